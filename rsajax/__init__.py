@@ -1,0 +1,85 @@
+"""Compare representations over millions of condition subsets and bootstrap draws."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line and worker processes start without JAX.
+_HOMES = {
+    "RDM": "measures._inputs",
+    "rdm": "measures._rsa",
+    "RSA": "measures._rsa",
+    "rsa": "measures._rsa",
+    "CKA": "measures._cka",
+    "cka": "measures._cka",
+    "Procrustes": "measures._procrustes",
+    "procrustes": "measures._procrustes",
+    "Store": "data._store",
+    "Tokens": "data._tokens",
+    "Bootstrap": "engine._bootstrap",
+    "Protocol": "engine._protocol",
+    "Result": "engine._result",
+    "load_result": "engine._saved",
+    "sample_subsets": "engine._subsets",
+    "score_subsets": "engine._score_subsets",
+    "sweep": "engine._sweep",
+    "read_alignment": "speech._alignment",
+    "extract": "encoders._extract",
+    "load_encoder": "encoders._load",
+}
+__all__ = [
+    "CKA",
+    "RDM",
+    "RSA",
+    "Bootstrap",
+    "Procrustes",
+    "Protocol",
+    "Result",
+    "Store",
+    "Tokens",
+    "cka",
+    "extract",
+    "load_encoder",
+    "load_result",
+    "procrustes",
+    "rdm",
+    "read_alignment",
+    "rsa",
+    "sample_subsets",
+    "score_subsets",
+    "speech",
+    "sweep",
+]
+
+if TYPE_CHECKING:
+    from rsajax import speech
+    from rsajax.data._store import Store
+    from rsajax.data._tokens import Tokens
+    from rsajax.encoders._extract import extract
+    from rsajax.encoders._load import load_encoder
+    from rsajax.engine._bootstrap import Bootstrap
+    from rsajax.engine._protocol import Protocol
+    from rsajax.engine._result import Result
+    from rsajax.engine._saved import load_result
+    from rsajax.engine._score_subsets import score_subsets
+    from rsajax.engine._subsets import sample_subsets
+    from rsajax.engine._sweep import sweep
+    from rsajax.measures._cka import CKA, cka
+    from rsajax.measures._inputs import RDM
+    from rsajax.measures._procrustes import Procrustes, procrustes
+    from rsajax.measures._rsa import RSA, rdm, rsa
+    from rsajax.speech._alignment import read_alignment
+
+
+def __getattr__(name: str) -> Any:
+    if name == "speech":
+        return _import_module("rsajax.speech")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rsajax' has no attribute {name!r}")
+    globals()[name] = getattr(_import_module(f"rsajax.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

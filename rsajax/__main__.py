@@ -1,0 +1,4 @@
+from rsajax.cli._main import main
+
+if __name__ == "__main__":
+    main(prog_name="rsajax")

@@ -1,0 +1,1 @@
+"""Labelled inputs, files and the token store. Private: use the names in `rsajax`."""

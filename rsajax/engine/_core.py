@@ -1,0 +1,134 @@
+"""The compiled core: draws × layers × subsets, in blocks that fit a cache and chunks that bound memory."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rsajax.engine._kernels import choose_kernel
+from rsajax.engine._kernels._kernel import Kernel, Shape
+from rsajax.measures._geometry import Geometry, Points, map_batch
+from rsajax.measures._measure import Measure
+from rsajax.measures._precision import float64
+
+STANDARDIZATIONS = (None, "inventory", "subset")
+CPU_BLOCK_BYTES = 2**20
+ACCELERATOR_BLOCK_BYTES = 2**27
+CHUNK_BLOCKS = 64  # enough work to hide a dispatch, little enough to share out and to interrupt
+
+
+@partial(jax.jit, static_argnames=("index", "standardize"))
+def reduce_side(measure: Measure, side: Geometry, index: int, standardize: str | None = None) -> Geometry:
+    """Shrink a batch of layers (index 0) or of references (index 1) to what the measure reads."""
+    if standardize is not None:
+        side = Points(side.values, standardize=True)
+    if standardize == "subset":
+        return side  # its distances depend on the subset
+    return map_batch(lambda item: measure._reduce(item, index), side)
+
+
+@partial(jax.jit, static_argnames="kernel")
+def _prepare(kernel: Kernel, layers: Geometry) -> Any:
+    return jax.lax.map(kernel.prepare, layers)
+
+
+@partial(jax.jit, static_argnames="kernel")
+def _score_blocks(kernel: Kernel, measure: Measure, prepared: Any, references: Geometry, blocks: Array) -> Array:
+    """Subsets [blocks, block, size] to scores [draws, layers, blocks × block]."""
+    n, size = references.n, blocks.shape[-1]
+    blocks = blocks.astype(jnp.int32)
+
+    def usable(subsets: Array) -> Array:
+        rows = subsets.T
+        repeated = jnp.any((rows[:, None] == rows[None]) & np.tri(size, k=-1, dtype=bool)[..., None], axis=1)
+        in_range = jnp.all((rows >= 0) & (rows < n), axis=0)  # a traced index cannot be refused
+        return in_range & (size - jnp.sum(repeated, axis=0) >= measure.min_conditions)
+
+    def score_draw(draw: tuple[Any, Geometry]) -> Array:
+        return jax.lax.map(lambda subsets: kernel.score(measure, *draw, jnp.clip(subsets, 0, n - 1)), blocks)
+
+    scores = jax.lax.map(score_draw, (prepared, references))  # [draws, blocks, layers, block]
+    scores = jnp.where(jax.lax.map(usable, blocks)[None, :, None], scores, jnp.nan)
+    return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
+
+
+def _plan(measure: Measure, layers: Geometry, references: Geometry, subsets: Any) -> tuple[Kernel, int]:
+    """The kernel for this work, and how many subsets it takes at a time."""
+    count, size = subsets.shape
+    draws, depth = layers.batch_shape
+    shape = Shape(draws, depth, layers.n, size, count)
+    kernel = choose_kernel(measure, layers, references, shape)
+    budget, most = (CPU_BLOCK_BYTES, 256) if _on_cpu() else (ACCELERATOR_BLOCK_BYTES, 2**16)
+    fitting = max(1, budget // kernel.footprint(layers, references, shape))
+    return kernel, min(2 ** (fitting.bit_length() - 1), most, count)
+
+
+def _on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def _workers() -> int:
+    """XLA gives a small block one core, so on CPU each core takes its own chunks."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if _on_cpu() else 2
+
+
+def _pad_rows(subsets: Any, rows: int) -> Any:
+    return subsets[np.minimum(np.arange(rows), len(subsets) - 1)]
+
+
+def score_traced(measure: Measure, layers: Geometry, references: Geometry, subsets: Array) -> Array:
+    """Reduced layers [draws, layers] and references [draws] to scores [draws, layers, count], in one piece."""
+    count, size = subsets.shape
+    if size < measure.min_conditions:
+        return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)
+    kernel, block = _plan(measure, layers, references, subsets)
+    blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size)
+    return _score_blocks(kernel, measure, _prepare(kernel, layers), references, blocks)[..., :count]
+
+
+def score_chunks(
+    measure: Measure, layers: Geometry, references: Geometry, subsets: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """The same scores in float64 on the host, a range of subsets at a time and in order.
+
+    A chunk depends on no other, so the caller may keep it, fold it into a summary or save it.
+    """
+    count, size = subsets.shape
+    if size < measure.min_conditions:
+        yield slice(0, count), np.broadcast_to(np.nan, (*layers.batch_shape, count))
+        return
+    with float64():
+        kernel, block = _plan(measure, layers, references, subsets)
+        prepared = _prepare(kernel, layers)
+    # Equal chunks compile once, and waste little on padding.
+    blocks = -(-count // block)
+    chunks = -(-blocks // max(1, CHUNK_BLOCKS // layers.batch_shape[0]))
+    length = block * -(-blocks // chunks)
+
+    def score(start: int) -> tuple[slice, np.ndarray]:
+        rows = subsets[start : start + length]
+        padded = _pad_rows(rows, length).astype(np.int32).reshape(-1, block, size)
+        with float64():
+            scores = np.asarray(_score_blocks(kernel, measure, prepared, references, padded))
+        return slice(start, start + len(rows)), scores[..., : len(rows)]
+
+    if count <= length:
+        yield score(0)
+        return
+    workers = _workers()
+    running: deque[Future] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for start in range(0, count, length):
+            running.append(pool.submit(score, start))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

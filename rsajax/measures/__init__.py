@@ -1,0 +1,1 @@
+"""One comparison, as pure traceable JAX. Private: use the names in `rsajax`."""

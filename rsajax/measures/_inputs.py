@@ -1,0 +1,152 @@
+"""The boundary: a caller's arrays, data frames and RDMs become checked geometries."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rsajax.measures._checks import quote
+from rsajax.measures._geometry import Distances, Geometry, Points
+from rsajax.measures._labels import as_labels, check_unique, rows_of
+from rsajax.measures._pairs import condition_count, pair_count, pairs
+from rsajax.measures._precision import is_traced
+
+ROUNDING = 1e-5  # of the largest distance: what float32 arithmetic may leave in a square RDM
+
+
+@jax.tree_util.register_pytree_node_class
+class RDM:
+    """Distances between conditions, in place of their features.
+
+    `distances` is square, [..., n, n], or condensed in the order of SciPy's `pdist`, [..., n(n−1)/2].
+    A square DataFrame brings its own labels. The attribute `distances` is always condensed.
+    """
+
+    def __init__(self, distances: Any, labels: Sequence[Any] | None = None) -> None:
+        if _is_frame(distances) and distances.shape[0] == distances.shape[1]:
+            index = as_labels(distances.index, "the RDM's index")
+            columns = rows_of(index, as_labels(distances.columns, "the RDM's columns"))
+            labels = index.tolist() if labels is None else labels
+            distances = distances.iloc[:, columns] if columns.min() >= 0 else distances
+        values = as_numbers(distances, "the RDM")
+        if values.ndim >= 2 and values.shape[-1] == values.shape[-2]:
+            values = _condense(values)
+        if values.ndim == 0 or pair_count(condition_count(values.shape[-1])) != values.shape[-1]:
+            raise ValueError(f"an RDM is [..., n, n] or [..., n(n−1)/2], but this has shape {values.shape}")
+        self.distances = values
+        self.labels = None if labels is None else tuple(as_labels(labels, "the RDM's labels").tolist())
+        n = condition_count(values.shape[-1])
+        if self.labels is not None and len(self.labels) != n:
+            raise ValueError(f"the RDM has {n} conditions but {len(self.labels)} labels")
+
+    def __repr__(self) -> str:
+        return f"RDM(distances={self.distances!r}, labels={self.labels!r})"
+
+    def tree_flatten(self) -> tuple[tuple[Any], Any]:
+        return (self.distances,), self.labels
+
+    @classmethod
+    def tree_unflatten(cls, labels: Any, leaves: tuple[Any]) -> "RDM":
+        rdm = object.__new__(cls)
+        rdm.distances, rdm.labels = leaves[0], labels
+        return rdm
+
+
+def _is_frame(value: Any) -> bool:
+    return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def square_fault(matrices: np.ndarray) -> str | None:
+    """Why [..., n, n] cannot hold distances, or None if it can."""
+    limit = ROUNDING * np.max(np.abs(matrices), where=np.isfinite(matrices), initial=0)
+    if np.any(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)) > limit):
+        return "its diagonal is not zero; if it holds similarities, turn them into distances"
+    if not np.allclose(matrices, matrices.mT, rtol=0, atol=limit, equal_nan=True):
+        return "it is not symmetric; fill both triangles, or pass the condensed vector"
+    return None
+
+
+def _condense(matrices: Any) -> Any:
+    if not is_traced(matrices) and (fault := square_fault(matrices)):
+        raise ValueError(f"this square matrix is not an RDM: {fault}")
+    return matrices[..., *pairs(matrices.shape[-1])]
+
+
+def as_numbers(value: Any, name: str) -> Any:
+    """Real numbers: NumPy float64, unless they are traced."""
+    if is_traced(value):
+        return jnp.asarray(value)
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill them, or drop their rows")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "cUSmM":
+            raise TypeError(f"its type is {array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def check_finite(side: Geometry, name: str, labels: np.ndarray | None) -> None:
+    if is_traced(side) or np.isfinite(side.values).all():
+        return
+    index = np.argwhere(~np.isfinite(side.values))[0].tolist()
+
+    def row(number: int) -> str:
+        return f"row {number}" + ("" if labels is None else f" ({quote([labels[number]])})")
+
+    if isinstance(side, Points):
+        place = f"{row(index[-2])}, column {index[-1]}"
+    else:
+        place = " against ".join(row(rows[index[-1]]) for rows in pairs(side.n))
+    item = f" of item {index[: len(side.batch_shape)]}" if side.batch_shape else ""
+    raise ValueError(
+        f"{name} has a non-finite value, {side.values[*index]}, at {place}{item}; fill it or drop the row"
+    )
+
+
+def as_side(value: Any, name: str) -> tuple[Geometry, np.ndarray | None]:
+    """One input as a geometry, with its labels if it has any."""
+    side: Geometry
+    if isinstance(value, RDM):
+        side, given = Distances(as_numbers(value.distances, name)), value.labels
+    else:
+        side, given = Points(as_numbers(value, name)), value.index if _is_frame(value) else None
+        if side.values.ndim < 2:
+            raise ValueError(
+                f"{name} must be [..., conditions, features], but has shape {side.values.shape}; "
+                "use values[:, None] for one feature, or rsajax.RDM(values) for distances"
+            )
+    if side.values.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {side.values.shape}")
+    labels = None if given is None else as_labels(given, name)
+    check_finite(side, name, labels)
+    return side, labels
+
+
+def take_rows(side: Geometry, rows: np.ndarray) -> Geometry:
+    """`side.take` for distinct, known rows. NumPy values stay NumPy, and so stay float64."""
+    if isinstance(side, Points):
+        return side.take(rows)
+    positions = np.zeros((side.n, side.n), np.int32)
+    positions[pairs(side.n)] = np.arange(pair_count(side.n))
+    first, second = pairs(len(rows))
+    return Distances(side.values[..., (positions + positions.T)[rows[first], rows[second]]])
+
+
+def as_pair(x: Any, y: Any) -> tuple[Geometry, Geometry]:
+    """Two inputs over the same conditions, in the order of x."""
+    (first, x_labels), (second, y_labels) = as_side(x, "x"), as_side(y, "y")
+    if x_labels is not None and y_labels is not None and not np.array_equal(x_labels, y_labels):
+        check_unique(x_labels, "x")
+        check_unique(y_labels, "y")
+        rows = rows_of(x_labels, y_labels)
+        lone = [*x_labels[rows < 0], *y_labels[rows_of(y_labels, x_labels) < 0]]
+        if lone:
+            raise ValueError(f"only one of x and y has the labels {quote(lone)}; keep the rows they share")
+        second = take_rows(second, rows)
+    if first.n != second.n:
+        raise ValueError(f"x has {first.n} conditions and y has {second.n}; give both the same conditions")
+    return first, second

@@ -1,0 +1,40 @@
+"""Labels of conditions and tokens: whole numbers, or text in NFC."""
+
+import unicodedata
+from collections import Counter
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from rsajax.measures._checks import quote
+
+
+def as_labels(labels: Any, name: str) -> np.ndarray:
+    if isinstance(labels, str) or not hasattr(labels, "__len__"):
+        raise ValueError(f"{name} must be a list, not {labels!r}")
+    items = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    if all(isinstance(item, Integral) for item in items):
+        return np.array(items, dtype=np.int64)
+    for row, item in enumerate(items):
+        if isinstance(item, list):
+            raise ValueError(f"{name} must be one-dimensional")
+        if not isinstance(item, str) and str(item) in ("None", "nan", "<NA>", "NaT"):
+            raise ValueError(f"{name}: the label of row {row} is missing; give it one, or drop the row")
+    texts = (item.decode() if isinstance(item, bytes) else str(item) for item in items)
+    return np.array([unicodedata.normalize("NFC", text) for text in texts])
+
+
+def check_unique(labels: np.ndarray, name: str) -> None:
+    repeated = [label for label, count in Counter(labels.tolist()).items() if count > 1]
+    if repeated:
+        raise ValueError(
+            f"{name} repeats the labels {quote(repeated)}; "
+            "give each condition one row, or pool rows by sweeping over rsajax.Tokens(values, labels)"
+        )
+
+
+def rows_of(wanted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Where each wanted label stands in `labels`, or -1. The number 1 matches the text "1"."""
+    rows = {str(label): row for row, label in enumerate(labels.tolist())}
+    return np.array([rows.get(str(label), -1) for label in wanted.tolist()], dtype=np.int32)

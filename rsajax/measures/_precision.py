@@ -1,0 +1,59 @@
+"""Which float type a score is computed in, and arithmetic that is safe at zero."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+@contextmanager
+def float64() -> Iterator[None]:
+    """Compute now, in float64, even inside a caller's `jit`. It holds for this thread only."""
+    with jax.core.eval_context(), jax.enable_x64(True):
+        yield
+
+
+def follow_tracers(tree: Any) -> Any:
+    """Cast to the float type that JAX has chosen for the traced leaves, float32 at least."""
+    traced = [leaf.dtype for leaf in jax.tree.leaves(tree) if is_traced(leaf)]
+    floats = [dtype for dtype in traced if jnp.issubdtype(dtype, jnp.floating)]
+    double = np.float64 in (floats or [jnp.result_type(float)])
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float64 if double else jnp.float32), tree)
+
+
+def evaluate(function: Callable[..., Array], *sides: Any) -> Any:
+    """NumPy float64 from concrete sides; a JAX array, in the caller's precision, from traced ones."""
+    with jax.default_matmul_precision("highest"):
+        if is_traced(sides):
+            return function(*follow_tracers(sides))
+        with float64():
+            return np.array(function(*sides))[()]
+
+
+def root(value: Array) -> Array:
+    """The square root, with a zero gradient at zero. Rounding below zero counts as zero."""
+    zero = value <= 0
+    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, value)))
+
+
+def ratio(numerator: Array, denominator: Array, at_zero: float = np.nan) -> Array:
+    zero = denominator == 0
+    return jnp.where(zero, at_zero, numerator / jnp.where(zero, 1, denominator))
+
+
+def norm(values: Array) -> Array:
+    return root(jnp.sum(values * values))
+
+
+def rescaled(values: Array) -> Array:
+    """Values divided by their largest magnitude, so that their powers stay in range."""
+    largest = jnp.max(jnp.abs(values), where=jnp.isfinite(values), initial=0)
+    return values / jax.lax.stop_gradient(jnp.where(largest == 0, 1, largest))

@@ -1,0 +1,75 @@
+"""Procrustes similarity: how well one side fits the other under rotation, reflection and scale."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.measures._checks import check_integer
+from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._measure import FEWEST_CONDITIONS, STATIC, Measure
+from rsajax.measures._pairs import square
+from rsajax.measures._precision import norm, ratio, rescaled, root
+
+
+def _narrow(x: Array) -> Array:
+    """The same rows, rotated into at most as many columns as there are rows."""
+    if x.shape[1] <= x.shape[0]:
+        return x
+    # The score ignores the basis, and QR has no derivative where rows are dependent.
+    return x @ jnp.linalg.qr(jax.lax.stop_gradient(x).T).Q
+
+
+def _project(x: Array, rank: int | None) -> Array:
+    """Centred rows on their top principal components."""
+    x = _narrow(x)
+    if rank is None or x.shape[1] <= rank:
+        return x
+    return x @ jnp.linalg.svd(x, full_matrices=False).Vh[:rank].T
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, kw_only=True)
+class Procrustes(Measure):
+    """`procrustes` with its options as a value, called as `measure(x, y)`."""
+
+    rank: int | None = field(default=None, metadata=STATIC)
+
+    def __post_init__(self) -> None:
+        if self.rank is not None:
+            check_integer("rank", self.rank, 1)
+
+    @property
+    def min_conditions(self) -> int:
+        return max(FEWEST_CONDITIONS, (self.rank or 0) + 1)
+
+    def _reduce(self, side: Geometry, index: int) -> Geometry:
+        # Distances alone would do, but a singular value taken from them has only half the digits.
+        if not isinstance(side, Points):
+            return side
+        x, squared = side.coordinates(), side.squared()
+        if x.shape[1] > side.n:
+            apart = square(root(squared))
+            medoid = x[jnp.argmin(jnp.sum(apart, axis=1))]  # an origin that no outlier can drag away
+            first_copy = jnp.argmax(apart == 0, axis=1)  # so that equal rows stay exactly equal
+            x = _narrow(x - medoid[None])[first_copy]
+        return Points(x, known_squared=squared)
+
+    def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
+        a, b = (_project(rescaled(side.centred()), self.rank) for side in (x, y))
+        nuclear = jnp.sum(jnp.linalg.svd(a.T @ b, compute_uv=False))
+        return jnp.minimum(ratio(nuclear, norm(a) * norm(b)), 1)
+
+
+def procrustes(x: Any, y: Any, *, rank: int | None = None) -> Any:
+    """Procrustes similarity, ‖XᵀY‖_* / (‖X‖_F ‖Y‖_F), of x [..., n, d] and y [..., n, p] after centring.
+
+    With `rank`, each wider side is first projected on its top `rank` principal components, which
+    takes `rank + 1` conditions. An `RDM` is read as Euclidean distances.
+
+    >>> float(procrustes([[0], [1], [2]], [[0], [2], [1]]).round(6))
+    0.5
+    """
+    return Procrustes(rank=rank)(x, y)
