@@ -19,8 +19,8 @@ from rsajax.measures._measure import Measure
 from rsajax.measures._precision import float64
 
 STANDARDIZATIONS = (None, "inventory", "subset")
-CPU_BLOCK_BYTES = 2**20
-ACCELERATOR_BLOCK_BYTES = 2**27
+CPU_BLOCK, CPU_BLOCK_BYTES = 136, 2**20  # not 128 subsets, whose rows would share cache sets
+ACCELERATOR_BLOCK, ACCELERATOR_BLOCK_BYTES = 2**16, 2**27
 CHUNK_BLOCKS = 64  # enough work to hide a dispatch, little enough to share out and to interrupt
 
 
@@ -36,7 +36,7 @@ def reduce_side(measure: Measure, side: Geometry, index: int, standardize: str |
 
 @partial(jax.jit, static_argnames="kernel")
 def _prepare(kernel: Kernel, layers: Geometry) -> Any:
-    return jax.lax.map(kernel.prepare, layers)
+    return jax.vmap(kernel.prepare)(layers)
 
 
 @partial(jax.jit, static_argnames="kernel")
@@ -65,9 +65,9 @@ def _plan(measure: Measure, layers: Geometry, references: Geometry, subsets: Any
     draws, depth = layers.batch_shape
     shape = Shape(draws, depth, layers.n, size, count)
     kernel = choose_kernel(measure, layers, references, shape)
-    budget, most = (CPU_BLOCK_BYTES, 256) if _on_cpu() else (ACCELERATOR_BLOCK_BYTES, 2**16)
+    budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if _on_cpu() else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
     fitting = max(1, budget // kernel.footprint(layers, references, shape))
-    return kernel, min(2 ** (fitting.bit_length() - 1), most, count)
+    return kernel, min(fitting // 8 * 8 or fitting, most, count)  # whole vectors, where there is room
 
 
 def _on_cpu() -> bool:

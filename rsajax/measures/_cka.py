@@ -25,6 +25,10 @@ class CKA(Measure):
         check_option("kernel", self.kernel, ("linear",))
         check_option("value of debiased", self.debiased, (False,))
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
     def _reduce(self, side: Geometry, index: int) -> Distances:
         return Distances(side.distances("euclidean"))
 

@@ -1,4 +1,4 @@
-"""Distances between the rows of x [n, d], condensed.
+"""Distances between the rows of x [n, d], condensed. Further, trailing axes are a batch.
 
 They come from direct differences. A Gram matrix would cancel under a large offset, and would
 give equal distances different roundings, which breaks ties.
@@ -13,23 +13,38 @@ from jax import Array
 from rsajax.measures._pairs import pairs
 from rsajax.measures._precision import ratio, root
 
-NARROW = 8  # up to this width, adding whole columns beats reducing short rows
+SLAB = 8  # columns added in one fused loop
 
 
 def _pair_sums(term: Callable[[Array, Array], Array], x: Array, weights: Array | None = None) -> Array:
     """Σ_c weights[c] · term(x[i, c], x[j, c]) for every pair, without an [n, n, d] array."""
     i, j = pairs(len(x))
-    if x.shape[1] <= NARROW:
-        terms = [term(column[i], column[j]) for column in x.T]
-        if weights is not None:
-            terms = [value * weight for value, weight in zip(terms, weights, strict=True)]
-        # The maximum changes no value. It stops a fused multiply-add, under which a² + b² ≠ b² + a².
-        return sum((jnp.maximum(value, jnp.finfo(x.dtype).min) for value in terms), jnp.zeros((), x.dtype))
+    columns = x.swapaxes(0, 1)
 
-    def against(row: Array) -> Array:
-        return jnp.sum(term(x, row) if weights is None else term(x, row) * weights[None], axis=1)
+    def add(total: Array, first: Array, second: Array, weights: Array | None) -> Array:
+        for c in range(len(first)):
+            value = term(first[c], second[c]) if weights is None else term(first[c], second[c]) * weights[c]
+            # The maximum changes no value. It stops a fused multiply-add, under which a² + b² ≠ b² + a².
+            total += jnp.maximum(value, jnp.finfo(x.dtype).min)
+        return total
 
-    return jax.lax.map(jax.checkpoint(against), x[:, None])[i, j]
+    if len(columns) <= SLAB:
+        return add(jnp.zeros((), x.dtype), columns[:, i], columns[:, j], _widened(weights, 1))
+
+    def add_slab(total: Array, slab: tuple[Array, Array | None]) -> tuple[Array, None]:
+        return add(total, slab[0][:, :, None], slab[0][:, None, :], _widened(slab[1], 2)), None
+
+    total = jnp.zeros((len(x), len(x), *x.shape[2:]), x.dtype)
+    return jax.lax.scan(jax.checkpoint(add_slab), total, jax.tree.map(_slabs, (columns, weights)))[0][i, j]
+
+
+def _widened(weights: Array | None, axes: int) -> Array | None:
+    return None if weights is None else jnp.expand_dims(weights, range(1, axes + 1))
+
+
+def _slabs(columns: Array) -> Array:
+    padding = [(0, -len(columns) % SLAB)] + [(0, 0)] * (columns.ndim - 1)
+    return jnp.pad(columns, padding).reshape(-1, SLAB, *columns.shape[1:])
 
 
 def squared_euclidean(x: Array, weights: Array | None = None) -> Array:
@@ -47,9 +62,9 @@ def squared_standardized(x: Array) -> Array:
     spread = variances_times_n_squared(x)
     # Over a common denominator the sum is exact for data on a grid, so ties across columns hold too.
     eps = jnp.finfo(x.dtype).eps
-    common = jax.lax.stop_gradient(jnp.prod(jnp.where(spread == 0, 1, spread)))
+    common = jax.lax.stop_gradient(jnp.prod(jnp.where(spread == 0, 1, spread), axis=0))
     common = jnp.where((eps < common) & (common < 1 / eps), common, 1)
-    return squared_euclidean(x, ratio(common, spread, at_zero=0)) * (len(x) ** 2 / common)
+    return squared_euclidean(x, ratio(common[None], spread, at_zero=0)) * (len(x) ** 2 / common)[None]
 
 
 def cosine(x: Array) -> Array:

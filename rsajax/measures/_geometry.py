@@ -43,12 +43,13 @@ class Points:
         return self.values.shape[:-2]
 
     def take(self, rows: Any) -> "Points":
-        return Points(self.values[..., rows, :], standardize=self.standardize)
+        """Rows [k] give [k, d]. Rows [k, block] give [k, d, block], which all but `gram` accept."""
+        return Points(jnp.moveaxis(self.values[rows], -1, 1), standardize=self.standardize)
 
     def coordinates(self) -> Array:
         if not self.standardize:
             return self.values
-        deviations = root(variances_times_n_squared(self.values)) / self.n
+        deviations = root(variances_times_n_squared(self.values)) / len(self.values)
         return ratio(_centre(self.values), deviations[None], at_zero=0)
 
     def centred(self) -> Array:
@@ -84,8 +85,7 @@ class Distances:
 
     def take(self, rows: Any) -> "Distances":
         positions, different = pairs_within(rows, self.n)
-        taken = self.values[..., positions]
-        return Distances(jnp.where(jnp.broadcast_to(different, taken.shape), taken, 0))
+        return Distances(jnp.where(different, self.values[positions], 0))
 
     def centred(self) -> Array:
         """Classical scaling. Negative eigenvalues, and those within rounding of 0, are dropped."""

@@ -127,9 +127,9 @@ def as_side(value: Any, name: str) -> tuple[Geometry, np.ndarray | None]:
 
 
 def take_rows(side: Geometry, rows: np.ndarray) -> Geometry:
-    """`side.take` for distinct, known rows. NumPy values stay NumPy, and so stay float64."""
+    """Distinct, known rows of a batch. NumPy values stay NumPy, and so stay float64."""
     if isinstance(side, Points):
-        return side.take(rows)
+        return Points(side.values[..., rows, :])
     positions = np.zeros((side.n, side.n), np.int32)
     positions[pairs(side.n)] = np.arange(pair_count(side.n))
     first, second = pairs(len(rows))

@@ -30,6 +30,11 @@ class Measure(ABC):
     def higher_is_better(self) -> bool:
         return True
 
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The least and the greatest score, where they are known."""
+        return -1.0, 1.0
+
     @abstractmethod
     def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
         """The definition. `different` marks the pairs of rows that are not copies of one condition."""
@@ -59,6 +64,10 @@ class Function(Measure):
 
     def __repr__(self) -> str:
         return getattr(self.function, "__qualname__", repr(self.function))
+
+    @property
+    def bounds(self) -> None:
+        return None
 
     def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
         if not (isinstance(x, Points) and isinstance(y, Points)):

@@ -22,9 +22,19 @@ def _narrow(x: Array) -> Array:
     return x @ jnp.linalg.qr(jax.lax.stop_gradient(x).T).Q
 
 
+def narrowed(side: Points) -> Points:
+    """A whole inventory in at most n columns, which spares every subset the full width."""
+    x, squared = side.values, side.squared()
+    if x.shape[1] <= side.n:
+        return side
+    apart = square(root(squared))
+    medoid = x[jnp.argmin(jnp.sum(apart, axis=1))]  # an origin that no outlier can drag away
+    first_copy = jnp.argmax(apart == 0, axis=1)  # so that equal rows stay exactly equal
+    return Points(_narrow(x - medoid[None])[first_copy], known_squared=squared)
+
+
 def _project(x: Array, rank: int | None) -> Array:
     """Centred rows on their top principal components."""
-    x = _narrow(x)
     if rank is None or x.shape[1] <= rank:
         return x
     return x @ jnp.linalg.svd(x, full_matrices=False).Vh[:rank].T
@@ -45,21 +55,21 @@ class Procrustes(Measure):
     def min_conditions(self) -> int:
         return max(FEWEST_CONDITIONS, (self.rank or 0) + 1)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         # Distances alone would do, but a singular value taken from them has only half the digits.
         if not isinstance(side, Points):
             return side
-        x, squared = side.coordinates(), side.squared()
-        if x.shape[1] > side.n:
-            apart = square(root(squared))
-            medoid = x[jnp.argmin(jnp.sum(apart, axis=1))]  # an origin that no outlier can drag away
-            first_copy = jnp.argmax(apart == 0, axis=1)  # so that equal rows stay exactly equal
-            x = _narrow(x - medoid[None])[first_copy]
-        return Points(x, known_squared=squared)
+        points = Points(side.coordinates(), known_squared=side.squared())
+        return narrowed(points) if index == 1 else points  # layers are narrowed by the kernel that needs it
 
     def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
         a, b = (_project(rescaled(side.centred()), self.rank) for side in (x, y))
-        nuclear = jnp.sum(jnp.linalg.svd(a.T @ b, compute_uv=False))
+        a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
+        nuclear = jnp.sum(jnp.linalg.svd(b.T @ _narrow(a), compute_uv=False))
         return jnp.minimum(ratio(nuclear, norm(a) * norm(b)), 1)
 
 

@@ -6,7 +6,7 @@ from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 
 # In order of preference. The last suits everything.
-KERNELS = (_rank_scan.KERNEL, _pair_products.CKA_KERNEL, _pair_products.PROCRUSTES_KERNEL, _direct.KERNEL)
+KERNELS = (_rank_scan.KERNEL, _pair_products.CKA_KERNEL, _pair_products.PROCRUSTES_KERNEL, _direct.NARROWED_KERNEL, _direct.KERNEL,)
 FEW_SCORES = 1000  # below this, a fast kernel cannot repay its longer compilation
 
 

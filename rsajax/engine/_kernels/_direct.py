@@ -3,10 +3,11 @@
 import jax
 from jax import Array
 
-from rsajax.engine._kernels._kernel import Kernel, Shape
+from rsajax.engine._kernels._kernel import Kernel, Shape, side_bytes
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
 from rsajax.measures._pairs import pairs_within
+from rsajax.measures._procrustes import Procrustes, narrowed
 
 
 def score_one(measure: Measure, layers: Geometry, reference: Geometry, rows: Array) -> Array:
@@ -19,10 +20,12 @@ def _score(measure: Measure, layers: Geometry, reference: Geometry, subsets: Arr
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
-    def width(side: Geometry) -> int:
-        return max(shape.size, side.values.shape[-1] if isinstance(side, Points) else 0)
+    return shape.layers * side_bytes(layers, shape) + side_bytes(reference, shape)
 
-    return 8 * shape.size * (shape.layers * width(layers) + width(reference))
+
+def _suits_narrowed(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+    return isinstance(measure, Procrustes) and isinstance(layers, Points)
 
 
 KERNEL = Kernel("direct", lambda *_: True, _footprint, lambda layers: layers, _score)
+NARROWED_KERNEL = Kernel("direct, narrowed", _suits_narrowed, _footprint, jax.vmap(narrowed), _score)

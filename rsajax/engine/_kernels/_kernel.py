@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
-from rsajax.measures._geometry import Geometry
+from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
 
 
@@ -29,3 +31,32 @@ class Kernel:
     prepare: Callable[[Geometry], Any]
     # (measure, prepared layers, one draw's reference, subsets [block, size]) to scores [layers, block].
     score: Callable[[Measure, Any, Geometry, Array], Array]
+
+
+def stage(function: Callable[[], Any], subsets: Array) -> Any:
+    """Compute `function()` once and store the result.
+
+    XLA's CPU backend would otherwise repeat it inside each loop that reads it, whatever
+    `optimization_barrier` says. It cannot fuse across a branch, and cannot see that no index is negative.
+    """
+
+    def zeros() -> Any:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(function))
+
+    return jax.lax.cond(subsets[0, 0] >= 0, function, zeros)
+
+
+def per_subset(function: Callable[[Geometry], Array], reference: Geometry, subsets: Array) -> Array:
+    """A function of the reference in each subset, with subsets on the last axis."""
+    taken = stage(lambda: reference.take(subsets.T), subsets)
+    return stage(lambda: function(taken), subsets)
+
+
+def rows_at(table: Array, positions: Array) -> Array:
+    """`table[positions]` without the bounds arithmetic, which would cost more than the read."""
+    return table.at[positions].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def side_bytes(side: Geometry, shape: Shape) -> int:
+    """What one subset of one side occupies, as points or as a square matrix."""
+    return 8 * shape.size * max(shape.size, side.values.shape[-1] if isinstance(side, Points) else 0)

@@ -3,7 +3,14 @@
 For a centred Gram matrix K and centred vectors a and b, aᵀKb = −½ Σ_ij D_ij a_i b_j. The weights
 come from the reference alone, so they serve all layers, which lie on the last, vectorised axis.
 Unlike a Gram matrix, D holds no trace of an offset or of an outlier outside the subset.
+
+Sums are written out term by term. XLA then fuses the gathers and the arithmetic into one loop that
+stores nothing, which is several times faster on CPU than a gather followed by a product.
 """
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +18,7 @@ import numpy as np
 from jax import Array
 
 from rsajax.engine._kernels._direct import score_one
-from rsajax.engine._kernels._kernel import Kernel, Shape
+from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, rows_at, side_bytes, stage
 from rsajax.measures._cka import CKA
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
@@ -19,39 +26,55 @@ from rsajax.measures._pairs import pair_count, pairs, pairs_within
 from rsajax.measures._precision import ratio, rescaled, root
 from rsajax.measures._procrustes import Procrustes
 
-CKA_MOST_SIZE = 32  # row sums by an incidence matrix cost size³
+MOST_SIZE = 20  # compile time grows with the number of terms
+LANES = 4  # float64 values in a CPU vector
+
+
+def _total(terms: Iterable[Array]) -> Array:
+    return reduce(jnp.add, terms)
 
 
 def _table(layers: Geometry) -> Array:
     """Squared distances [pairs + 1, layers]. The last row, of zeros, is a condition against its copy."""
-    return jnp.pad(jax.vmap(lambda layer: rescaled(layer.squared()), out_axes=1)(layers), ((0, 1), (0, 0)))
+    table = jax.vmap(lambda layer: rescaled(layer.squared()), out_axes=1)(layers)
+    spare = -table.shape[1] % LANES if table.shape[1] > 2 else 0
+    return jnp.pad(table, ((0, 1), (0, spare)))
 
 
-def _gather(table: Array, subsets: Array, n: int) -> Array:
-    """[block, pairs of a subset, layers]"""
+def _positions(subsets: Array, n: int) -> Array:
+    """The table's row for each pair of each subset, [pairs, block]."""
     positions, different = pairs_within(subsets.T, n)
-    rows = jax.lax.optimization_barrier(jnp.where(different, positions, len(table) - 1).T)
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return stage(lambda: jnp.where(different, positions, pair_count(n)), subsets)
 
 
-def _score_cka(measure: Measure, table: Array, reference: Geometry, subsets: Array) -> Array:
+def _dot(distances: Sequence[Array], weights: Array) -> Array:
+    return _total(value * weight[:, None] for value, weight in zip(distances, weights, strict=True))
+
+
+def _row_sums(distances: Any, size: int) -> list[Array]:
+    i, j = pairs(size)
+    return [_total(distances[pair] for pair in np.flatnonzero((i == row) | (j == row))) for row in range(size)]
+
+
+def _score_cka(measure: Measure, prepared: tuple[Array, Geometry], reference: Geometry, subsets: Array) -> Array:
+    """With H the centring matrix, CKA = ⟨Dx, HDyH⟩ / (‖HDxH‖_F ‖HDyH‖_F)."""
+    table, layers = prepared
     size = subsets.shape[1]
-    first, second = pairs(size)
-    incidence = (np.eye(size)[first] + np.eye(size)[second]).astype(table.dtype)  # [pairs, size]
+    i, j = pairs(size)
+    positions = _positions(subsets, reference.n)
+    dy = per_subset(lambda side: side.squared(), reference, subsets)
+    means = stage(lambda: jnp.stack(_row_sums(dy, size)) / size, subsets)
+    grand = jnp.mean(means, axis=0, keepdims=True)
+    weights = stage(lambda: (dy - means[i] - means[j] + grand) * ratio(jnp.ones_like(grand), grand), subsets)
+    y_norm = root(2 * _total(weights * dy) / grand)
 
-    def gram_norm(squared: Array, sums: Array) -> Array:
-        """2‖K‖_F, from the squared distances and their row sums."""
-        return root(2 * jnp.sum(squared**2, 1) - 2 / size * jnp.sum(sums**2, 1) + (sums.sum(1) / size) ** 2)
+    def alignment() -> Array:
+        dx = [rows_at(table, row) for row in positions]
+        sums = _row_sums(dx, size)
+        squares = 2 * _total(d * d for d in dx) - 2 / size * _total(r * r for r in sums)
+        return ratio(2 * _dot(dx, weights), root(squares + (_total(sums) / size) ** 2))
 
-    dx = _gather(table, subsets, reference.n)
-    dy = jax.vmap(lambda rows: rescaled(reference.take(rows).squared()))(subsets)
-    y_sums = dy @ incidence
-    # ⟨HDxH, HDyH⟩ = ⟨Dx, HDyH⟩, so only the reference needs centring.
-    centred = dy - y_sums @ incidence.T / size + y_sums.sum(1, keepdims=True) / size**2
-    weights = jnp.concatenate([centred[:, None], jnp.broadcast_to(incidence.T, (len(dy), size, len(first)))], 1)
-    products = weights @ dx
-    scale = gram_norm(dx, products[:, 1:]) * gram_norm(dy, y_sums)[:, None]
-    return jnp.minimum(ratio(2 * products[:, 0], scale), 1).T
+    return jnp.minimum(stage(alignment, subsets)[:, : layers.batch_shape[0]].T / y_norm, 1)
 
 
 def _score_procrustes(
@@ -61,49 +84,46 @@ def _score_procrustes(
     table, layers = prepared
     size = subsets.shape[1]
     i, j = pairs(size)
-    y = jax.vmap(lambda rows: rescaled(reference.take(rows).centred()))(subsets)
-    u, v = jax.lax.optimization_barrier((y[..., 0], y[..., 1]))
-    mean_square = jnp.sum(u * u + v * v, axis=1, keepdims=True) / size
-    weights = [
-        -u[:, i] * u[:, j],
-        -v[:, i] * v[:, j],
-        -(u[:, i] * v[:, j] + u[:, j] * v[:, i]) / 2,
-        jnp.broadcast_to(mean_square, (len(y), len(i))),  # gives ‖X‖²_F ‖Y‖²_F
-    ]
-    products = jnp.stack(weights, axis=1) @ _gather(table, subsets, reference.n)
-    uu, vv, uv = (ratio(products[:, entry], products[:, 3]) for entry in range(3))
-    trace, determinant = uu + vv, uu * vv - uv * uv
-    scores = jnp.minimum(root(trace + 2 * root(determinant)), 1)
+    positions = _positions(subsets, reference.n)
+    y = per_subset(lambda side: side.centred(), reference, subsets)
+    u, v = stage(lambda: tuple(ratio(y, root(jnp.sum(y * y, (0, 1), keepdims=True))).swapaxes(0, 1)), subsets)
+    weights = stage(lambda: [u[i] * u[j], v[i] * v[j], (u[i] * v[j] + u[j] * v[i]) / 2], subsets)
 
-    # Near a singular M the roots magnify rounding, so those rare subsets go by the definition.
-    unsure = jnp.any(determinant <= jnp.finfo(table.dtype).eps ** 0.6 * jnp.abs(trace), axis=1)
+    def similarity() -> Array:
+        dx = [rows_at(table, row) for row in positions]
+        scale = -size / _total(dx)  # −1 / ‖X‖²_F
+        uu, vv, uv = (_dot(dx, weight) * scale for weight in weights)
+        trace, determinant = uu + vv, uu * vv - uv * uv
+        # Near a singular M the roots magnify rounding. Those rare scores are marked with −1.
+        unsure = determinant <= jnp.finfo(table.dtype).eps ** 0.6 * jnp.abs(trace)
+        return jnp.where(unsure, -1, root(trace + 2 * root(determinant)))
 
-    def settle(item: tuple[Array, Array, Array]) -> Array:
-        rows, doubt, fast = item
-        return jax.lax.cond(doubt, lambda: score_one(measure, layers, reference, rows), lambda: fast)
+    def settle(item: tuple[Array, Array]) -> Array:
+        rows, fast = item
+        return jax.lax.cond(jnp.any(fast < 0), lambda: score_one(measure, layers, reference, rows), lambda: fast)
 
-    return jax.lax.cond(unsure.any(), lambda: jax.lax.map(settle, (subsets, unsure, scores)), lambda: scores).T
+    scores = jnp.minimum(stage(similarity, subsets)[:, : layers.batch_shape[0]], 1)
+    return jax.lax.cond(jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets, scores)), lambda: scores).T
 
 
 def _suits_cka(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
-    return isinstance(measure, CKA) and shape.size <= CKA_MOST_SIZE
+    return isinstance(measure, CKA) and shape.size <= MOST_SIZE
 
 
 def _suits_procrustes(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+    unprojected = isinstance(measure, Procrustes) and measure.rank is None
     planar = isinstance(reference, Points) and reference.values.shape[-1] == 2
     # An RDM need not be Euclidean, and then its K has negative eigenvalues that the definition drops.
-    return isinstance(measure, Procrustes) and measure.rank is None and planar and isinstance(layers, Points)
+    return unprojected and planar and isinstance(layers, Points) and shape.size <= MOST_SIZE
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
-    return 8 * pair_count(shape.size) * (shape.layers + 4)
+    return 32 * pair_count(shape.size) + 24 * shape.layers + side_bytes(reference, shape)
 
 
-CKA_KERNEL = Kernel("CKA pair products", _suits_cka, _footprint, _table, _score_cka)
-PROCRUSTES_KERNEL = Kernel(
-    "Procrustes pair products",
-    _suits_procrustes,
-    _footprint,
-    lambda layers: (_table(layers), layers),
-    _score_procrustes,
-)
+def _prepare(layers: Geometry) -> tuple[Array, Geometry]:
+    return _table(layers), layers
+
+
+CKA_KERNEL = Kernel("CKA pair products", _suits_cka, _footprint, _prepare, _score_cka)
+PROCRUSTES_KERNEL = Kernel("Procrustes pair products", _suits_procrustes, _footprint, _prepare, _score_procrustes)

@@ -6,13 +6,14 @@ for a whole block of subsets at once, in whole numbers and therefore exact. The 
 afresh in each subset, as standardising there demands, but once for all layers.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.engine._kernels._kernel import Kernel, Shape
+from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, rows_at, side_bytes
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 from rsajax.measures._pairs import pair_count, pairs_within
@@ -21,6 +22,8 @@ from rsajax.measures._ranks import centred_ranks
 from rsajax.measures._rsa import RSA
 
 INT32_PAIRS = 1830  # a sum of squared doubled ranks, pairs³ / 3, fits int32 up to here: 61 conditions
+PACKED_PAIRS = 255  # a packed carry, pairs⁴ / 6, fits int32 up to here: 23 conditions
+STRIDE = 7  # steps fused into one loop; more spill registers
 MOST_PAIRS = 2**17  # of the inventory; past this a block's table outgrows the caches
 
 
@@ -43,69 +46,65 @@ def _prepare(layers: Geometry) -> Order:
     return Order(positions, jnp.isfinite(ordered) & (ordered != following))
 
 
-def _row(table: Array, position: Array) -> Array:
-    return jax.lax.dynamic_index_in_dim(table, position, keepdims=False, allow_negative_indices=False)
-
-
-def _walk_distinct(table: Array, bits: int, total: Array, order: Order) -> tuple[Array, Array]:
+def _walk_distinct(table: Array, bits: int, total: Array, orders: Order) -> tuple[Array, Array]:
     """Σ rank_x · rank_y and Σ rank_x², where no distances tie and no condition repeats."""
+    low = (1 << bits) - 1
 
-    def step(carry: tuple[Array, Array], position: Array) -> tuple[tuple[Array, Array], None]:
-        seen, product = carry
-        entry = _row(table, position)
-        return (seen + (entry & 1), product + seen * (entry >> bits)), None
+    def stride(carry: Array, positions: Array) -> tuple[Array, None]:
+        seen, product = carry & low, carry & ~low  # one carry, packed like the table, makes one loop
+        for position in positions:
+            entry = rows_at(table, position)
+            seen, product = seen + (entry & 1), product + seen * (entry & ~low)
+        return seen + product, None
 
-    zeros = jnp.zeros_like(total)
-    (_, product), _ = jax.lax.scan(step, (zeros, zeros), order.positions, unroll=18)
-    within = total.astype(jnp.result_type(float))
-    return 2 * product, (within**3 - within) / 3
+    layers, walked = orders.positions.shape
+    steps = jnp.pad(orders.positions.T, ((0, -walked % STRIDE), (0, 0)), constant_values=walked)
+    start = jnp.zeros((layers, len(total)), table.dtype)
+    product = jax.lax.scan(stride, start, steps.reshape(-1, STRIDE, layers))[0] >> bits
+    return 2 * product, jnp.broadcast_to((total**3 - total) // 3, product.shape)
 
 
-def _walk_groups(table: Array, bits: int, total: Array, order: Order) -> tuple[Array, Array]:
+def _walk_groups(table: Array, bits: int, total: Array, orders: Order) -> tuple[Array, Array]:
     """The same sums in general. Equal distances gather into a group, which takes its middle rank."""
 
     def step(carry: tuple[Array, ...], item: Order) -> tuple[tuple[Array, ...], None]:
         group, seen, product, squares = carry
-        group += _row(table, item.positions)
-        closed = jnp.where(item.closes, group, 0)
+        group += rows_at(table, item.positions)
+        closed = jnp.where(item.closes[:, None], group, 0)
         members = closed & ((1 << bits) - 1)
-        rank = 2 * seen + members - total
+        rank = 2 * seen + members - total[None]
         sums = (product + rank * (closed >> bits), squares + members * rank * rank)
         return (group - closed, seen + members, *sums), None
 
-    (_, seen, product, squares), _ = jax.lax.scan(step, (jnp.zeros_like(total),) * 4, order, unroll=6)
-    return product, jnp.where(seen == total, squares, jnp.nan)  # a pair left unseen was undefined
+    start = (jnp.zeros((len(orders.positions), len(total)), table.dtype),) * 4
+    (_, seen, product, squares), _ = jax.lax.scan(step, start, jax.tree.map(jnp.transpose, orders), unroll=4)
+    return product, jnp.where(seen == total[None], squares, 0)  # a pair left unseen was undefined
 
 
 def _score(measure: Measure, orders: Order, reference: Geometry, subsets: Array) -> Array:
     positions, different = pairs_within(subsets.T, reference.n)
-    distances = jax.vmap(lambda rows: measure._reduce(reference.take(rows), 1).values, out_axes=1)(subsets)
-    distances = jax.lax.optimization_barrier(distances)  # or each comparison would compute them again
-    integer = jnp.int32 if len(positions) <= INT32_PAIRS else jnp.int64
+    within = len(positions)
+    distances = per_subset(lambda side: measure._reduce(side, 1).values, reference, subsets)
+    integer = jnp.int32 if within <= INT32_PAIRS else jnp.int64
     ranks = centred_ranks(distances, different).astype(integer)
 
     # For each pair and subset, the low bits count the pair's copies and the high bits sum their ranks.
-    bits = len(positions).bit_length()
-    table = jnp.zeros((pair_count(reference.n), len(subsets)), integer)
+    bits = within.bit_length()
+    table = jnp.zeros((pair_count(reference.n) + 1, len(subsets)), integer)  # the last row pads a stride
     entries = (ranks << bits) + different.astype(integer)
     table = table.at[positions, jnp.arange(len(subsets))[None]].add(entries, mode="promise_in_bounds")
-    total, repeats = jnp.sum(different, axis=0, dtype=integer), ~jnp.all(different)
+    total = jnp.sum(different, axis=0, dtype=integer)
 
-    def walk(order: Order) -> tuple[Array, Array]:
-        return jax.lax.cond(
-            repeats | ~jnp.all(order.closes),
-            lambda: _walk_groups(table, bits, total, order),
-            lambda: _walk_distinct(table, bits, total, order),
-        )
-
-    product, squares = (sums.astype(distances.dtype) for sums in jax.lax.map(walk, orders))
+    distinct = (within <= PACKED_PAIRS) & jnp.all(different) & jnp.all(orders.closes)
+    walks = (partial(walk, table, bits, total, orders) for walk in (_walk_distinct, _walk_groups))
+    product, squares = (sums.astype(distances.dtype) for sums in jax.lax.cond(distinct, *walks))
     defined = jnp.all(jnp.isfinite(distances), axis=0, where=different)
-    reference_squares = jnp.where(defined, jnp.sum(ranks.astype(distances.dtype) ** 2, axis=0), jnp.nan)
-    return jnp.clip(ratio(product, root(squares * reference_squares[None])), -1, 1)
+    reference_squares = jnp.where(defined, jnp.sum(ranks * ranks, axis=0, dtype=integer), 0)
+    return jnp.clip(ratio(product, root(squares * reference_squares[None].astype(squares.dtype))), -1, 1)
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
-    return 4 * pair_count(shape.n) + 24 * pair_count(shape.size)
+    return 4 * pair_count(shape.n) + 8 * pair_count(shape.size) + side_bytes(reference, shape)
 
 
 KERNEL = Kernel("rank scan", _suits, _footprint, _prepare, _score)

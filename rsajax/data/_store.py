@@ -1,0 +1,130 @@
+"""The token store: a table of tokens, and each system's features for them, one file a recording."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.data._files import atomic, read_array
+from rsajax.data._folder import Folder
+from rsajax.data._tokens import Tokens
+from rsajax.measures._checks import check_option
+
+VERSION = 1
+FORMANTS = ["f1", "f2"]
+
+
+def store_folder(path: str | os.PathLike[str]) -> Folder:
+    return Folder(path, "store", VERSION)
+
+
+def tokens_path(folder: Folder) -> Path:
+    return folder.path / "tokens.parquet"
+
+
+def features_path(folder: Folder, system_key: str, recording: str) -> Path:
+    return folder.path / "features" / system_key / f"{recording}.npy"
+
+
+def write_tokens(folder: Folder, tokens: pd.DataFrame) -> None:
+    with atomic(tokens_path(folder)) as file:
+        tokens.to_parquet(file, index=False)
+
+
+class Store:
+    """Tokens with their formants and features, as `rsajax tokens` and `rsajax extract` wrote them.
+
+    `systems()` and `reference()` hold the same tokens: those with both formants, in recordings
+    that no system had to skip.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._folder = store_folder(path)
+        self._systems: dict[str, Any] = self._folder.read().get("systems", {})
+        try:
+            self._tokens = pd.read_parquet(tokens_path(self._folder))
+        except (OSError, ValueError):
+            raise ValueError(
+                f"{tokens_path(self._folder)} is missing or damaged; run `rsajax tokens` again"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"<Store at {self._folder.path}: {len(self._tokens)} tokens, systems {list(self._systems)}>"
+
+    @property
+    def tokens(self) -> pd.DataFrame:
+        """One row a token, admitted or not: token, label, audio, start, end, speaker, f1, f2 and more."""
+        return self._tokens.copy()
+
+    @property
+    def encoders(self) -> dict[str, dict[str, Any]]:
+        """For each system, what produced it: the checkpoint, its revision, a checksum of its weights."""
+        return {name: dict(entry["encoder"]) for name, entry in self._systems.items()}
+
+    @cached_property
+    def _admitted(self) -> pd.DataFrame:
+        skipped = {recording for entry in self._systems.values() for recording in entry["skipped"]}
+        tokens = self._tokens.assign(row=self._tokens.groupby("audio").cumcount())
+        return tokens[tokens[FORMANTS].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
+
+    def _as_tokens(self, values: Any) -> Tokens:
+        return Tokens(values, self._admitted["label"], clusters=self._admitted["speaker"])
+
+    def reference(self) -> Tokens:
+        """F1 and F2 of each token, in Hz."""
+        return self._as_tokens(self._admitted[FORMANTS])
+
+    def systems(self, names: Iterable[str] | None = None) -> dict[str, Tokens]:
+        """Features [layers, tokens, d] of every system, or of those named. They are read when used."""
+        if not self._systems:
+            raise ValueError(f"{self._folder.path} has no features yet; run `rsajax extract` first")
+        chosen = list(self._systems) if names is None else [names] if isinstance(names, str) else list(names)
+        for name in chosen:
+            check_option("system", name, self._systems)
+        return {name: self._as_tokens(self._features(name)) for name in chosen}
+
+    def _features(self, name: str) -> "Features":
+        entry = self._systems[name]
+        parts = [
+            (features_path(self._folder, entry["key"], group["recording"].iloc[0]), group["row"].to_numpy())
+            for _, group in self._admitted.groupby("audio", sort=False)
+        ]
+        features = Features(name, parts, (entry["layers"], len(self._admitted), entry["width"]))
+        for path, _ in parts:
+            if not path.exists():
+                raise features.fault(path)
+        return features
+
+
+class Features:
+    """An array [layers, tokens, d] that lies on disk, one file a recording."""
+
+    def __init__(self, name: str, parts: list[tuple[Path, np.ndarray]], shape: tuple[int, int, int]) -> None:
+        self._name, self._parts, self.shape = name, parts, shape
+
+    def fault(self, path: Path) -> ValueError:
+        return ValueError(
+            f"the features of {self._name} are out of date or damaged ({path}); "
+            "run `rsajax extract` again for that model, which computes only what is missing"
+        )
+
+    def _layer(self, layer: int) -> np.ndarray:
+        pieces = [np.empty((0, self.shape[2]), np.float32)]
+        for path, rows in self._parts:
+            if (stored := read_array(path)) is None:
+                raise self.fault(path)
+            pieces.append(stored[layer, rows])
+        return np.concatenate(pieces)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return self._layer(key) if isinstance(key, int) else np.asarray(self)[key]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.stack([self._layer(layer) for layer in range(len(self))], dtype=dtype)

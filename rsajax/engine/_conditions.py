@@ -1,0 +1,118 @@
+"""The inventory that all sides share, and each side's conditions in its order."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsajax.engine._sources import Source
+from rsajax.measures._checks import quote
+from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._inputs import take_rows
+from rsajax.measures._labels import rows_of
+from rsajax.measures._measure import FEWEST_CONDITIONS
+
+MEDIAN_VALUES = 2**24  # gathered at a time
+
+
+@dataclass(frozen=True)
+class Inventory:
+    labels: np.ndarray  # sorted, so that no input's row order matters
+    left_out: dict[str, str]  # label to reason
+    rows: dict[Source, list[np.ndarray]]  # for each condition, the source's rows of it
+
+    def counts(self, source: Source) -> np.ndarray:
+        return np.array([len(rows) for rows in self.rows[source]])
+
+
+def _order(source: Source) -> np.ndarray | None:
+    """The order in which a labelled source lists its conditions, if that is beyond doubt."""
+    assert source.labels is not None
+    if not source.has_tokens:
+        return source.labels
+    categories, first = np.unique(source.labels, return_index=True)
+    numbered = categories.tolist() == list(range(len(categories)))
+    return categories if numbered or np.all(np.diff(first) > 0) else None
+
+
+def _labels_by_position(unlabelled: Source, sources: list[Source]) -> np.ndarray:
+    labelled = [source for source in sources if source.labels is not None]
+    other = (labelled or sources)[0]
+    count = other.rows if other.labels is None else len(np.unique(other.labels))
+    if unlabelled.rows != count:
+        raise ValueError(
+            f"{other.name} has {count} conditions and {unlabelled.name} has {unlabelled.rows} rows; "
+            "without labels on both sides rows are matched by position, so the counts must be equal"
+        )
+    orders = [_order(source) for source in labelled] or [np.arange(count)]
+    if orders[0] is None or any(order is None or list(map(str, order)) != list(map(str, orders[0])) for order in orders):
+        raise ValueError(
+            f"{unlabelled.name} has no labels, and the labelled inputs have no one order to match its rows to; "
+            "label its rows"
+        )
+    return orders[0]
+
+
+def match(sources: list[Source], min_tokens: int) -> Inventory:
+    """Keep the labels that every source has, with enough tokens wherever it has tokens."""
+    labels = {s: _labels_by_position(s, sources) if s.labels is None else s.labels for s in sources}
+    if any(item.dtype.kind == "U" for item in labels.values()):
+        labels = {source: item.astype(str, copy=False) for source, item in labels.items()}
+    distinct = {id(item): source for source, item in labels.items()}.values()  # layers share their labels
+    seen = np.unique(np.concatenate([labels[source] for source in distinct]))
+    groups = {id(labels[source]): _group(labels[source], seen) for source in distinct}
+
+    rare, absent = {}, {}
+    for source in distinct:
+        for label, rows in zip(seen.tolist(), groups[id(labels[source])], strict=True):
+            if len(rows) == 0:
+                absent[str(label)] = f"not in {source.name.rstrip(',')}"
+            elif source.has_tokens and len(rows) < min_tokens:
+                rare[str(label)] = f"{len(rows)} tokens, under {min_tokens}"
+    left_out = rare | absent
+    kept = np.flatnonzero([str(label) not in left_out for label in seen.tolist()])
+    if len(kept) < FEWEST_CONDITIONS:
+        raise ValueError(
+            f"a sweep needs {FEWEST_CONDITIONS} conditions on all sides, but there are {len(kept)}"
+            + (f"; left out: {_reasons(left_out)}" if left_out else "")
+        )
+    if absent:
+        warnings.warn(f"left out conditions that some sides lack: {_reasons(absent)}", stacklevel=3)
+    rows = {source: [groups[id(item)][index] for index in kept] for source, item in labels.items()}
+    return Inventory(seen[kept], left_out, rows)
+
+
+def _reasons(left_out: dict[str, str]) -> str:
+    reasons = list(dict.fromkeys(left_out.values()))[:4]
+    return "; ".join(f"{quote(k for k, v in left_out.items() if v == reason)} ({reason})" for reason in reasons)
+
+
+def _group(labels: np.ndarray, categories: np.ndarray) -> list[np.ndarray]:
+    codes = rows_of(labels, categories)
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(categories)))[:-1])
+
+
+def conditions(source: Source, inventory: Inventory, aggregate: str, picks: list[np.ndarray] | None) -> Geometry:
+    """[draws, n, ...] for tokens, pooled as `picks` draws them; [1, n, ...] for any other source."""
+    side, rows = source.read(), inventory.rows[source]
+    if picks is None:
+        side = take_rows(side, np.concatenate(rows))
+        return replace(side, values=side.values[None])
+    pool = _means if aggregate == "mean" else _medians
+    return Points(np.stack([pool(side.values[own], drawn) for own, drawn in zip(rows, picks, strict=True)], 1))
+
+
+def _means(tokens: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """All draws in one product of counts and tokens, which is far cheaper than gathering rows."""
+    draws, count = picks.shape
+    cells = picks + count * np.arange(draws)[:, None]
+    counts = np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
+    means = counts.astype(np.float64) @ tokens / count
+    means[(counts == 1).all(axis=1)] = tokens.mean(axis=0)  # the observed mean, to the bit, however it is batched
+    return np.clip(means, tokens.min(axis=0), tokens.max(axis=0))  # so that a constant stays constant
+
+
+def _medians(tokens: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    step = max(1, MEDIAN_VALUES // picks.size)
+    starts = range(0, tokens.shape[1], step)
+    return np.concatenate([np.median(tokens[:, at : at + step][picks], axis=1) for at in starts], axis=1)

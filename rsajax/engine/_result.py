@@ -1,0 +1,153 @@
+"""The result of a sweep, and its tables."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.engine._plan import Plan
+from rsajax.engine._statistics import contest, describe, estimate
+from rsajax.measures._checks import check_option, quote
+
+
+class Result:
+    """Every score of a sweep. `sweep` and `load_result` make one.
+
+    Where a table gives one layer for a system, that is its best on the full inventory as observed,
+    for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
+    """
+
+    def __init__(self, description: dict[str, Any], plan: Plan, scores: dict[int, np.ndarray]) -> None:
+        self._description = description
+        self._plan = plan
+        self._scores = scores  # by size, [layer, reference, measure, draw, subset]
+        self._layers = [tuple(key) for key in description["layers"]]
+        self._references: list[str] = description["references"]
+        self._measures: dict[str, Any] = description["measures"]
+
+    def __repr__(self) -> str:
+        count = sum(array.size for array in self._scores.values())
+        return f"<Result: {count:,} scores of {quote(self.systems)} at sizes {list(self._scores)}>"
+
+    @property
+    def systems(self) -> list[str]:
+        return list(dict.fromkeys(system for system, _ in self._layers))
+
+    @property
+    def conditions(self) -> np.ndarray:
+        """The labels of the full inventory."""
+        return np.array(self._description["conditions"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The protocol, seed and versions, each condition's token count, and the labels left out, with why."""
+        return deepcopy(self._description["settings"])
+
+    def subsets(self, size: int) -> np.ndarray:
+        """Labels [count, size]. Row i is subset i of that size; named inventories come last."""
+        check_option("size", size, self._scores)
+        return self.conditions[self._plan.subsets[size]]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a score: system, layer, reference, measure, n_conditions, subset, draw, score.
+
+        Draw 0 is the data as observed. With named inventories, a last column names their rows.
+        """
+        cells = list(np.ndindex(len(self._layers), len(self._references), len(self._measures)))
+        keys = [self._keys(*cell) for cell in cells]
+        return self._tidy(keys, "score", lambda size: self._scores[size])
+
+    def gap(self, system: str, baseline: str, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """One system's score less another's, in every subset and draw.
+
+        Columns: layer, baseline_layer, reference, measure, n_conditions, subset, draw, gap.
+        """
+        cells = list(zip(self._chosen(system, layers), self._chosen(baseline, layers), strict=True))
+        keys = [self._gap_keys(first, second) for first, second in cells]
+        frame = self._tidy(keys, "gap", lambda k: np.stack([self._scores[k][a] - self._scores[k][b] for a, b in cells]))
+        return frame.drop(columns=["system", "baseline"])
+
+    def summary(self) -> pd.DataFrame:
+        """The observed scores over the subsets of each size, for every layer, reference and measure."""
+        cells = np.ndindex(len(self._layers), len(self._references), len(self._measures))
+        return pd.DataFrame(
+            {**self._keys(*cell), "n_conditions": size, **describe(scores[cell][0])}
+            for cell, (size, scores) in product(cells, self._scores.items())
+        )
+
+    def scores(self, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Each system at one layer: its spread over subsets, and the bootstrap interval of its mean."""
+        rows = []
+        for system in self.systems:
+            for cell, (name, size, span) in product(self._chosen(system, layers), self._plan.groups()):
+                keys = self._keys(*cell)
+                values = estimate(self._scores[size][cell][:, span], self._measures[keys["measure"]]["bounds"])
+                rows.append({**keys, "inventory": name, "n_conditions": size, **values})
+        return pd.DataFrame(rows)
+
+    def gaps(self, baseline: str, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """The same for each other system's gap to `baseline`, with its share of wins and its displacement."""
+        check_option("system", baseline, self.systems)
+        rows = []
+        for system in (system for system in self.systems if system != baseline):
+            cells = zip(self._chosen(system, layers), self._chosen(baseline, layers), strict=True)
+            for (first, second), (name, size, span) in product(cells, self._plan.groups()):
+                keys = self._gap_keys(first, second)
+                gaps = self._scores[size][first][:, span] - self._scores[size][second][:, span]
+                values = estimate(gaps, None) | contest(gaps[0], self._measures[keys["measure"]]["higher_is_better"])
+                rows.append({**keys, "inventory": name, "n_conditions": size, **values})
+        return pd.DataFrame(rows)
+
+    def _keys(self, layer: int, reference: int, measure: int) -> dict[str, Any]:
+        system, name = self._layers[layer]
+        return {
+            "system": system,
+            "layer": name,
+            "reference": self._references[reference],
+            "measure": list(self._measures)[measure],
+        }
+
+    def _gap_keys(self, first: tuple[int, ...], second: tuple[int, ...]) -> dict[str, Any]:
+        names = ("system", "layer", "baseline", "baseline_layer")
+        return dict(zip(names, self._layers[first[0]] + self._layers[second[0]], strict=True)) | self._keys(*first)
+
+    def _chosen(self, system: str, layers: Mapping[str, Any] | None) -> Iterator[tuple[int, int, int]]:
+        """The system's cell of the score arrays for each reference and measure."""
+        for name in (system, *(layers or {})):
+            check_option("system", name, self.systems)
+        own = {str(layer): row for row, (owner, layer) in enumerate(self._layers) if owner == system}
+        rows = list(own.values())
+        if layers and system in layers:
+            check_option(f"layer of {system}", str(layers[system]), own)
+            rows = [own[str(layers[system])]]
+        full = self._scores[max(self._scores)][rows, :, :, 0, 0]
+        for r, (m, measure) in product(range(len(self._references)), enumerate(self._measures.values())):
+            merit = full[:, r, m] if measure["higher_is_better"] else -full[:, r, m]
+            yield rows[int(np.argmax(np.nan_to_num(merit, nan=-np.inf)))], r, m
+
+    def _tidy(self, keys: list[dict[str, Any]], column: str, arrays: Callable[[int], np.ndarray]) -> pd.DataFrame:
+        """Arrays [cells..., draws, subsets], one for each size, as rows. Text is categorical, to save memory."""
+        heads = pd.DataFrame(keys)
+        heads = heads.astype({name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])})
+        frames = []
+        for size in self._scores:
+            array = arrays(size)
+            draws, count = array.shape[-2:]
+            subset = np.tile(np.arange(count), len(heads) * draws)
+            columns = {name: heads[name].array.repeat(draws * count) for name in heads} | {
+                "n_conditions": np.full(array.size, size),
+                "subset": subset,
+                "draw": np.tile(np.arange(draws).repeat(count), len(heads)),
+                column: array.flatten(),
+            }
+            if self._plan.inventories:
+                codes = np.full(count, -1)
+                for code, (own_size, row) in enumerate(self._plan.inventories.values()):
+                    if own_size == size:
+                        codes[row] = code
+                columns["inventory"] = pd.Categorical.from_codes(codes[subset], list(self._plan.inventories))
+            frames.append(pd.DataFrame(columns, copy=False))
+        return pd.concat(frames, ignore_index=True)
