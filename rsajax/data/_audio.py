@@ -16,7 +16,9 @@ def as_mono(waveform: Any) -> np.ndarray:
         raise ValueError("the audio has no samples")
     channels = {1: 1, 2: min(samples.shape, default=0)}.get(samples.ndim, np.inf)
     if samples.dtype.kind not in "fi" or channels > MOST_CHANNELS:
-        raise ValueError(f"a waveform is [samples] or [samples, channels], not {samples.dtype} {samples.shape}")
+        raise ValueError(
+            f"a waveform is [samples] or [samples, channels], not {samples.dtype} {samples.shape}"
+        )
     scale = 1 if samples.dtype.kind == "f" else -float(np.iinfo(samples.dtype).min)
     if samples.ndim == 2:
         samples = samples.mean(axis=int(np.argmin(samples.shape)), dtype=np.float64)

@@ -144,8 +144,14 @@ def read_table(path: Path) -> Table:
         for column, cell in enumerate(cells, start=1 + labelled):
             if not _is_number(cell):
                 ragged = " (the rows differ in length)" if len(widths) > 1 and not cell else ""
-                advice = 'if this column holds labels, head it "label"' if column == 1 else "fill it or drop the row"
-                raise ValueError(f"line {line}, column {column}: {cell!r} is not a finite number{ragged}; {advice}")
+                advice = (
+                    'if this column holds labels, head it "label"'
+                    if column == 1
+                    else "fill it or drop the row"
+                )
+                raise ValueError(
+                    f"line {line}, column {column}: {cell!r} is not a finite number{ragged}; {advice}"
+                )
     _check_marks(rows)
     values = [[float(cell.replace(",", ".").replace("−", "-")) for cell in cells] for _, cells in rows]
     return Table(np.array(values), labels, header and header[labelled:])

@@ -46,7 +46,9 @@ def draw_tokens(seed: np.ndarray, labels: np.ndarray, counts: np.ndarray, draws:
 
 @jax.jit
 def _words(seed: Array, names: Array, draws: Array, slots: Array) -> Array:
-    return jax.vmap(jax.vmap(random_word, (None, 0, None, 0)), (None, None, 0, None))(seed, names, draws, slots)
+    return jax.vmap(jax.vmap(random_word, (None, 0, None, 0)), (None, None, 0, None))(
+        seed, names, draws, slots
+    )
 
 
 def interval(observed: float, drawn: np.ndarray) -> tuple[float, float, float]:

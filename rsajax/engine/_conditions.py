@@ -45,7 +45,9 @@ def _labels_by_position(unlabelled: Source, sources: list[Source]) -> np.ndarray
             "without labels on both sides rows are matched by position, so the counts must be equal"
         )
     orders = [_order(source) for source in labelled] or [np.arange(count)]
-    if orders[0] is None or any(order is None or list(map(str, order)) != list(map(str, orders[0])) for order in orders):
+    if orders[0] is None or any(
+        order is None or list(map(str, order)) != list(map(str, orders[0])) for order in orders
+    ):
         raise ValueError(
             f"{unlabelled.name} has no labels, and the labelled inputs have no one order to match its rows to; "
             "label its rows"
@@ -84,22 +86,30 @@ def match(sources: list[Source], min_tokens: int) -> Inventory:
 
 def _reasons(left_out: dict[str, str]) -> str:
     reasons = list(dict.fromkeys(left_out.values()))[:4]
-    return "; ".join(f"{quote(k for k, v in left_out.items() if v == reason)} ({reason})" for reason in reasons)
+    return "; ".join(
+        f"{quote(k for k, v in left_out.items() if v == reason)} ({reason})" for reason in reasons
+    )
 
 
 def _group(labels: np.ndarray, categories: np.ndarray) -> list[np.ndarray]:
     codes = rows_of(labels, categories)
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(categories)))[:-1])
+    return np.split(
+        np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(categories)))[:-1]
+    )
 
 
-def conditions(source: Source, inventory: Inventory, aggregate: str, picks: list[np.ndarray] | None) -> Geometry:
+def conditions(
+    source: Source, inventory: Inventory, aggregate: str, picks: list[np.ndarray] | None
+) -> Geometry:
     """[draws, n, ...] for tokens, pooled as `picks` draws them; [1, n, ...] for any other source."""
     side, rows = source.read(), inventory.rows[source]
     if picks is None:
         side = take_rows(side, np.concatenate(rows))
         return replace(side, values=side.values[None])
     pool = _means if aggregate == "mean" else _medians
-    return Points(np.stack([pool(side.values[own], drawn) for own, drawn in zip(rows, picks, strict=True)], 1))
+    return Points(
+        np.stack([pool(side.values[own], drawn) for own, drawn in zip(rows, picks, strict=True)], 1)
+    )
 
 
 def _means(tokens: np.ndarray, picks: np.ndarray) -> np.ndarray:
@@ -108,7 +118,9 @@ def _means(tokens: np.ndarray, picks: np.ndarray) -> np.ndarray:
     cells = picks + count * np.arange(draws)[:, None]
     counts = np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
     means = counts.astype(np.float64) @ tokens / count
-    means[(counts == 1).all(axis=1)] = tokens.mean(axis=0)  # the observed mean, to the bit, however it is batched
+    means[(counts == 1).all(axis=1)] = tokens.mean(
+        axis=0
+    )  # the observed mean, to the bit, however it is batched
     return np.clip(means, tokens.min(axis=0), tokens.max(axis=0))  # so that a constant stays constant
 
 

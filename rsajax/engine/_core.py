@@ -40,7 +40,9 @@ def _prepare(kernel: Kernel, layers: Geometry) -> Any:
 
 
 @partial(jax.jit, static_argnames="kernel")
-def _score_blocks(kernel: Kernel, measure: Measure, prepared: Any, references: Geometry, blocks: Array) -> Array:
+def _score_blocks(
+    kernel: Kernel, measure: Measure, prepared: Any, references: Geometry, blocks: Array
+) -> Array:
     """Subsets [blocks, block, size] to scores [draws, layers, blocks × block]."""
     n, size = references.n, blocks.shape[-1]
     blocks = blocks.astype(jnp.int32)

@@ -55,13 +55,18 @@ class Job:
         return n * max(n, source.width or 0)
 
     def _layer_batches(self, draws: int) -> Iterator[list[int]]:
-        """Layers of one width, which can be stacked."""
+        """Layers that can be stacked, widest first."""
+        padded = all(measure._ignores_zero_columns for measure in self.measures)
         alike = defaultdict(list)
-        for number, source in enumerate(self.layers):
-            alike[source.width].append(number)
+        for number, source in sorted(enumerate(self.layers), key=lambda item: -self._values(item[1])):
+            alike[source.width is None if padded else source.width].append(number)
         for numbers in alike.values():
-            step = _even_step(len(numbers), BATCH_VALUES // (draws * self._values(self.layers[numbers[0]])))
-            yield from (numbers[at : at + step] for at in range(0, len(numbers), step))
+            while numbers:
+                step = _even_step(
+                    len(numbers), BATCH_VALUES // (draws * self._values(self.layers[numbers[0]]))
+                )
+                yield numbers[:step]
+                del numbers[:step]
 
     def _score_draws(self, draws: range, kept: int) -> Iterator[Piece]:
         @cache
@@ -81,8 +86,7 @@ class Job:
         references = [self._transformed(pooled(source, 1), source, draws) for source in self.references]
         span = slice(draws.start, draws.start + kept)
         for numbers in self._layer_batches(len(draws)):
-            batch = [pooled(self.layers[number], 0) for number in numbers]
-            stack = jax.tree.map(lambda *leaves: np.stack(np.broadcast_arrays(*leaves), axis=1), *batch)
+            stack = _stack([pooled(self.layers[number], 0) for number in numbers])
             for m, measure in enumerate(self.measures):
                 layers = reduced(measure, stack, 0, None)
                 for r, whole in enumerate(references):
@@ -103,6 +107,15 @@ class Job:
         if draws.start == 0:
             check_finite(Points(result.values[0]), name, self.inventory.labels)
         return result
+
+
+def _stack(layers: list[Geometry]) -> Geometry:
+    """[draws, layers, ...], with zeros beyond a layer's width."""
+    draws, *rest = np.max([layer.values.shape for layer in layers], axis=0)
+    values = np.zeros((draws, len(layers), *rest))
+    for number, layer in enumerate(layers):
+        values[:, number, ..., : layer.values.shape[-1]] = layer.values
+    return type(layers[0])(values)
 
 
 def _for_each_draw(leaf: jax.Array, draws: int) -> jax.Array:

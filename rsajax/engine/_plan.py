@@ -26,7 +26,9 @@ class Plan:
     def groups(self) -> list[tuple[str, int, slice]]:
         """The rows that are described together, with a name and their size. The full inventory is first."""
         named = [size for size, _ in self.inventories.values()]
-        *sampled, full = [(size, len(rows) - named.count(size)) for size, rows in sorted(self.subsets.items())]
+        *sampled, full = [
+            (size, len(rows) - named.count(size)) for size, rows in sorted(self.subsets.items())
+        ]
         return [
             (FULL, full[0], slice(0, 1)),
             *((SUBSETS, size, slice(0, count)) for size, count in sampled if count),
@@ -71,7 +73,9 @@ def make_plan(
     counts = _counts(n, sizes, subsets)
     if not isinstance(inventories, Mapping | None):
         raise ValueError('inventories maps names to lists of labels, such as {"corners": ["i", "a", "u"]}')
-    named = {str(name): _named_rows(str(name), labels, inventory) for name, labels in (inventories or {}).items()}
+    named = {
+        str(name): _named_rows(str(name), labels, inventory) for name, labels in (inventories or {}).items()
+    }
     total = sum(counts.values()) + len(named)
     if total * scores_per_subset > MOST_SCORES:
         raise ValueError(

@@ -67,7 +67,9 @@ class Result:
         """
         cells = list(zip(self._chosen(system, layers), self._chosen(baseline, layers), strict=True))
         keys = [self._gap_keys(first, second) for first, second in cells]
-        frame = self._tidy(keys, "gap", lambda k: np.stack([self._scores[k][a] - self._scores[k][b] for a, b in cells]))
+        frame = self._tidy(
+            keys, "gap", lambda k: np.stack([self._scores[k][a] - self._scores[k][b] for a, b in cells])
+        )
         return frame.drop(columns=["system", "baseline"])
 
     def summary(self) -> pd.DataFrame:
@@ -84,7 +86,9 @@ class Result:
         for system in self.systems:
             for cell, (name, size, span) in product(self._chosen(system, layers), self._plan.groups()):
                 keys = self._keys(*cell)
-                values = estimate(self._scores[size][cell][:, span], self._measures[keys["measure"]]["bounds"])
+                values = estimate(
+                    self._scores[size][cell][:, span], self._measures[keys["measure"]]["bounds"]
+                )
                 rows.append({**keys, "inventory": name, "n_conditions": size, **values})
         return pd.DataFrame(rows)
 
@@ -97,7 +101,9 @@ class Result:
             for (first, second), (name, size, span) in product(cells, self._plan.groups()):
                 keys = self._gap_keys(first, second)
                 gaps = self._scores[size][first][:, span] - self._scores[size][second][:, span]
-                values = estimate(gaps, None) | contest(gaps[0], self._measures[keys["measure"]]["higher_is_better"])
+                values = estimate(gaps, None) | contest(
+                    gaps[0], self._measures[keys["measure"]]["higher_is_better"]
+                )
                 rows.append({**keys, "inventory": name, "n_conditions": size, **values})
         return pd.DataFrame(rows)
 
@@ -112,7 +118,9 @@ class Result:
 
     def _gap_keys(self, first: tuple[int, ...], second: tuple[int, ...]) -> dict[str, Any]:
         names = ("system", "layer", "baseline", "baseline_layer")
-        return dict(zip(names, self._layers[first[0]] + self._layers[second[0]], strict=True)) | self._keys(*first)
+        return dict(zip(names, self._layers[first[0]] + self._layers[second[0]], strict=True)) | self._keys(
+            *first
+        )
 
     def _chosen(self, system: str, layers: Mapping[str, Any] | None) -> Iterator[tuple[int, int, int]]:
         """The system's cell of the score arrays for each reference and measure."""
@@ -128,10 +136,14 @@ class Result:
             merit = full[:, r, m] if measure["higher_is_better"] else -full[:, r, m]
             yield rows[int(np.argmax(np.nan_to_num(merit, nan=-np.inf)))], r, m
 
-    def _tidy(self, keys: list[dict[str, Any]], column: str, arrays: Callable[[int], np.ndarray]) -> pd.DataFrame:
+    def _tidy(
+        self, keys: list[dict[str, Any]], column: str, arrays: Callable[[int], np.ndarray]
+    ) -> pd.DataFrame:
         """Arrays [cells..., draws, subsets], one for each size, as rows. Text is categorical, to save memory."""
         heads = pd.DataFrame(keys)
-        heads = heads.astype({name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])})
+        heads = heads.astype(
+            {name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])}
+        )
         frames = []
         for size in self._scores:
             array = arrays(size)

@@ -34,7 +34,11 @@ def save_result(result: Result, folder: Folder) -> None:
                 write_array(arrays / f"scores-{size}.npy", scores)
                 write_array(arrays / f"subsets-{size}.npy", result._plan.subsets[size])
             write_table(arrays / "summary.csv", summary)
-            layout = {"arrays": arrays.name, "sizes": list(result._scores), "inventories": result._plan.inventories}
+            layout = {
+                "arrays": arrays.name,
+                "sizes": list(result._scores),
+                "inventories": result._plan.inventories,
+            }
             folder.write(layout | result._description)
             (arrays / "summary.csv").replace(folder.path / "summary.csv")
             for name in (SCORES_TABLE, GAPS_TABLE, GAP_FIGURE):

@@ -39,7 +39,9 @@ def _token_layers(tokens: Tokens, name: str) -> dict[Any, Source]:
     for layer, width in widths.items():
         title = name if layer is None else f"{name}, layer {layer!r},"
         read = partial(_read_tokens, values, layer, title)
-        layers[0 if layer is None else layer] = Source(name, read, tokens.labels, len(tokens.labels), width, True)
+        layers[0 if layer is None else layer] = Source(
+            name, read, tokens.labels, len(tokens.labels), width, True
+        )
     return layers
 
 
@@ -54,7 +56,8 @@ def _array_layers(value: Any, name: str) -> dict[Any, Source]:
     width = None if isinstance(side, Distances) else side.values.shape[-1]
     items = side.values if side.batch_shape else [side.values]
     return {
-        layer: Source(name, partial(type(side), item), labels, side.n, width) for layer, item in enumerate(items)
+        layer: Source(name, partial(type(side), item), labels, side.n, width)
+        for layer, item in enumerate(items)
     }
 
 

@@ -71,7 +71,16 @@ def sweep(
         )
     shape = len(layers), len(references), len(named), 1 + (resample.draws if resample else 0)
     plan = make_plan(inventory, sizes, subsets, inventories, words, prod(shape))
-    job = Job([*layers.values()], [*references.values()], [*named.values()], protocol, inventory, plan, shape[3], words)
+    job = Job(
+        [*layers.values()],
+        [*references.values()],
+        [*named.values()],
+        protocol,
+        inventory,
+        plan,
+        shape[3],
+        words,
+    )
 
     scores = {size: np.empty((*shape, len(rows))) for size, rows in plan.subsets.items()}
     with progress_bar("sweep", sum(array.size for array in scores.values()), "scores", progress) as bar:

@@ -21,6 +21,8 @@ STATIC = {"static": True}
 class Measure(ABC):
     """A way to score two sides, with its options. Subclasses are frozen dataclasses and pytrees."""
 
+    _ignores_zero_columns = True  # so layers of different widths can be padded, and compile once
+
     @property
     def min_conditions(self) -> int:
         """The fewest distinct conditions that give a score."""
@@ -61,6 +63,7 @@ class Function(Measure):
     """A caller's traceable f(x, y) -> scalar. It sees features, and a repeat as duplicated rows."""
 
     function: Callable[[Array, Array], Array] = field(metadata=STATIC)
+    _ignores_zero_columns = False
 
     def __repr__(self) -> str:
         return getattr(self.function, "__qualname__", repr(self.function))

@@ -6,11 +6,17 @@ from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 
 # In order of preference. The last suits everything.
-KERNELS = (_rank_scan.KERNEL, _pair_products.CKA_KERNEL, _pair_products.PROCRUSTES_KERNEL, _direct.NARROWED_KERNEL, _direct.KERNEL,)
-FEW_SCORES = 1000  # below this, a fast kernel cannot repay its longer compilation
+KERNELS = (
+    _rank_scan.KERNEL,
+    _pair_products.CKA_KERNEL,
+    _pair_products.PROCRUSTES_KERNEL,
+    _direct.NARROWED_KERNEL,
+    _direct.KERNEL,
+)
+LITTLE_WORK = 5_000_000  # scores × size²; below this a fast kernel cannot repay its longer compilation
 
 
 def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
-    if shape.draws * shape.layers * shape.count < FEW_SCORES or shape.count == 1:
+    if shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1:
         return _direct.KERNEL
     return next(kernel for kernel in KERNELS if kernel.suits(measure, layers, reference, shape))

@@ -53,10 +53,14 @@ def _dot(distances: Sequence[Array], weights: Array) -> Array:
 
 def _row_sums(distances: Any, size: int) -> list[Array]:
     i, j = pairs(size)
-    return [_total(distances[pair] for pair in np.flatnonzero((i == row) | (j == row))) for row in range(size)]
+    return [
+        _total(distances[pair] for pair in np.flatnonzero((i == row) | (j == row))) for row in range(size)
+    ]
 
 
-def _score_cka(measure: Measure, prepared: tuple[Array, Geometry], reference: Geometry, subsets: Array) -> Array:
+def _score_cka(
+    measure: Measure, prepared: tuple[Array, Geometry], reference: Geometry, subsets: Array
+) -> Array:
     """With H the centring matrix, CKA = ⟨Dx, HDyH⟩ / (‖HDxH‖_F ‖HDyH‖_F)."""
     table, layers = prepared
     size = subsets.shape[1]
@@ -100,7 +104,9 @@ def _score_procrustes(
 
     def settle(item: tuple[Array, Array]) -> Array:
         rows, fast = item
-        return jax.lax.cond(jnp.any(fast < 0), lambda: score_one(measure, layers, reference, rows), lambda: fast)
+        return jax.lax.cond(
+            jnp.any(fast < 0), lambda: score_one(measure, layers, reference, rows), lambda: fast
+        )
 
     scores = jnp.minimum(stage(similarity, subsets)[:, : layers.batch_shape[0]], 1)
     return jax.lax.cond(jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets, scores)), lambda: scores).T
@@ -126,4 +132,6 @@ def _prepare(layers: Geometry) -> tuple[Array, Geometry]:
 
 
 CKA_KERNEL = Kernel("CKA pair products", _suits_cka, _footprint, _prepare, _score_cka)
-PROCRUSTES_KERNEL = Kernel("Procrustes pair products", _suits_procrustes, _footprint, _prepare, _score_procrustes)
+PROCRUSTES_KERNEL = Kernel(
+    "Procrustes pair products", _suits_procrustes, _footprint, _prepare, _score_procrustes
+)

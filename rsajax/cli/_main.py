@@ -1,0 +1,158 @@
+"""The commands and their arguments. Each imports its work late, so that --help is quick."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rsajax import __version__
+
+PATH = click.Path(path_type=Path)
+STRICT = click.option("--strict", is_flag=True, help="Stop at the first bad file, instead of skipping it.")
+
+
+class Commands(click.Group):
+    """A user's mistake is one message and exit status 2."""
+
+    def invoke(self, context: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
+            try:
+                return super().invoke(context)
+            except BrokenPipeError:
+                raise  # click ends quietly on this
+            except (ValueError, OSError) as error:
+                click.echo(f"error: {error}", err=True)
+                context.exit(2)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="rsajax")
+def main() -> None:
+    """Compare representations over many subsets of conditions and bootstrap draws."""
+
+
+@main.command()
+@click.argument("corpus", type=PATH)
+@click.option(
+    "--out", type=PATH, required=True, metavar="STORE", help="The store to create or bring up to date."
+)
+@click.option(
+    "--tier", metavar="NAME", help="The phone tier, if it is not called phones, phonemes or segments."
+)
+@click.option(
+    "--ceiling", type=float, metavar="HZ", help="The formant ceiling. [default: 5000 or 5500, by mean F0]"
+)
+@click.option("--formants", type=float, default=5, show_default=True, help="Formants below the ceiling.")
+@click.option(
+    "--window", type=float, default=0.025, show_default=True, help="The tracker's window, in seconds."
+)
+@STRICT
+def tokens(corpus: Path, out: Path, tier: str | None, strict: bool, **tracker: Any) -> None:
+    """Find the vowel tokens of CORPUS, and their formants.
+
+    CORPUS is a folder of audio files, each with a TextGrid of the same name beside it.
+    """
+    from rsajax.cli._store import run_tokens
+    from rsajax.speech import Tracker
+
+    run_tokens(corpus, out, tracker=Tracker(**tracker), tier=tier, strict=strict)
+
+
+@main.command()
+@click.argument("store", type=PATH)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    required=True,
+    metavar="NAME",
+    help="logmel, or a wav2vec2 checkpoint: a hub name or a folder. NAME:untrained-SEED is its twin. Repeatable.",
+)
+@STRICT
+def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:
+    """Add each model's features, for all layers, to STORE."""
+    from rsajax.cli._store import run_extract
+    from rsajax.data._store import Store
+    from rsajax.encoders._load import load_encoder
+
+    Store(store)  # a wrong path should not wait for a download
+    for model in models:
+        run_extract(store, load_encoder(model), strict=strict)
+
+
+@main.command()
+@click.argument("store", type=PATH, required=False)
+@click.option(
+    "--system",
+    "systems",
+    multiple=True,
+    metavar="NAME=FILE",
+    help="A .npy or CSV file; with STORE, a NAME in it. Repeatable.",
+)
+@click.option(
+    "--reference", "references", multiple=True, metavar="[NAME=]FILE", help="A .npy or CSV file. Repeatable."
+)
+@click.option("--size", "sizes", type=int, multiple=True, help="Conditions in a subset. Repeatable.")
+@click.option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
+@click.option(
+    "--draws",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Bootstrap draws of tokens, for intervals.",
+)
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    type=click.Choice(["rsa", "cka", "procrustes"]),
+    help="Repeatable. [default: all]",
+)
+@click.option(
+    "--min-tokens",
+    type=int,
+    metavar="N",
+    help="Fewest tokens of a category. [default: 10 with STORE, else 1]",
+)
+@click.option(
+    "--baseline", metavar="NAME", help="The system that gaps are taken to. [default: logmel, else the last]"
+)
+@click.option(
+    "--layer",
+    "layers",
+    multiple=True,
+    metavar="NAME=LAYER",
+    help="Report this layer, not the best. Repeatable.",
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the subsets and draws.")
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder for the result.")
+def sweep(**options: Any) -> None:
+    """Score systems over subsets of conditions and bootstrap draws.
+
+    With STORE, its systems are compared with its formants by the default protocol for vowels.
+    Without it, --system and --reference name your own files.
+    """
+    from rsajax.cli._sweep import Request, run_sweep
+
+    run_sweep(Request(**options))
+
+
+@main.command()
+@click.option(
+    "--out", type=PATH, default="demo", show_default=True, metavar="DIR", help="The folder to work in."
+)
+@click.option(
+    "--model",
+    default="facebook/wav2vec2-base-960h",
+    show_default=True,
+    metavar="NAME",
+    help="The checkpoint.",
+)
+def demo(out: Path, model: str) -> None:
+    """Run the whole path on synthetic speech. It needs no data."""
+    from rsajax.cli._demo import run_demo
+
+    run_demo(out, model)

@@ -1,0 +1,142 @@
+"""The sweep command: its arguments as a call of `sweep`, and its result as text and files."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+import click
+import pandas as pd
+
+from rsajax.cli._store import listing
+from rsajax.data._store import Store
+from rsajax.data._tables import write_table
+from rsajax.data._user_files import read_input
+from rsajax.engine._bootstrap import Bootstrap
+from rsajax.engine._protocol import Protocol
+from rsajax.engine._result import Result
+from rsajax.engine._saved import GAP_FIGURE, GAPS_TABLE, SCORES_TABLE
+from rsajax.engine._sources import system_layers
+from rsajax.engine._sweep import sweep
+from rsajax.measures._checks import check_option
+from rsajax.measures._inputs import RDM
+from rsajax.report._gap_figure import draw_gaps, panels
+from rsajax.report._text import estimates_text
+from rsajax.speech._protocol import MEASURES, PROTOCOL
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    out: Path
+    store: Path | None = None
+    systems: tuple[str, ...] = ()
+    references: tuple[str, ...] = ()
+    sizes: tuple[int, ...] = ()
+    subsets: str = "10000"
+    draws: int = 0
+    measures: tuple[str, ...] = ()
+    min_tokens: int | None = None
+    baseline: str | None = None
+    layers: tuple[str, ...] = ()
+    seed: int = 0
+    note: str = ""  # for the figure's title
+
+
+def _read_files(flag: str, items: tuple[str, ...]) -> dict[str, Any]:
+    inputs = {}
+    for item in items:
+        name, _, file = (
+            (Path(item).stem, "", item) if Path(item).is_file() or "=" not in item else item.partition("=")
+        )
+        if not name or name in inputs:
+            raise ValueError(f"{flag} {item}: each file needs a name of its own, given as NAME=FILE")
+        inputs[name] = read_input(Path(file).expanduser())
+        if isinstance(inputs[name], RDM):
+            click.echo(
+                f"{file} is a symmetric matrix with a zero diagonal, and is read as distances", err=True
+            )
+    return inputs
+
+
+def _inputs(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any]:
+    if request.store is None:
+        if not (request.systems and request.references):
+            raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
+        files = _read_files("--system", request.systems), _read_files("--reference", request.references)
+        return *files, Protocol(), request.measures or None
+    if request.references:
+        raise ValueError("a STORE has its own reference; give either STORE or --reference")
+    store = Store(request.store)
+    measures = {name: MEASURES[name] for name in request.measures or MEASURES}
+    return store.systems(request.systems or None), {"formants": store.reference()}, PROTOCOL, measures
+
+
+def run_sweep(request: Request) -> None:
+    systems, references, protocol, measures = _inputs(request)
+    baseline = request.baseline or ("logmel" if "logmel" in systems else list(systems)[-1])
+    check_option("--baseline", baseline, systems)
+    known = [f"{system}={layer}" for system, layer in system_layers(systems)]
+    for item in request.layers:
+        check_option("--layer", item, known)
+    result = sweep(
+        systems,
+        references,
+        measures=measures,
+        protocol=protocol if request.min_tokens is None else replace(protocol, min_tokens=request.min_tokens),
+        sizes=request.sizes,
+        subsets=int(request.subsets) if request.subsets.isdecimal() else request.subsets,
+        resample=Bootstrap(request.draws) if request.draws else None,
+        seed=request.seed,
+        out=request.out,
+    )
+    layers = dict(item.rpartition("=")[::2] for item in request.layers)
+    scores, gaps = result.scores(layers=layers), result.gaps(baseline, layers=layers)
+    sampled = (scores["inventory"] == "subsets").any()
+    write_table(request.out / SCORES_TABLE, scores)
+    saved = ["summary.csv", SCORES_TABLE]
+    if len(gaps):
+        write_table(request.out / GAPS_TABLE, gaps)
+        saved.append(GAPS_TABLE)
+        if sampled:
+            draw_gaps(request.out / GAP_FIGURE, gaps, _observed_gaps(result, gaps, layers), request.note)
+            saved.append(GAP_FIGURE)
+
+    click.echo(_conditions_text(result))
+    click.echo(f"\nScores\n{estimates_text(scores, 'score')}")
+    if len(gaps):
+        click.echo(f"\nGaps to {baseline}\n{estimates_text(gaps, 'gap')}")
+    notes = [
+        "Over subsets, a score or gap is the mean."
+        if sampled
+        else "Add --size to score subsets of the conditions.",
+        "Displacement is how far apart the gaps of two subsets are, on average."
+        if sampled and len(gaps)
+        else "",
+        f"Intervals and bias come from {request.draws} draws of tokens." if request.draws else "",
+        "A layer is the system's best on all conditions, which flatters deep systems; --layer fixes another."
+        if len(known) > len(systems)
+        else "",
+    ]
+    click.echo("\n" + fill(" ".join(filter(None, notes)), 110))
+    click.echo(f"Saved in {request.out}: {', '.join(saved)}")
+
+
+def _conditions_text(result: Result) -> str:
+    labels, settings = result.conditions.tolist(), result.settings
+    lines = [f"{len(labels)} conditions"]
+    if settings["tokens"]:
+        lines = [listing(f"{lines[0]} (tokens)", dict(zip(labels, settings["tokens"], strict=True)))]
+    if settings["left_out"]:
+        lines.append(fill(f"Left out: {', '.join(settings['left_out'])}", 110, subsequent_indent="  "))
+    return "\n".join(lines)
+
+
+def _observed_gaps(result: Result, table: pd.DataFrame, layers: dict[str, str]) -> dict[Any, Any]:
+    gaps = {}
+    for system in panels(table)[0]:
+        frame = result.gap(system, table["baseline"].iloc[0], layers=layers)
+        for key, group in frame[frame["draw"] == 0].groupby(
+            ["reference", "measure", "n_conditions"], observed=True
+        ):
+            gaps[system, *key] = group["gap"].to_numpy()
+    return gaps

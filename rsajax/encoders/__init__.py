@@ -1,0 +1,1 @@
+"""Signals to frames: Flax ports and spectral baselines. Private: use the names in `rsajax`."""

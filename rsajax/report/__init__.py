@@ -1,0 +1,1 @@
+"""Result tables to text and figures. Private."""

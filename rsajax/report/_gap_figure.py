@@ -1,0 +1,90 @@
+"""The distribution of gaps over subsets."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.data._files import atomic
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+BINS = 50
+MOST_ROWS = 8  # of systems
+MOST_COLUMNS = 8  # of references × measures
+
+
+def draw_gaps(
+    path: Path, table: pd.DataFrame, gaps: Mapping[tuple[str, str, str, int], np.ndarray], note: str
+) -> None:
+    """One row of panels a system, and one column for each reference and measure.
+
+    `table` is `Result.gaps`. `gaps` has the observed gaps by system, reference, measure and size.
+    """
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    systems, columns = panels(table)
+    several = table["reference"].nunique() > 1
+    shown = len(systems) * len(columns)
+    every = len(table[["system", "reference", "measure"]].drop_duplicates())
+    title = f"Gap to {table['baseline'].iloc[0]} over subsets of conditions{note}"
+    title += f" (the first {shown} of {every} comparisons)" if shown < every else ""
+    width = max(6.4, 3.6 * len(columns))
+    with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
+        figure = Figure(figsize=(width, 2.3 * len(systems) + 1), layout="constrained")
+        grid = figure.subplots(len(systems), len(columns), squeeze=False)
+        for system, row in zip(systems, grid, strict=True):
+            for (reference, measure), axes in zip(columns, row, strict=True):
+                own = table[
+                    (table[["system", "reference", "measure"]] == (system, reference, measure)).all(axis=1)
+                ]
+                sizes = own["n_conditions"][own["inventory"] == "subsets"]
+                _panel(axes, own.iloc[0], {size: gaps[system, reference, measure, size] for size in sizes})
+                axes.set_title(fill(f"{system}, layer {own['layer'].iloc[0]}", 48), fontsize=9)
+                axes.set_xlabel(f"gap in {measure}" + (f", against {reference}" if several else ""))
+            row[0].set_ylabel("share of subsets")
+        entries = {
+            label: handle
+            for axes in grid.flat
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
+        figure.suptitle(fill(title, int(11 * width)))
+        with atomic(path) as file:
+            figure.savefig(file, format="png", dpi=130)
+
+
+def panels(table: pd.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
+    """The systems, and the references and measures, that the figure has room for."""
+    columns = dict.fromkeys(zip(table["reference"], table["measure"], strict=True))
+    return list(dict.fromkeys(table["system"]))[:MOST_ROWS], list(columns)[:MOST_COLUMNS]
+
+
+def _panel(axes: Any, full: pd.Series, gaps: dict[int, np.ndarray]) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    defined = {size: values[np.isfinite(values)] for size, values in gaps.items()}
+    edges = np.histogram_bin_edges(np.concatenate(list(defined.values())), BINS)
+    for number, (size, values) in enumerate(defined.items()):
+        shares = np.histogram(values, edges)[0] / max(1, len(values))
+        colour = COLOURS[number % len(COLOURS)]
+        axes.stairs(
+            shares,
+            edges,
+            fill=True,
+            facecolor=(colour, 0.3),
+            edgecolor=colour,
+            lw=1,
+            label=f"subsets of {size}",
+        )
+    axes.axvline(0, color="0.4", lw=0.8, ls=":", label="no gap")
+    axes.axvline(full["mean"], color="black", lw=1.2, label=f"all {full['n_conditions']} conditions")
+    if pd.notna(full["low"]):
+        axes.axvspan(full["low"], full["high"], color="black", alpha=0.12, lw=0, label="its 95% interval")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
+    axes.spines[["top", "right"]].set_visible(False)

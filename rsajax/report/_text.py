@@ -1,0 +1,43 @@
+"""A sweep's tables, for a terminal."""
+
+import pandas as pd
+
+
+def _number(value: float, sign: str = "") -> str:
+    return "" if pd.isna(value) else f"{value:{sign}.3f}"
+
+
+def _range(low: float, high: float, sign: str) -> str:
+    return "" if pd.isna(low) else f"{_number(low, sign)} to {_number(high, sign)}"
+
+
+def aligned(rows: list[dict[str, str]]) -> str:
+    """Columns that are empty throughout are left out."""
+    columns = [[name, *(row[name] for row in rows)] for name in rows[0] if any(row[name] for row in rows)]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
+
+
+def estimates_text(table: pd.DataFrame, value: str) -> str:
+    """`Result.scores` as "score", or `Result.gaps` as "gap"."""
+    sign = "+" if value == "gap" else ""
+    names = ["system", "layer", *(["reference"] if table["reference"].nunique() > 1 else []), "measure"]
+    rows = []
+    for row in table.to_dict("records"):
+        many, size = row["count"] > 1, row["n_conditions"]
+        titles = {"full": f"all {size}", "subsets": f"subsets of {size}"}
+        rows.append(
+            {name: str(row[name]) for name in names}
+            | {
+                "conditions": titles.get(row["inventory"], row["inventory"]),
+                value: _number(row["mean"], sign) or "undefined",
+                "95% interval": _range(row["low"], row["high"], sign),
+                "bias": _number(row["bias"], "+"),
+                "sd": _number(row["std"]),
+                "95% of subsets": _range(row["q025"], row["q975"], sign) if many else "",
+                "wins": f"{row['wins']:.1%}" if many and pd.notna(row.get("wins")) else "",
+                "displacement": _number(row.get("displacement")),
+                "undefined": f"{row['undefined']:,}" if many and row["undefined"] else "",
+            }
+        )
+    return aligned(rows)
