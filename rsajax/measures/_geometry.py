@@ -14,6 +14,7 @@ from rsajax.measures._distances import (
     squared_standardized,
     variances_times_n_squared,
 )
+from rsajax.measures._linalg import matrix_root
 from rsajax.measures._pairs import condition_count, pairs_within, square
 from rsajax.measures._precision import ratio, root
 
@@ -88,10 +89,8 @@ class Distances:
         return Distances(jnp.where(different, self.values[positions], 0))
 
     def centred(self) -> Array:
-        """Classical scaling. Negative eigenvalues, and those within rounding of 0, are dropped."""
-        eigenvalues, vectors = jnp.linalg.eigh(self.gram())
-        rounding = self.n * jnp.finfo(eigenvalues.dtype).eps * eigenvalues[-1]
-        return vectors * root(jnp.where(eigenvalues <= rounding, 0, eigenvalues))[None]
+        """Classical scaling."""
+        return matrix_root(self.gram())
 
     def gram(self) -> Array:
         squared = square(self.squared())

@@ -9,6 +9,7 @@ from jax import Array
 
 from rsajax.measures._checks import check_integer
 from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._linalg import nuclear_norm, row_basis, svd
 from rsajax.measures._measure import FEWEST_CONDITIONS, STATIC, Measure
 from rsajax.measures._pairs import square
 from rsajax.measures._precision import norm, ratio, rescaled, root
@@ -16,10 +17,7 @@ from rsajax.measures._precision import norm, ratio, rescaled, root
 
 def _narrow(x: Array) -> Array:
     """The same rows, rotated into at most as many columns as there are rows."""
-    if x.shape[1] <= x.shape[0]:
-        return x
-    # The score ignores the basis, and QR has no derivative where rows are dependent.
-    return x @ jnp.linalg.qr(jax.lax.stop_gradient(x).T).Q
+    return x if x.shape[1] <= x.shape[0] else x @ row_basis(x)
 
 
 def narrowed(side: Points) -> Points:
@@ -37,7 +35,7 @@ def _project(x: Array, rank: int | None) -> Array:
     """Centred rows on their top principal components."""
     if rank is None or x.shape[1] <= rank:
         return x
-    return x @ jnp.linalg.svd(x, full_matrices=False).Vh[:rank].T
+    return x @ svd(x)[2][:, :rank]
 
 
 @jax.tree_util.register_dataclass
@@ -69,7 +67,7 @@ class Procrustes(Measure):
     def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
         a, b = (_project(rescaled(side.centred()), self.rank) for side in (x, y))
         a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
-        nuclear = jnp.sum(jnp.linalg.svd(b.T @ _narrow(a), compute_uv=False))
+        nuclear = nuclear_norm(b.T @ _narrow(a))
         return jnp.minimum(ratio(nuclear, norm(a) * norm(b)), 1)
 
 
