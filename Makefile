@@ -18,7 +18,7 @@ lint: $(VENV)/.dev
 
 parity: $(VENV)/.dev
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pytest tests/encoders/test_parity.py
+	$(BIN)/pytest -m parity -s
 
 # These two variables, where set, hold NumPy to slow BLAS kernels and would flatter rsajax.
 benchmark: $(VENV)/.dev

@@ -44,9 +44,7 @@ def main():
         f"{platform.machine()}, {os.cpu_count()} cores, JAX {jax.__version__} on {jax.default_backend()}, "
         f"NumPy {np.__version__}; {len(subsets):,} subsets, median of {arguments.repeats}\n"
     )
-    print(
-        "| measure | NumPy, ns a score | rsajax, ns a score | ratio | target | compile, s | largest difference |"
-    )
+    print("| measure | NumPy, ns a score | rsajax, ns a score | ratio | target | compile, s | difference |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for name, (measure, baseline, target) in CASES.items():
         ours = partial(

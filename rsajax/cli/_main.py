@@ -69,7 +69,7 @@ def tokens(corpus: Path, out: Path, tier: str | None, strict: bool, **tracker: A
     multiple=True,
     required=True,
     metavar="NAME",
-    help="logmel, or a wav2vec2 checkpoint: a hub name or a folder. NAME:untrained-SEED is its twin. Repeatable.",
+    help="logmel, or a wav2vec2 hub name or folder. NAME:untrained-SEED is its twin. Repeatable.",
 )
 @STRICT
 def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:

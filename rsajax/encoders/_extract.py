@@ -30,9 +30,9 @@ class Extracted:
 def extract(
     store: str | os.PathLike[str], encoder: Encoder, *, strict: bool = False, progress: bool = True
 ) -> Extracted:
-    """Store every token's features, for all layers, under the encoder's name. Only what is missing is computed.
+    """Store every token's features, for all layers, under the encoder's name.
 
-    A bad file is skipped with a warning, or stops the run if `strict`.
+    Only what is missing is computed. A bad file is skipped with a warning, or stops the run if `strict`.
     """
     if not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must come from rsajax.load_encoder, but is {encoder!r}")

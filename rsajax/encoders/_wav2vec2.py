@@ -71,6 +71,7 @@ class FrontEnd(nnx.Module):
             )
             for layer, (kernel, stride) in enumerate(zip(config.conv_kernel, config.conv_stride, strict=True))
         )
+        self.strides = tuple(config.conv_stride)
         self.time_norm = TimeNorm(widths[1])
         self.conv_norm = _layer_norm(widths[-1], config, rngs)
         uniform = _uniform(1 / sqrt(widths[-1]))
@@ -90,7 +91,7 @@ class FrontEnd(nnx.Module):
         x = samples[:, None]
         for layer, conv in enumerate(self.convs):
             x = conv(x)
-            length = (length - conv.kernel_size[0]) // conv.strides + 1
+            length = (length - conv.kernel_size[0]) // self.strides[layer] + 1
             x = _gelu(self.time_norm(x, length) if layer == 0 else x)
         x = jnp.where(_within(x, length), self.projection(self.conv_norm(x)), 0)
         return self.norm(x + _gelu(self.position(x)))

@@ -49,8 +49,8 @@ def _labels_by_position(unlabelled: Source, sources: list[Source]) -> np.ndarray
         order is None or list(map(str, order)) != list(map(str, orders[0])) for order in orders
     ):
         raise ValueError(
-            f"{unlabelled.name} has no labels, and the labelled inputs have no one order to match its rows to; "
-            "label its rows"
+            f"{unlabelled.name} has no labels, and the labelled inputs have no one order to match its rows "
+            "to; label its rows"
         )
     return orders[0]
 
@@ -80,8 +80,8 @@ def match(sources: list[Source], min_tokens: int) -> Inventory:
         )
     if absent:
         warnings.warn(f"left out conditions that some sides lack: {_reasons(absent)}", stacklevel=3)
-    rows = {source: [groups[id(item)][index] for index in kept] for source, item in labels.items()}
-    return Inventory(seen[kept], left_out, rows)
+    own = {source: [groups[id(item)][index] for index in kept] for source, item in labels.items()}
+    return Inventory(seen[kept], left_out, own)
 
 
 def _reasons(left_out: dict[str, str]) -> str:

@@ -87,7 +87,7 @@ def _pad_rows(subsets: Any, rows: int) -> Any:
 
 
 def score_traced(measure: Measure, layers: Geometry, references: Geometry, subsets: Array) -> Array:
-    """Reduced layers [draws, layers] and references [draws] to scores [draws, layers, count], in one piece."""
+    """Reduced layers [draws, layers] and references [draws] to scores [draws, layers, count], at once."""
     count, size = subsets.shape
     if size < measure.min_conditions:
         return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)

@@ -27,7 +27,7 @@ MOST_BATCH_DRAWS = 32
 
 class Piece(NamedTuple):
     size: int
-    index: tuple[list[int], int, int, slice, slice]  # layers, reference, measure, draws, subsets
+    place: tuple[list[int], int, int, slice, slice]  # layers, reference, measure, draws, subsets
     scores: np.ndarray  # [layers, draws, subsets]
 
 
@@ -43,7 +43,7 @@ class Job:
     seed: np.ndarray
 
     def pieces(self) -> Iterator[Piece]:
-        """Every score once. A piece depends on its index alone, not on the pieces before it."""
+        """Every score once. A piece depends on its place alone, not on the pieces before it."""
         heaviest = max(max(self._values(s), s.rows) for s in self.layers + self.references)
         step = _even_step(self.draws, min(MOST_BATCH_DRAWS, BATCH_VALUES // heaviest))
         for start in range(0, self.draws, step):

@@ -43,7 +43,7 @@ class Result:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The protocol, seed and versions, each condition's token count, and the labels left out, with why."""
+        """The protocol, seed and versions, the token counts, and why labels were left out."""
         return deepcopy(self._description["settings"])
 
     def subsets(self, size: int) -> np.ndarray:
@@ -139,7 +139,7 @@ class Result:
     def _tidy(
         self, keys: list[dict[str, Any]], column: str, arrays: Callable[[int], np.ndarray]
     ) -> pd.DataFrame:
-        """Arrays [cells..., draws, subsets], one for each size, as rows. Text is categorical, to save memory."""
+        """Arrays [cells..., draws, subsets], one for each size, as rows. Categories save memory."""
         heads = pd.DataFrame(keys)
         heads = heads.astype(
             {name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])}

@@ -27,7 +27,7 @@ def estimate(scores: np.ndarray, bounds: list[float] | None) -> dict[str, float]
     with np.errstate(invalid="ignore"):
         means = np.sum(scores[1:], axis=1, where=defined) / defined.sum(axis=1)
     bias, *ends = interval(spread["mean"], means)
-    low, high = np.clip(ends, *bounds) if bounds else ends
+    low, high = np.clip(ends, bounds[0], bounds[1]) if bounds else ends
     kept = ("count", "undefined", "mean", "std", "q025", "q975")
     return {**{name: spread[name] for name in kept}, "bias": bias, "low": low, "high": high}
 
@@ -37,6 +37,6 @@ def contest(gaps: np.ndarray, higher_is_better: bool) -> dict[str, float]:
     ordered = np.sort(gaps[np.isfinite(gaps)])
     n = len(ordered)
     return {
-        "wins": np.mean(ordered > 0 if higher_is_better else ordered < 0) if n else np.nan,
+        "wins": float(np.mean(ordered > 0 if higher_is_better else ordered < 0)) if n else np.nan,
         "displacement": ordered @ (2 * np.arange(n) - n + 1) / (n * (n - 1) / 2) if n > 1 else np.nan,
     }

@@ -85,7 +85,7 @@ def sweep(
     scores = {size: np.empty((*shape, len(rows))) for size, rows in plan.subsets.items()}
     with progress_bar("sweep", sum(array.size for array in scores.values()), "scores", progress) as bar:
         for piece in job.pieces():
-            scores[piece.size][piece.index] = piece.scores
+            scores[piece.size][piece.place] = piece.scores
             bar.update(piece.scores.size)
 
     description = {
@@ -131,7 +131,9 @@ def _settings(
     return {
         "protocol": {
             "aggregate": np.asarray(job.protocol.aggregate).tolist(),
-            "reference_transform": transform and getattr(transform, "__name__", repr(transform)),
+            "reference_transform": None
+            if transform is None
+            else getattr(transform, "__name__", repr(transform)),
             "standardize_reference": job.protocol.standardize_reference,
             "min_tokens": int(job.protocol.min_tokens),
         },

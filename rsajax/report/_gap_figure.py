@@ -86,5 +86,5 @@ def _panel(axes: Any, full: pd.Series, gaps: dict[int, np.ndarray]) -> None:
     if pd.notna(full["low"]):
         axes.axvspan(full["low"], full["high"], color="black", alpha=0.12, lw=0, label="its 95% interval")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
+    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
     axes.spines[["top", "right"]].set_visible(False)

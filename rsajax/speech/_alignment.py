@@ -77,7 +77,7 @@ def read_intervals(path: Path) -> pd.DataFrame:
 
 
 def read_alignment(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """The intervals of a TextGrid: tier, start, end (seconds) and label (NFC). Point tiers are passed over."""
+    """The intervals of a TextGrid: tier, start, end (seconds) and label (NFC). Points are passed over."""
     try:
         return read_intervals(Path(path))
     except ValueError as error:

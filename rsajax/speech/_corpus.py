@@ -54,7 +54,8 @@ def read_phones(grid: Path, tier: str | None) -> pd.DataFrame:
     speakers = {name: found[1] or grid.parent.name for name in names if (found := pattern.fullmatch(name))}
     if not speakers or len(set(speakers.values())) < len(speakers):
         raise ValueError(
-            f"it has {'more than one' if speakers else 'no'} phone tier among {quote(names)}; name one with --tier"
+            f"it has {'more than one' if speakers else 'no'} phone tier among {quote(names)}; "
+            "name one with --tier"
         )
     phones = intervals[intervals["tier"].isin(speakers) & (intervals["label"] != "")]
     phones = phones.assign(

@@ -22,6 +22,7 @@ LANGUAGES = {
         "Im Sommer holt Otto oft rote Rosen, Obst und Brot vom großen Hof.",
         "Sieben Kinder spielen still mit vielen kleinen weißen Steinen.",
         "Fünf Gäste essen sechs Äpfel, und zwölf Köche müssen Nüsse kaufen.",
+        "Zwei böse Männer können nie gut backen.",
     ),
     "French": (
         "French (France)",

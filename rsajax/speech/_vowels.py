@@ -26,4 +26,5 @@ def vowels_among(labels: Iterable[str]) -> set[str]:
     distinct = set(labels)
     arpabet = {label for label in distinct if ARPABET.fullmatch(label)}
     ipa = {label for label in distinct if _is_ipa_vowel(label)}
-    return arpabet if len(arpabet - ipa) > 0 and len(arpabet) >= len(ipa) else ipa
+    only_ipa = ipa - arpabet - {"y"}
+    return arpabet if arpabet and len(arpabet - ipa) >= len(only_ipa) else ipa

@@ -28,7 +28,7 @@ class Kernel:
     # The bytes that one subset occupies while it is scored. This sets the block.
     footprint: Callable[[Geometry, Geometry, Shape], int]
     # One draw's reduced layers [layers, ...] to whatever `score` reads. It runs once, not for each block.
-    prepare: Callable[[Geometry], Any]
+    prepare: Callable[[Any], Any]
     # (measure, prepared layers, one draw's reference, subsets [block, size]) to scores [layers, block].
     score: Callable[[Measure, Any, Geometry, Array], Array]
 

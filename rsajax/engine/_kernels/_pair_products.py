@@ -70,7 +70,7 @@ def _score_cka(
     means = stage(lambda: jnp.stack(_row_sums(dy, size)) / size, subsets)
     grand = jnp.mean(means, axis=0, keepdims=True)
     weights = stage(lambda: (dy - means[i] - means[j] + grand) * ratio(jnp.ones_like(grand), grand), subsets)
-    y_norm = root(2 * _total(weights * dy) / grand)
+    y_norm = root(2 * _total(weights * dy)[None] / grand)
 
     def alignment() -> Array:
         dx = [rows_at(table, row) for row in positions]

@@ -76,7 +76,7 @@ def _walk_groups(table: Array, bits: int, total: Array, orders: Order) -> tuple[
         sums = (product + rank * (closed >> bits), squares + members * rank * rank)
         return (group - closed, seen + members, *sums), None
 
-    start = (jnp.zeros((len(orders.positions), len(total)), table.dtype),) * 4
+    start: tuple[Array, ...] = (jnp.zeros((len(orders.positions), len(total)), table.dtype),) * 4
     (_, seen, product, squares), _ = jax.lax.scan(step, start, jax.tree.map(jnp.transpose, orders), unroll=4)
     return product, jnp.where(seen == total[None], squares, 0)  # a pair left unseen was undefined
 

@@ -1,0 +1,65 @@
+"""Peak memory of a process that sweeps a million subsets of the paper's workload, on synthetic data.
+
+Each case runs in a fresh process, since a peak never falls.
+"""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+
+import rsajax
+
+COUNT = 1_000_000
+
+
+def workload():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(27, 28, 768)), rng.normal(size=(28, 2))
+
+
+def score_subsets():
+    subsets = rsajax.sample_subsets(28, size=12, count=COUNT)
+    measure = rsajax.speech.MEASURES["rsa"]
+    rsajax.score_subsets(*workload(), subsets, measure, standardize_reference="subset")
+
+
+def sweep():
+    systems, reference = workload()
+    rsajax.sweep(
+        {str(number): system for number, system in enumerate(systems)},
+        reference,
+        measures=rsajax.speech.MEASURES,
+        protocol=rsajax.Protocol(standardize_reference="subset"),
+        sizes=[12],
+        subsets=COUNT,
+        progress=False,
+    ).summary()
+
+
+CASES = {
+    "`score_subsets`: RSA, a million subsets × 27 systems": score_subsets,
+    "`sweep` and its summary: the same, with all three measures": sweep,
+}
+
+
+def peak(case):
+    start = time.perf_counter()
+    case()
+    unit = 1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30
+
+
+def main():
+    print("| work | seconds, with compilation | peak memory, GiB | target |\n| --- | --- | --- | --- |")
+    for name, case in CASES.items():
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            seconds, memory = pool.submit(peak, case).result()
+        print(f"| {name} | {seconds:.0f} | {memory:.2f} | 2 |")
+
+
+if __name__ == "__main__":
+    main()

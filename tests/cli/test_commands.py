@@ -1,0 +1,105 @@
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from matplotlib.image import imread
+
+import rsajax
+from rsajax.cli import _demo
+from rsajax.cli._main import main
+from tests import definitions
+from tests.corpora import make_corpus
+from tests.definitions import assert_close
+
+X = np.random.default_rng(0).normal(size=(2, 7, 5))
+Y = np.random.default_rng(1).normal(size=(7, 2))
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("deep.npy", X)
+    np.save("short.npy", X[:, :6])
+    np.save("nan.npy", np.where(X > 1, np.nan, X))
+    np.savetxt("flat.csv", X[0, :, :3], delimiter=",")
+    np.savetxt("y.csv", Y, delimiter=",")
+
+
+def run(command, status=0):
+    outcome = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+    assert outcome.exit_code == status, outcome.output
+    return outcome
+
+
+def test_the_main_job(tmp_path, checkpoint):
+    make_corpus(tmp_path / "corpus", 5)
+    assert "50 tokens" in run("tokens corpus --out store").stdout
+    assert "0 computed, 5 cached" in run("tokens corpus --out store").stdout
+    run(f"extract store --model {checkpoint} --model logmel")
+    printed = run("sweep store --size 4 --subsets 20 --draws 5 --out run").stdout
+
+    store = rsajax.Store("store")
+    options = {"protocol": rsajax.speech.PROTOCOL, "measures": rsajax.speech.MEASURES, "sizes": [4]}
+    result = rsajax.sweep(
+        store.systems(), store.reference(), subsets=20, resample=rsajax.Bootstrap(5), **options
+    )
+    assert_close(rsajax.load_result("run").to_frame()["score"], result.to_frame()["score"], 0)
+    for name, table, sign in (("scores", result.scores(), ""), ("gaps", result.gaps("logmel"), "+")):
+        numbers = ["mean", "std", "low", "high"]
+        assert_close(pd.read_csv(f"run/{name}.csv")[numbers], table[numbers])
+        for row in table.itertuples():
+            assert f"{row.mean:{sign}.3f} {row.low:{sign}.3f} to {row.high:{sign}.3f}" in " ".join(
+                printed.split()
+            )
+    assert imread("run/gap.png")[..., :3].std() > 0.05
+
+
+def test_a_users_own_files():
+    run(
+        r"sweep --system deep.npy --system '$\x$=flat.csv' --reference y.csv --size 4 --subsets all --out run"
+    )
+    summary = pd.read_csv("run/summary.csv").query("n_conditions == 7")
+    assert summary["system"].unique().tolist() == ["deep", r"$\x$"]
+    for measure, rows in summary.groupby("measure"):
+        assert_close(rows["mean"], [getattr(definitions, measure)(x, Y) for x in (*X, X[0, :, :3])])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("sweep --system a=short.npy --reference y.csv", "has 6 conditions and reference 'y' has 7 rows"),
+        ("sweep --system a=nan.npy --reference y.csv", "system 'a' has a non-finite value"),
+        ("sweep --system a=absent.npy --reference y.csv", "absent.npy: No such file"),
+        ("sweep --system a=deep.npy --system a=flat.csv --reference y.csv", "a name of its own"),
+        ("sweep --system a=deep.npy --reference y.csv --size 8", "size 8 is above the inventory of 7"),
+        ("sweep --system a=deep.npy --reference y.csv --draws 5", "one row for each"),
+        ("sweep --system a=deep.npy --reference y.csv --baseline b", "unknown --baseline 'b'"),
+        ("sweep --system a=deep.npy --reference y.csv --layer a=2", "unknown --layer 'a=2'"),
+        ("sweep --system a=deep.npy", "give a STORE, or both"),
+        ("sweep absent", "is not an rsajax store"),
+        ("tokens absent", "is not a folder"),
+    ],
+)
+def test_a_mistake_is_one_message(tmp_path, arguments, message):
+    outcome = run(f"{arguments} --out run", status=2)
+    assert (outcome.stdout, outcome.stderr.count("\n")) == ("", 1)
+    assert message in outcome.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_skipped_file_is_reported_on_standard_error(corpus):
+    (corpus / "speaker1/1.TextGrid").unlink()
+    assert "warning: skipped speaker1/1.wav" in run("tokens corpus --out store").stderr
+
+
+def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(_demo, "LANGUAGES", ["English"])
+    (tmp_path / "empty").mkdir()
+    outcome = run("demo --model empty --out demo")
+    assert "Going on with logmel alone" in outcome.stderr
+    assert "The speech is synthetic" in outcome.stdout
+    full = pd.read_csv("demo/English/run/scores.csv").query("inventory == 'full'")
+    assert (full["n_conditions"] >= 10).all()
+    assert (full["mean"] > 0.4).all()  # formants shape the spectrum

@@ -1,0 +1,73 @@
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+import rsajax
+from rsajax.engine import _kernels
+from tests.corpora import make_corpus
+from tests.encoders import tiny_wav2vec2
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(autouse=True)
+def _x64_stays_off():
+    """So that a missing float64 context fails, and so does one that leaks."""
+    assert not jax.config.jax_enable_x64
+    yield
+    assert not jax.config.jax_enable_x64
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def kernels_used(monkeypatch):
+    """Let small work reach the fast kernels, and record which ones it reaches."""
+    used = set()
+
+    def choose(*arguments):
+        kernel = _kernels.choose_kernel(*arguments)
+        used.add(kernel.name)
+        return kernel
+
+    monkeypatch.setattr(_kernels, "LITTLE_WORK", 0)
+    monkeypatch.setattr("rsajax.engine._core.choose_kernel", choose)
+    return used
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("RSAJAX_DATA"):
+        pytest.skip("needs real data: set RSAJAX_DATA (see docs/development.md)")
+    return Path(os.environ["RSAJAX_DATA"])
+
+
+@pytest.fixture(scope="session")
+def rdm92(data):
+    """Square matrices by name, for 8 models and for 8 recordings of human IT."""
+    models = loadmat(data / "rdm92/92_modelRDMs.mat", simplify_cells=True)["Models"]
+    brains = loadmat(data / "rdm92/92_brainRDMs.mat", squeeze_me=True, struct_as_record=False)["RDMs"]
+    return {item["name"]: item["RDM"] for item in models}, {item.name: item.RDM for item in brains.flat}
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return make_corpus(tmp_path / "corpus")
+
+
+@pytest.fixture
+def store(tmp_path, corpus):
+    rsajax.speech.collect_tokens(corpus, tmp_path / "store")
+    return tmp_path / "store"
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    return tiny_wav2vec2.save(tmp_path_factory.mktemp("tiny-wav2vec2"))

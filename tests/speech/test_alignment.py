@@ -1,0 +1,102 @@
+import unicodedata
+
+import numpy as np
+import parselmouth
+import pytest
+from parselmouth.praat import call
+
+import rsajax
+from rsajax.speech._vowels import vowels_among
+from tests.corpora import textgrid
+
+GRID = textgrid({"phones": ["", "é", 'say ""1"" !']})
+INTERVALS = [["phones", 0, 0.15, ""], ["phones", 0.15, 0.3, "é"], ["phones", 0.3, 0.45, 'say "1" !']]
+
+
+def as_praat_reads(path):
+    grid, rows = parselmouth.read(str(path)), []
+    for tier in range(1, call(grid, "Get number of tiers") + 1):
+        if call(grid, "Is interval tier", tier):
+            for number in range(1, call(grid, "Get number of intervals", tier) + 1):
+                start, end, label = (
+                    call(grid, f"Get {what} of interval", tier, number)
+                    for what in ("start time", "end time", "label")
+                )
+                rows.append([start, end, unicodedata.normalize("NFC", label.strip())])
+    return rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(tmp_path, encoding, newline):
+    (tmp_path / "a").write_bytes(unicodedata.normalize("NFD", GRID).replace("\n", newline).encode(encoding))
+    assert rsajax.read_alignment(tmp_path / "a").to_numpy().tolist() == INTERVALS
+
+
+def test_a_legacy_encoding_is_read_with_a_warning(tmp_path):
+    (tmp_path / "a").write_text(GRID, "cp1252")
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        assert rsajax.read_alignment(tmp_path / "a").to_numpy().tolist() == INTERVALS
+
+
+def test_the_long_format_and_point_tiers(tmp_path):
+    (tmp_path / "a").write_text(GRID, "utf-8")
+    grid = parselmouth.read(str(tmp_path / "a"))
+    call(grid, "Insert point tier", 1, "tones")
+    call(grid, "Insert point", 1, 0.2, "H*")
+    grid.save(str(tmp_path / "long"))
+    intervals = rsajax.read_alignment(tmp_path / "long")
+    assert list(intervals) == ["tier", "start", "end", "label"]
+    assert intervals.to_numpy().tolist() == INTERVALS
+
+
+def test_other_projects_textgrids_read_as_in_praat(data):
+    paths = sorted((data / "formats").rglob("*.TextGrid"))
+    assert len(paths) > 60
+    for path in paths:
+        ours = rsajax.read_alignment(path).drop(columns="tier").to_numpy().tolist()
+        assert ours == as_praat_reads(path), path
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not a TextGrid"),
+        (GRID[:-20], "cut short"),
+        (GRID + '0.45\n0.6\n"a"', "more tiers or intervals"),
+        (GRID.replace("0.15\n0.3", "0.15\n0.1"), "before it starts"),
+        (GRID.replace('"é"', "7"), "line 18 of the TextGrid has 7"),
+    ],
+)
+def test_a_bad_textgrid_is_named(tmp_path, text, message):
+    (tmp_path / "bad.TextGrid").write_text(text, "utf-8")
+    with pytest.raises(ValueError, match=rf"bad\.TextGrid: .*{message}"):
+        rsajax.read_alignment(tmp_path / "bad.TextGrid")
+
+
+def test_any_damage_gives_intervals_or_a_message(tmp_path, rng):
+    refused = 0
+    for _ in range(300):
+        text = np.array(list(GRID))
+        text[rng.integers(len(text), size=2)] = rng.choice(['"', "-", "1e999", "", "\n", "!", "."], 2)
+        (tmp_path / "a").write_text("".join(text), "utf-8")
+        try:
+            intervals = rsajax.read_alignment(tmp_path / "a")
+        except ValueError:
+            refused += 1
+        else:
+            assert (intervals["start"] <= intervals["end"]).all()
+    assert 0 < refused < 300
+
+
+@pytest.mark.parametrize(
+    ("vowels", "others"),
+    [
+        ("AA1 AH0 ER2 UW", "Y W HH NG sil sp spn"),
+        ("aa1 iy ow0", "y w sil"),
+        ("aw ae i", "w"),
+        ("a aː ɑ̃ y ə˥˩ aj oʊ ɚ a͡ɪ ai̯ ˈe", "j w i̯ t͡ʃ n̩ ʔ sil spn <eps>"),
+    ],
+)
+def test_vowels(vowels, others):
+    assert vowels_among(f"{vowels} {others}".split()) == set(vowels.split())
