@@ -8,7 +8,7 @@ demo: $(VENV)/.run
 	$(BIN)/rsajax demo --out demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -17,13 +17,20 @@ _HOMES = {
     "procrustes": "measures._procrustes",
     "Store": "data._store",
     "Tokens": "data._tokens",
-    "Bootstrap": "engine._bootstrap",
+    "Bootstrap": "engine._resampling",
     "Protocol": "engine._protocol",
     "Result": "engine._result",
     "load_result": "engine._saved",
     "sample_subsets": "engine._subsets",
     "score_subsets": "engine._score_subsets",
     "sweep": "engine._sweep",
+    "adjust_p": "inference._multiple",
+    "bootstrap_groups": "inference._groups",
+    "crossnobis": "inference._noise",
+    "shrinkage_precision": "inference._noise",
+    "noise_ceiling": "inference._ceiling",
+    "permutation_test": "inference._permutation",
+    "split_half": "inference._reliability",
     "read_alignment": "speech._alignment",
     "extract": "encoders._extract",
     "load_encoder": "encoders._load",
@@ -38,17 +45,24 @@ __all__ = [
     "Result",
     "Store",
     "Tokens",
+    "adjust_p",
+    "bootstrap_groups",
     "cka",
+    "crossnobis",
     "extract",
     "load_encoder",
     "load_result",
+    "noise_ceiling",
+    "permutation_test",
     "procrustes",
     "rdm",
     "read_alignment",
     "rsa",
     "sample_subsets",
     "score_subsets",
+    "shrinkage_precision",
     "speech",
+    "split_half",
     "sweep",
 ]
 
@@ -58,13 +72,19 @@ if TYPE_CHECKING:
     from rsajax.data._tokens import Tokens
     from rsajax.encoders._extract import extract
     from rsajax.encoders._load import load_encoder
-    from rsajax.engine._bootstrap import Bootstrap
     from rsajax.engine._protocol import Protocol
+    from rsajax.engine._resampling import Bootstrap
     from rsajax.engine._result import Result
     from rsajax.engine._saved import load_result
     from rsajax.engine._score_subsets import score_subsets
     from rsajax.engine._subsets import sample_subsets
     from rsajax.engine._sweep import sweep
+    from rsajax.inference._ceiling import noise_ceiling
+    from rsajax.inference._groups import bootstrap_groups
+    from rsajax.inference._multiple import adjust_p
+    from rsajax.inference._noise import crossnobis, shrinkage_precision
+    from rsajax.inference._permutation import permutation_test
+    from rsajax.inference._reliability import split_half
     from rsajax.measures._cka import CKA, cka
     from rsajax.measures._inputs import RDM
     from rsajax.measures._procrustes import Procrustes, procrustes

@@ -4,8 +4,8 @@ from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.stats import spearmanr
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import kendalltau, rankdata, spearmanr
 
 
 def centred(x):
@@ -25,46 +25,118 @@ def standardized_distances(y, over):
     return np.sqrt([float((a - b) ** 2 @ weights) for a, b in combinations(y, 2)])
 
 
+def shrunk_precision(residuals, dof):
+    """Schäfer and Strimmer's estimate, entry by entry."""
+    n, covariance = len(residuals), residuals.T @ residuals / dof
+    z, off = residuals / np.sqrt(np.diag(covariance)), ~np.eye(len(covariance), dtype=bool)
+    products = z[:, :, None] * z[:, None]
+    first, second = (np.sum(products**power, axis=0)[off] / (n - 1) for power in (1, 2))
+    intensity = np.clip(n / dof**2 * np.sum(second - first**2) / np.sum(first**2), 0, 1)
+    return np.linalg.inv(covariance * np.where(off, 1 - intensity, 1))
+
+
+def rdm(x, distance="euclidean", precision=None):
+    if distance != "mahalanobis":
+        return pdist(x, distance)
+    return pdist(x, distance, VI=shrunk_precision(centred(x), len(x) - 1) if precision is None else precision)
+
+
+def _cosine(a, b):
+    return np.sum(a * b) / (np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def correlate(a, b, statistic="spearman", keep=None, controls=(), softness=0.1):
+    """Of two condensed RDMs, over the pairs that `keep` marks."""
+    keep, conditions = np.ones(len(a), bool) if keep is None else keep, len(squareform(a, checks=False))
+    vectors, count = np.array([a, b, *controls], float)[:, keep], keep.sum()
+    if count < 3 or ("cosine" not in statistic and not np.ptp(vectors[:2], axis=1).all()):
+        return np.nan
+    if statistic == "tau-b":
+        return kendalltau(*vectors).statistic
+    if statistic == "tau-a":
+        return np.sum(np.prod(np.sign(vectors[:, :, None] - vectors[:, None]), axis=0)) / (
+            count * (count - 1)
+        )
+    if statistic in ("spearman", "rho-a"):
+        vectors = rankdata(vectors, axis=1)
+    if statistic == "soft-spearman":
+        vectors = np.array([np.tanh((v[:, None] - v) / (softness * v.std())).sum(axis=1) for v in vectors])
+    if statistic == "whitened-cosine":
+        contrasts = np.array([u - v for u, v in combinations(np.eye(conditions), 2)])[keep]
+        vectors = np.linalg.solve(np.linalg.cholesky((contrasts @ contrasts.T) ** 2), vectors.T).T
+    elif statistic != "cosine":
+        vectors = centred(vectors.T).T
+    a, b = (v - vectors[2:].T @ np.linalg.lstsq(vectors[2:].T, v)[0] for v in vectors[:2])
+    if min(np.linalg.norm([a, b], axis=1) / (np.linalg.norm(vectors[:2], axis=1) + 1e-300)) < 1e-12:
+        return np.nan  # the controls leave nothing
+    return 12 * a @ b / (count**3 - count) if statistic == "rho-a" else _cosine(a, b)
+
+
 def spearman(a, b):
     return spearmanr(a, b).statistic if np.ptp(a) > 0 and np.ptp(b) > 0 else np.nan
 
 
-def rsa(x, y, distance=("euclidean", "euclidean")):
-    return spearman(pdist(x, distance[0]), pdist(y, distance[1]))
+def rsa(x, y, distance="euclidean", precision=None, **options):
+    distances = (distance, distance) if isinstance(distance, str) else distance
+    return correlate(rdm(x, distances[0], precision), rdm(y, distances[1]), **options)
 
 
 def _varies(*sides):
     return all(np.ptp(side, axis=0).any() for side in sides)
 
 
-def cka(x, y):
+def _hsic(k, m, debiased):
+    """Up to a constant. The unbiased form is that of Song et al. (2012)."""
+    n = len(k)
+    if not debiased:
+        centring = np.eye(n) - 1 / n
+        return np.trace(k @ centring @ m @ centring)
+    k, m = k - np.diag(np.diag(k)), m - np.diag(np.diag(m))
+    return np.trace(k @ m) + k.sum() * m.sum() / ((n - 1) * (n - 2)) - 2 * (k @ m).sum() / (n - 2)
+
+
+def cka(x, y, kernel="linear", debiased=False, bandwidth=0.5):
     if not _varies(x, y):
         return np.nan
     x, y = centred(x), centred(y)
-    return np.linalg.norm(x.T @ y) ** 2 / (np.linalg.norm(x @ x.T) * np.linalg.norm(y @ y.T))
+    if kernel == "linear" and not debiased:
+        return np.linalg.norm(x.T @ y) ** 2 / (np.linalg.norm(x @ x.T) * np.linalg.norm(y @ y.T))
+    squares = [squareform(pdist(side, "sqeuclidean")) for side in (x, y)]
+    k, m = (
+        (x @ x.T, y @ y.T)
+        if kernel == "linear"
+        else (np.exp(-d / (2 * bandwidth**2 * np.median(d))) for d in squares)
+    )
+    return _hsic(k, m, debiased) / np.sqrt(_hsic(k, k, debiased) * _hsic(m, m, debiased))
 
 
-def procrustes(x, y, rank=None):
+def procrustes(x, y, rank=None, angular=False):
     if not _varies(x, y):
         return np.nan
     x, y = centred(x), centred(y)
     if rank is not None:
         x, y = (a @ np.linalg.svd(a, full_matrices=False).Vh[:rank].T for a in (x, y))
-    return np.linalg.norm(x.T @ y, "nuc") / (np.linalg.norm(x) * np.linalg.norm(y))
+    similarity = np.linalg.norm(x.T @ y, "nuc") / (np.linalg.norm(x) * np.linalg.norm(y))
+    return np.arccos(min(similarity, 1)) if angular else similarity
 
 
-def subset_score(name, x, y, rows, standardize=None, distance="euclidean", rank=None):
-    """One row of `score_subsets`. `distance` is that of x."""
-    if len(set(rows)) < max(3, (rank or 0) + 1):
+def subset_score(name, x, y, rows, standardize=None, distance="euclidean", **options):
+    """One row of `score_subsets`, with the options of `name`."""
+    if len(set(rows)) < max(3 + options.get("debiased", 0), (options.get("rank") or 0) + 1):
         return np.nan
     over = {None: None, "inventory": y, "subset": y[rows]}[standardize]
-    x, y = x[rows], y[rows]
-    if name == "rsa":
-        different = np.array([a != b for a, b in combinations(rows, 2)])
-        dy = pdist(y) if over is None else standardized_distances(y, over)
-        return spearman(pdist(x, distance)[different], dy[different])
-    y = y if over is None else zscored(y, over)
-    return cka(x, y) if name == "cka" else procrustes(x, y, rank)
+    plain, y = y[rows], y[rows] if over is None else zscored(y[rows], over)
+    if name != "rsa":
+        return {"cka": cka, "procrustes": procrustes}[name](x[rows], y, **options)
+
+    def taken(condensed):
+        return squareform(squareform(condensed)[np.ix_(rows, rows)], checks=False)
+
+    first, second = (distance, distance) if isinstance(distance, str) else distance
+    dx = taken(rdm(x, first, options.pop("precision", None)))
+    dy = standardized_distances(plain, over) if over is not None and second == "euclidean" else rdm(y, second)
+    controls, different = map(taken, options.pop("controls", ())), [a != b for a, b in combinations(rows, 2)]
+    return correlate(dx, dy, keep=np.array(different), controls=list(controls), **options)
 
 
 def subset_scores(name, layers, y, subsets, **options):

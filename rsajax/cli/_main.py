@@ -102,14 +102,36 @@ def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:
     type=click.IntRange(0),
     default=0,
     metavar="N",
-    help="Bootstrap draws of tokens, for intervals.",
+    help="Bootstrap draws, for intervals.",
+)
+@click.option(
+    "--over",
+    type=click.Choice(["tokens", "clusters", "conditions"]),
+    default="tokens",
+    show_default=True,
+    help="What a draw resamples.",
+)
+@click.option(
+    "--clusters",
+    type=click.Choice(["speaker", "recording"]),
+    default="speaker",
+    show_default=True,
+    help="What a STORE's clusters are.",
+)
+@click.option(
+    "--permutations", type=click.IntRange(0), default=0, metavar="N", help="Label permutations, for p-values."
 )
 @click.option(
     "--measure",
     "measures",
     multiple=True,
-    type=click.Choice(["rsa", "cka", "procrustes"]),
-    help="Repeatable. [default: all]",
+    metavar="NAME[:OPTION=VALUE,...]",
+    help="rsa, cka or procrustes, such as rsa:statistic=tau-a or cka:kernel=rbf. Repeatable. [default: all three]",
+)
+@click.option(
+    "--nan-policy",
+    type=click.Choice(["raise", "propagate", "omit"]),
+    help="What to do with non-finite values in .npy files. [default: raise]",
 )
 @click.option(
     "--min-tokens",

@@ -8,12 +8,14 @@ from typing import Any
 import click
 import pandas as pd
 
+from rsajax.cli._measures import parse_measures
 from rsajax.cli._store import listing
 from rsajax.data._store import Store
 from rsajax.data._tables import write_table
 from rsajax.data._user_files import read_input
-from rsajax.engine._bootstrap import Bootstrap
+from rsajax.engine._named_measures import DEFAULT_MEASURES
 from rsajax.engine._protocol import Protocol
+from rsajax.engine._resampling import Bootstrap
 from rsajax.engine._result import Result
 from rsajax.engine._saved import GAP_FIGURE, GAPS_TABLE, SCORES_TABLE
 from rsajax.engine._sources import system_layers
@@ -34,6 +36,10 @@ class Request:
     sizes: tuple[int, ...] = ()
     subsets: str = "10000"
     draws: int = 0
+    over: str = "tokens"
+    clusters: str = "speaker"
+    permutations: int = 0
+    nan_policy: str | None = None
     measures: tuple[str, ...] = ()
     min_tokens: int | None = None
     baseline: str | None = None
@@ -63,11 +69,11 @@ def _inputs(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol,
         if not (request.systems and request.references):
             raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
         files = _read_files("--system", request.systems), _read_files("--reference", request.references)
-        return *files, Protocol(), request.measures or None
+        return *files, Protocol(), parse_measures(request.measures, DEFAULT_MEASURES) or None
     if request.references:
         raise ValueError("a STORE has its own reference; give either STORE or --reference")
-    store = Store(request.store)
-    measures = {name: MEASURES[name] for name in request.measures or MEASURES}
+    store = Store(request.store, clusters=request.clusters)
+    measures = parse_measures(request.measures, MEASURES) or MEASURES
     return store.systems(request.systems or None), {"formants": store.reference()}, PROTOCOL, measures
 
 
@@ -75,7 +81,7 @@ def run_sweep(request: Request) -> None:
     systems, references, protocol, measures = _inputs(request)
     baseline = request.baseline or ("logmel" if "logmel" in systems else list(systems)[-1])
     check_option("--baseline", baseline, systems)
-    known = [f"{system}={layer}" for system, layer in system_layers(systems)]
+    known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]
     for item in request.layers:
         check_option("--layer", item, known)
     result = sweep(
@@ -85,7 +91,9 @@ def run_sweep(request: Request) -> None:
         protocol=protocol if request.min_tokens is None else replace(protocol, min_tokens=request.min_tokens),
         sizes=request.sizes,
         subsets=int(request.subsets) if request.subsets.isdecimal() else request.subsets,
-        resample=Bootstrap(request.draws) if request.draws else None,
+        resample=Bootstrap(request.draws, over=request.over) if request.draws else None,
+        permutations=request.permutations,
+        nan_policy=request.nan_policy,
         seed=request.seed,
         out=request.out,
     )
@@ -112,7 +120,11 @@ def run_sweep(request: Request) -> None:
         "Displacement is how far apart the gaps of two subsets are, on average."
         if sampled and len(gaps)
         else "",
-        f"Intervals and bias come from {request.draws} draws of tokens." if request.draws else "",
+        f"Intervals and bias come from {request.draws} draws of {request.over}." if request.draws else "",
+        "A score's p is from label permutations." if request.permutations else "",
+        "A gap's p is from the draws. No p is corrected for the others."
+        if request.draws and len(gaps)
+        else "",
         "A layer is the system's best on all conditions, which flatters deep systems; --layer fixes another."
         if len(known) > len(systems)
         else "",

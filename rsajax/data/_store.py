@@ -16,6 +16,7 @@ from rsajax.measures._checks import check_option
 
 VERSION = 1
 FORMANTS = ["f1", "f2"]
+CLUSTERS = {"speaker": "speaker", "recording": "audio"}  # to columns
 
 
 def store_folder(path: str | os.PathLike[str]) -> Folder:
@@ -39,11 +40,12 @@ class Store:
     """Tokens with their formants and features, as `rsajax tokens` and `rsajax extract` wrote them.
 
     `systems()` and `reference()` hold the same tokens: those with both formants, in recordings
-    that no system had to skip.
+    that no system had to skip. Their `clusters` are each token's "speaker" or "recording".
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._folder = store_folder(path)
+    def __init__(self, path: str | os.PathLike[str], *, clusters: str = "speaker") -> None:
+        check_option("value of clusters", clusters, CLUSTERS)
+        self._folder, self._clusters = store_folder(path), CLUSTERS[clusters]
         self._systems: dict[str, Any] = self._folder.read().get("systems", {})
         try:
             self._tokens = pd.read_parquet(tokens_path(self._folder))
@@ -72,7 +74,7 @@ class Store:
         return tokens[tokens[FORMANTS].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
 
     def _as_tokens(self, values: Any) -> Tokens:
-        return Tokens(values, self._admitted["label"], clusters=self._admitted["speaker"])
+        return Tokens(values, self._admitted["label"], clusters=self._admitted[self._clusters])
 
     def reference(self) -> Tokens:
         """F1 and F2 of each token, in Hz."""

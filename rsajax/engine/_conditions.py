@@ -1,18 +1,14 @@
-"""The inventory that all sides share, and each side's conditions in its order."""
+"""The inventory that all sides share, and where each side holds its conditions."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rsajax.engine._sources import Source
 from rsajax.measures._checks import quote
-from rsajax.measures._geometry import Geometry, Points
-from rsajax.measures._inputs import take_rows
 from rsajax.measures._labels import rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
-
-MEDIAN_VALUES = 2**24  # gathered at a time
 
 
 @dataclass(frozen=True)
@@ -23,6 +19,14 @@ class Inventory:
 
     def counts(self, source: Source) -> np.ndarray:
         return np.array([len(rows) for rows in self.rows[source]])
+
+    def flat(self, source: Source) -> np.ndarray:
+        """The source's rows, condition by condition."""
+        return np.concatenate(self.rows[source])
+
+    def codes(self, source: Source) -> np.ndarray:
+        """The condition of each of those."""
+        return np.repeat(np.arange(len(self.labels)), self.counts(source))
 
 
 def _order(source: Source) -> np.ndarray | None:
@@ -96,35 +100,3 @@ def _group(labels: np.ndarray, categories: np.ndarray) -> list[np.ndarray]:
     return np.split(
         np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(categories)))[:-1]
     )
-
-
-def conditions(
-    source: Source, inventory: Inventory, aggregate: str, picks: list[np.ndarray] | None
-) -> Geometry:
-    """[draws, n, ...] for tokens, pooled as `picks` draws them; [1, n, ...] for any other source."""
-    side, rows = source.read(), inventory.rows[source]
-    if picks is None:
-        side = take_rows(side, np.concatenate(rows))
-        return replace(side, values=side.values[None])
-    pool = _means if aggregate == "mean" else _medians
-    return Points(
-        np.stack([pool(side.values[own], drawn) for own, drawn in zip(rows, picks, strict=True)], 1)
-    )
-
-
-def _means(tokens: np.ndarray, picks: np.ndarray) -> np.ndarray:
-    """All draws in one product of counts and tokens, which is far cheaper than gathering rows."""
-    draws, count = picks.shape
-    cells = picks + count * np.arange(draws)[:, None]
-    counts = np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
-    means = counts.astype(np.float64) @ tokens / count
-    means[(counts == 1).all(axis=1)] = tokens.mean(
-        axis=0
-    )  # the observed mean, to the bit, however it is batched
-    return np.clip(means, tokens.min(axis=0), tokens.max(axis=0))  # so that a constant stays constant
-
-
-def _medians(tokens: np.ndarray, picks: np.ndarray) -> np.ndarray:
-    step = max(1, MEDIAN_VALUES // picks.size)
-    starts = range(0, tokens.shape[1], step)
-    return np.concatenate([np.median(tokens[:, at : at + step][picks], axis=1) for at in starts], axis=1)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from jax import Array
 
 from rsajax.engine._kernels import choose_kernel
 from rsajax.engine._kernels._kernel import Kernel, Shape
-from rsajax.measures._geometry import Geometry, Points, map_batch
+from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
 from rsajax.measures._measure import Measure
 from rsajax.measures._precision import float64
 
@@ -28,10 +29,13 @@ CHUNK_BLOCKS = 64  # enough work to hide a dispatch, little enough to share out 
 def reduce_side(measure: Measure, side: Geometry, index: int, standardize: str | None = None) -> Geometry:
     """Shrink a batch of layers (index 0) or of references (index 1) to what the measure reads."""
     if standardize is not None:
-        side = Points(side.values, standardize=True)
+        side = Points(side.values, side.keep, standardize=True)
     if standardize == "subset":
         return side  # its distances depend on the subset
-    return map_batch(lambda item: measure._reduce(item, index), side)
+    reduce = partial(measure._reduce, index=index)
+    if index == 0 and measure.nan_policy == "raise" and side.keep is None:
+        return map_batch(reduce, side)  # nothing is undefined, so the layers need no copy
+    return replace(map_batch(partial(over_defined, reduce), side), keep=side.keep if index else None)
 
 
 @partial(jax.jit, static_argnames="kernel")
@@ -61,11 +65,13 @@ def _score_blocks(
     return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
 
 
-def _plan(measure: Measure, layers: Geometry, references: Geometry, subsets: Any) -> tuple[Kernel, int]:
+def _plan(
+    measure: Measure, layers: Geometry, references: Geometry, subsets: Any, permuted: bool
+) -> tuple[Kernel, int]:
     """The kernel for this work, and how many subsets it takes at a time."""
     count, size = subsets.shape
     draws, depth = layers.batch_shape
-    shape = Shape(draws, depth, layers.n, size, count)
+    shape = Shape(draws, depth, layers.n, size, count, permuted)
     kernel = choose_kernel(measure, layers, references, shape)
     budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if _on_cpu() else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
     fitting = max(1, budget // kernel.footprint(layers, references, shape))
@@ -86,18 +92,20 @@ def _pad_rows(subsets: Any, rows: int) -> Any:
     return subsets[np.minimum(np.arange(rows), len(subsets) - 1)]
 
 
-def score_traced(measure: Measure, layers: Geometry, references: Geometry, subsets: Array) -> Array:
+def score_traced(
+    measure: Measure, layers: Geometry, references: Geometry, subsets: Array, permuted: bool
+) -> Array:
     """Reduced layers [draws, layers] and references [draws] to scores [draws, layers, count], at once."""
     count, size = subsets.shape
     if size < measure.min_conditions:
         return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)
-    kernel, block = _plan(measure, layers, references, subsets)
+    kernel, block = _plan(measure, layers, references, subsets, permuted)
     blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size)
     return _score_blocks(kernel, measure, _prepare(kernel, layers), references, blocks)[..., :count]
 
 
 def score_chunks(
-    measure: Measure, layers: Geometry, references: Geometry, subsets: np.ndarray
+    measure: Measure, layers: Geometry, references: Geometry, subsets: np.ndarray, permuted: bool
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The same scores in float64 on the host, a range of subsets at a time and in order.
 
@@ -108,7 +116,7 @@ def score_chunks(
         yield slice(0, count), np.broadcast_to(np.nan, (*layers.batch_shape, count))
         return
     with float64():
-        kernel, block = _plan(measure, layers, references, subsets)
+        kernel, block = _plan(measure, layers, references, subsets, permuted)
         prepared = _prepare(kernel, layers)
     # Equal chunks compile once, and waste little on padding.
     blocks = -(-count // block)

@@ -4,6 +4,7 @@ from typing import Any
 
 from rsajax.measures._checks import check_option
 from rsajax.measures._cka import CKA
+from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Function, Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
@@ -11,13 +12,16 @@ from rsajax.measures._rsa import RSA
 DEFAULT_MEASURES: dict[str, Measure] = {"rsa": RSA(), "cka": CKA(), "procrustes": Procrustes()}
 
 
-def as_measure(measure: Any) -> Measure:
-    """A measure from itself, a built-in name, or a traceable function f(x, y) -> scalar."""
-    if isinstance(measure, Measure):
-        return measure
+def as_measure(measure: Any, nan_policy: str | None = None) -> Measure:
+    """From a measure, a built-in name, or a traceable f(x, y) -> scalar. A policy overrides its own."""
     if isinstance(measure, type):
         raise ValueError(f"the measure {measure.__name__} is a class; pass {measure.__name__}()")
-    if callable(measure):
-        return Function(measure)
-    check_option("measure", measure, DEFAULT_MEASURES)
-    return DEFAULT_MEASURES[measure]
+    if not callable(measure):
+        check_option("measure", measure, DEFAULT_MEASURES)
+        measure = DEFAULT_MEASURES[measure]
+    elif not isinstance(measure, Measure):
+        measure = Function(function=measure)
+    if nan_policy is None:
+        return measure
+    check_option("nan_policy", nan_policy, NAN_POLICIES)
+    return measure._with(nan_policy=nan_policy)

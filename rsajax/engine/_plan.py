@@ -66,6 +66,14 @@ def _counts(n: int, sizes: Any, subsets: Any) -> dict[int, int]:
     return counts | {n: 1}
 
 
+def check_total(sets: int, scores_per_set: int) -> None:
+    if sets * scores_per_set > MOST_SCORES:
+        raise ValueError(
+            f"{sets:,} sets of conditions × {scores_per_set:,} layers, references, measures and draws make "
+            f"{sets * scores_per_set:,} scores, and a sweep keeps at most {MOST_SCORES:,}; ask for fewer"
+        )
+
+
 def make_plan(
     inventory: Inventory, sizes: Any, subsets: Any, inventories: Any, seed: Any, scores_per_subset: int
 ) -> Plan:
@@ -76,12 +84,7 @@ def make_plan(
     named = {
         str(name): _named_rows(str(name), labels, inventory) for name, labels in (inventories or {}).items()
     }
-    total = sum(counts.values()) + len(named)
-    if total * scores_per_subset > MOST_SCORES:
-        raise ValueError(
-            f"{total:,} subsets × {scores_per_subset:,} layers, references, measures and draws make "
-            f"{total * scores_per_subset:,} scores, and a sweep keeps at most {MOST_SCORES:,}; ask for fewer"
-        )
+    check_total(sum(counts.values()) + len(named), scores_per_subset)
 
     small = np.min_scalar_type(n)
     parts: dict[int, list[np.ndarray]] = {}

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsajax.engine._core import STANDARDIZATIONS
+from rsajax.engine._sources import Source
 from rsajax.measures._checks import check_integer, check_option, per_side
+from rsajax.measures._measure import Measure
 
 AGGREGATES = ("mean", "median")
 
@@ -35,3 +37,12 @@ class Protocol:
                 "reference_transform must be a function, such as rsajax.speech.bark, "
                 f"not {self.reference_transform!r}"
             )
+
+    def _check(self, references: list[Source], measures: list[Measure]) -> None:
+        for measure in measures if self.standardize_reference else ():
+            measure._check_standardized()
+        for source in references:
+            if source.width is None and (self.reference_transform or self.standardize_reference):
+                raise ValueError(
+                    f"{source.name} is an RDM, which has no coordinates to transform or standardise"
+                )

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from rsajax.measures._checks import check_integer
-from rsajax.measures._precision import is_traced
+from rsajax.measures._precision import float64, is_traced
 
 
 def seed_words(seed: Any) -> Any:
@@ -44,3 +44,17 @@ def random_word(seed: Array, name: Array, i: Array, j: Array) -> Array:
     for word in (name[0], name[1], i, j):
         key = jax.random.fold_in(key, word)
     return jax.random.key_data(key)[0]
+
+
+def random_table(seed: np.ndarray, widths: dict[str, int], rows: range) -> np.ndarray:
+    """Those rows of the named streams, side by side, each as wide as asked: int64 [rows, Σ widths]."""
+    names = np.repeat([name_words(name) for name in widths], list(widths.values()), axis=0)
+    columns = np.concatenate([np.arange(width, dtype=np.uint32) for width in widths.values()])
+    with float64():
+        return np.asarray(_table(seed, names, np.array(rows, np.uint32), columns)).astype(np.int64)
+
+
+@jax.jit
+def _table(seed: Array, names: Array, rows: Array, columns: Array) -> Array:
+    row = jax.vmap(random_word, (None, 0, None, 0))
+    return jax.vmap(row, (None, None, 0, None))(seed, names, rows, columns)

@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._plan import Plan
-from rsajax.engine._statistics import contest, describe, estimate
+from rsajax.engine._intervals import Error, bootstrap_error, jackknife_error, permutation_p
+from rsajax.engine._job import PERMUTATIONS
+from rsajax.engine._plan import FULL, Plan
+from rsajax.engine._statistics import contest, describe, drawn_means
 from rsajax.measures._checks import check_option, quote
+
+JACKKNIFE = "jackknife"
+Cell = tuple[int, int, int]  # layer, reference, measure
 
 
 class Result:
@@ -20,10 +25,12 @@ class Result:
     for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
     """
 
-    def __init__(self, description: dict[str, Any], plan: Plan, scores: dict[int, np.ndarray]) -> None:
+    def __init__(self, description: dict[str, Any], plan: Plan, scores: dict[Any, np.ndarray]) -> None:
         self._description = description
         self._plan = plan
-        self._scores = scores  # by size, [layer, reference, measure, draw, subset]
+        # [layer, reference, measure, draw, row]: subsets by size, and the tables behind inference by name.
+        self._scores = {table: array for table, array in scores.items() if isinstance(table, int)}
+        self._inference = {table: array for table, array in scores.items() if isinstance(table, str)}
         self._layers = [tuple(key) for key in description["layers"]]
         self._references: list[str] = description["references"]
         self._measures: dict[str, Any] = description["measures"]
@@ -81,31 +88,60 @@ class Result:
         )
 
     def scores(self, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Each system at one layer: its spread over subsets, and the bootstrap interval of its mean."""
+        """Each system at one layer: its spread over subsets, the 95% interval of its mean, and its p-value.
+
+        p is from the label permutations, one-sided, and allows for the choice of the best layer.
+        """
         rows = []
         for system in self.systems:
-            for cell, (name, size, span) in product(self._chosen(system, layers), self._plan.groups()):
+            for cell, group in product(self._chosen(system, layers), self._plan.groups()):
                 keys = self._keys(*cell)
-                values = estimate(
-                    self._scores[size][cell][:, span], self._measures[keys["measure"]]["bounds"]
-                )
-                rows.append({**keys, "inventory": name, "n_conditions": size, **values})
+                measure, values = self._measures[keys["measure"]], self._estimate(group, cell)[0]
+                values["p"] = np.nan
+                if PERMUTATIONS in self._inference and group[0] == FULL:
+                    null = self._inference[PERMUTATIONS][self._rows(system, layers), *cell[1:], 0]
+                    best = np.fmax.reduce(null if measure["higher_is_better"] else -null)
+                    values["p"] = float(permutation_p(best, "greater"))
+                rows.append(keys | values)
         return pd.DataFrame(rows)
 
     def gaps(self, baseline: str, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """The same for each other system's gap to `baseline`, with its share of wins and its displacement."""
+        """The same for each other system's gap to `baseline`, with its share of wins and its displacement.
+
+        The interval and the two-sided p-value are paired: both systems see the same draws.
+        """
         check_option("system", baseline, self.systems)
         rows = []
         for system in (system for system in self.systems if system != baseline):
             cells = zip(self._chosen(system, layers), self._chosen(baseline, layers), strict=True)
-            for (first, second), (name, size, span) in product(cells, self._plan.groups()):
+            for (first, second), group in product(cells, self._plan.groups()):
                 keys = self._gap_keys(first, second)
-                gaps = self._scores[size][first][:, span] - self._scores[size][second][:, span]
-                values = estimate(gaps, None) | contest(
-                    gaps[0], self._measures[keys["measure"]]["higher_is_better"]
-                )
-                rows.append({**keys, "inventory": name, "n_conditions": size, **values})
+                values, error, gaps = self._estimate(group, first, second)
+                higher = self._measures[keys["measure"]]["higher_is_better"]
+                rows.append(keys | values | {"p": error.p_value(values["mean"])} | contest(gaps, higher))
         return pd.DataFrame(rows)
+
+    def _estimate(
+        self, group: tuple[str, int, slice], cell: Cell, less: Cell | None = None
+    ) -> tuple[dict[str, Any], Error, np.ndarray]:
+        """A row of `scores`, or with `less` of `gaps`; its error; and its observed values."""
+
+        def select(array: np.ndarray) -> np.ndarray:
+            return array[cell] if less is None else array[cell] - array[less]
+
+        (name, size, span), measure = group, list(self._measures.values())[cell[2]]
+        values = select(self._scores[size][..., span])
+        spread, drawn = describe(values[0]), drawn_means(values)
+        resample, error = self._description["settings"]["resample"], Error()
+        if len(drawn) and resample["over"] == "conditions" and measure["repeats_bias_it"]:
+            error = jackknife_error(spread["mean"], select(self._inference[JACKKNIFE])[0])
+        elif len(drawn):
+            error = bootstrap_error(spread["mean"], drawn, resample["over"], resample["units"])
+        low, high = error.interval(spread["mean"], measure["bounds"] if less is None else None)
+        row = {"inventory": name, "n_conditions": size}
+        row |= {key: spread[key] for key in ("count", "undefined", "mean", "std", "q025", "q975")}
+        row |= {"draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
+        return row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high}, error, values[0]
 
     def _keys(self, layer: int, reference: int, measure: int) -> dict[str, Any]:
         system, name = self._layers[layer]
@@ -122,15 +158,19 @@ class Result:
             *first
         )
 
-    def _chosen(self, system: str, layers: Mapping[str, Any] | None) -> Iterator[tuple[int, int, int]]:
-        """The system's cell of the score arrays for each reference and measure."""
+    def _rows(self, system: str, layers: Mapping[str, Any] | None) -> list[int]:
+        """The system's layers that are open to choice."""
         for name in (system, *(layers or {})):
             check_option("system", name, self.systems)
         own = {str(layer): row for row, (owner, layer) in enumerate(self._layers) if owner == system}
-        rows = list(own.values())
-        if layers and system in layers:
-            check_option(f"layer of {system}", str(layers[system]), own)
-            rows = [own[str(layers[system])]]
+        if not (layers and system in layers):
+            return list(own.values())
+        check_option(f"layer of {system}", str(layers[system]), own)
+        return [own[str(layers[system])]]
+
+    def _chosen(self, system: str, layers: Mapping[str, Any] | None) -> Iterator[Cell]:
+        """The system's cell of the score arrays for each reference and measure."""
+        rows = self._rows(system, layers)
         full = self._scores[max(self._scores)][rows, :, :, 0, 0]
         for r, (m, measure) in product(range(len(self._references)), enumerate(self._measures.values())):
             merit = full[:, r, m] if measure["higher_is_better"] else -full[:, r, m]

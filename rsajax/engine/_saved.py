@@ -30,13 +30,15 @@ def save_result(result: Result, folder: Folder) -> None:
     with folder.writing():
         arrays = folder.path / f"arrays-{secrets.token_hex(4)}"
         try:
-            for size, scores in result._scores.items():
-                write_array(arrays / f"scores-{size}.npy", scores)
-                write_array(arrays / f"subsets-{size}.npy", result._plan.subsets[size])
+            for table, scores in (result._scores | result._inference).items():
+                write_array(arrays / f"scores-{table}.npy", scores)
+            for size, subsets in result._plan.subsets.items():
+                write_array(arrays / f"subsets-{size}.npy", subsets)
             write_table(arrays / "summary.csv", summary)
             layout = {
                 "arrays": arrays.name,
                 "sizes": list(result._scores),
+                "inference": list(result._inference),
                 "inventories": result._plan.inventories,
             }
             folder.write(layout | result._description)
@@ -66,4 +68,5 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     arrays, sizes = folder.path / manifest["arrays"], manifest["sizes"]
     subsets = {size: _read(arrays / f"subsets-{size}.npy") for size in sizes}
     plan = Plan(subsets, {name: tuple(place) for name, place in manifest["inventories"].items()})
-    return Result(manifest, plan, {size: _read(arrays / f"scores-{size}.npy") for size in sizes})
+    tables = [*sizes, *manifest["inference"]]
+    return Result(manifest, plan, {table: _read(arrays / f"scores-{table}.npy") for table in tables})

@@ -12,53 +12,85 @@ from rsajax.engine._core import STANDARDIZATIONS, reduce_side, score_chunks, sco
 from rsajax.engine._named_measures import as_measure
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import Geometry, Points
-from rsajax.measures._inputs import as_pair
+from rsajax.measures._measure import Measure
 from rsajax.measures._precision import float64, follow_tracers, is_traced
 
 
 def score_subsets(
-    x: Any, y: Any, subsets: Any, measure: Any, *, standardize_reference: str | None = None
+    x: Any,
+    y: Any,
+    subsets: Any,
+    measure: Any,
+    *,
+    standardize_reference: str | None = None,
+    where: Any = None,
+    nan_policy: str | None = None,
 ) -> Any:
     """Score x [..., n, d] against y [n, p] on each row of `subsets` [count, size], giving [..., count].
 
-    Either side may be an `RDM`, and a row may repeat an index. `standardize_reference` z-scores the
-    columns of y over the "inventory" or over each "subset". An undefined score is NaN.
+    Either side may be an `RDM`, and a row may repeat an index. An undefined score is NaN.
+
+    measure: such as `RSA()`; or "rsa", "cka" or "procrustes"; or a traceable f(x, y) -> scalar.
+    standardize_reference: z-score the columns of y over the "inventory" or over each "subset".
+    where: a boolean mask [n]. The other conditions are dropped from every subset.
+    nan_policy: replaces the measure's own.
 
     >>> x, y = [[0], [1], [3], [7]], [[0], [1], [3], [-4]]
     >>> score_subsets(x, y, [[0, 1, 2], [0, 2, 3]], "rsa").round(6).tolist()
     [1.0, 0.5]
     """
-    measure = as_measure(measure)
-    layers, reference = as_pair(x, y)
-    check_option("standardize_reference", standardize_reference, STANDARDIZATIONS)
+    measure, layers, reference, _ = as_measure(measure, nan_policy)._bind(x, y, where)
+    return score_rows(measure, layers, reference, checked_subsets(subsets, layers.n), standardize_reference)
+
+
+def score_rows(
+    measure: Measure,
+    layers: Geometry,
+    reference: Geometry,
+    rows: Any,
+    standardize: str | None,
+    permuted: bool = False,
+) -> Any:
+    """Bound sides to scores [..., count]: in one piece if anything is traced, and otherwise in chunks."""
+    check_option("standardize_reference", standardize, STANDARDIZATIONS)
     if reference.batch_shape:
-        raise ValueError(f"y must be one reference, but it has the leading axes {reference.batch_shape}")
-    if standardize_reference is not None and not isinstance(reference, Points):
-        raise ValueError("y is an RDM, which has no coordinates to standardise; drop standardize_reference")
-    subsets = _checked_subsets(subsets, layers.n)
+        raise ValueError(
+            f"y must be one reference, with one mask, but has the leading axes {reference.batch_shape}"
+        )
+    if standardize is not None:
+        measure._check_standardized()
+        if not isinstance(reference, Points):
+            raise ValueError(
+                "y is an RDM, which has no coordinates to standardise; drop standardize_reference"
+            )
     batch = layers.batch_shape
-    sides = _with_batch(layers, 1, prod(batch)), _with_batch(reference, 1)
+    parts = measure, _with_batch(layers, 1, prod(batch)), _with_batch(reference, 1)
 
-    def reduced(layers: Geometry, reference: Geometry) -> tuple[Geometry, Geometry]:
-        return reduce_side(measure, layers, 0), reduce_side(measure, reference, 1, standardize_reference)
+    def reduced(
+        measure: Measure, layers: Geometry, reference: Geometry
+    ) -> tuple[Measure, Geometry, Geometry]:
+        if reference.keep is not None:
+            layers = replace(layers, keep=jnp.broadcast_to(reference.keep, (*layers.batch_shape, layers.n)))
+        return measure, reduce_side(measure, layers, 0), reduce_side(measure, reference, 1, standardize)
 
-    if is_traced(sides, subsets):
+    if is_traced(parts, rows):
         with jax.default_matmul_precision("highest"):
-            traced = score_traced(measure, *reduced(*follow_tracers(sides)), jnp.asarray(subsets))
-        return traced.reshape(*batch, -1)
+            return score_traced(*reduced(*follow_tracers(parts)), jnp.asarray(rows), permuted).reshape(
+                *batch, -1
+            )
     with float64():
-        layers, reference = reduced(*sides)
-    scores = np.empty((prod(batch), len(subsets)))
-    for span, chunk in score_chunks(measure, layers, reference, subsets):
+        parts = reduced(*parts)
+    scores = np.empty((prod(batch), len(rows)))
+    for span, chunk in score_chunks(*parts, rows, permuted):
         scores[:, span] = chunk[0]
     return scores.reshape(*batch, -1)
 
 
 def _with_batch(side: Geometry, *batch: int) -> Geometry:
-    return replace(side, values=side.values.reshape(*batch, *side.values.shape[len(side.batch_shape) :]))
+    return jax.tree.map(lambda leaf: leaf.reshape(*batch, *leaf.shape[len(side.batch_shape) :]), side)
 
 
-def _checked_subsets(subsets: Any, n: int) -> Any:
+def checked_subsets(subsets: Any, n: int) -> Any:
     try:
         subsets = jnp.asarray(subsets) if is_traced(subsets) else np.asarray(subsets)
     except ValueError:

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from rsajax.engine._bootstrap import interval
-
 QUANTILES = {"min": 0, "q025": 0.025, "median": 0.5, "q975": 0.975, "max": 1}
 
 
@@ -20,16 +18,15 @@ def describe(scores: np.ndarray) -> dict[str, float]:
     }
 
 
-def estimate(scores: np.ndarray, bounds: list[float] | None) -> dict[str, float]:
-    """Of scores [draws, subsets]: the spread over subsets, and the bootstrap interval of their mean."""
-    spread = describe(scores[0])
-    defined = np.isfinite(scores[1:])
+def _mean(values: np.ndarray) -> np.ndarray:
+    defined = np.isfinite(values)
     with np.errstate(invalid="ignore"):
-        means = np.sum(scores[1:], axis=1, where=defined) / defined.sum(axis=1)
-    bias, *ends = interval(spread["mean"], means)
-    low, high = np.clip(ends, bounds[0], bounds[1]) if bounds else ends
-    kept = ("count", "undefined", "mean", "std", "q025", "q975")
-    return {**{name: spread[name] for name in kept}, "bias": bias, "low": low, "high": high}
+        return np.sum(values, axis=-1, where=defined) / defined.sum(axis=-1)
+
+
+def drawn_means(scores: np.ndarray) -> np.ndarray:
+    """Of [draws, subsets], each later draw's mean. Losing some subsets moves it only by the rest's change."""
+    return _mean(scores[0]) + _mean(scores[1:] - scores[0])
 
 
 def contest(gaps: np.ndarray, higher_is_better: bool) -> dict[str, float]:

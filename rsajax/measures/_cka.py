@@ -3,51 +3,96 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import Distances, Geometry, Points
-from rsajax.measures._measure import STATIC, Measure
-from rsajax.measures._precision import norm, ratio, rescaled
+from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, double_centred
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._options import as_positive
+from rsajax.measures._pairs import square
+from rsajax.measures._precision import cosine_similarity, norm, ratio, rescaled
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class CKA(Measure):
-    """`cka` with its options as a value, called as `measure(x, y)`."""
+    """`cka` with its options as a value, called as `measure(x, y, where=None)`."""
 
     kernel: str = field(default="linear", metadata=STATIC)
     debiased: bool = field(default=False, metadata=STATIC)
+    bandwidth: Any = 0.5
 
     def __post_init__(self) -> None:
-        check_option("kernel", self.kernel, ("linear",))
-        check_option("value of debiased", self.debiased, (False,))
+        super().__post_init__()
+        check_option("kernel", self.kernel, ("linear", "rbf"))
+        check_option("value of debiased", self.debiased, (False, True))
+        vars(self).update(bandwidth=as_positive("bandwidth", self.bandwidth))
+
+    @property
+    def min_conditions(self) -> int:
+        return 4 if self.debiased else FEWEST_CONDITIONS
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return 0.0, 1.0
+        return -1.0 if self.debiased else 0.0, 1.0
 
     def _reduce(self, side: Geometry, index: int) -> Distances:
-        return Distances(side.distances("euclidean"))
+        return Distances(side.squared(), are_squared=True)
 
-    def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
-        if all(isinstance(side, Points) and side.values.shape[1] < side.n for side in (x, y)):
-            a, b = rescaled(x.centred()), rescaled(y.centred())  # tall sides need no n × n matrix
+    def _centred_kernel(self, side: Geometry) -> Array:
+        if self.kernel == "rbf":
+            kernel = _rbf(side, self.bandwidth)
+        elif self.debiased:
+            kernel = rescaled(square(-side.squared()))  # centring removes its difference from the Gram matrix
+        else:
+            return rescaled(side.gram())
+        centred = double_centred(kernel, side, self.debiased)
+        # U-centring leaves only rounding of conditions that are all equally far apart.
+        flat = norm(centred) <= 8 * jnp.finfo(kernel.dtype).eps * norm(kernel)
+        return rescaled(jnp.where(flat, 0, centred))
+
+    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+        tall = all(isinstance(side, Points) and side.values.shape[1] < side.n for side in (x, y))
+        if tall and self.kernel == "linear" and not self.debiased:
+            a, b = rescaled(x.centred()), rescaled(y.centred())  # which need no n × n matrix
             alignment = ratio(jnp.sum((a.T @ b) ** 2), norm(a.T @ a) * norm(b.T @ b))
         else:
-            a, b = rescaled(x.gram()), rescaled(y.gram())
-            alignment = ratio(jnp.sum(a * b), norm(a) * norm(b))
-        return jnp.minimum(alignment, 1)
+            alignment = cosine_similarity(self._centred_kernel(x), self._centred_kernel(y))
+        return jnp.clip(alignment, -1, 1)
 
 
-def cka(x: Any, y: Any, *, kernel: str = "linear", debiased: bool = False) -> Any:
-    """Linear CKA, ‖XᵀY‖²_F / (‖XXᵀ‖_F ‖YYᵀ‖_F), of x [..., n, d] and y [..., n, p] after centring.
+def _rbf(side: Geometry, bandwidth: Any) -> Array:
+    """The kernel less 1, which centring removes anyway. A wide bandwidth then loses no digits."""
+    squared = square(side.squared())
+    counted = (
+        squared if side.keep is None else jnp.where(side.keep[:, None] & side.keep[None], squared, jnp.inf)
+    )
+    count = side.n**2 if side.keep is None else jnp.sum(side.keep) ** 2
+    ordered = jnp.sort(counted.ravel())
+    median = jnp.where(count > 0, (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, 0)
+    return jnp.expm1(-ratio(squared, 2 * bandwidth**2 * jnp.maximum(median, 0), at_zero=0))
 
-    An `RDM` is read as Euclidean distances.
+
+def cka(
+    x: Any,
+    y: Any,
+    *,
+    kernel: str = "linear",
+    debiased: bool = False,
+    bandwidth: Any = 0.5,
+    where: Any = None,
+    nan_policy: str = "raise",
+) -> Any:
+    """The cosine between the centred kernel matrices of x [..., n, d] and y [..., n, p].
+
+    kernel: "linear", or "rbf": exp(−d² / (2 · bandwidth² · m)), with m the median squared distance.
+    debiased: U-centre the matrices. That takes 4 conditions, and the score may be negative.
+    where: a boolean mask [..., n] of the conditions to compare.
+    nan_policy: "raise", "propagate", or "omit" to use the conditions that both sides have.
 
     >>> float(cka([[0], [1], [2]], [[0], [2], [1]]).round(6))
     0.25
     """
-    return CKA(kernel=kernel, debiased=debiased)(x, y)
+    return CKA(kernel=kernel, debiased=debiased, bandwidth=bandwidth, nan_policy=nan_policy)(
+        x, y, where=where
+    )

@@ -5,6 +5,7 @@ give equal distances different roundings, which breaks ties.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,30 +17,29 @@ from rsajax.measures._precision import ratio, root
 SLAB = 8  # columns added in one fused loop
 
 
-def _pair_sums(term: Callable[[Array, Array], Array], x: Array, weights: Array | None = None) -> Array:
-    """Σ_c weights[c] · term(x[i, c], x[j, c]) for every pair, without an [n, n, d] array."""
-    i, j = pairs(len(x))
-    columns = x.swapaxes(0, 1)
+def _pair_sums(term: Callable[..., Array], *arrays: Array, weights: Array | None = None) -> Array:
+    """Σ_c weights[c] · term(x[i, c], x[j, c], ...) for every pair, without an [n, n, d] array."""
+    n, d, *batch = arrays[0].shape
+    i, j = pairs(n)
+    columns, dtype = [array.swapaxes(0, 1) for array in arrays], arrays[0].dtype
 
-    def add(total: Array, first: Array, second: Array, weights: Array | None) -> Array:
-        for c in range(len(first)):
-            value = term(first[c], second[c]) if weights is None else term(first[c], second[c]) * weights[c]
+    def add(total: Array, ends: list[Array], weights: Array | None) -> Array:
+        for c in range(len(ends[0])):
+            value = term(*(end[c] for end in ends))
+            if weights is not None:
+                value *= jnp.expand_dims(weights[c], range(value.ndim - len(batch)))
             # The maximum changes no value. It stops a fused multiply-add, under which a² + b² ≠ b² + a².
-            total += jnp.maximum(value, jnp.finfo(x.dtype).min)
+            total += jnp.maximum(value, jnp.finfo(dtype).min)
         return total
 
-    if len(columns) <= SLAB:
-        return add(jnp.zeros((), x.dtype), columns[:, i], columns[:, j], _widened(weights, 1))
+    if d <= SLAB:
+        return add(jnp.zeros((), dtype), [own[:, rows] for own in columns for rows in (i, j)], weights)
 
-    def add_slab(total: Array, slab: tuple[Array, Array | None]) -> tuple[Array, None]:
-        return add(total, slab[0][:, :, None], slab[0][:, None, :], _widened(slab[1], 2)), None
+    def add_slab(total: Array, slab: Any) -> tuple[Array, None]:
+        return add(total, [jnp.expand_dims(own, axis) for own in slab[0] for axis in (2, 1)], slab[1]), None
 
-    total = jnp.zeros((len(x), len(x), *x.shape[2:]), x.dtype)
+    total = jnp.zeros((n, n, *batch), dtype)
     return jax.lax.scan(jax.checkpoint(add_slab), total, jax.tree.map(_slabs, (columns, weights)))[0][i, j]
-
-
-def _widened(weights: Array | None, axes: int) -> Array | None:
-    return None if weights is None else jnp.expand_dims(weights, range(1, axes + 1))
 
 
 def _slabs(columns: Array) -> Array:
@@ -48,23 +48,42 @@ def _slabs(columns: Array) -> Array:
 
 
 def squared_euclidean(x: Array, weights: Array | None = None) -> Array:
-    return _pair_sums(lambda a, b: (a - b) ** 2, x, weights)
+    return _pair_sums(lambda a, b: (a - b) ** 2, x, weights=weights)
 
 
-def variances_times_n_squared(x: Array) -> Array:
-    """n² · variance of each column: exact for whole numbers, and exactly 0 for a constant."""
+def cityblock(x: Array, weights: Array | None = None) -> Array:
+    return _pair_sums(lambda a, b: jnp.abs(a - b), x, weights=weights)
+
+
+def difference_products(x: Array, z: Array) -> Array:
+    """(x_i − x_j) · (z_i − z_j). With z = xP that is the squared Mahalanobis distance."""
+    return _pair_sums(lambda xi, xj, zi, zj: (xi - xj) * (zi - zj), x, z)
+
+
+def mahalanobis(x: Array, z: Array) -> Array:
+    """NaN where the precision in z = xP turns out not to be positive."""
+    squared = difference_products(x, z)
+    rounding = jnp.sqrt(jnp.finfo(x.dtype).eps) * jnp.max(jnp.sum(jnp.abs(x * z), axis=1))
+    return jnp.where(squared < -rounding, jnp.nan, root(squared))
+
+
+def variances_times_n_squared(x: Array, n: Any) -> Array:
+    """n² · variance of each column: exact for whole numbers, and exactly 0 for a constant.
+
+    Rows beyond the n that count must be copies of the first.
+    """
     shifted = x - x[:1]
-    return len(x) * jnp.sum(shifted**2, axis=0) - jnp.sum(shifted, axis=0) ** 2
+    return n * jnp.sum(shifted**2, axis=0) - jnp.sum(shifted, axis=0) ** 2
 
 
-def squared_standardized(x: Array) -> Array:
+def squared_standardized(x: Array, n: Any) -> Array:
     """Squared distances between z-scored rows. Subtracting first and scaling after keeps ties."""
-    spread = variances_times_n_squared(x)
+    spread = variances_times_n_squared(x, n)
     # Over a common denominator the sum is exact for data on a grid, so ties across columns hold too.
     eps = jnp.finfo(x.dtype).eps
     common = jax.lax.stop_gradient(jnp.prod(jnp.where(spread == 0, 1, spread), axis=0))
     common = jnp.where((eps < common) & (common < 1 / eps), common, 1)
-    return squared_euclidean(x, ratio(common[None], spread, at_zero=0)) * (len(x) ** 2 / common)[None]
+    return squared_euclidean(x, ratio(common[None], spread, at_zero=0)) * (n**2 / common)[None]
 
 
 def cosine(x: Array) -> Array:
@@ -75,3 +94,9 @@ def cosine(x: Array) -> Array:
     # The plain form keeps the ties of sparse or whole-number rows, but cancels at small angles.
     chord = squared_euclidean(ratio(x, lengths[:, None], at_zero=0)) / 2
     return jnp.where(plain < jnp.finfo(x.dtype).eps ** 0.25, chord, plain)
+
+
+def correlation(x: Array) -> Array:
+    """1 − Pearson's r, NaN against a constant row."""
+    shifted = x - x[:, :1]
+    return cosine(x.shape[1] * shifted - jnp.sum(shifted, axis=1, keepdims=True))  # whole numbers stay whole

@@ -1,4 +1,8 @@
-"""The two forms that a side of a comparison takes: points, or the distances between them."""
+"""The two forms that a side of a comparison takes: points, or the distances between them.
+
+`masked(keep)` leaves conditions out under static shapes. Each becomes a copy of the first kept one,
+so that whatever it held reaches neither a score nor a gradient, and `keep` takes it out of all means.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -8,22 +12,49 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.measures._distances import (
-    cosine,
-    squared_euclidean,
-    squared_standardized,
-    variances_times_n_squared,
-)
+from rsajax.measures import _distances
 from rsajax.measures._linalg import matrix_root
-from rsajax.measures._pairs import condition_count, pairs_within, square
+from rsajax.measures._pairs import both, condition_count, pairs_within, square
 from rsajax.measures._precision import ratio, root
+from rsajax.measures._shrinkage import times_precision
 
-DISTANCES = ("euclidean", "cosine")
+DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis")
+STATIC = {"static": True}
 
 
-def _centre(x: Array) -> Array:
-    shifted = x - x[:1]  # exact under a large offset, and exactly 0 for a constant
-    return shifted - jnp.mean(shifted, axis=0, keepdims=True)
+def stand_ins(keep: Array) -> Array:
+    return jnp.where(keep, jnp.arange(len(keep)), jnp.argmax(keep))
+
+
+def kept_rows(matrix: Array, keep: Array | None) -> Array:
+    return matrix if keep is None else jnp.where(keep[:, None], matrix, 0)
+
+
+def kept_count(side: "Geometry") -> Any:
+    if side.keep is None:
+        return len(side.values) if isinstance(side, Points) else side.n  # points may have a trailing block
+    return jnp.maximum(jnp.sum(side.keep, dtype=side.values.dtype), 1)
+
+
+def double_centred(matrix: Array, side: "Geometry", unbiased: bool = False) -> Array:
+    """A symmetric matrix less its row and column effects. Unbiased, that is U-centring, off the diagonal."""
+    n = kept_count(side)
+    counted = ~jnp.eye(side.n, dtype=bool) if unbiased else jnp.ones(matrix.shape, bool)
+    if side.keep is not None:
+        counted &= side.keep[:, None] & side.keep[None]
+    effects = jnp.sum(matrix, axis=0, where=counted) / jnp.maximum(n - 2 * unbiased, 1)
+    grand = jnp.sum(effects) / jnp.maximum(n - unbiased, 1)
+    return jnp.where(counted, matrix - effects[:, None] - effects[None] + grand, 0)
+
+
+def check_width(precision: Array | None, x: Array) -> None:
+    if precision is not None and len(precision) != x.shape[1]:
+        raise ValueError(f"the precision is for {len(precision)} features, but there are {x.shape[1]}")
+
+
+def near_origin(x: Array) -> Array:
+    """Rows less the one nearest their mean: an origin that is exact, and that no outlier drags away."""
+    return x - x[jnp.argmin(jnp.sum(jnp.abs(x - jnp.mean(x, axis=0, keepdims=True)), axis=1))][None]
 
 
 @jax.tree_util.register_dataclass
@@ -32,8 +63,9 @@ class Points:
     """Conditions as rows. With `standardize`, columns are z-scored over the rows held at the time of use."""
 
     values: Any  # [..., n, d]
+    keep: Any = None  # [..., n]
     known_squared: Any = None  # `squared()`, where it is already at hand
-    standardize: bool = field(default=False, metadata={"static": True})
+    standardize: bool = field(default=False, metadata=STATIC)
 
     @property
     def n(self) -> int:
@@ -44,17 +76,33 @@ class Points:
         return self.values.shape[:-2]
 
     def take(self, rows: Any) -> "Points":
-        """Rows [k] give [k, d]. Rows [k, block] give [k, d, block], which all but `gram` accept."""
-        return Points(jnp.moveaxis(self.values[rows], -1, 1), standardize=self.standardize)
+        """Rows [k] give [k, d]. Rows [k, block] give [k, d, block], for the kernels."""
+        keep = None if self.keep is None else self.keep[rows]
+        return Points(jnp.moveaxis(self.values[rows], -1, 1), keep, standardize=self.standardize)
+
+    def masked(self, keep: Array) -> "Points":
+        return Points(jnp.where(keep.any(), self.values[stand_ins(keep)], 0), keep, None, self.standardize)
+
+    def defined(self, different: Array | None = None) -> Array:
+        return jnp.isfinite(self.values).all(axis=1)
+
+    def undefined_unless(self, defined: Array) -> "Points":
+        known = self.known_squared
+        known = None if known is None else jnp.where(both(defined), known, jnp.nan)
+        return Points(jnp.where(defined[:, None], self.values, jnp.nan), None, known, self.standardize)
+
+    def _scales(self) -> Array:
+        n = kept_count(self)
+        deviations = root(_distances.variances_times_n_squared(self.values, n)) / n
+        return ratio(jnp.ones_like(deviations), deviations, at_zero=0)
 
     def coordinates(self) -> Array:
-        if not self.standardize:
-            return self.values
-        deviations = root(variances_times_n_squared(self.values)) / len(self.values)
-        return ratio(_centre(self.values), deviations[None], at_zero=0)
+        return self.centred() if self.standardize else self.values
 
     def centred(self) -> Array:
-        return self.coordinates() if self.standardize else _centre(self.values)
+        shifted = self.values - self.values[:1]  # exact under a large offset, and exactly 0 for a constant
+        centred = kept_rows(shifted - jnp.sum(shifted, axis=0, keepdims=True) / kept_count(self), self.keep)
+        return centred * self._scales()[None] if self.standardize else centred
 
     def gram(self) -> Array:
         centred = self.centred()
@@ -63,10 +111,27 @@ class Points:
     def squared(self) -> Array:
         if self.known_squared is not None:
             return self.known_squared
-        return squared_standardized(self.values) if self.standardize else squared_euclidean(self.values)
+        if self.standardize:
+            return _distances.squared_standardized(self.values, kept_count(self))
+        return _distances.squared_euclidean(self.values)
 
-    def distances(self, distance: str) -> Array:
-        return cosine(self.coordinates()) if distance == "cosine" else root(self.squared())
+    def distances(self, distance: str, precision: Array | None = None) -> Array:
+        match distance:
+            case "euclidean":
+                return root(self.squared())
+            case "sqeuclidean":
+                return self.squared()
+            case "cosine":
+                return _distances.cosine(self.coordinates())
+            case "correlation":
+                return _distances.correlation(self.coordinates())
+            case "cityblock":
+                return _distances.cityblock(self.values, self._scales() if self.standardize else None)
+        x, n = near_origin(self.values), kept_count(self)
+        if precision is None:
+            return _distances.mahalanobis(x, times_precision(x, self.centred(), n, n - 1))
+        check_width(precision, x)
+        return _distances.mahalanobis(x, x @ precision)
 
 
 @jax.tree_util.register_dataclass
@@ -75,6 +140,8 @@ class Distances:
     """Conditions known only by their distances. All but RSA read them as Euclidean."""
 
     values: Any  # [..., pairs]
+    keep: Any = None  # [..., n]
+    are_squared: bool = field(default=False, metadata=STATIC)
 
     @property
     def n(self) -> int:
@@ -86,25 +153,43 @@ class Distances:
 
     def take(self, rows: Any) -> "Distances":
         positions, different = pairs_within(rows, self.n)
-        return Distances(jnp.where(different, self.values[positions], 0))
+        keep = None if self.keep is None else self.keep[rows]
+        return Distances(jnp.where(different, self.values[positions], 0), keep, self.are_squared)
+
+    def masked(self, keep: Array) -> "Distances":
+        return replace(self.take(stand_ins(keep)), keep=keep)
+
+    def defined(self, different: Array | None = None) -> Array:
+        """Whether each condition has a distance to any other."""
+        known = jnp.isfinite(self.values)
+        return square(known if different is None else known & different).any(axis=0)
+
+    def undefined_unless(self, defined: Array) -> "Distances":
+        return Distances(jnp.where(both(defined), self.values, jnp.nan), None, self.are_squared)
 
     def centred(self) -> Array:
         """Classical scaling."""
         return matrix_root(self.gram())
 
     def gram(self) -> Array:
-        squared = square(self.squared())
-        means = jnp.mean(squared, axis=0)
-        return (means[:, None] + means[None, :] - squared - jnp.mean(means)) / 2
+        return double_centred(square(self.squared()), self) / -2
 
     def squared(self) -> Array:
-        return self.values**2
+        return self.values if self.are_squared else self.values**2
 
-    def distances(self, distance: str) -> Array:
+    def distances(self, distance: str, precision: Array | None = None) -> Array:
         return self.values
 
 
 Geometry = Points | Distances
+
+
+def over_defined(function: Callable[[Any], Geometry], side: Geometry) -> Geometry:
+    """A function of all the rows, in which an undefined or masked one stays undefined and spoils no other."""
+    if isinstance(side, Distances):
+        return function(side)
+    defined = side.defined() if side.keep is None else side.defined() & side.keep
+    return function(side.masked(defined)).undefined_unless(defined)
 
 
 def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
@@ -114,10 +199,13 @@ def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
         return function(*sides)
 
     def flat(side: Geometry) -> Geometry | None:
-        core = side.values.shape[len(side.batch_shape) :]
         if not side.batch_shape:
             return None  # stays outside the loop, uncopied
-        return replace(side, values=jnp.broadcast_to(side.values, shape + core).reshape(-1, *core))
+        axes = len(side.batch_shape)
+        return jax.tree.map(
+            lambda leaf: jnp.broadcast_to(leaf, shape + leaf.shape[axes:]).reshape(-1, *leaf.shape[axes:]),
+            side,
+        )
 
     def one(items: list[Geometry | None]) -> Any:
         return function(*(item or side for item, side in zip(items, sides, strict=True)))

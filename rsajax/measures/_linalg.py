@@ -19,9 +19,25 @@ from rsajax.measures._precision import ratio, root
 def _lapack(function: Callable[..., Any], matrix: Array) -> Any:
     """One matrix at a time on CPU. jaxlib 0.10 splits a batch over the pool it runs in, and can deadlock."""
     finite = jnp.isfinite(matrix).all()
-    matrix = jnp.where(finite, matrix, 0)
-    results = jax.lax.platform_dependent(matrix, cpu=sequential_vmap(lambda a: function(a)), default=function)
+    one_by_one = sequential_vmap(lambda single: function(single))  # the lambda hides default arguments
+    results = jax.lax.platform_dependent(jnp.where(finite, matrix, 0), cpu=one_by_one, default=function)
     return jax.tree.map(lambda result: jnp.where(finite, result, jnp.nan), results)
+
+
+def solve(positive: Array, right: Array) -> Array:
+    """For a small, symmetric, positive definite matrix. Under `vmap` all that share it share its inverse."""
+    return _inverted(positive) @ right
+
+
+@jax.custom_jvp
+def _inverted(matrix: Array) -> Array:
+    return _lapack(jnp.linalg.inv, matrix)
+
+
+@_inverted.defjvp
+def _inverted_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
+    inverse = _inverted(*primals)
+    return inverse, -inverse @ tangents[0] @ inverse
 
 
 def _rounding(values: Array) -> Array:

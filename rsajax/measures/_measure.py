@@ -2,26 +2,58 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from rsajax.measures._geometry import Geometry, Points, map_batch
-from rsajax.measures._inputs import as_pair
-from rsajax.measures._precision import evaluate
+from rsajax.measures._checks import check_option
+from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, map_batch, stand_ins
+from rsajax.measures._inputs import NAN_POLICIES, RDM, aligned, as_pair
+from rsajax.measures._pairs import both, pair_count, pairs_within, square
+from rsajax.measures._precision import evaluate, is_traced, norm, ratio
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
-STATIC = {"static": True}
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Measure(ABC):
-    """A way to score two sides, with its options. Subclasses are frozen dataclasses and pytrees."""
+    """A way to score two sides, with its options. It is a pytree, whose leaves are its numeric options."""
 
-    _ignores_zero_columns = True  # so layers of different widths can be padded, and compile once
+    nan_policy: str = field(default="raise", metadata=STATIC)
+    _compares_pairs: ClassVar[bool] = False  # if so, it can drop a missing pair, and drops a repeat's pair
+
+    def __init_subclass__(cls) -> None:
+        def flatten(measure: Measure) -> tuple[list[Any], tuple[Any, ...]]:
+            values = [(item.metadata, getattr(measure, item.name)) for item in fields(cls)]
+            return [v for static, v in values if not static], tuple(v for static, v in values if static)
+
+        def unflatten(static: tuple[Any, ...], leaves: Any) -> Measure:
+            names = [item.name for item in sorted(fields(cls), key=lambda item: not item.metadata)]
+            return object.__new__(cls)._with(**dict(zip(names, (*static, *leaves), strict=True)))
+
+        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+
+    def __post_init__(self) -> None:
+        check_option("nan_policy", self.nan_policy, NAN_POLICIES)
+
+    def _with(self, **options: Any) -> Self:
+        """A copy with other options, unchecked: JAX puts placeholders in the leaves."""
+        other = copy(self)
+        vars(other).update(options)
+        return other
+
+    def __repr__(self) -> str:
+        def brief(value: Any) -> str:
+            return repr(jax.tree.map(lambda leaf: f"array{leaf.shape}" if np.ndim(leaf) else leaf, value))
+
+        options = [(item.name, brief(getattr(self, item.name)), brief(item.default)) for item in fields(self)]
+        return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v, default in options if v != default)})"
 
     @property
     def min_conditions(self) -> int:
@@ -38,32 +70,94 @@ class Measure(ABC):
         return -1.0, 1.0
 
     @abstractmethod
-    def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
-        """The definition. `different` marks the pairs of rows that are not copies of one condition."""
+    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+        """The definition. `keep` marks the pairs of two different conditions, neither of them masked."""
 
     @abstractmethod
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         """A small stand-in for x (index 0) or y (index 1) that gives every subset the same score."""
 
-    def __call__(self, x: Any, y: Any) -> Any:
-        first, second = as_pair(x, y)
-        if first.n < self.min_conditions:
-            raise ValueError(f"{self!r} needs at least {self.min_conditions} conditions, not {first.n}")
-        return evaluate(partial(_compare_batch, self), first, second)
+    def _ignores_zero_columns(self) -> bool:
+        """If so, layers of different widths are padded, and compile once."""
+        return True
+
+    def _estimates_precision(self, index: int) -> bool:
+        return False
+
+    def _check_standardized(self) -> None:
+        """Refuse a standardised reference, if this measure cannot take one."""
+        return None
+
+    def _controls(self) -> tuple[RDM, ...]:
+        """Further inputs over the same conditions, which are matched and subsetted along with the sides."""
+        return ()
+
+    def _take(self, rows: Array) -> Self:
+        """This measure for those rows. Its controls must have been matched."""
+        return self
+
+    def _distances(self, reference: Geometry) -> Distances:
+        """A reference as the RDM that scores as it does."""
+        return Distances(reference.squared(), are_squared=True)
+
+    def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
+        """The consensus of those such RDMs [references, pairs] that `members` weighs 1 rather than 0."""
+        norms = jax.vmap(lambda side: norm(side.gram()))(sides)
+        return Distances(ratio(members, norms) @ sides.squared(), are_squared=True)
+
+    def _score(self, x: Geometry, y: Geometry, rows: Array | None = None) -> Array:
+        """The definition, on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
+        different = jnp.ones(pair_count(x.n), bool) if rows is None else pairs_within(rows, x.n)[1]
+        keep = y.keep
+        if self.nan_policy == "omit":
+            keep = x.defined(different) & y.defined(different) & (True if keep is None else keep)
+        if keep is None:
+            return self._compare(x, y, different)
+        distinct = keep if rows is None else keep & ~jnp.tril(square(~different)).any(axis=1)
+        score = self._take(stand_ins(keep))._compare(x.masked(keep), y.masked(keep), different & both(keep))
+        return jnp.where(jnp.sum(distinct) >= self.min_conditions, score, jnp.nan)
+
+    def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
+        """This measure with its controls matched to the sides, the checked sides, and their labels."""
+        first, second, labels = as_pair(x, y, self.nan_policy, where)
+        controls = [
+            aligned(rdm, "a control", first.n, labels, self.nan_policy, second.keep)
+            for rdm in self._controls()
+        ]
+        return self._with(controls=tuple(controls)) if controls else self, first, second, labels
+
+    def __call__(self, x: Any, y: Any, *, where: Any = None) -> Any:
+        measure, first, second, _ = self._bind(x, y, where)
+        self._check_count(first.n)
+        if self.nan_policy == "omit" and not self._compares_pairs:
+            self._check_no_gaps(first, second)
+        return evaluate(score_batch, measure, first, second)
+
+    def _check_count(self, n: int) -> None:
+        if n < self.min_conditions:
+            raise ValueError(f"{self!r} needs at least {self.min_conditions} conditions, not {n}")
+
+    def _check_no_gaps(self, *sides: Geometry) -> None:
+        for side in sides:
+            if isinstance(side, Distances) and not is_traced(sides) and sides[-1].keep is None:
+                known = np.isfinite(side.values)
+                conditions = evaluate(partial(map_batch, lambda item: both(item.defined())), side)
+                if np.any(conditions & ~known):
+                    raise ValueError(
+                        f"{self!r} can omit whole conditions, but only RSA can omit single distances"
+                    )
 
 
 @jax.jit
-def _compare_batch(measure: Measure, x: Geometry, y: Geometry) -> Array:
-    return map_batch(partial(measure._compare, different=None), x, y)
+def score_batch(measure: Measure, x: Geometry, y: Geometry) -> Array:
+    return map_batch(measure._score, x, y)
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Function(Measure):
     """A caller's traceable f(x, y) -> scalar. It sees features, and a repeat as duplicated rows."""
 
     function: Callable[[Array, Array], Array] = field(metadata=STATIC)
-    _ignores_zero_columns = False
 
     def __repr__(self) -> str:
         return getattr(self.function, "__qualname__", repr(self.function))
@@ -72,9 +166,14 @@ class Function(Measure):
     def bounds(self) -> None:
         return None
 
-    def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
+    def _ignores_zero_columns(self) -> bool:
+        return False
+
+    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         if not (isinstance(x, Points) and isinstance(y, Points)):
             raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
+        if y.keep is not None:
+            raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
         score = jnp.asarray(self.function(x.coordinates(), y.coordinates()), x.values.dtype)
         if score.shape:
             raise ValueError(f"the measure {self!r} must return a scalar, not shape {score.shape}")

@@ -33,7 +33,13 @@ def pairs_within(rows: Array, n: int) -> tuple[Array, Array]:
     return position(rows[first], rows[second], n), rows[first] != rows[second]
 
 
+def both(conditions: Array) -> Array:
+    """From a mask of conditions, the mask of their pairs."""
+    first, second = pairs(len(conditions))
+    return conditions[first] & conditions[second]
+
+
 def square(condensed: Array) -> Array:
     n = condition_count(len(condensed))
     i, j = jnp.arange(n)[:, None], jnp.arange(n)[None, :]
-    return jnp.where(i == j, 0, condensed[position(i, j, n)])
+    return jnp.where(i == j, jnp.zeros((), condensed.dtype), condensed[position(i, j, n)])

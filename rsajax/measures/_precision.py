@@ -22,20 +22,22 @@ def float64() -> Iterator[None]:
 
 
 def follow_tracers(tree: Any) -> Any:
-    """Cast to the float type that JAX has chosen for the traced leaves, float32 at least."""
-    traced = [leaf.dtype for leaf in jax.tree.leaves(tree) if is_traced(leaf)]
-    floats = [dtype for dtype in traced if jnp.issubdtype(dtype, jnp.floating)]
-    double = np.float64 in (floats or [jnp.result_type(float)])
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float64 if double else jnp.float32), tree)
+    """Cast all but masks to the float type that JAX has chosen for the traced leaves, float32 at least."""
+    traced = [leaf for leaf in jax.tree.leaves(tree) if is_traced(leaf) and not leaf.weak_type]
+    floats = [leaf.dtype for leaf in traced if jnp.issubdtype(leaf.dtype, jnp.floating)]
+    dtype = jnp.float64 if np.float64 in (floats or [jnp.result_type(float)]) else jnp.float32
+    return jax.tree.map(
+        lambda leaf: jnp.asarray(leaf, bool if jnp.result_type(leaf).kind == "b" else dtype), tree
+    )
 
 
-def evaluate(function: Callable[..., Array], *sides: Any) -> Any:
+def evaluate(function: Callable[..., Any], *sides: Any) -> Any:
     """NumPy float64 from concrete sides; a JAX array, in the caller's precision, from traced ones."""
     with jax.default_matmul_precision("highest"):
         if is_traced(sides):
             return function(*follow_tracers(sides))
         with float64():
-            return np.array(function(*sides))[()]
+            return jax.tree.map(lambda leaf: np.array(leaf)[()], function(*sides))
 
 
 def root(value: Array) -> Array:
@@ -51,6 +53,10 @@ def ratio(numerator: Array, denominator: Array, at_zero: float = np.nan) -> Arra
 
 def norm(values: Array) -> Array:
     return root(jnp.sum(values * values))
+
+
+def cosine_similarity(a: Array, b: Array) -> Array:
+    return ratio(jnp.sum(a * b), norm(a) * norm(b))
 
 
 def rescaled(values: Array) -> Array:

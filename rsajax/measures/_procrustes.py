@@ -1,18 +1,21 @@
 """Procrustes similarity: how well one side fits the other under rotation, reflection and scale."""
 
 from dataclasses import dataclass, field
+from math import pi
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.measures._checks import check_integer
-from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._checks import check_integer, check_option
+from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, near_origin
 from rsajax.measures._linalg import nuclear_norm, row_basis, svd
-from rsajax.measures._measure import FEWEST_CONDITIONS, STATIC, Measure
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._pairs import square
-from rsajax.measures._precision import norm, ratio, rescaled, root
+from rsajax.measures._precision import norm, ratio, rescaled
+
+MOST_TURNS = 200
 
 
 def _narrow(x: Array) -> Array:
@@ -22,30 +25,39 @@ def _narrow(x: Array) -> Array:
 
 def narrowed(side: Points) -> Points:
     """A whole inventory in at most n columns, which spares every subset the full width."""
-    x, squared = side.values, side.squared()
-    if x.shape[1] <= side.n:
+    if side.values.shape[1] <= side.n:
         return side
-    apart = square(root(squared))
-    medoid = x[jnp.argmin(jnp.sum(apart, axis=1))]  # an origin that no outlier can drag away
-    first_copy = jnp.argmax(apart == 0, axis=1)  # so that equal rows stay exactly equal
-    return Points(_narrow(x - medoid[None])[first_copy], known_squared=squared)
+    squared = side.squared()
+    first_copy = jnp.argmax(square(squared) == 0, axis=1)  # so that equal rows stay exactly equal
+    return Points(_narrow(near_origin(side.values))[first_copy], known_squared=squared)
 
 
 def _project(x: Array, rank: int | None) -> Array:
     """Centred rows on their top principal components."""
-    if rank is None or x.shape[1] <= rank:
-        return x
-    return x @ svd(x)[2][:, :rank]
+    return x if rank is None or x.shape[1] <= rank else x @ svd(x)[2][:, :rank]
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, kw_only=True)
+def _angle(narrow: Array, wide: Array) -> Array:
+    """Near 0 an arccosine has half the digits, so there the angle comes from what the best fit leaves."""
+    lengths = norm(narrow), norm(wide)
+    a, b = ratio(narrow, lengths[0], at_zero=0), ratio(wide, lengths[1], at_zero=0)
+    u, _, v = svd(b.T @ a)
+    similarity, chord = nuclear_norm(b.T @ a), norm(a @ v @ u.T - b)
+    close = similarity > 1 - jnp.finfo(a.dtype).eps ** 0.25
+    angle = jnp.where(close, 2 * jnp.arcsin(chord / 2), jnp.arccos(jnp.where(close, 0, similarity)))
+    return jnp.where(lengths[0] * lengths[1] == 0, jnp.nan, angle)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Procrustes(Measure):
-    """`procrustes` with its options as a value, called as `measure(x, y)`."""
+    """`procrustes` with its options as a value, called as `measure(x, y, where=None)`."""
 
     rank: int | None = field(default=None, metadata=STATIC)
+    angular: bool = field(default=False, metadata=STATIC)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("value of angular", self.angular, (False, True))
         if self.rank is not None:
             check_integer("rank", self.rank, 1)
 
@@ -54,8 +66,12 @@ class Procrustes(Measure):
         return max(FEWEST_CONDITIONS, (self.rank or 0) + 1)
 
     @property
+    def higher_is_better(self) -> bool:
+        return not self.angular
+
+    @property
     def bounds(self) -> tuple[float, float]:
-        return 0.0, 1.0
+        return 0.0, pi / 2 if self.angular else 1.0
 
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         # Distances alone would do, but a singular value taken from them has only half the digits.
@@ -64,20 +80,50 @@ class Procrustes(Measure):
         points = Points(side.coordinates(), known_squared=side.squared())
         return narrowed(points) if index == 1 else points  # layers are narrowed by the kernel that needs it
 
-    def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
+    def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
+        """Generalised Procrustes analysis: turn each shape towards the mean, and average again."""
+        shapes = jax.vmap(lambda side: _project(side.centred(), self.rank))(sides)
+        shapes *= ratio(members, jax.vmap(norm)(shapes))[:, None, None]
+
+        def turned(shape: Array, mean: Array) -> Array:
+            u, _, v = svd(shape.T @ mean)
+            return shape @ u @ v.T
+
+        def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            mean = jnp.sum(jax.vmap(turned, (0, None))(shapes, state[0]), axis=0)
+            return mean, norm(mean) / norm(state[0]) - 1, state[2] + 1
+
+        start = shapes[jnp.argmax(members)], jnp.ones((), shapes.dtype), jnp.zeros((), int)
+        mean = jax.lax.while_loop(lambda state: (state[1] > 1e-12) & (state[2] < MOST_TURNS), improve, start)[
+            0
+        ]
+        return Distances(Points(mean).squared(), are_squared=True)
+
+    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         a, b = (_project(rescaled(side.centred()), self.rank) for side in (x, y))
         a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
-        nuclear = nuclear_norm(b.T @ _narrow(a))
-        return jnp.minimum(ratio(nuclear, norm(a) * norm(b)), 1)
+        if self.angular:
+            return _angle(_narrow(a), b)
+        return jnp.minimum(ratio(nuclear_norm(b.T @ _narrow(a)), norm(a) * norm(b)), 1)
 
 
-def procrustes(x: Any, y: Any, *, rank: int | None = None) -> Any:
+def procrustes(
+    x: Any,
+    y: Any,
+    *,
+    rank: int | None = None,
+    angular: bool = False,
+    where: Any = None,
+    nan_policy: str = "raise",
+) -> Any:
     """Procrustes similarity, ‖XᵀY‖_* / (‖X‖_F ‖Y‖_F), of x [..., n, d] and y [..., n, p] after centring.
 
-    With `rank`, each wider side is first projected on its top `rank` principal components, which
-    takes `rank + 1` conditions. An `RDM` is read as Euclidean distances.
+    rank: first project each wider side on its top principal components. That takes `rank + 1` conditions.
+    angular: return the arccosine, in radians. It is a metric, and lower is better.
+    where: a boolean mask [..., n] of the conditions to compare.
+    nan_policy: "raise", "propagate", or "omit" to use the conditions that both sides have.
 
     >>> float(procrustes([[0], [1], [2]], [[0], [2], [1]]).round(6))
     0.5
     """
-    return Procrustes(rank=rank)(x, y)
+    return Procrustes(rank=rank, angular=angular, nan_policy=nan_policy)(x, y, where=where)

@@ -1,68 +1,154 @@
-"""Representational similarity analysis: the rank correlation of two sides' distances."""
+"""Representational similarity analysis: a statistic of two sides' distances."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rsajax.measures._checks import check_option, per_side
-from rsajax.measures._geometry import DISTANCES, Distances, Geometry, map_batch
-from rsajax.measures._inputs import as_side
-from rsajax.measures._measure import STATIC, Measure
-from rsajax.measures._precision import evaluate, ratio, root
-from rsajax.measures._ranks import centred_ranks
+from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, map_batch, over_defined
+from rsajax.measures._inputs import RDM, as_side
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._options import as_positive, as_precision
+from rsajax.measures._precision import evaluate, norm, ratio
+from rsajax.measures._statistics import COSINES, STATISTICS, compare, preparation
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class RSA(Measure):
-    """`rsa` with its options as a value, called as `measure(x, y)`."""
+    """`rsa` with its options as a value, called as `measure(x, y, where=None)`."""
 
     distance: str | tuple[str, str] = field(default="euclidean", metadata=STATIC)
     statistic: str = field(default="spearman", metadata=STATIC)
+    precision: Any = None
+    controls: Any = ()
+    softness: Any = 0.1
+    _compares_pairs = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         pair = per_side("distance", self.distance, DISTANCES)
-        object.__setattr__(self, "distance", pair[0] if pair[0] == pair[1] else pair)
-        check_option("statistic", self.statistic, ("spearman",))
+        check_option("statistic", self.statistic, STATISTICS)
+        if self.precision is not None and "mahalanobis" not in pair:
+            raise ValueError('a precision is for distance="mahalanobis"')
+        is_pair = isinstance(self.precision, tuple) and len(self.precision) == 2
+        controls = tuple(self.controls) if isinstance(self.controls, Sequence) else (self.controls,)
+        if not all(isinstance(control, RDM) for control in controls):
+            raise ValueError("controls must be RDMs, such as rsajax.RDM(rsajax.rdm(features))")
+        if controls and self.statistic not in COSINES:
+            check_option("statistic for controls", self.statistic, COSINES)
+        vars(self).update(
+            distance=pair[0] if pair[0] == pair[1] else pair,
+            precision=tuple(map(as_precision, self.precision)) if is_pair else as_precision(self.precision),
+            controls=tuple(single for control in controls for single in control._singles()),
+            softness=as_positive("softness", self.softness),
+        )
+
+    def _side(self, index: int) -> tuple[str, Any]:
+        precision = self.precision[index] if isinstance(self.precision, tuple) else self.precision
+        return per_side("distance", self.distance, DISTANCES)[index], precision
+
+    def _ignores_zero_columns(self) -> bool:
+        return self._side(0)[0] not in ("correlation", "mahalanobis")
+
+    def _estimates_precision(self, index: int) -> bool:
+        distance, precision = self._side(index)
+        return distance == "mahalanobis" and precision is None
+
+    def _check_standardized(self) -> None:
+        if self._side(1)[0] == "mahalanobis":
+            raise ValueError(
+                "the Mahalanobis distance does its own scaling, so its reference cannot be standardised; "
+                'use distance=("mahalanobis", "euclidean"), or drop standardize_reference'
+            )
+
+    def _controls(self) -> tuple[RDM, ...]:
+        return self.controls
+
+    def _take(self, rows: Array) -> Self:
+        return self._with(controls=tuple(control.take(rows) for control in self.controls))
 
     def _reduce(self, side: Geometry, index: int) -> Distances:
-        return Distances(side.distances(per_side("distance", self.distance, DISTANCES)[index]))
+        return Distances(side.distances(*self._side(index)))
 
-    def _compare(self, x: Geometry, y: Geometry, different: Array | None) -> Array:
-        dx, dy = self._reduce(x, 0).values, self._reduce(y, 1).values
-        keep = jnp.ones(dx.shape, bool) if different is None else different
-        a, b = centred_ranks(dx, keep).astype(dx.dtype), centred_ranks(dy, keep).astype(dx.dtype)
-        spearman = ratio(jnp.sum(a * b), root(jnp.sum(a * a)) * root(jnp.sum(b * b)))
-        defined = jnp.all(jnp.isfinite(dx) & jnp.isfinite(dy), where=keep)
-        return jnp.where(defined, jnp.clip(spearman, -1, 1), jnp.nan)
+    def _distances(self, reference: Geometry) -> Distances:
+        return self._reduce(reference, 1)
+
+    def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
+        statistic = "cosine" if self.statistic == "whitened-cosine" else self.statistic  # as in rsatoolbox
+        prepared = jax.vmap(preparation(statistic, self.softness), (0, None))(sides.values, keep)
+        scaled = statistic in ("pearson", "cosine")
+        return Distances((ratio(members, jax.vmap(norm)(prepared)) if scaled else members) @ prepared)
+
+    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+        vectors = [side.values for side in (self._reduce(x, 0), self._reduce(y, 1), *self.controls)]
+        known = jnp.isfinite(jnp.stack(vectors)).all(axis=0)
+        if self.nan_policy == "omit":
+            keep &= known
+        a, b, *controls = (jnp.where(keep & known, vector, 0) for vector in vectors)
+        score = compare(self.statistic, a, b, controls, keep, self.softness)
+        defined = jnp.all(known, where=keep) & (jnp.sum(keep) >= FEWEST_CONDITIONS)
+        return jnp.where(defined, jnp.clip(score, -1, 1), jnp.nan)
 
 
-def rsa(x: Any, y: Any, *, distance: str | tuple[str, str] = "euclidean", statistic: str = "spearman") -> Any:
-    """Spearman's correlation between the distances of x [..., n, d] and those of y [..., n, p].
+def rsa(
+    x: Any,
+    y: Any,
+    *,
+    distance: str | tuple[str, str] = "euclidean",
+    statistic: str = "spearman",
+    precision: Any = None,
+    controls: RDM | Sequence[RDM] = (),
+    softness: Any = 0.1,
+    where: Any = None,
+    nan_policy: str = "raise",
+) -> Any:
+    """Compare the distances within x [..., n, d] with those within y [..., n, p].
 
-    `distance` is "euclidean" or "cosine", or a pair with one for each side; a side given as an `RDM`
-    brings its own. Exactly equal distances share their average rank.
+    distance, precision: as in `rdm`, or a tuple with one for each side. An `RDM` brings its own distances.
+    statistic: "spearman", "pearson", "cosine", "whitened-cosine", "tau-a", "tau-b", "rho-a" or
+        "soft-spearman". Rank statistics have zero gradient; the soft one is there to be trained on.
+    controls: RDMs to partial out of both sides.
+    softness: the width of a soft rank's step, in standard deviations of the distances.
+    where: a boolean mask [..., n] of the conditions to compare.
+    nan_policy: "raise", "propagate", or "omit" to use the pairs that both sides have.
 
     >>> float(rsa([[0], [1], [3], [7]], [[0], [2], [5], [20]]).round(6))
     1.0
     """
-    return RSA(distance=distance, statistic=statistic)(x, y)
+    return RSA(
+        distance=distance,
+        statistic=statistic,
+        precision=precision,
+        controls=controls,
+        softness=softness,
+        nan_policy=nan_policy,
+    )(x, y, where=where)
 
 
-def rdm(x: Any, *, distance: str = "euclidean") -> Any:
+def rdm(x: Any, *, distance: str = "euclidean", precision: Any = None, nan_policy: str = "raise") -> Any:
     """The distances between the rows of x [..., n, d], as [..., n(n−1)/2] in the order of SciPy's `pdist`.
+
+    distance: "euclidean", "sqeuclidean", "cosine", "correlation", "cityblock" or "mahalanobis".
+    precision: [d, d], for "mahalanobis". Without one, a shrinkage estimate is made from the rows of x.
+    nan_policy: unless it is "raise", a row with a non-finite value has NaN distances.
 
     >>> rdm([[0, 0], [3, 4], [6, 8]]).tolist()
     [5.0, 10.0, 5.0]
     """
     check_option("distance", distance, DISTANCES)
-    return evaluate(partial(_distances, distance=distance), as_side(x, "x")[0])
+    measure = RSA(distance=distance, precision=precision, nan_policy=nan_policy)
+    return evaluate(_distances, measure, as_side(x, "x", nan_policy)[0])
 
 
-@partial(jax.jit, static_argnames="distance")
-def _distances(x: Geometry, distance: str) -> Array:
-    return map_batch(lambda side: side.distances(distance), x)
+@jax.jit
+def _distances(measure: RSA, x: Geometry) -> Array:
+    def reduce(side: Geometry) -> Geometry:
+        return measure._reduce(side, 0)
+
+    return map_batch(
+        reduce if measure.nan_policy == "raise" else lambda side: over_defined(reduce, side), x
+    ).values

@@ -32,12 +32,14 @@ def estimates_text(table: pd.DataFrame, value: str) -> str:
                 "conditions": titles.get(row["inventory"], row["inventory"]),
                 value: _number(row["mean"], sign) or "undefined",
                 "95% interval": _range(row["low"], row["high"], sign),
+                "p": "" if pd.isna(row["p"]) else "<0.001" if row["p"] < 0.001 else _number(row["p"]),
                 "bias": _number(row["bias"], "+"),
                 "sd": _number(row["std"]),
                 "95% of subsets": _range(row["q025"], row["q975"], sign) if many else "",
                 "wins": f"{row['wins']:.1%}" if many and pd.notna(row.get("wins")) else "",
                 "displacement": _number(row.get("displacement")),
                 "undefined": f"{row['undefined']:,}" if many and row["undefined"] else "",
+                "undefined draws": f"{row['undefined_draws']:,}" if row["undefined_draws"] else "",
             }
         )
     return aligned(rows)

@@ -66,6 +66,17 @@ def test_a_users_own_files():
         assert_close(rows["mean"], [getattr(definitions, measure)(x, Y) for x in (*X, X[0, :, :3])])
 
 
+def test_measure_options_and_inference():
+    name = "rsa:statistic=tau-a,distance=cosine/cityblock"
+    options = "--draws 20 --over conditions --permutations 99"
+    run(f"sweep --system flat.csv --reference y.csv --measure {name} {options} --out run")
+    row = pd.read_csv("run/scores.csv").iloc[0]
+    measure = rsajax.RSA(statistic="tau-a", distance=("cosine", "cityblock"))
+    test = rsajax.permutation_test(X[0, :, :3], Y, measure, permutations=99)
+    assert (row["measure"], row["draws"]) == (name, 20)
+    assert_close(row[["mean", "p"]].tolist(), [test.score, test.p])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -77,6 +88,14 @@ def test_a_users_own_files():
         ("sweep --system a=deep.npy --reference y.csv --draws 5", "one row for each"),
         ("sweep --system a=deep.npy --reference y.csv --baseline b", "unknown --baseline 'b'"),
         ("sweep --system a=deep.npy --reference y.csv --layer a=2", "unknown --layer 'a=2'"),
+        (
+            "sweep --system a=deep.npy --reference y.csv --measure rsa:kernel=rbf",
+            "unknown option of rsa 'kernel'",
+        ),
+        (
+            "sweep --system a=deep.npy --reference y.csv --measure cka:debiased=maybe",
+            "unknown value of debiased",
+        ),
         ("sweep --system a=deep.npy", "give a STORE, or both"),
         ("sweep absent", "is not an rsajax store"),
         ("tokens absent", "is not a folder"),

@@ -49,6 +49,10 @@ def test_a_skipped_recording_leaves_both_sides(corpus, store, logmel):
     opened = rsajax.Store(store)
     assert np.asarray(opened.systems()["logmel"].values).shape == (1, 20, 80)
     assert opened.reference().clusters.tolist() == ["speaker0"] * 20
+    assert set(rsajax.Store(store, clusters="recording").reference().clusters) == {
+        "speaker0/0.wav",
+        "speaker0/2.wav",
+    }
 
 
 def test_an_interrupted_extraction_harms_nothing(store, logmel, checkpoint, monkeypatch):

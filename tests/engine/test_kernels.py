@@ -95,10 +95,68 @@ def test_rdms_on_both_sides(rng, kernels_used, name):
 
 def test_a_zero_row_spoils_only_its_own_cosine_subsets(rng, kernels_used):
     (x, y), subsets = smooth(rng), rows(rng, False)
-    expected = definitions.subset_scores("rsa", x, y, subsets, distance="cosine")
+    expected = definitions.subset_scores("rsa", x, y, subsets, distance=("cosine", "euclidean"))
     x[1, 4] = 0
     expected[1, (subsets == 4).any(axis=1)] = np.nan
     assert_close(rsajax.score_subsets(x, y, subsets, rsajax.RSA(distance=("cosine", "euclidean"))), expected)
+
+
+@pytest.mark.parametrize("case", [smooth, tied])
+@pytest.mark.parametrize(
+    ("name", "options"), [("rsa", {"statistic": "rho-a"}), ("procrustes", {"angular": True})]
+)
+def test_options_on_the_fast_kernels(rng, kernels_used, name, options, case):
+    (x, y), subsets = case(rng), rows(rng, case is tied)
+    measure = {"rsa": rsajax.RSA, "procrustes": rsajax.Procrustes}[name](**options)
+    scores = rsajax.score_subsets(x, y, subsets, measure)[:, :40]
+    expected = definitions.subset_scores(name, x, y, subsets[:40], **options)
+    assert_close(np.cos(scores), np.cos(expected))  # the definition's arccosine is the less exact, near 0
+    assert kernels_used == {KERNELS[name]}
+
+
+@pytest.mark.parametrize("distance", ["cityblock", "correlation"])
+def test_other_distances_of_a_reference_standardised_in_each_subset(rng, kernels_used, distance):
+    x, y, subsets = smooth(rng)[0], rng.normal(size=(N, 10)), rows(rng, False)
+    scores = rsajax.score_subsets(
+        x, y, subsets, rsajax.RSA(distance=distance), standardize_reference="subset"
+    )
+    assert_close(
+        scores[:, :30],
+        definitions.subset_scores("rsa", x, y, subsets[:30], standardize="subset", distance=distance),
+    )
+    assert kernels_used == {"rank scan"}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_small_integer_types(rng, kernels_used, name):
+    x, y = (rng.integers(256, size=side.shape).astype(np.uint8) for side in smooth(rng))
+    subsets = rows(rng, False).astype(np.uint8)
+    expected = definitions.subset_scores(name, x.astype(float), y.astype(float), subsets[:30])
+    assert_close(rsajax.score_subsets(x, y, subsets, name)[:, :30], expected)
+
+
+@pytest.mark.parametrize(("name", "width"), [*((name, 2) for name in KERNELS), ("procrustes", 20)])
+@pytest.mark.parametrize("standardize", ["inventory", "subset"])
+def test_an_undefined_condition_spoils_only_its_subsets(rng, kernels_used, name, width, standardize):
+    x, y, subsets = smooth(rng)[0], rng.normal(size=(N, width)), rows(rng, False)
+    whole = ~(subsets == N - 1).any(axis=1)
+    expected = np.full((LAYERS, COUNT), np.nan)
+    expected[:, whole] = definitions.subset_scores(
+        name, x[:, :-1], y[:-1], subsets[whole], standardize=standardize
+    )
+    x[1, 0, 3], y[-1, 0] = np.inf, np.nan
+    expected[1, (subsets == 0).any(axis=1)] = np.nan
+    scores = rsajax.score_subsets(
+        x, y, subsets, name, standardize_reference=standardize, nan_policy="propagate"
+    )
+    assert_close(scores, expected)
+
+
+def test_many_decompositions_on_several_threads_do_not_deadlock(rng):
+    x, y = rng.normal(size=(2, 2, 42, 40))
+    subsets = rows(rng, False, 42, 40, 2000)
+    scores = rsajax.score_subsets(x, y[0], subsets, rsajax.Procrustes(rank=3))
+    assert_close(scores[:, -3:], definitions.subset_scores("procrustes", x, y[0], subsets[-3:], rank=3))
 
 
 @pytest.mark.parametrize("name", KERNELS)

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import rsajax
 from rsajax.engine import _saved
@@ -54,14 +55,14 @@ def test_gaps_give_spread_wins_displacement_and_interval(result):
     row = result.gaps("=flat").query("n_conditions == 4").iloc[0]
     gap = result.gap("deep", "=flat").query("n_conditions == 4")
     observed, means = gap.query("draw == 0")["gap"].dropna(), gap.groupby("draw")["gap"].mean()
-    bias, margin = means[1:].mean() - means[0], 1.959963985 * means[1:].std()
+    bias, margin = means[1:].mean() - means[0], stats.t.ppf(0.975, 19) * means[1:].std() * np.sqrt(6 / 5)
     expected = {
         "mean": observed.mean(),
         "wins": (observed > 0).mean(),
         "displacement": np.mean([abs(a - b) for a, b in combinations(observed, 2)]),
         "bias": bias,
-        "low": min(means[0], means[0] - bias) - margin,
-        "high": max(means[0], means[0] - bias) + margin,
+        "low": min(means[0], means[0] - bias / (2**0.5 - 1)) - margin,
+        "high": max(means[0], means[0] - bias / (2**0.5 - 1)) + margin,
     }
     assert row[list(expected)].to_dict() == pytest.approx(expected)
 
@@ -80,10 +81,11 @@ def test_unknown_names_are_refused(result, call, message):
 
 
 def test_a_saved_result_opens_whole(tmp_path):
-    saved = sweep(out=tmp_path / "run", inventories={"few": [0, 5, 6, 2]})
+    saved = sweep(out=tmp_path / "run", inventories={"few": [0, 5, 6, 2]}, permutations=9)
     loaded = rsajax.load_result(tmp_path / "run")
     pd.testing.assert_frame_equal(loaded.to_frame(), saved.to_frame(), check_exact=True)
     pd.testing.assert_frame_equal(loaded.gaps("deep"), saved.gaps("deep"))
+    pd.testing.assert_frame_equal(loaded.scores(), saved.scores())
     assert loaded.subsets(4).tolist() == saved.subsets(4).tolist()
     assert loaded.settings == saved.settings
     table = pd.read_csv(tmp_path / "run/summary.csv")

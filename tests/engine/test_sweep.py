@@ -9,8 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import rsajax
 from rsajax.engine import _job
-from rsajax.engine._bootstrap import draw_tokens
-from rsajax.engine._random import seed_words
+from rsajax.engine._random import random_table, seed_words
 from tests import definitions
 from tests.definitions import assert_close
 
@@ -64,23 +63,29 @@ def test_every_draw_of_the_vowel_protocol():
         resample=rsajax.Bootstrap(3),
     )
     assert result.settings["left_out"] == {"a": "3 tokens, under 4"}
-    picks = draw_tokens(seed_words(0), LABELS[1:], np.bincount(CODES)[1:], range(4))
+    counts, order = np.bincount(CODES)[1:], np.argsort(TOKENS_Y[:, 0])
+    words = [
+        random_table(seed_words(0), {f"tokens/{k}": n}, range(4))
+        for k, n in zip(LABELS[1:], counts, strict=True)
+    ]
     for row in result.to_frame().itertuples():
-        taken = [np.flatnonzero(code == CODES)[drawn[row.draw]] for code, drawn in enumerate(picks, start=1)]
+        taken = [order[CODES[order] == code] for code in range(1, 7)]
+        if row.draw:
+            taken = [own[drawn[row.draw] % len(own)] for own, drawn in zip(taken, words, strict=True)]
         x = np.array([TOKENS_X[row.layer, own].mean(axis=0) for own in taken])
         hertz = np.array([np.median(TOKENS_Y[own], axis=0) for own in taken])
         y = 26.81 * hertz / (1960 + hertz) - 0.53
         rows = np.searchsorted(LABELS[1:], result.subsets(row.n_conditions)[row.subset])
-        assert_close(row.score, definitions.subset_score(row.measure, x, y, rows, "subset", "cosine"))
+        expected = definitions.subset_score(row.measure, x, y, rows, "subset", ("cosine", "euclidean"))
+        assert_close(row.score, expected)
 
 
-def test_token_draws_are_uniform_within_each_category():
-    first, second = draw_tokens(seed_words(0), LABELS[:2], np.array([4, 4]), range(2000))
-    assert first[0].tolist() == second[0].tolist() == [0, 1, 2, 3]
-    assert first[1:3].tolist() == [[0, 2, 2, 1], [3, 3, 3, 0]]
-    assert np.bincount((4 * first + second)[1:].ravel()) / first[1:].size == pytest.approx(
-        [1 / 16] * 16, abs=0.01
+def test_draws_are_known_and_uniform():
+    first, second = np.split(
+        random_table(seed_words(0), {"tokens/a": 4, "tokens/b": 4}, range(2000)) % 4, 2, axis=1
     )
+    assert first[1:3].tolist() == [[0, 2, 2, 1], [3, 3, 3, 0]]
+    assert np.bincount((4 * first + second).ravel()) / first.size == pytest.approx([1 / 16] * 16, abs=0.01)
 
 
 def test_batching_and_more_draws_change_no_score(monkeypatch):
@@ -140,7 +145,7 @@ def test_models_against_brains_over_subsets_of_92_images(rdm92, kernels_used):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"reference": Y[:6]}, "system 'x' has 7 conditions and the reference has 6 rows"),
+        ({"reference": Y[:6]}, "the reference has 6 conditions and system 'x' has 7 rows"),
         ({"reference": np.where(Y > 1, np.inf, Y)}, "the reference has a non-finite value, inf, at row"),
         ({"systems": {"x": rsajax.Tokens(np.full((7, 2), np.nan), range(7))}}, "system 'x' has a non-finite"),
         ({"systems": {"x": rsajax.Tokens(TOKENS_X, LABELS[CODES])}}, "label its rows"),

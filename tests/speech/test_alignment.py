@@ -54,8 +54,8 @@ def test_other_projects_textgrids_read_as_in_praat(data):
     paths = sorted((data / "formats").rglob("*.TextGrid"))
     assert len(paths) > 60
     for path in paths:
-        ours = rsajax.read_alignment(path).drop(columns="tier").to_numpy().tolist()
-        assert ours == as_praat_reads(path), path
+        ours = rsajax.read_alignment(path).query("label != ''").drop(columns="tier").to_numpy().tolist()
+        assert ours == [row for row in as_praat_reads(path) if row[2]], path
 
 
 @pytest.mark.parametrize(

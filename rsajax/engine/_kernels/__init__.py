@@ -1,6 +1,6 @@
 """Kernels score a block of subsets for a stack of layers. All give the measure's own definition."""
 
-from rsajax.engine._kernels import _direct, _pair_products, _rank_scan
+from rsajax.engine._kernels import _direct, _pair_products, _permuted, _rank_scan
 from rsajax.engine._kernels._kernel import Kernel, Shape
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
@@ -17,6 +17,7 @@ LITTLE_WORK = 5_000_000  # scores × size²; below this a fast kernel cannot rep
 
 
 def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
-    if shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1:
-        return _direct.KERNEL
-    return next(kernel for kernel in KERNELS if kernel.suits(measure, layers, reference, shape))
+    little = shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1
+    masked = reference.keep is not None or measure.nan_policy == "omit"
+    kernels = _permuted.KERNELS if shape.permuted else (_direct.KERNEL,) if little or masked else KERNELS
+    return next(kernel for kernel in kernels if kernel.suits(measure, layers, reference, shape))

@@ -1,18 +1,19 @@
 """The general kernel: take each subset's rows and apply the measure's definition."""
 
+from functools import partial
+
 import jax
 from jax import Array
 
 from rsajax.engine._kernels._kernel import Kernel, Shape, side_bytes
-from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._geometry import Geometry, Points, over_defined
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pairs_within
 from rsajax.measures._procrustes import Procrustes, narrowed
 
 
 def score_one(measure: Measure, layers: Geometry, reference: Geometry, rows: Array) -> Array:
-    taken, different = reference.take(rows), pairs_within(rows, reference.n)[1]
-    return jax.vmap(lambda layer: measure._compare(layer.take(rows), taken, different))(layers)
+    own, taken = measure._take(rows), reference.take(rows)
+    return jax.vmap(lambda layer: own._score(layer.take(rows), taken, rows))(layers)
 
 
 def _score(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array) -> Array:
@@ -28,4 +29,6 @@ def _suits_narrowed(measure: Measure, layers: Geometry, reference: Geometry, sha
 
 
 KERNEL = Kernel("direct", lambda *_: True, _footprint, lambda layers: layers, _score)
-NARROWED_KERNEL = Kernel("direct, narrowed", _suits_narrowed, _footprint, jax.vmap(narrowed), _score)
+NARROWED_KERNEL = Kernel(
+    "direct, narrowed", _suits_narrowed, _footprint, jax.vmap(partial(over_defined, narrowed)), _score
+)

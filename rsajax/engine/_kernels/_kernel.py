@@ -19,6 +19,7 @@ class Shape:
     n: int  # conditions in the inventory
     size: int  # conditions in a subset
     count: int  # subsets
+    permuted: bool  # whether each row reorders the reference alone
 
 
 @dataclass(frozen=True)

@@ -69,38 +69,49 @@ def _score_cka(
     dy = per_subset(lambda side: side.squared(), reference, subsets)
     means = stage(lambda: jnp.stack(_row_sums(dy, size)) / size, subsets)
     grand = jnp.mean(means, axis=0, keepdims=True)
-    weights = stage(lambda: (dy - means[i] - means[j] + grand) * ratio(jnp.ones_like(grand), grand), subsets)
-    y_norm = root(2 * _total(weights * dy)[None] / grand)
+    weights = stage(
+        lambda: (dy - means[i] - means[j] + grand) * ratio(jnp.ones_like(grand), grand, at_zero=0), subsets
+    )
+    y_norm = root(ratio(2 * _total(weights * dy), grand[0], at_zero=0))
 
     def alignment() -> Array:
         dx = [rows_at(table, row) for row in positions]
         sums = _row_sums(dx, size)
         squares = 2 * _total(d * d for d in dx) - 2 / size * _total(r * r for r in sums)
-        return ratio(2 * _dot(dx, weights), root(squares + (_total(sums) / size) ** 2))
+        return ratio(2 * _dot(dx, weights), root(squares + (_total(sums) / size) ** 2) * y_norm[:, None])
 
-    return jnp.minimum(stage(alignment, subsets)[:, : layers.batch_shape[0]].T / y_norm, 1)
+    return jnp.minimum(stage(alignment, subsets)[:, : layers.batch_shape[0]].T, 1)
 
 
 def _score_procrustes(
     measure: Measure, prepared: tuple[Array, Geometry], reference: Geometry, subsets: Array
 ) -> Array:
     """For a reference in the plane, M = YᵀKY is 2 × 2 and ‖XᵀY‖_* = √(tr M + 2√det M)."""
+    assert isinstance(measure, Procrustes)
     table, layers = prepared
     size = subsets.shape[1]
     i, j = pairs(size)
     positions = _positions(subsets, reference.n)
     y = per_subset(lambda side: side.centred(), reference, subsets)
-    u, v = stage(lambda: tuple(ratio(y, root(jnp.sum(y * y, (0, 1), keepdims=True))).swapaxes(0, 1)), subsets)
+    u, v = stage(
+        lambda: tuple(ratio(y, root(jnp.sum(y * y, (0, 1), keepdims=True)), at_zero=0).swapaxes(0, 1)),
+        subsets,
+    )
     weights = stage(lambda: [u[i] * u[j], v[i] * v[j], (u[i] * v[j] + u[j] * v[i]) / 2], subsets)
 
     def similarity() -> Array:
         dx = [rows_at(table, row) for row in positions]
-        scale = -size / _total(dx)  # −1 / ‖X‖²_F
+        total = _total(dx)
+        scale = ratio(jnp.full_like(total, -size), total, at_zero=0)  # −1 / ‖X‖²_F
         uu, vv, uv = (_dot(dx, weight) * scale for weight in weights)
         trace, determinant = uu + vv, uu * vv - uv * uv
         # Near a singular M the roots magnify rounding. Those rare scores are marked with −1.
         unsure = determinant <= jnp.finfo(table.dtype).eps ** 0.6 * jnp.abs(trace)
-        return jnp.where(unsure, -1, root(trace + 2 * root(determinant)))
+        scores = jnp.minimum(root(trace + 2 * root(determinant)), 1)
+        if measure.angular:
+            unsure |= scores > 1 - jnp.finfo(table.dtype).eps ** 0.25  # where the arccosine does too
+            scores = jnp.arccos(jnp.where(unsure, 0, scores))
+        return jnp.where(total == 0, jnp.nan, jnp.where(unsure, -1, scores))
 
     def settle(item: tuple[Array, Array]) -> Array:
         rows, fast = item
@@ -108,12 +119,13 @@ def _score_procrustes(
             jnp.any(fast < 0), lambda: score_one(measure, layers, reference, rows), lambda: fast
         )
 
-    scores = jnp.minimum(stage(similarity, subsets)[:, : layers.batch_shape[0]], 1)
+    scores = stage(similarity, subsets)[:, : layers.batch_shape[0]]
     return jax.lax.cond(jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets, scores)), lambda: scores).T
 
 
 def _suits_cka(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
-    return isinstance(measure, CKA) and shape.size <= MOST_SIZE
+    plain = isinstance(measure, CKA) and measure.kernel == "linear" and not measure.debiased
+    return plain and shape.size <= MOST_SIZE
 
 
 def _suits_procrustes(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:

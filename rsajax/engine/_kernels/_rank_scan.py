@@ -1,4 +1,4 @@
-"""Spearman RSA without ranking the layers in each subset.
+"""Spearman's rho, and rho-a, without ranking the layers in each subset.
 
 A layer's distances are sorted once. Walking them in that order, the number of a subset's pairs
 seen so far is the rank of the next one within that subset. So Σ rank_x · rank_y is a running sum,
@@ -18,7 +18,7 @@ from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 from rsajax.measures._pairs import pair_count, pairs_within
 from rsajax.measures._precision import ratio, root
-from rsajax.measures._ranks import centred_ranks
+from rsajax.measures._ranks import centred_ranks, order_only
 from rsajax.measures._rsa import RSA
 
 INT32_PAIRS = 1830  # a sum of squared doubled ranks, pairs³ / 3, fits int32 up to here: 61 conditions
@@ -35,11 +35,12 @@ class Order(NamedTuple):
 def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
     walked, within = pair_count(shape.n), pair_count(shape.size)
     fits = within <= INT32_PAIRS or layers.values.dtype == jnp.float64
-    return isinstance(measure, RSA) and fits and walked <= min(3 * within**2, MOST_PAIRS)
+    ranks = isinstance(measure, RSA) and measure.statistic in ("spearman", "rho-a") and not measure.controls
+    return ranks and fits and walked <= min(3 * within**2, MOST_PAIRS)
 
 
 def _prepare(layers: Geometry) -> Order:
-    distances = jax.lax.stop_gradient(layers.values)
+    distances = order_only(layers.values)
     positions = jnp.argsort(distances, axis=1).astype(jnp.int32)
     ordered = jnp.take_along_axis(distances, positions, axis=1)
     following = jnp.pad(ordered[:, 1:], ((0, 0), (0, 1)), constant_values=jnp.inf)
@@ -82,6 +83,7 @@ def _walk_groups(table: Array, bits: int, total: Array, orders: Order) -> tuple[
 
 
 def _score(measure: Measure, orders: Order, reference: Geometry, subsets: Array) -> Array:
+    assert isinstance(measure, RSA)
     positions, different = pairs_within(subsets.T, reference.n)
     within = len(positions)
     distances = per_subset(lambda side: measure._reduce(side, 1).values, reference, subsets)
@@ -100,7 +102,11 @@ def _score(measure: Measure, orders: Order, reference: Geometry, subsets: Array)
     product, squares = (sums.astype(distances.dtype) for sums in jax.lax.cond(distinct, *walks))
     defined = jnp.all(jnp.isfinite(distances), axis=0, where=different)
     reference_squares = jnp.where(defined, jnp.sum(ranks * ranks, axis=0, dtype=integer), 0)
-    return jnp.clip(ratio(product, root(squares * reference_squares[None].astype(squares.dtype))), -1, 1)
+    scale = root(squares * reference_squares[None].astype(squares.dtype))
+    if measure.statistic == "rho-a":
+        count = total[None].astype(scale.dtype)
+        scale = jnp.sign(scale) * (count**3 - count) / 3
+    return jnp.clip(ratio(product, scale), -1, 1)
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:

@@ -1,0 +1,74 @@
+"""Intervals and p-values from resampled scores. docs/inference.md has the reasons and the evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, stdtr, stdtrit
+
+TIE = 1e-12  # scores this close are equal, but for rounding
+# A draw of tokens doubles the noise variance. If bias grows with the noise's deviation, as it does for
+# Procrustes, the draws show only √2 − 1 of it.
+TOKEN_REACH = 1 / (np.sqrt(2) - 1)
+JACKKNIFE_REACH = 2  # likewise, the jackknife shows half of a bias that falls with √n
+
+
+class Error(NamedTuple):
+    """What resampling says about an estimate."""
+
+    bias: float = np.nan
+    deviation: float = np.nan
+    df: float = np.nan
+    reach: float = 1  # how many times the bias the truth may be away
+
+    def _plausible(self, observed: float) -> np.ndarray:
+        return np.sort([observed, observed - self.reach * self.bias])
+
+    def interval(self, observed: float, bounds: list[float] | None = None) -> tuple[float, float]:
+        """A t interval around everything from the estimate to its bias-corrected copy."""
+        margins = stdtrit(self.df, 0.975) * self.deviation * np.array([-1, 1])
+        low, high = self._plausible(observed) + margins
+        if bounds is not None:
+            least, width = bounds[0], bounds[1] - bounds[0]
+            if TIE < (share := (observed - least) / width) < 1 - TIE:
+                # Scores crowd near a bound, so the side that faces away from it is set on the logit scale.
+                skewed = least + width * expit(logit(share) + margins / (width * share * (1 - share)))
+                low, high = np.minimum(low, skewed[0]), np.maximum(high, skewed[1])
+            low, high = np.clip([low, high], bounds[0], bounds[1])
+        return low, high
+
+    def p_value(self, observed: float) -> float:
+        """Two-sided, against 0. It is under 0.05 just when the interval leaves 0 out."""
+        if np.isnan(self.deviation + observed):
+            return np.nan
+        nearest = abs(np.clip(0, *self._plausible(observed)))
+        return 1.0 if nearest <= TIE else 2 * stdtr(self.df, -nearest / max(self.deviation, TIE))
+
+
+def bootstrap_error(observed: float, drawn: np.ndarray, over: str, units: float) -> Error:
+    """`units` counts what was drawn: the clusters, or the tokens of a typical category."""
+    drawn = drawn[np.isfinite(drawn)]
+    if len(drawn) < 2:
+        return Error()
+    bias, deviation, df = drawn.mean() - observed, drawn.std(ddof=1), len(drawn) - 1
+    if over == "conditions":
+        return Error(bias, deviation, df)  # repeated pairs already overstate the deviation
+    df = min(df, units - 1) if over == "clusters" else df
+    return Error(bias, deviation * np.sqrt(units / (units - 1)), df, TOKEN_REACH)
+
+
+def jackknife_error(observed: float, left_out: np.ndarray) -> Error:
+    n, left_out = len(left_out), left_out[np.isfinite(left_out)]
+    if len(left_out) < 3:
+        return Error()
+    return Error(
+        (n - 1) * (left_out.mean() - observed), np.sqrt((n - 1) * left_out.var()), n - 1, JACKKNIFE_REACH
+    )
+
+
+def permutation_p(scores: np.ndarray, alternative: str) -> np.ndarray:
+    """The share of the defined scores [..., permutations] as extreme as the first, which is observed."""
+    if alternative == "two-sided":
+        return np.minimum(2 * np.minimum(permutation_p(scores, "greater"), permutation_p(scores, "less")), 1)
+    merit = scores if alternative == "greater" else -scores
+    reached = np.sum(merit >= merit[..., :1] - TIE, axis=-1)
+    return np.where(reached > 0, reached, np.nan) / np.isfinite(scores).sum(axis=-1)

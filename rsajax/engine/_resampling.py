@@ -1,0 +1,165 @@
+"""Random draws of tokens, clusters and conditions.
+
+A draw of tokens or clusters is a whole-number weight for each token. Draw 0 is the data as observed.
+"""
+
+from collections import defaultdict
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import permutations
+from math import factorial
+
+import numpy as np
+
+from rsajax.engine._conditions import Inventory
+from rsajax.engine._random import random_table
+from rsajax.engine._sources import Source
+from rsajax.measures._checks import check_integer, check_option
+from rsajax.measures._labels import rows_of
+
+MOST_PERMUTED = 2**27  # permutations × conditions
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """`draws` resamplings, with replacement.
+
+    over: "tokens" within each category; whole "clusters" of tokens, such as speakers; or the
+    "conditions" of the full inventory.
+    """
+
+    draws: int
+    _: KW_ONLY
+    over: str = "tokens"
+
+    def __post_init__(self) -> None:
+        check_integer("draws", self.draws, 1)
+        check_option("value of over", self.over, ("tokens", "clusters", "conditions"))
+
+
+def draw_indices(seed: np.ndarray, name: str, n: int, draws: range) -> np.ndarray:
+    """[draws, n], with replacement."""
+    picks = random_table(seed, {name: n}, draws) % n
+    return np.where(np.array(draws)[:, None] == 0, np.arange(n), picks)
+
+
+def _counted(picks: np.ndarray) -> np.ndarray:
+    cells = picks + picks.shape[1] * np.arange(len(picks))[:, None]
+    return np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
+
+
+def _first_half(words: np.ndarray) -> np.ndarray:
+    return np.argsort(words, axis=1, kind="stable") < words.shape[1] // 2
+
+
+class TokenDraws:
+    """Tokens within category. Sources whose labels run alike share their tokens, and are drawn together."""
+
+    def __init__(self, seed: np.ndarray, inventory: Inventory, sources: list[Source]) -> None:
+        if all(inventory.counts(source).max() == 1 for source in sources):
+            raise ValueError(
+                "resampling tokens takes several of a condition, but every input has one row for each; "
+                'pass rsajax.Tokens(values, labels) or a table whose labels repeat, or resample "conditions"'
+            )
+        sharing = defaultdict(list)
+        for source in (source for source in sources if source.has_tokens):
+            sharing[inventory.codes(source)[np.argsort(inventory.flat(source))].tobytes()].append(source)
+        rows, self._streams = dict(inventory.rows), {}
+        for number, group in enumerate(sharing.values()):
+            order = _content_order(inventory, group)
+            for source in group:
+                rows[source] = np.split(
+                    inventory.flat(source)[order], np.cumsum(inventory.counts(source))[:-1]
+                )
+                self._streams[source] = f"tokens of {group[0].name}" if number else "tokens"
+        self._seed, self.inventory = seed, replace(inventory, rows=rows)
+        counts = np.concatenate([inventory.counts(group[0]) for group in sharing.values()])
+        self.units = float(1 / np.mean(1 / counts[counts > 1]))  # tokens in a typical category
+
+    def key(self, source: Source) -> object:
+        """Equal for sources that get the same weights."""
+        return self._streams[source]
+
+    def _words(self, source: Source, purpose: str, draws: range) -> list[np.ndarray]:
+        """By label, so that admitting another category changes nothing."""
+        counts = self.inventory.counts(source)
+        names = [f"{purpose}{self._streams[source]}/{label}" for label in self.inventory.labels]
+        words = random_table(self._seed, dict(zip(names, counts, strict=True)), draws)
+        return np.split(words, np.cumsum(counts)[:-1], axis=1)
+
+    def weights(self, source: Source, draws: range) -> list[np.ndarray]:
+        """For each category, [draws, tokens]."""
+        observed = np.array(draws)[:, None] == 0
+        return [np.where(observed, 1, _counted(w % w.shape[1])) for w in self._words(source, "", draws)]
+
+    def halves(self, source: Source, draws: range) -> list[np.ndarray]:
+        return [_first_half(words) for words in self._words(source, "halves of ", draws)]
+
+
+def _content_order(inventory: Inventory, group: list[Source]) -> np.ndarray:
+    """Tokens by category and then by value, so that the order of the rows cannot change a draw."""
+    ranks = inventory.codes(group[0])
+    for source in group:
+        values = np.nan_to_num(source.read().values[inventory.flat(source)])
+        distinct, ranks = np.unique(np.column_stack([ranks, values]), axis=0, return_inverse=True)
+        if len(distinct) == len(ranks):
+            break
+    return np.argsort(ranks, kind="stable")
+
+
+class ClusterDraws:
+    """Whole clusters, matched across sources by name. A category that a draw misses is undefined in it."""
+
+    def __init__(self, seed: np.ndarray, inventory: Inventory, sources: list[Source]) -> None:
+        own = {}
+        for source in [source for source in sources if source.has_tokens] or sources:
+            if source.clusters is None:
+                raise ValueError(
+                    f"{source.name} has no clusters; pass rsajax.Tokens(values, labels, clusters)"
+                )
+            own[source] = source.clusters[inventory.flat(source)].astype(str)
+        self.units = min(len(np.unique(clusters)) for clusters in own.values())
+        if self.units < 2:
+            raise ValueError('resampling clusters takes at least 2, but there is 1; resample "tokens"')
+        names = np.unique(np.concatenate([np.unique(clusters) for clusters in own.values()]))
+        self._codes = {source: rows_of(clusters, names) for source, clusters in own.items()}
+        self._seed, self._count, self.inventory = seed, len(names), inventory
+
+    def key(self, source: Source) -> object:
+        return self._codes[source].tobytes(), self.inventory.counts(source).tobytes()
+
+    def _spread(self, source: Source, weights: np.ndarray) -> list[np.ndarray]:
+        return np.split(
+            weights[:, self._codes[source]], np.cumsum(self.inventory.counts(source))[:-1], axis=1
+        )
+
+    def weights(self, source: Source, draws: range) -> list[np.ndarray]:
+        return self._spread(source, _counted(draw_indices(self._seed, "clusters", self._count, draws)))
+
+    def halves(self, source: Source, draws: range) -> list[np.ndarray]:
+        words = random_table(self._seed, {"halves of clusters": self._count}, draws)
+        return self._spread(source, _first_half(words))
+
+
+Draws = TokenDraws | ClusterDraws
+DRAWS: dict[str, type[Draws]] = {"tokens": TokenDraws, "clusters": ClusterDraws}
+
+
+def leave_one_out(n: int) -> np.ndarray:
+    return np.arange(n - 1) + (np.arange(n - 1) >= np.arange(n)[:, None])
+
+
+def is_exhaustive(n: int, count: int) -> bool:
+    return n <= 20 and factorial(n) <= count + 1
+
+
+def draw_permutations(seed: np.ndarray, n: int, count: int) -> np.ndarray:
+    """The identity and `count` random orders, or every order if there are no more than that."""
+    check_integer("permutations", count, 1)
+    if min(count, factorial(min(n, 20))) * n > MOST_PERMUTED:
+        raise ValueError(
+            f"{count:,} permutations of {n} conditions are more than 2**27 indices; ask for fewer"
+        )
+    if is_exhaustive(n, count):
+        return np.fromiter(permutations(range(n)), (np.int32, n))
+    words = random_table(seed, {"permutations": n}, range(1, count + 1))
+    return np.vstack([np.arange(n), np.argsort(words, axis=1, kind="stable")], dtype=np.int32)

@@ -1,0 +1,1 @@
+"""Tests, intervals, reliabilities and noise estimates. Private: use the names in `rsajax`."""

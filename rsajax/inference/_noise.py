@@ -1,0 +1,130 @@
+"""What tokens show about noise: its precision, and distances that it does not inflate."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rsajax.data._tokens import Tokens
+from rsajax.engine._sources import layers_of
+from rsajax.measures._checks import check_option
+from rsajax.measures._distances import difference_products
+from rsajax.measures._geometry import check_width, near_origin
+from rsajax.measures._inputs import RDM
+from rsajax.measures._labels import as_labels
+from rsajax.measures._options import as_precision
+from rsajax.measures._pairs import both
+from rsajax.measures._precision import evaluate, is_traced, ratio
+from rsajax.measures._shrinkage import times_precision
+
+MOST_FOLDS = 1000
+
+
+def _categories(tokens: Any) -> tuple[np.ndarray, np.ndarray]:
+    if not isinstance(tokens, Tokens):
+        raise ValueError(f"tokens must be rsajax.Tokens(values, labels), not {type(tokens).__name__}")
+    return np.unique(tokens.labels, return_inverse=True)
+
+
+def _check_repeats(labels: np.ndarray, codes: np.ndarray) -> None:
+    if len(codes) < len(labels) + 2:
+        raise ValueError("noise is estimated within categories, so some must have several tokens")
+
+
+def _per_layer(tokens: Tokens, function: Callable[[Any], Any], wrap: Callable[[Any], Any]) -> Any:
+    """Results in the layout of the tokens' layers: one, a leading axis, or a mapping."""
+    layers = layers_of(tokens, "the tokens", "raise")
+    results = {layer: function(source.read().values) for layer, source in layers.items()}
+    if isinstance(tokens.values, Mapping):
+        return {layer: wrap(result) for layer, result in results.items()}
+    stack = (jnp if is_traced(results) else np).stack(list(results.values()))
+    return wrap(stack if len(tokens.values.shape) == 3 else stack[0])
+
+
+def _weigh(x: Array, values: Array, codes: Array, n: int) -> Array:
+    shifted = values - values[jax.ops.segment_min(jnp.arange(len(codes)), codes, n)][codes]
+    counts = jnp.bincount(codes, length=n).astype(values.dtype)
+    residuals = shifted - (jax.ops.segment_sum(shifted, codes, n) / counts[:, None])[codes]
+    return times_precision(x, residuals, len(codes), len(codes) - n)
+
+
+@partial(jax.jit, static_argnames="n")
+def _precision(values: Array, codes: Array, n: int) -> Array:
+    matrix = _weigh(jnp.eye(values.shape[1], dtype=values.dtype), values, codes, n)
+    return (matrix + matrix.T) / 2
+
+
+def shrinkage_precision(tokens: Tokens) -> Any:
+    """The inverse covariance [d, d] of tokens within their categories, with its correlations shrunk.
+
+    Tokens with layers give one for each layer, along a leading axis or by name.
+    """
+    labels, codes = _categories(tokens)
+    _check_repeats(labels, codes)
+    return _per_layer(tokens, partial(evaluate, partial(_precision, codes=codes, n=len(labels))), lambda x: x)
+
+
+@partial(jax.jit, static_argnames=("shape", "shrink"))
+def _crossnobis(
+    values: Array, precision: Array | None, codes: Array, folds: Array, shape: tuple[int, int], shrink: bool
+) -> Array:
+    values, n = near_origin(values), shape[1]
+    weighted = (
+        _weigh(values, values, codes, n) if shrink else values if precision is None else values @ precision
+    )
+    counts = jnp.zeros(shape, values.dtype).at[folds, codes].add(1)
+
+    def means(rows: Array, inside: Array, count: Array) -> Array:
+        return ratio(
+            jax.ops.segment_sum(jnp.where(inside[:, None], rows, 0), codes, n), count[:, None], at_zero=0
+        )
+
+    def add(sums: tuple[Array, Array], fold: Array) -> tuple[tuple[Array, Array], None]:
+        held, rest = counts[fold], jnp.sum(counts, axis=0) - counts[fold]
+        products = difference_products(
+            means(values, folds == fold, held), means(weighted, folds != fold, rest)
+        )
+        usable = both((held > 0) & (rest > 0))
+        return (sums[0] + jnp.where(usable, products, 0), sums[1] + usable.astype(values.dtype)), None
+
+    zeros = jnp.zeros(n * (n - 1) // 2, values.dtype)
+    return ratio(*jax.lax.scan(add, (zeros, zeros), jnp.arange(shape[0]))[0])
+
+
+def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None) -> Any:
+    """Cross-validated squared Mahalanobis distances between categories, as a labelled `RDM`.
+
+    A pair's difference in one fold is multiplied by its difference in the others, so noise adds nothing
+    on average and a distance may be negative. A pair that no fold can cross-validate is NaN.
+
+    folds: each token's fold, such as its run or recording. By default, the tokens' clusters.
+    precision: [d, d]; or "shrinkage", to estimate each layer's own. By default, the identity.
+    """
+    labels, codes = _categories(tokens)
+    if folds is None and tokens.clusters is None:
+        raise ValueError("crossnobis needs each token's fold; pass folds, or tokens with clusters")
+    names, numbers = np.unique(
+        as_labels(tokens.clusters if folds is None else folds, "folds"), return_inverse=True
+    )
+    if len(numbers) != len(codes):
+        raise ValueError(f"there are {len(codes)} tokens but {len(numbers)} folds; give each token its fold")
+    if not 2 <= len(names) <= MOST_FOLDS or len(labels) < 2:
+        raise ValueError(
+            f"crossnobis takes 2 to {MOST_FOLDS} folds and 2 categories or more, "
+            f"not {len(names)} and {len(labels)}"
+        )
+    if shrink := isinstance(precision, str):
+        check_option("precision", precision, ("shrinkage",))
+        _check_repeats(labels, codes)
+    matrix = None if shrink else as_precision(precision)
+    compute = partial(_crossnobis, codes=codes, folds=numbers, shape=(len(names), len(labels)), shrink=shrink)
+
+    def distances(values: Any) -> Any:
+        check_width(matrix, values)
+        return evaluate(compute, values, matrix)
+
+    return _per_layer(tokens, distances, lambda values: RDM._condensed(values, labels.tolist(), squared=True))

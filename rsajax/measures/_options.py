@@ -1,0 +1,34 @@
+"""Numeric options of measures. They may be traced, and are checked when they are not."""
+
+from typing import Any
+
+import numpy as np
+
+from rsajax.measures._inputs import as_numbers
+from rsajax.measures._precision import is_traced
+
+CHECKED_FEATURES = 1024  # a larger precision is checked in part, since its eigenvalues would take minutes
+
+
+def as_positive(name: str, value: Any) -> Any:
+    number = as_numbers(value, name)
+    if number.shape or not (is_traced(number) or 0 < number < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return number if is_traced(number) else float(number)
+
+
+def as_precision(value: Any) -> Any:
+    if value is None:
+        return None
+    matrix = as_numbers(value, "the precision")
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise ValueError(f"a precision is [d, d], not of shape {matrix.shape}")
+    if is_traced(matrix):
+        return matrix
+    if not np.isfinite(matrix).all():
+        raise ValueError("the precision has a non-finite value")
+    corner = matrix[:CHECKED_FEATURES, :CHECKED_FEATURES]
+    eigenvalues = np.linalg.eigvalsh(corner + corner.T)
+    if eigenvalues[0] < -1e-5 * eigenvalues[-1]:
+        raise ValueError("the precision has a negative eigenvalue; it must be the inverse of a covariance")
+    return matrix

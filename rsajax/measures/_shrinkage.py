@@ -1,0 +1,34 @@
+"""A noise covariance with its correlations shrunk towards 0 (Schäfer and Strimmer 2005), as in rsatoolbox."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.measures._linalg import solve
+from rsajax.measures._precision import ratio, root
+
+
+def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:
+    """x [n, d] times the inverse of that covariance. A feature without noise is given no weight.
+
+    `count` rows of residuals [rows, d] are real, and the others are 0. All the work is in
+    the smaller of their two Gram matrices, so thousands of features need no d × d matrix.
+    """
+    rows, width = residuals.shape
+    variances = jnp.sum(residuals**2, axis=0, keepdims=True) / dof
+    scale = ratio(jnp.ones_like(variances), root(variances), at_zero=0)
+    z, x = residuals * scale, x * scale
+    gram = z.T @ z if width <= rows else z @ z.T
+
+    # Sums over pairs of different features: of squared correlations, and of their sampling variances.
+    strength = (jnp.sum(gram**2) - jnp.sum(jnp.sum(z**2, axis=0) ** 2)) / (count - 1) ** 2
+    fourth = (jnp.sum(jnp.sum(z**2, axis=1) ** 2) - jnp.sum(z**4)) / (count - 1)
+    intensity = ratio(count / dof**2 * (fourth - strength), jnp.maximum(strength, 0), at_zero=1)
+    intensity = jnp.clip(intensity, jnp.sqrt(jnp.finfo(z.dtype).eps), 1)  # above 0, for an inverse to exist
+
+    weight = (1 - intensity) / dof
+    system = intensity * jnp.eye(len(gram), dtype=z.dtype) + weight * gram
+    if width <= rows:
+        return solve(system, x.T).T * scale
+    return (x - weight * solve(system, z @ x.T).T @ z) / intensity * scale  # Woodbury's identity
