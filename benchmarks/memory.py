@@ -1,4 +1,4 @@
-"""Peak memory of a process that sweeps a million subsets of the paper's workload, on synthetic data.
+"""Peak memory of a long sweep of the paper's workload, and of large RDMs, on synthetic data.
 
 Each case runs in a fresh process, since a peak never falls.
 """
@@ -7,6 +7,7 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -40,9 +41,24 @@ def sweep():
     ).summary()
 
 
+def distances(distance, given=False):
+    x = np.random.default_rng(0).normal(size=(1800, 7000))
+    precision = np.diag(np.linspace(1, 2, 7000)) + 1e-3 if given else None
+    rsajax.rdm(x, distance=distance, precision=precision)
+
+
+def crossnobis():
+    labels, folds = np.indices((1800, 2)).reshape(2, -1)
+    rsajax.crossnobis(rsajax.Tokens(np.random.default_rng(0).normal(size=(3600, 7000)), labels, folds))
+
+
+DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis")
 CASES = {
     "`score_subsets`: RSA, a million subsets × 27 systems": score_subsets,
     "`sweep` and its summary: the same, with all three measures": sweep,
+    **{f"`rdm` of 1,800 × 7,000: {name}": partial(distances, name) for name in DISTANCES},
+    "the same, with a given precision": partial(distances, "mahalanobis", True),
+    "`crossnobis` of the same, from two folds": crossnobis,
 }
 
 
@@ -58,7 +74,7 @@ def main():
     for name, case in CASES.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             seconds, memory = pool.submit(peak, case).result()
-        print(f"| {name} | {seconds:.0f} | {memory:.2f} | 2 |")
+        print(f"| {name} | {seconds:.0f} | {memory:.2f} | 2 |", flush=True)
 
 
 if __name__ == "__main__":

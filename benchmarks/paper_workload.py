@@ -24,6 +24,7 @@ CASES = {
 
 
 def timed(function):
+    time.sleep(0.5)  # a library's threads spin for a while after its work, and would slow the next one
     start = time.perf_counter()
     result = function()
     return time.perf_counter() - start, result

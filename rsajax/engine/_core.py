@@ -49,19 +49,25 @@ def _score_blocks(
 ) -> Array:
     """Subsets [blocks, block, size] to scores [draws, layers, blocks × block]."""
     n, size = references.n, blocks.shape[-1]
-    blocks = blocks.astype(jnp.int32)
+    blocks = blocks.astype(jnp.int32).mT  # with subsets on the last axis, which is the vectorised one
 
-    def usable(subsets: Array) -> Array:
-        rows = subsets.T
+    def usable(rows: Array) -> Array:
         repeated = jnp.any((rows[:, None] == rows[None]) & np.tri(size, k=-1, dtype=bool)[..., None], axis=1)
         in_range = jnp.all((rows >= 0) & (rows < n), axis=0)  # a traced index cannot be refused
         return in_range & (size - jnp.sum(repeated, axis=0) >= measure.min_conditions)
 
     def score_draw(draw: tuple[Any, Geometry]) -> Array:
-        return jax.lax.map(lambda subsets: kernel.score(measure, *draw, jnp.clip(subsets, 0, n - 1)), blocks)
+        return jax.lax.map(partial(kernel.score, measure, *draw), jnp.clip(blocks, 0, n - 1))
 
     scores = jax.lax.map(score_draw, (prepared, references))  # [draws, blocks, layers, block]
-    scores = jnp.where(jax.lax.map(usable, blocks)[None, :, None], scores, jnp.nan)
+    ascending = (
+        jnp.all(blocks[:, 1:] > blocks[:, :-1]) & (blocks[:, 0].min() >= 0) & (blocks[:, -1].max() < n)
+    )
+    scores = jax.lax.cond(
+        ascending,
+        lambda: scores,
+        lambda: jnp.where(jax.lax.map(usable, blocks)[None, :, None], scores, jnp.nan),
+    )
     return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
 
 

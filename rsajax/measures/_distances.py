@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.measures._pairs import pairs
+from rsajax.measures._pairs import pairs, rows_at
 from rsajax.measures._precision import ratio, root
 
 SLAB = 8  # columns added in one fused loop
@@ -23,7 +23,7 @@ def _pair_sums(term: Callable[..., Array], *arrays: Array, weights: Array | None
     i, j = pairs(n)
     columns, dtype = [array.swapaxes(0, 1) for array in arrays], arrays[0].dtype
 
-    def add(total: Array, ends: list[Array], weights: Array | None) -> Array:
+    def add(total: Array, ends: list[Any], weights: Array | None) -> Array:
         for c in range(len(ends[0])):
             value = term(*(end[c] for end in ends))
             if weights is not None:
@@ -33,7 +33,11 @@ def _pair_sums(term: Callable[..., Array], *arrays: Array, weights: Array | None
         return total
 
     if d <= SLAB:
-        return add(jnp.zeros((), dtype), [own[:, rows] for own in columns for rows in (i, j)], weights)
+        return add(
+            jnp.zeros((), dtype),
+            [[rows_at(column, rows) for column in own] for own in columns for rows in (i, j)],
+            weights,
+        )
 
     def add_slab(total: Array, slab: Any) -> tuple[Array, None]:
         return add(total, [jnp.expand_dims(own, axis) for own in slab[0] for axis in (2, 1)], slab[1]), None

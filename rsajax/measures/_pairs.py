@@ -1,6 +1,7 @@
 """The condensed layout: one entry for each pair i < j, in the order of SciPy's `pdist`."""
 
 from math import isqrt
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,10 +28,15 @@ def position(i: Array, j: Array, n: int) -> Array:
     return jnp.maximum(low * (2 * n - low - 3) // 2 + high - 1, 0)
 
 
+def rows_at(table: Array, positions: Any) -> Array:
+    """`table[positions]` without the bounds arithmetic, which would cost more than the read."""
+    return jnp.asarray(table).at[positions].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def pairs_within(rows: Array, n: int) -> tuple[Array, Array]:
     """For rows [k, ...] of n: each pair's position, and whether it joins two different conditions."""
-    first, second = pairs(len(rows))
-    return position(rows[first], rows[second], n), rows[first] != rows[second]
+    first, second = (rows_at(rows, ends) for ends in pairs(len(rows)))
+    return position(first, second, n), first != second
 
 
 def both(conditions: Array) -> Array:

@@ -17,7 +17,7 @@ def score_one(measure: Measure, layers: Geometry, reference: Geometry, rows: Arr
 
 
 def _score(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array) -> Array:
-    return jax.vmap(lambda rows: score_one(measure, layers, reference, rows), out_axes=1)(subsets)
+    return jax.vmap(lambda rows: score_one(measure, layers, reference, rows), 1, 1)(subsets)
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:

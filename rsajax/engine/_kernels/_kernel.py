@@ -30,7 +30,7 @@ class Kernel:
     footprint: Callable[[Geometry, Geometry, Shape], int]
     # One draw's reduced layers [layers, ...] to whatever `score` reads. It runs once, not for each block.
     prepare: Callable[[Any], Any]
-    # (measure, prepared layers, one draw's reference, subsets [block, size]) to scores [layers, block].
+    # (measure, prepared layers, one draw's reference, subsets [size, block]) to scores [layers, block].
     score: Callable[[Measure, Any, Geometry, Array], Array]
 
 
@@ -49,13 +49,8 @@ def stage(function: Callable[[], Any], subsets: Array) -> Any:
 
 def per_subset(function: Callable[[Geometry], Array], reference: Geometry, subsets: Array) -> Array:
     """A function of the reference in each subset, with subsets on the last axis."""
-    taken = stage(lambda: reference.take(subsets.T), subsets)
+    taken = stage(lambda: reference.take(subsets), subsets)
     return stage(lambda: function(taken), subsets)
-
-
-def rows_at(table: Array, positions: Array) -> Array:
-    """`table[positions]` without the bounds arithmetic, which would cost more than the read."""
-    return table.at[positions].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def side_bytes(side: Geometry, shape: Shape) -> int:

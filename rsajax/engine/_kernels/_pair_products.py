@@ -18,11 +18,11 @@ import numpy as np
 from jax import Array
 
 from rsajax.engine._kernels._direct import score_one
-from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, rows_at, side_bytes, stage
+from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, side_bytes, stage
 from rsajax.measures._cka import CKA
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count, pairs, pairs_within
+from rsajax.measures._pairs import pair_count, pairs, rows_at, square
 from rsajax.measures._precision import ratio, rescaled, root
 from rsajax.measures._procrustes import Procrustes
 
@@ -35,16 +35,15 @@ def _total(terms: Iterable[Array]) -> Array:
 
 
 def _table(layers: Geometry) -> Array:
-    """Squared distances [pairs + 1, layers]. The last row, of zeros, is a condition against its copy."""
-    table = jax.vmap(lambda layer: rescaled(layer.squared()), out_axes=1)(layers)
-    spare = -table.shape[1] % LANES if table.shape[1] > 2 else 0
-    return jnp.pad(table, ((0, 1), (0, spare)))
+    """Squared distances [n², layers]. As a square, they are found without arithmetic or a test for repeats."""
+    table = jax.vmap(lambda layer: square(rescaled(layer.squared())).ravel(), out_axes=1)(layers)
+    return jnp.pad(table, ((0, 0), (0, -table.shape[1] % LANES if table.shape[1] > 2 else 0)))
 
 
 def _positions(subsets: Array, n: int) -> Array:
     """The table's row for each pair of each subset, [pairs, block]."""
-    positions, different = pairs_within(subsets.T, n)
-    return stage(lambda: jnp.where(different, positions, pair_count(n)), subsets)
+    i, j = pairs(len(subsets))
+    return stage(lambda: rows_at(subsets, i) * n + rows_at(subsets, j), subsets)
 
 
 def _dot(distances: Sequence[Array], weights: Array) -> Array:
@@ -63,14 +62,18 @@ def _score_cka(
 ) -> Array:
     """With H the centring matrix, CKA = ⟨Dx, HDyH⟩ / (‖HDxH‖_F ‖HDyH‖_F)."""
     table, layers = prepared
-    size = subsets.shape[1]
+    size = len(subsets)
     i, j = pairs(size)
     positions = _positions(subsets, reference.n)
     dy = per_subset(lambda side: side.squared(), reference, subsets)
     means = stage(lambda: jnp.stack(_row_sums(dy, size)) / size, subsets)
     grand = jnp.mean(means, axis=0, keepdims=True)
     weights = stage(
-        lambda: (dy - means[i] - means[j] + grand) * ratio(jnp.ones_like(grand), grand, at_zero=0), subsets
+        lambda: (
+            (dy - rows_at(means, i) - rows_at(means, j) + grand)
+            * ratio(jnp.ones_like(grand), grand, at_zero=0)
+        ),
+        subsets,
     )
     y_norm = root(ratio(2 * _total(weights * dy), grand[0], at_zero=0))
 
@@ -89,7 +92,7 @@ def _score_procrustes(
     """For a reference in the plane, M = YᵀKY is 2 × 2 and ‖XᵀY‖_* = √(tr M + 2√det M)."""
     assert isinstance(measure, Procrustes)
     table, layers = prepared
-    size = subsets.shape[1]
+    size = len(subsets)
     i, j = pairs(size)
     positions = _positions(subsets, reference.n)
     y = per_subset(lambda side: side.centred(), reference, subsets)
@@ -97,7 +100,13 @@ def _score_procrustes(
         lambda: tuple(ratio(y, root(jnp.sum(y * y, (0, 1), keepdims=True)), at_zero=0).swapaxes(0, 1)),
         subsets,
     )
-    weights = stage(lambda: [u[i] * u[j], v[i] * v[j], (u[i] * v[j] + u[j] * v[i]) / 2], subsets)
+
+    def product(a: Array, b: Array) -> Array:
+        return rows_at(a, i) * rows_at(b, j)
+
+    # Apart, because XLA stores a gather that has two uses, and then reads it one value at a time.
+    products = (lambda: product(u, u), lambda: product(v, v), lambda: (product(u, v) + product(v, u)) / 2)
+    weights = [stage(function, subsets) for function in products]
 
     def similarity() -> Array:
         dx = [rows_at(table, row) for row in positions]
@@ -120,7 +129,9 @@ def _score_procrustes(
         )
 
     scores = stage(similarity, subsets)[:, : layers.batch_shape[0]]
-    return jax.lax.cond(jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets, scores)), lambda: scores).T
+    return jax.lax.cond(
+        jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets.T, scores)), lambda: scores
+    ).T
 
 
 def _suits_cka(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:

@@ -15,7 +15,7 @@ def _score(measure: Measure, layers: Geometry, reference: Geometry, orders: Arra
     def one(order: Array) -> Array:
         return jax.vmap(measure._take(order)._score, (0, None))(layers, reference.take(order))
 
-    return jax.vmap(one, out_axes=1)(orders)
+    return jax.vmap(one, 1, 1)(orders)
 
 
 def _ranked(side: Geometry) -> Distances:

@@ -6,17 +6,17 @@ for a whole block of subsets at once, in whole numbers and therefore exact. The 
 afresh in each subset, as standardising there demands, but once for all layers.
 """
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, rows_at, side_bytes
+from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, side_bytes, stage
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count, pairs_within
+from rsajax.measures._pairs import pair_count, pairs_within, rows_at
 from rsajax.measures._precision import ratio, root
 from rsajax.measures._ranks import centred_ranks, order_only
 from rsajax.measures._rsa import RSA
@@ -45,6 +45,17 @@ def _prepare(layers: Geometry) -> Order:
     ordered = jnp.take_along_axis(distances, positions, axis=1)
     following = jnp.pad(ordered[:, 1:], ((0, 0), (0, 1)), constant_values=jnp.inf)
     return Order(positions, jnp.isfinite(ordered) & (ordered != following))
+
+
+def _ranks(distances: Array, different: Array, subsets: Array) -> Array:
+    """`centred_ranks` [pairs, block]. Rounding keeps order, so float32 will do wherever it leaves no tie."""
+    within = len(distances)
+    if within > PACKED_PAIRS:
+        return centred_ranks(distances, different)
+    keys = stage(lambda: order_only(distances).astype(jnp.float32), subsets)
+    below = reduce(jnp.add, ((key[None] < keys).astype(jnp.int32) for key in keys))  # one fused loop
+    untied = jnp.all(different) & jnp.all(jnp.sum(below, axis=0, dtype=jnp.int32) == pair_count(within))
+    return jax.lax.cond(untied, lambda: 2 * below - (within - 1), lambda: centred_ranks(distances, different))
 
 
 def _walk_distinct(table: Array, bits: int, total: Array, orders: Order) -> tuple[Array, Array]:
@@ -84,17 +95,17 @@ def _walk_groups(table: Array, bits: int, total: Array, orders: Order) -> tuple[
 
 def _score(measure: Measure, orders: Order, reference: Geometry, subsets: Array) -> Array:
     assert isinstance(measure, RSA)
-    positions, different = pairs_within(subsets.T, reference.n)
+    positions, different = pairs_within(subsets, reference.n)
     within = len(positions)
     distances = per_subset(lambda side: measure._reduce(side, 1).values, reference, subsets)
     integer = jnp.int32 if within <= INT32_PAIRS else jnp.int64
-    ranks = centred_ranks(distances, different).astype(integer)
+    ranks = _ranks(distances, different, subsets).astype(integer)
 
     # For each pair and subset, the low bits count the pair's copies and the high bits sum their ranks.
     bits = within.bit_length()
-    table = jnp.zeros((pair_count(reference.n) + 1, len(subsets)), integer)  # the last row pads a stride
+    table = jnp.zeros((pair_count(reference.n) + 1, subsets.shape[1]), integer)  # the last row pads a stride
     entries = (ranks << bits) + different.astype(integer)
-    table = table.at[positions, jnp.arange(len(subsets))[None]].add(entries, mode="promise_in_bounds")
+    table = table.at[positions, jnp.arange(subsets.shape[1])[None]].add(entries, mode="promise_in_bounds")
     total = jnp.sum(different, axis=0, dtype=integer)
 
     distinct = (within <= PACKED_PAIRS) & jnp.all(different) & jnp.all(orders.closes)
