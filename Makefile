@@ -22,7 +22,7 @@ parity: $(VENV)/.dev
 
 # These two variables, where set, hold NumPy to slow BLAS kernels and would flatter rsajax.
 benchmark: $(VENV)/.dev
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/paper_workload.py
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/speed.py --out benchmark-results
 	$(BIN)/python benchmarks/memory.py
 
 $(BIN)/pip:

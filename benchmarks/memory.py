@@ -41,6 +41,20 @@ def sweep():
     ).summary()
 
 
+def summaries(subsets):
+    systems, reference = workload()
+    options = {
+        "measures": {"rsa": rsajax.speech.MEASURES["rsa"]},
+        "sizes": [12],
+        "keep": False,
+        "progress": False,
+    }
+    protocol = rsajax.Protocol(standardize_reference="subset")
+    rsajax.sweep(
+        {"a": systems[0], "b": systems[1]}, reference, protocol=protocol, subsets=subsets, **options
+    ).gaps("b")
+
+
 def distances(distance, given=False):
     x = np.random.default_rng(0).normal(size=(1800, 7000))
     precision = np.diag(np.linspace(1, 2, 7000)) + 1e-3 if given else None
@@ -56,6 +70,9 @@ DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "
 CASES = {
     "`score_subsets`: RSA, a million subsets × 27 systems": score_subsets,
     "`sweep` and its summary: the same, with all three measures": sweep,
+    "summaries of RSA for 2 systems: all 30,421,755 subsets of 12 from 28": partial(summaries, "all"),
+    "the same: 3 million sampled": partial(summaries, 3_000_000),
+    "the same: 30 million sampled": partial(summaries, 30_000_000),
     **{f"`rdm` of 1,800 × 7,000: {name}": partial(distances, name) for name in DISTANCES},
     "the same, with a given precision": partial(distances, "mahalanobis", True),
     "`crossnobis` of the same, from two folds": crossnobis,

@@ -42,6 +42,26 @@ def kernels_used(monkeypatch):
     return used
 
 
+@pytest.fixture
+def force(monkeypatch, kernels_used):
+    """Choose a kernel by name, whatever it costs and whichever platform it is for, and check that it ran."""
+    wanted = set()
+
+    def choose(name):
+        wanted.add(name)
+        platform = "gpu" if name == "rank products" or "dense" in name else "cpu"
+        monkeypatch.setattr(
+            _kernels, "KERNELS", [kernel for kernel in _kernels.KERNELS if kernel.name == name]
+        )
+        monkeypatch.setattr("rsajax.engine._kernels._host_sort.scan_cost", lambda shape: np.inf)
+        monkeypatch.setattr("rsajax.engine._core.platform", lambda: platform)
+        monkeypatch.setattr("rsajax.engine._core.CPU_BLOCK", 136)
+        monkeypatch.setattr("rsajax.engine._core.ACCELERATOR_BLOCK", 136)
+
+    yield choose
+    assert kernels_used == wanted
+
+
 @pytest.fixture(scope="session")
 def data():
     if not os.environ.get("RSAJAX_DATA"):

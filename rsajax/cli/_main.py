@@ -17,7 +17,7 @@ class Commands(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         with warnings.catch_warnings():
-            warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
             try:
                 return super().invoke(context)
@@ -30,8 +30,26 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="rsajax")
-def main() -> None:
+@click.option(
+    "--coordinator",
+    metavar="HOST:PORT",
+    help="To share extract or sweep among processes: where the first listens.",
+)
+@click.option("--processes", type=click.IntRange(1), metavar="N", help="How many there are.")
+@click.option("--process-id", type=click.IntRange(0), metavar="I", help="Which this is, from 0.")
+@click.pass_context
+def main(context: click.Context, /, **cluster: Any) -> None:
     """Compare representations over many subsets of conditions and bootstrap draws."""
+    if context.invoked_subcommand not in ("extract", "sweep") and any(
+        v is not None for v in cluster.values()
+    ):
+        raise ValueError("only extract and sweep can be shared among processes")
+
+
+def _start_jax() -> None:
+    from rsajax.cli._runtime import start
+
+    start(**click.get_current_context().find_root().params)
 
 
 @main.command()
@@ -78,6 +96,7 @@ def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:
     from rsajax.data._store import Store
     from rsajax.encoders._load import load_encoder
 
+    _start_jax()
     Store(store)  # a wrong path should not wait for a download
     for model in models:
         run_extract(store, load_encoder(model), strict=strict)
@@ -126,7 +145,7 @@ def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:
     "measures",
     multiple=True,
     metavar="NAME[:OPTION=VALUE,...]",
-    help="rsa, cka or procrustes, such as rsa:statistic=tau-a or cka:kernel=rbf. Repeatable. [default: all three]",
+    help="rsa, cka or procrustes, such as cka:kernel=rbf. Repeatable. [default: all three]",
 )
 @click.option(
     "--nan-policy",
@@ -149,6 +168,12 @@ def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:
     metavar="NAME=LAYER",
     help="Report this layer, not the best. Repeatable.",
 )
+@click.option(
+    "--keep-scores/--summaries",
+    "keep",
+    default=None,
+    help="Save every score, or only summaries. [default: scores, up to 200 million]",
+)
 @click.option("--seed", type=int, default=0, show_default=True, help="Seed of the subsets and draws.")
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder for the result.")
 def sweep(**options: Any) -> None:
@@ -159,6 +184,7 @@ def sweep(**options: Any) -> None:
     """
     from rsajax.cli._sweep import Request, run_sweep
 
+    _start_jax()
     run_sweep(Request(**options))
 
 
@@ -177,4 +203,5 @@ def demo(out: Path, model: str) -> None:
     """Run the whole path on synthetic speech. It needs no data."""
     from rsajax.cli._demo import run_demo
 
+    _start_jax()
     run_demo(out, model)

@@ -6,10 +6,10 @@ from textwrap import fill
 from typing import Any
 
 import click
-import pandas as pd
 
 from rsajax.cli._measures import parse_measures
 from rsajax.cli._store import listing
+from rsajax.data._processes import is_leader
 from rsajax.data._store import Store
 from rsajax.data._tables import write_table
 from rsajax.data._user_files import read_input
@@ -18,11 +18,12 @@ from rsajax.engine._protocol import Protocol
 from rsajax.engine._resampling import Bootstrap
 from rsajax.engine._result import Result
 from rsajax.engine._saved import GAP_FIGURE, GAPS_TABLE, SCORES_TABLE
+from rsajax.engine._series import MOST_PAIRED_SYSTEMS
 from rsajax.engine._sources import system_layers
 from rsajax.engine._sweep import sweep
 from rsajax.measures._checks import check_option
 from rsajax.measures._inputs import RDM
-from rsajax.report._gap_figure import draw_gaps, panels
+from rsajax.report._gap_figure import draw_gaps
 from rsajax.report._text import estimates_text
 from rsajax.speech._protocol import MEASURES, PROTOCOL
 
@@ -44,6 +45,7 @@ class Request:
     min_tokens: int | None = None
     baseline: str | None = None
     layers: tuple[str, ...] = ()
+    keep: bool | None = None
     seed: int = 0
     note: str = ""  # for the figure's title
 
@@ -65,7 +67,11 @@ def _read_files(flag: str, items: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _inputs(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any]:
+    if request.over != "tokens" and not request.draws:
+        raise ValueError(f"--over {request.over} needs --draws N")
     if request.store is None:
+        if request.over == "clusters":
+            raise ValueError("--over clusters needs a STORE, since files name no clusters")
         if not (request.systems and request.references):
             raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
         files = _read_files("--system", request.systems), _read_files("--reference", request.references)
@@ -94,19 +100,23 @@ def run_sweep(request: Request) -> None:
         resample=Bootstrap(request.draws, over=request.over) if request.draws else None,
         permutations=request.permutations,
         nan_policy=request.nan_policy,
+        layers=dict(item.rpartition("=")[::2] for item in request.layers),
+        keep=request.keep,
+        baseline=baseline if len(systems) > MOST_PAIRED_SYSTEMS else None,
         seed=request.seed,
         out=request.out,
     )
-    layers = dict(item.rpartition("=")[::2] for item in request.layers)
-    scores, gaps = result.scores(layers=layers), result.gaps(baseline, layers=layers)
+    if not is_leader():
+        return
+    scores, gaps = result.scores(), result.gaps(baseline)
     sampled = (scores["inventory"] == "subsets").any()
     write_table(request.out / SCORES_TABLE, scores)
     saved = ["summary.csv", SCORES_TABLE]
     if len(gaps):
         write_table(request.out / GAPS_TABLE, gaps)
         saved.append(GAPS_TABLE)
-        if sampled:
-            draw_gaps(request.out / GAP_FIGURE, gaps, _observed_gaps(result, gaps, layers), request.note)
+        if sampled and len(histogram := result.histogram(baseline)):
+            draw_gaps(request.out / GAP_FIGURE, gaps, histogram, request.note)
             saved.append(GAP_FIGURE)
 
     click.echo(_conditions_text(result))
@@ -114,6 +124,7 @@ def run_sweep(request: Request) -> None:
     if len(gaps):
         click.echo(f"\nGaps to {baseline}\n{estimates_text(gaps, 'gap')}")
     notes = [
+        "" if result.kept else "Only summaries were kept, so quantiles and displacement are to within 0.001.",
         "Over subsets, a score or gap is the mean."
         if sampled
         else "Add --size to score subsets of the conditions.",
@@ -141,14 +152,3 @@ def _conditions_text(result: Result) -> str:
     if settings["left_out"]:
         lines.append(fill(f"Left out: {', '.join(settings['left_out'])}", 110, subsequent_indent="  "))
     return "\n".join(lines)
-
-
-def _observed_gaps(result: Result, table: pd.DataFrame, layers: dict[str, str]) -> dict[Any, Any]:
-    gaps = {}
-    for system in panels(table)[0]:
-        frame = result.gap(system, table["baseline"].iloc[0], layers=layers)
-        for key, group in frame[frame["draw"] == 0].groupby(
-            ["reference", "measure", "n_conditions"], observed=True
-        ):
-            gaps[system, *key] = group["gap"].to_numpy()
-    return gaps

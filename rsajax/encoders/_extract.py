@@ -1,14 +1,18 @@
 """Adding a system's pooled features to a store, one recording at a time."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 
 from rsajax.data._audio import read_audio
 from rsajax.data._files import cache_key, checksum, read_array, write_array
+from rsajax.data._processes import exchange, from_leader, in_threads, is_leader
 from rsajax.data._progress import progress_bar
 from rsajax.data._skipped import Skipped
 from rsajax.data._store import Store, features_path, store_folder
@@ -36,38 +40,62 @@ def extract(
     """
     if not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must come from rsajax.load_encoder, but is {encoder!r}")
-    folder, skipped = store_folder(store), Skipped(strict)
+    folder = store_folder(store)
     folder.read()
     key = cache_key(encoder.description, RECIPE)
-    with folder.writing():
+    with folder.writing() if is_leader() else nullcontext():
         tokens = Store(store).tokens
         corpus, recordings = Path(tokens.attrs["corpus"]), dict(iter(tokens.groupby("audio", sort=False)))
         names = {audio: own["recording"].iloc[0] for audio, own in recordings.items()}
         paths = {audio: features_path(folder, key, name) for audio, name in names.items()}
-        missing = [audio for audio, path in paths.items() if read_array(path) is None]
+        absent = from_leader(absent=[read_array(path) is None for path in paths.values()])["absent"]
+        missing = list(compress(paths, absent))
         if missing and not corpus.is_dir():
             raise ValueError(f"the corpus is no longer at {corpus}; run `rsajax tokens` on its new place")
-        with progress_bar(encoder.name, len(missing), "files", progress) as bar:
-            for audio in missing:
-                try:
-                    frames = _hear(encoder, corpus / audio, recordings[audio])
-                except ValueError as error:
-                    skipped.add(audio, error)
-                else:
-                    write_array(paths[audio], pool(frames, recordings[audio][["start", "end"]].to_numpy()))
-                bar.update()
+        work = [(corpus / audio, recordings[audio], paths[audio]) for audio in missing]
+        skipped = Skipped(strict)
+        for number, reason in _extract_all(encoder, work, strict, progress):
+            skipped.add(missing[number], reason)
         done = [audio for audio in recordings if audio not in skipped]
         if not done:
             raise ValueError(f"{encoder.name} could use none of the audio in {corpus}")
         layers, _, width = np.load(paths[done[0]], mmap_mode="r").shape
         entry = {"key": key, "layers": layers, "width": width, "encoder": encoder.description}
         entry["skipped"] = {names[audio]: f"{audio}: {reason}" for audio, reason in skipped.items()}
-        manifest = folder.read()
-        folder.write(manifest | {"systems": manifest.get("systems", {}) | {encoder.name: entry}})
+        if is_leader():
+            manifest = folder.read()
+            folder.write(manifest | {"systems": manifest.get("systems", {}) | {encoder.name: entry}})
+    exchange([])
     count = sum(len(recordings[audio]) for audio in done)
     return Extracted(
         (layers, count, width), len(missing) - len(skipped), len(paths) - len(missing), dict(skipped)
     )
+
+
+def _extract_all(
+    encoder: Encoder, work: list[tuple[Path, pd.DataFrame, Path]], strict: bool, progress: bool
+) -> list[tuple[int, str]]:
+    """Processes take recordings in turn, and within one, devices do. Returns all their failures."""
+    devices, own = jax.local_devices(), range(jax.process_index(), len(work), jax.process_count())
+
+    def one(turn: int) -> str:
+        audio, tokens, path = work[own[turn]]
+        try:
+            with jax.default_device(devices[turn % len(devices)]):
+                frames = _hear(encoder, audio, tokens)
+        except ValueError as error:
+            return str(error)
+        write_array(path, pool(frames, tokens[["start", "end"]].to_numpy()))
+        return ""
+
+    failures = []
+    with progress_bar(encoder.name, len(own), "files", progress and is_leader()) as bar:
+        for number, reason in zip(own, in_threads(one, range(len(own)), len(devices)), strict=True):
+            bar.update()
+            failures += [{"number": number, "reason": reason}] if reason else []
+            if failures and strict:
+                break
+    return sorted((int(item["number"]), str(item["reason"])) for item in exchange(failures))
 
 
 def _hear(encoder: Encoder, path: Path, tokens: pd.DataFrame) -> Frames:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 import numpy as np
@@ -71,6 +72,7 @@ class Wav2Vec2Encoder(Encoder):
                 self._model = load_wav2vec2(config, checkpoint.tensors())
             else:
                 self._model = Wav2Vec2(config, nnx.Rngs(untrained_seed))
+        self._copies: dict[Any, Wav2Vec2] = {}  # by device
         digest = hashlib.sha256()
         for parameter in jax.tree.leaves(nnx.state(self._model)):
             digest.update(np.ascontiguousarray(parameter).data)
@@ -92,8 +94,10 @@ class Wav2Vec2Encoder(Encoder):
         padded = np.zeros(_bucket(count) * self._hop + self._heard - 1, np.float32)
         padded[: len(samples)] = samples
         with _float32():
-            layers = [_apply(self._model.front, padded, len(samples))]
-            for block in self._model.blocks:
+            if (device := jax.default_device.value) not in self._copies:
+                self._copies[device] = jax.device_put(self._model, device)
+            layers = [_apply(self._copies[device].front, padded, len(samples))]
+            for block in self._copies[device].blocks:
                 layers.append(_apply(block, layers[-1], count))
         values = np.stack([np.asarray(layer)[:count] for layer in layers])
         return Frames(values, (np.arange(count) * self._hop + self._heard / 2) / self.rate)

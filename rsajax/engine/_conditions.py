@@ -7,7 +7,7 @@ import numpy as np
 
 from rsajax.engine._sources import Source
 from rsajax.measures._checks import quote
-from rsajax.measures._labels import rows_of
+from rsajax.measures._labels import category_order, rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
 
 
@@ -32,11 +32,9 @@ class Inventory:
 def _order(source: Source) -> np.ndarray | None:
     """The order in which a labelled source lists its conditions, if that is beyond doubt."""
     assert source.labels is not None
-    if not source.has_tokens:
-        return source.labels
-    categories, first = np.unique(source.labels, return_index=True)
-    numbered = categories.tolist() == list(range(len(categories)))
-    return categories if numbered or np.all(np.diff(first) > 0) else None
+    if source.has_tokens:
+        return category_order(source.labels)
+    return source.labels if source.is_ordered else None
 
 
 def _labels_by_position(unlabelled: Source, sources: list[Source]) -> np.ndarray:

@@ -1,9 +1,5 @@
-"""The compiled core: draws × layers × subsets, in blocks that fit a cache and chunks that bound memory."""
+"""The compiled core: draws × layers × subsets, in blocks that fit a cache."""
 
-import os
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,34 +13,40 @@ from rsajax.engine._kernels import choose_kernel
 from rsajax.engine._kernels._kernel import Kernel, Shape
 from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
 from rsajax.measures._measure import Measure
-from rsajax.measures._precision import float64
+from rsajax.measures._procrustes import Procrustes, narrowed
 
 STANDARDIZATIONS = (None, "inventory", "subset")
-CPU_BLOCK, CPU_BLOCK_BYTES = 136, 2**20  # not 128 subsets, whose rows would share cache sets
+CPU_BLOCK, CPU_BLOCK_BYTES = 264, 2**21  # not 256 subsets, whose rows would share cache sets
 ACCELERATOR_BLOCK, ACCELERATOR_BLOCK_BYTES = 2**16, 2**27
-CHUNK_BLOCKS = 64  # enough work to hide a dispatch, little enough to share out and to interrupt
 
 
-@partial(jax.jit, static_argnames=("index", "standardize"))
-def reduce_side(measure: Measure, side: Geometry, index: int, standardize: str | None = None) -> Geometry:
-    """Shrink a batch of layers (index 0) or of references (index 1) to what the measure reads."""
+@partial(jax.jit, static_argnames=("index", "standardize", "narrow"))
+def reduce_side(
+    measure: Measure, side: Geometry, index: int, standardize: str | None = None, narrow: bool = False
+) -> Geometry:
+    """Shrink a batch of layers (index 0) or of references (index 1) to what the measure reads.
+
+    With `narrow`, Procrustes' layers are narrowed at once, rather than by a kernel that needs it.
+    """
     if standardize is not None:
         side = Points(side.values, side.keep, standardize=True)
     if standardize == "subset":
         return side  # its distances depend on the subset
     reduce = partial(measure._reduce, index=index)
+    if narrow and index == 0 and isinstance(measure, Procrustes) and isinstance(side, Points):
+        return map_batch(partial(over_defined, lambda item: narrowed(reduce(item))), side)
     if index == 0 and measure.nan_policy == "raise" and side.keep is None:
         return map_batch(reduce, side)  # nothing is undefined, so the layers need no copy
     return replace(map_batch(partial(over_defined, reduce), side), keep=side.keep if index else None)
 
 
 @partial(jax.jit, static_argnames="kernel")
-def _prepare(kernel: Kernel, layers: Geometry) -> Any:
-    return jax.vmap(kernel.prepare)(layers)
+def prepare(kernel: Kernel, layers: Geometry, references: Geometry) -> Any:
+    return jax.vmap(kernel.prepare)(layers, references)
 
 
 @partial(jax.jit, static_argnames="kernel")
-def _score_blocks(
+def score_blocks(
     kernel: Kernel, measure: Measure, prepared: Any, references: Geometry, blocks: Array
 ) -> Array:
     """Subsets [blocks, block, size] to scores [draws, layers, blocks × block]."""
@@ -71,31 +73,27 @@ def _score_blocks(
     return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
 
 
-def _plan(
-    measure: Measure, layers: Geometry, references: Geometry, subsets: Any, permuted: bool
+def platform() -> str:
+    return jax.default_backend()
+
+
+def plan(
+    measure: Measure,
+    layers: Geometry,
+    references: Geometry,
+    count: int,
+    size: int,
+    permuted: bool,
+    traced: bool,
 ) -> tuple[Kernel, int]:
     """The kernel for this work, and how many subsets it takes at a time."""
-    count, size = subsets.shape
-    draws, depth = layers.batch_shape
-    shape = Shape(draws, depth, layers.n, size, count, permuted)
+    (draws, depth), on_cpu = layers.batch_shape, platform() == "cpu"
+    shape = Shape(draws, depth, layers.n, size, count, permuted, on_cpu, traced)
     kernel = choose_kernel(measure, layers, references, shape)
-    budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if _on_cpu() else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
-    fitting = max(1, budget // kernel.footprint(layers, references, shape))
-    return kernel, min(fitting // 8 * 8 or fitting, most, count)  # whole vectors, where there is room
-
-
-def _on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
-
-
-def _workers() -> int:
-    """XLA gives a small block one core, so on CPU each core takes its own chunks."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return cores if _on_cpu() else 2
-
-
-def _pad_rows(subsets: Any, rows: int) -> Any:
-    return subsets[np.minimum(np.arange(rows), len(subsets) - 1)]
+    budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if on_cpu else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
+    fitting = max(kernel.least_block, budget // kernel.footprint(layers, references, shape))
+    whole = fitting // 8 * 8 or fitting  # whole vectors, where there is room
+    return kernel, min(whole, count) if kernel.on_host else min(whole, most, count)
 
 
 def score_traced(
@@ -105,46 +103,6 @@ def score_traced(
     count, size = subsets.shape
     if size < measure.min_conditions:
         return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)
-    kernel, block = _plan(measure, layers, references, subsets, permuted)
+    kernel, block = plan(measure, layers, references, count, size, permuted, traced=True)
     blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size)
-    return _score_blocks(kernel, measure, _prepare(kernel, layers), references, blocks)[..., :count]
-
-
-def score_chunks(
-    measure: Measure, layers: Geometry, references: Geometry, subsets: np.ndarray, permuted: bool
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """The same scores in float64 on the host, a range of subsets at a time and in order.
-
-    A chunk depends on no other, so the caller may keep it, fold it into a summary or save it.
-    """
-    count, size = subsets.shape
-    if size < measure.min_conditions:
-        yield slice(0, count), np.broadcast_to(np.nan, (*layers.batch_shape, count))
-        return
-    with float64():
-        kernel, block = _plan(measure, layers, references, subsets, permuted)
-        prepared = _prepare(kernel, layers)
-    # Equal chunks compile once, and waste little on padding.
-    blocks = -(-count // block)
-    chunks = -(-blocks // max(1, CHUNK_BLOCKS // layers.batch_shape[0]))
-    length = block * -(-blocks // chunks)
-
-    def score(start: int) -> tuple[slice, np.ndarray]:
-        rows = subsets[start : start + length]
-        padded = _pad_rows(rows, length).astype(np.int32).reshape(-1, block, size)
-        with float64():
-            scores = np.asarray(_score_blocks(kernel, measure, prepared, references, padded))
-        return slice(start, start + len(rows)), scores[..., : len(rows)]
-
-    if count <= length:
-        yield score(0)
-        return
-    workers = _workers()
-    running: deque[Future] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for start in range(0, count, length):
-            running.append(pool.submit(score, start))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+    return score_blocks(kernel, measure, prepare(kernel, layers, references), references, blocks)[..., :count]

@@ -23,7 +23,6 @@ def describe_measure(measure: Measure) -> dict[str, Any]:
 
 def settings(
     job: Job,
-    subsets: int | str,
     resample: Bootstrap | None,
     permutations: int,
     seed: np.ndarray,
@@ -40,7 +39,6 @@ def settings(
             "standardize_reference": job.protocol.standardize_reference,
             "min_tokens": int(job.protocol.min_tokens),
         },
-        "subsets": subsets if isinstance(subsets, str) else int(subsets),
         "resample": resample and {"draws": int(resample.draws), "over": resample.over, "units": units},
         "permutations": int(permutations),
         "seed": int(seed[0]) << 32 | int(seed[1]),

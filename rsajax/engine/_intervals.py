@@ -49,7 +49,7 @@ def bootstrap_error(observed: float, drawn: np.ndarray, over: str, units: float)
     drawn = drawn[np.isfinite(drawn)]
     if len(drawn) < 2:
         return Error()
-    bias, deviation, df = drawn.mean() - observed, drawn.std(ddof=1), len(drawn) - 1
+    bias, deviation, df = drawn.mean() - observed, drawn.std(ddof=1), len(drawn) - 1.0
     if over == "conditions":
         return Error(bias, deviation, df)  # repeated pairs already overstate the deviation
     df = min(df, units - 1) if over == "clusters" else df

@@ -1,4 +1,4 @@
-"""A checked sweep as a stream of scored pieces, in bounded memory."""
+"""A checked sweep's inputs, reduced a batch of draws at a time to what its measures read."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,24 +10,28 @@ import jax
 import numpy as np
 
 from rsajax.engine._conditions import Inventory
-from rsajax.engine._core import reduce_side, score_chunks
+from rsajax.engine._core import reduce_side
 from rsajax.engine._pooling import has_residuals, pooled, seen_by
 from rsajax.engine._protocol import Protocol
 from rsajax.engine._resampling import Draws
 from rsajax.engine._sources import Source
+from rsajax.measures._function import Function
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 from rsajax.measures._precision import float64
 
-BATCH_VALUES = 2**23  # float64 values in one batch of draws × layers
-MOST_BATCH_DRAWS = 32
-PERMUTATIONS = "permutations"
+BATCH_VALUES = 2**23  # float64 values in one batch of draws
+MOST_BATCH_DRAWS = 256
+MOST_BATCH_SERIES = 2**13  # draws × layers
 
 
-class Piece(NamedTuple):
-    table: int | str
-    place: tuple[list[int], int, int, slice, slice]  # layers, reference, measure, draws, rows of the table
-    scores: np.ndarray  # [layers, draws, rows]
+class Sides(NamedTuple):
+    """For one measure and one batch of draws."""
+
+    layers: list[
+        tuple[list[int], Geometry]
+    ]  # the numbers of layers that stack, and their stack [draws, layers]
+    references: list[Geometry]  # each [draws]
 
 
 @dataclass(frozen=True)
@@ -37,29 +41,28 @@ class Job:
     measures: list[Measure]
     protocol: Protocol
     inventory: Inventory
-    # Rows of conditions to score. The subsets, by size, cross every draw; named tables see draw 0 alone.
-    tables: dict[Any, np.ndarray]
     draws: int  # of tokens or clusters, counting draw 0
     resampler: Draws | None
 
-    def shape(self, table: int | str) -> tuple[int, ...]:
-        draws = self.draws if isinstance(table, int) else 1
-        return len(self.layers), len(self.references), len(self.measures), draws, len(self.tables[table])
+    def batches(self, anchored: bool) -> list[list[int]]:
+        """Draws that are reduced together. If `anchored`, draw 0 leads each batch.
 
-    def pieces(self) -> Iterator[Piece]:
-        """Every score once. A piece depends on its place alone, not on the pieces before it."""
-        heaviest = max(max(self._values(s), s.rows) for s in self.layers + self.references)
-        step = _even_step(self.draws, min(MOST_BATCH_DRAWS, BATCH_VALUES // heaviest))
-        for start in range(0, self.draws, step):
-            # A last batch that is short runs past the end, so that all compile alike.
-            yield from self._score_draws(range(start, start + step))
+        A last batch that is short runs past the end, so that all compile alike.
+        """
+        n, wide = len(self.inventory.labels), any(isinstance(measure, Function) for measure in self.measures)
+        held = sum(self._values(source) if wide else n * n for source in self.layers + self.references)
+        heaviest = max(held, *(max(self._values(s), s.rows) for s in self.layers + self.references))
+        most = min(MOST_BATCH_DRAWS, BATCH_VALUES // heaviest, MOST_BATCH_SERIES // len(self.layers))
+        lead = [0] if anchored and self.draws > 1 else []
+        step = even_step(self.draws - len(lead), most)
+        return [[*lead, *range(start, start + step)] for start in range(len(lead), self.draws, step)]
 
     def _values(self, source: Source) -> int:
         n = len(self.inventory.labels)
         return n * max(n, source.width or 0)
 
     def _layer_batches(self, draws: int) -> Iterator[list[int]]:
-        """Layers that can be stacked, widest first."""
+        """Layers that can be stacked before they are reduced, widest first."""
         padded = all(measure._ignores_zero_columns() for measure in self.measures)
         alike = defaultdict(list)
         for number, source in sorted(enumerate(self.layers), key=lambda item: -self._values(item[1])):
@@ -67,12 +70,14 @@ class Job:
             alike[source.squared if source.width is None else points].append(number)
         for numbers in alike.values():
             while numbers:
-                most = BATCH_VALUES // (draws * self._values(self.layers[numbers[0]]))
-                step = _even_step(len(numbers), most)
+                step = even_step(
+                    len(numbers), BATCH_VALUES // (draws * self._values(self.layers[numbers[0]]))
+                )
                 yield numbers[:step]
                 del numbers[:step]
 
-    def _score_draws(self, draws: range) -> Iterator[Piece]:
+    def sides(self, draws: list[int]) -> list[Sides]:
+        """One for each measure."""
         weights: dict[object, list[np.ndarray]] = {}
 
         @cache
@@ -88,29 +93,24 @@ class Job:
             return seen_by(measure, side, source, self.inventory, self.protocol, index)
 
         def reduced(measure: Measure, side: Geometry, index: int) -> Geometry:
+            standardize = self.protocol.standardize_reference if index else None
             with float64():
-                small = reduce_side(
-                    measure, side, index, self.protocol.standardize_reference if index else None
-                )
-                return jax.tree.map(lambda leaf: _for_each_draw(leaf, len(draws)), small)
+                small = reduce_side(measure, side, index, standardize, narrow=True)
+            return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (len(draws), *leaf.shape[1:])), small)
 
+        stacks: list[dict[Any, list[Any]]] = [defaultdict(list) for _ in self.measures]
         for numbers in self._layer_batches(len(draws)):
+            for measure, alike in zip(self.measures, stacks, strict=True):
+                stack = reduced(measure, _stack([seen(measure, self.layers[i], 0) for i in numbers]), 0)
+                alike[jax.tree.structure(stack), stack.values.shape[2:]].append((numbers, stack))
             own.cache_clear()
-            for m, measure in enumerate(self.measures):
-                layers = reduced(measure, _stack([seen(measure, self.layers[i], 0) for i in numbers]), 0)
-                for r, source in enumerate(self.references):
-                    sides = layers, reduced(measure, seen(measure, source, 1), 1)
-                    for table, span, rows, scores in self._score_tables(measure, sides, draws):
-                        yield Piece(table, (numbers, r, m, span, rows), scores.swapaxes(0, 1))
-
-    def _score_tables(self, measure: Measure, sides: Any, draws: range) -> Iterator[tuple[Any, ...]]:
-        for table, subsets in self.tables.items():
-            kept = min(draws.stop, self.shape(table)[3]) - draws.start
-            if kept > 0:
-                with float64():
-                    own = sides if isinstance(table, int) else jax.tree.map(lambda leaf: leaf[:1], sides)
-                for rows, scores in score_chunks(measure, own[0], own[1], subsets, table == PERMUTATIONS):
-                    yield table, slice(draws.start, draws.start + kept), rows, scores[:kept]
+        return [
+            Sides(
+                [_joined(*zip(*parts, strict=True)) for parts in alike.values()],
+                [reduced(measure, seen(measure, source, 1), 1) for source in self.references],
+            )
+            for measure, alike in zip(self.measures, stacks, strict=True)
+        ]
 
 
 def _stack(layers: list[Geometry]) -> Geometry:
@@ -122,10 +122,11 @@ def _stack(layers: list[Geometry]) -> Geometry:
     return jax.tree.map(lambda _: values, layers[0])
 
 
-def _for_each_draw(leaf: jax.Array, draws: int) -> jax.Array:
-    return jax.numpy.broadcast_to(leaf, (draws, *leaf.shape[1:]))
+def _joined(numbers: tuple[list[int], ...], stacks: tuple[Geometry, ...]) -> tuple[list[int], Geometry]:
+    joined = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *stacks)
+    return [number for own in numbers for number in own], joined
 
 
-def _even_step(total: int, most: int) -> int:
+def even_step(total: int, most: int) -> int:
     """The smallest step that covers `total` in as few batches as a step of `most` would."""
     return -(-total // -(-total // max(1, most)))

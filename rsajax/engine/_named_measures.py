@@ -4,8 +4,9 @@ from typing import Any
 
 from rsajax.measures._checks import check_option
 from rsajax.measures._cka import CKA
+from rsajax.measures._function import Function
 from rsajax.measures._inputs import NAN_POLICIES
-from rsajax.measures._measure import Function, Measure
+from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 

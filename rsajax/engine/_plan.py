@@ -1,44 +1,50 @@
-"""Which sets of conditions a sweep scores."""
+"""Which sets of conditions a sweep scores, as tables of rows that are generated when they are wanted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import comb
 from typing import Any
 
 import numpy as np
 
 from rsajax.engine._conditions import Inventory
-from rsajax.engine._subsets import enumerate_subsets, sample_subsets
+from rsajax.engine._subsets import enumerate_subsets, sampled_subsets
 from rsajax.measures._checks import check_integer, quote
 from rsajax.measures._labels import as_labels, check_unique, rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
 
-MOST_SCORES = 200_000_000  # 1.6 GB, since a result keeps them all
-ENUMERATED = 2**20  # subsets at a time
+MOST_SAMPLED = 2**32  # the rows of a random stream
 FULL, SUBSETS = "full", "subsets"
+DRAWN, JACKKNIFE, PERMUTATIONS = "drawn", "jackknife", "permutations"  # tables that see draw 0 alone
 
 
 @dataclass(frozen=True)
-class Plan:
-    subsets: dict[int, np.ndarray]  # by size, [count, size]: the sampled ones, then the named ones
-    inventories: dict[str, tuple[int, int]]  # name to size and row
+class Table:
+    title: str  # FULL, SUBSETS or the name of an inventory; empty for a table of inference
+    size: int
+    count: int
+    rows: Callable[[int, int], np.ndarray]  # from start to stop
 
-    def groups(self) -> list[tuple[str, int, slice]]:
-        """The rows that are described together, with a name and their size. The full inventory is first."""
-        named = [size for size, _ in self.inventories.values()]
-        *sampled, full = [
-            (size, len(rows) - named.count(size)) for size, rows in sorted(self.subsets.items())
-        ]
-        return [
-            (FULL, full[0], slice(0, 1)),
-            *((SUBSETS, size, slice(0, count)) for size, count in sampled if count),
-            *((name, size, slice(row, row + 1)) for name, (size, row) in self.inventories.items()),
-        ]
+    @classmethod
+    def listed(cls, title: str, rows: np.ndarray) -> "Table":
+        return cls(title, rows.shape[1], len(rows), lambda start, stop: rows[start:stop])
 
 
-def _named_rows(name: str, labels: Any, inventory: Inventory) -> np.ndarray:
+def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray) -> dict[str, Table]:
+    """By the names of their files: the full inventory, the subsets of each size, the named inventories."""
+    tables = {FULL: Table.listed(FULL, np.arange(n)[None])}
+    for size, count in plan["counts"]:
+        rows = partial(enumerate_subsets, n, size) if plan["all"] else partial(sampled_subsets, seed, n, size)
+        tables[f"{SUBSETS}-{size}"] = Table(SUBSETS, size, count, rows)
+    for number, (name, members) in enumerate(plan["inventories"].items()):
+        tables[f"inventory-{number}"] = Table.listed(name, np.array([members]))
+    return tables
+
+
+def _named_rows(name: str, labels: Any, inventory: Inventory) -> list[int]:
     title = f"the inventory {name!r}"
-    if name in (FULL, SUBSETS):
+    if name in (FULL, SUBSETS, ""):
         raise ValueError(f"{title} has a name that the result's tables use; choose another")
     wanted = as_labels(labels, title)
     check_unique(wanted, title)
@@ -49,53 +55,27 @@ def _named_rows(name: str, labels: Any, inventory: Inventory) -> np.ndarray:
         raise ValueError(f"{title} names {label!r}, which is not a condition: {reason}")
     if len(rows) < FEWEST_CONDITIONS:
         raise ValueError(f"{title} has {len(rows)} conditions, and a score needs {FEWEST_CONDITIONS}")
-    return rows
+    return rows.tolist()
 
 
-def _counts(n: int, sizes: Any, subsets: Any) -> dict[int, int]:
+def make_plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) -> dict[str, Any]:
+    """The request, checked, as JSON values."""
+    n, counts = len(inventory.labels), {}
     if isinstance(subsets, str) and subsets != "all":
         raise ValueError(f'subsets must be a number or "all", not {subsets!r}')
     if subsets != "all":
         check_integer("subsets", subsets, 1)
-    counts = {}
+        if subsets > MOST_SAMPLED:
+            raise ValueError(
+                f'{subsets:,} subsets are more than the 2**32 that can be sampled; ask for fewer, or "all"'
+            )
     for size in sizes if isinstance(sizes, Iterable) else [] if sizes is None else [sizes]:
         check_integer("size", size, FEWEST_CONDITIONS)
         if size > n:
             raise ValueError(f"size {size} is above the inventory of {n} conditions")
-        counts[int(size)] = comb(n, size) if subsets == "all" else int(subsets)
-    return counts | {n: 1}
-
-
-def check_total(sets: int, scores_per_set: int) -> None:
-    if sets * scores_per_set > MOST_SCORES:
-        raise ValueError(
-            f"{sets:,} sets of conditions × {scores_per_set:,} layers, references, measures and draws make "
-            f"{sets * scores_per_set:,} scores, and a sweep keeps at most {MOST_SCORES:,}; ask for fewer"
-        )
-
-
-def make_plan(
-    inventory: Inventory, sizes: Any, subsets: Any, inventories: Any, seed: Any, scores_per_subset: int
-) -> Plan:
-    n = len(inventory.labels)
-    counts = _counts(n, sizes, subsets)
+        if size < n:
+            counts[int(size)] = comb(n, size) if subsets == "all" else int(subsets)
     if not isinstance(inventories, Mapping | None):
         raise ValueError('inventories maps names to lists of labels, such as {"corners": ["i", "a", "u"]}')
-    named = {
-        str(name): _named_rows(str(name), labels, inventory) for name, labels in (inventories or {}).items()
-    }
-    check_total(sum(counts.values()) + len(named), scores_per_subset)
-
-    small = np.min_scalar_type(n)
-    parts: dict[int, list[np.ndarray]] = {}
-    for size, count in counts.items():
-        if subsets == "all" or size == n:
-            starts = range(0, count, ENUMERATED)
-            parts[size] = [enumerate_subsets(n, size, at, min(at + ENUMERATED, count)) for at in starts]
-        else:
-            parts[size] = [sample_subsets(n, size=size, count=count, seed=seed).astype(small)]
-    places = {}
-    for name, rows in named.items():
-        places[name] = len(rows), sum(map(len, parts.setdefault(len(rows), [])))
-        parts[len(rows)].append(rows[None].astype(small))
-    return Plan({size: np.concatenate(parts[size]) for size in sorted(parts)}, places)
+    named = {str(name): _named_rows(str(name), own, inventory) for name, own in (inventories or {}).items()}
+    return {"all": subsets == "all", "counts": sorted(map(list, counts.items())), "inventories": named}

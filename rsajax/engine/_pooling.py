@@ -13,7 +13,7 @@ from rsajax.engine._sources import Source
 from rsajax.measures._checks import per_side
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
-from rsajax.measures._inputs import as_numbers, check_finite, take_rows
+from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
 from rsajax.measures._measure import Measure
 from rsajax.measures._precision import float64
 from rsajax.measures._shrinkage import times_precision
@@ -93,7 +93,7 @@ def _transformed(reference: Geometry, source: Source, inventory: Inventory, prot
     if result.values.ndim != 3 or result.n != reference.n:
         raise ValueError(f"{name} must be [{reference.n}, p], but has shape {result.values.shape[1:]}")
     check_finite(
-        Points(result.values[0]), name, inventory.labels, np.isfinite(reference.values[0]).all(axis=1)
+        Points(result.values[0]), name, inventory.labels, np.isfinite(reference.values[0]).all(axis=1), REFUSE
     )
     return result
 

@@ -5,6 +5,7 @@ size, count, precision flag or earlier use can change it.
 """
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -38,23 +39,42 @@ def name_words(name: str) -> np.ndarray:
     return np.frombuffer(hashlib.sha256(name.encode()).digest()[:8], "<u4")
 
 
+def _row_key(seed: Array, name: Array, i: Array) -> Array:
+    key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+    for word in (name[0], name[1], i):
+        key = jax.random.fold_in(key, word)
+    return jax.random.key_data(key)
+
+
+def _word(key: Array, j: Array) -> Array:
+    """The first word of `fold_in(key, j)`, written out so that XLA fuses its rounds into one loop."""
+    keys = key[0], key[1], key[0] ^ key[1] ^ np.uint32(0x1BD11BDA)
+    a, b = keys[0], keys[1] + j.astype(jnp.uint32)
+    for group in range(1, 6):
+        for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            a += b
+            b = (b << turn | b >> 32 - turn) ^ a
+        a, b = a + keys[group % 3], b + keys[(group + 1) % 3] + np.uint32(group)
+    return a
+
+
 def random_word(seed: Array, name: Array, i: Array, j: Array) -> Array:
     """One uniform uint32. Taken modulo m, its bias is below m / 2³²."""
-    key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-    for word in (name[0], name[1], i, j):
-        key = jax.random.fold_in(key, word)
-    return jax.random.key_data(key)[0]
+    return _word(_row_key(seed, name, i), j)
 
 
-def random_table(seed: np.ndarray, widths: dict[str, int], rows: range) -> np.ndarray:
-    """Those rows of the named streams, side by side, each as wide as asked: int64 [rows, Σ widths]."""
-    names = np.repeat([name_words(name) for name in widths], list(widths.values()), axis=0)
+def random_table(seed: np.ndarray, widths: dict[str, int], rows: Sequence[int]) -> np.ndarray:
+    """Those rows of the named streams, side by side, each as wide as asked: uint32 [rows, Σ widths]."""
+    names = np.array([name_words(name) for name in widths])
+    streams = np.repeat(np.arange(len(names), dtype=np.int32), list(widths.values()))
     columns = np.concatenate([np.arange(width, dtype=np.uint32) for width in widths.values()])
     with float64():
-        return np.asarray(_table(seed, names, np.array(rows, np.uint32), columns)).astype(np.int64)
+        return np.asarray(_table(seed, names, np.array(rows, np.uint32), streams, columns))
 
 
 @jax.jit
-def _table(seed: Array, names: Array, rows: Array, columns: Array) -> Array:
-    row = jax.vmap(random_word, (None, 0, None, 0))
-    return jax.vmap(row, (None, None, 0, None))(seed, names, rows, columns)
+def _table(seed: Array, names: Array, rows: Array, streams: Array, columns: Array) -> Array:
+    def row(i: Array) -> Array:
+        return jax.vmap(_word)(jax.vmap(_row_key, (None, 0, None))(seed, names, i)[streams], columns)
+
+    return jax.vmap(row)(rows)

@@ -3,7 +3,9 @@
 A draw of tokens or clusters is a whole-number weight for each token. Draw 0 is the data as observed.
 """
 
+import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import permutations
 from math import factorial
@@ -16,6 +18,8 @@ from rsajax.engine._sources import Source
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._labels import rows_of
 
+SORTED_COLUMNS = 16
+MOST_DRAWS = 1_000_000
 MOST_PERMUTED = 2**27  # permutations × conditions
 
 
@@ -33,10 +37,12 @@ class Bootstrap:
 
     def __post_init__(self) -> None:
         check_integer("draws", self.draws, 1)
+        if self.draws > MOST_DRAWS:
+            raise ValueError(f"a bootstrap takes at most {MOST_DRAWS:,} draws, not {self.draws:,}")
         check_option("value of over", self.over, ("tokens", "clusters", "conditions"))
 
 
-def draw_indices(seed: np.ndarray, name: str, n: int, draws: range) -> np.ndarray:
+def draw_indices(seed: np.ndarray, name: str, n: int, draws: Sequence[int]) -> np.ndarray:
     """[draws, n], with replacement."""
     picks = random_table(seed, {name: n}, draws) % n
     return np.where(np.array(draws)[:, None] == 0, np.arange(n), picks)
@@ -71,6 +77,12 @@ class TokenDraws:
                     inventory.flat(source)[order], np.cumsum(inventory.counts(source))[:-1]
                 )
                 self._streams[source] = f"tokens of {group[0].name}" if number else "tokens"
+        if len({inventory.counts(group[0]).tobytes() for group in sharing.values()}) < len(sharing):
+            warnings.warn(
+                "some inputs have equal token counts but list their labels in different orders, so they are "
+                "resampled apart; if they hold the same tokens, give them the same order of rows",
+                stacklevel=4,
+            )
         self._seed, self.inventory = seed, replace(inventory, rows=rows)
         counts = np.concatenate([inventory.counts(group[0]) for group in sharing.values()])
         self.units = float(1 / np.mean(1 / counts[counts > 1]))  # tokens in a typical category
@@ -79,19 +91,19 @@ class TokenDraws:
         """Equal for sources that get the same weights."""
         return self._streams[source]
 
-    def _words(self, source: Source, purpose: str, draws: range) -> list[np.ndarray]:
+    def _words(self, source: Source, purpose: str, draws: Sequence[int]) -> list[np.ndarray]:
         """By label, so that admitting another category changes nothing."""
         counts = self.inventory.counts(source)
         names = [f"{purpose}{self._streams[source]}/{label}" for label in self.inventory.labels]
         words = random_table(self._seed, dict(zip(names, counts, strict=True)), draws)
         return np.split(words, np.cumsum(counts)[:-1], axis=1)
 
-    def weights(self, source: Source, draws: range) -> list[np.ndarray]:
+    def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         """For each category, [draws, tokens]."""
         observed = np.array(draws)[:, None] == 0
         return [np.where(observed, 1, _counted(w % w.shape[1])) for w in self._words(source, "", draws)]
 
-    def halves(self, source: Source, draws: range) -> list[np.ndarray]:
+    def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         return [_first_half(words) for words in self._words(source, "halves of ", draws)]
 
 
@@ -99,10 +111,12 @@ def _content_order(inventory: Inventory, group: list[Source]) -> np.ndarray:
     """Tokens by category and then by value, so that the order of the rows cannot change a draw."""
     ranks = inventory.codes(group[0])
     for source in group:
-        values = np.nan_to_num(source.read().values[inventory.flat(source)])
-        distinct, ranks = np.unique(np.column_stack([ranks, values]), axis=0, return_inverse=True)
-        if len(distinct) == len(ranks):
-            break
+        values, rows = source.read().values, inventory.flat(source)
+        for start in range(0, values.shape[1], SORTED_COLUMNS):  # the first few nearly always decide
+            columns = np.nan_to_num(values[rows, start : start + SORTED_COLUMNS])
+            distinct, ranks = np.unique(np.column_stack([ranks, columns]), axis=0, return_inverse=True)
+            if len(distinct) == len(ranks):
+                return np.argsort(ranks)
     return np.argsort(ranks, kind="stable")
 
 
@@ -132,10 +146,10 @@ class ClusterDraws:
             weights[:, self._codes[source]], np.cumsum(self.inventory.counts(source))[:-1], axis=1
         )
 
-    def weights(self, source: Source, draws: range) -> list[np.ndarray]:
+    def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         return self._spread(source, _counted(draw_indices(self._seed, "clusters", self._count, draws)))
 
-    def halves(self, source: Source, draws: range) -> list[np.ndarray]:
+    def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         words = random_table(self._seed, {"halves of clusters": self._count}, draws)
         return self._spread(source, _first_half(words))
 

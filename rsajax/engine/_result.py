@@ -1,6 +1,7 @@
 """The result of a sweep, and its tables."""
 
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Iterator
 from copy import deepcopy
 from itertools import product
 from typing import Any
@@ -9,39 +10,38 @@ import numpy as np
 import pandas as pd
 
 from rsajax.engine._intervals import Error, bootstrap_error, jackknife_error, permutation_p
-from rsajax.engine._job import PERMUTATIONS
-from rsajax.engine._plan import FULL, Plan
-from rsajax.engine._statistics import contest, describe, drawn_means
+from rsajax.engine._plan import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
+from rsajax.engine._series import Cell, Layers, Series
+from rsajax.engine._spread import Spread
+from rsajax.engine._subsets import check_listable
 from rsajax.measures._checks import check_option, quote
 
-JACKKNIFE = "jackknife"
-Cell = tuple[int, int, int]  # layer, reference, measure
+Comparison = tuple[
+    dict[str, Any], Cell, Cell | None
+]  # the columns that name it, its cell, and its baseline's
 
 
 class Result:
-    """Every score of a sweep. `sweep` and `load_result` make one.
+    """The scores of a sweep, or its summaries if it kept none. `sweep` and `load_result` make one.
 
     Where a table gives one layer for a system, that is its best on the full inventory as observed,
     for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
     """
 
-    def __init__(self, description: dict[str, Any], plan: Plan, scores: dict[Any, np.ndarray]) -> None:
-        self._description = description
-        self._plan = plan
-        # [layer, reference, measure, draw, row]: subsets by size, and the tables behind inference by name.
-        self._scores = {table: array for table, array in scores.items() if isinstance(table, int)}
-        self._inference = {table: array for table, array in scores.items() if isinstance(table, str)}
-        self._layers = [tuple(key) for key in description["layers"]]
-        self._references: list[str] = description["references"]
-        self._measures: dict[str, Any] = description["measures"]
+    def __init__(self, series: Series) -> None:
+        self._series, self._description = series, series.description
+        self._shape = tuple(len(self._description[axis]) for axis in ("layers", "references", "measures"))
+        self._sizes: dict[int, list[str]] = {}  # to tables, in the order of their subsets' numbers
+        for key, table in sorted(series.tables.items(), key=lambda item: item[1].size):
+            self._sizes.setdefault(table.size, []).append(key)
 
     def __repr__(self) -> str:
-        count = sum(array.size for array in self._scores.values())
-        return f"<Result: {count:,} scores of {quote(self.systems)} at sizes {list(self._scores)}>"
+        kind = "scores" if self.kept else "summaries"
+        return f"<Result: {kind} of {quote(self.systems)} at sizes {list(self._sizes)}>"
 
     @property
     def systems(self) -> list[str]:
-        return list(dict.fromkeys(system for system, _ in self._layers))
+        return list(self._series.systems)
 
     @property
     def conditions(self) -> np.ndarray:
@@ -53,153 +53,175 @@ class Result:
         """The protocol, seed and versions, the token counts, and why labels were left out."""
         return deepcopy(self._description["settings"])
 
+    @property
+    def kept(self) -> bool:
+        """Whether every score is here. If not, quantiles are within half a bin of `histogram`."""
+        return self._series.tables.keys() <= self._series.scores.keys()
+
     def subsets(self, size: int) -> np.ndarray:
         """Labels [count, size]. Row i is subset i of that size; named inventories come last."""
-        check_option("size", size, self._scores)
-        return self.conditions[self._plan.subsets[size]]
+        check_option("size", size, self._sizes)
+        tables = [self._series.tables[key] for key in self._sizes[size]]
+        check_listable(tables[0].count, size)
+        return self.conditions[np.concatenate([table.rows(0, table.count) for table in tables])]
 
     def to_frame(self) -> pd.DataFrame:
         """One row a score: system, layer, reference, measure, n_conditions, subset, draw, score.
 
         Draw 0 is the data as observed. With named inventories, a last column names their rows.
         """
-        cells = list(np.ndindex(len(self._layers), len(self._references), len(self._measures)))
-        keys = [self._keys(*cell) for cell in cells]
-        return self._tidy(keys, "score", lambda size: self._scores[size])
+        return self._tidy(list(self._every_cell()), "score")
 
-    def gap(self, system: str, baseline: str, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def gap(self, system: str, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
         """One system's score less another's, in every subset and draw.
 
         Columns: layer, baseline_layer, reference, measure, n_conditions, subset, draw, gap.
         """
-        cells = list(zip(self._chosen(system, layers), self._chosen(baseline, layers), strict=True))
-        keys = [self._gap_keys(first, second) for first, second in cells]
-        frame = self._tidy(
-            keys, "gap", lambda k: np.stack([self._scores[k][a] - self._scores[k][b] for a, b in cells])
+        return self._tidy(list(self._chosen([system], baseline, layers)), "gap").drop(
+            columns=["system", "baseline"]
         )
-        return frame.drop(columns=["system", "baseline"])
 
     def summary(self) -> pd.DataFrame:
         """The observed scores over the subsets of each size, for every layer, reference and measure."""
-        cells = np.ndindex(len(self._layers), len(self._references), len(self._measures))
-        return pd.DataFrame(
-            {**self._keys(*cell), "n_conditions": size, **describe(scores[cell][0])}
-            for cell, (size, scores) in product(cells, self._scores.items())
-        )
+        rows = []
+        for (keys, cell, _), (size, (first, *named)) in product(self._every_cell(), self._sizes.items()):
+            extra = tuple(self._series.values(table, cell)[0, 0] for table in named)
+            rows.append({**keys, "n_conditions": size, **self._series.spread(first, cell).describe(extra)})
+        return pd.DataFrame(rows)
 
-    def scores(self, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def scores(self, *, layers: Layers = None) -> pd.DataFrame:
         """Each system at one layer: its spread over subsets, the 95% interval of its mean, and its p-value.
 
         p is from the label permutations, one-sided, and allows for the choice of the best layer.
         """
         rows = []
-        for system in self.systems:
-            for cell, group in product(self._chosen(system, layers), self._plan.groups()):
-                keys = self._keys(*cell)
-                measure, values = self._measures[keys["measure"]], self._estimate(group, cell)[0]
-                values["p"] = np.nan
-                if PERMUTATIONS in self._inference and group[0] == FULL:
-                    null = self._inference[PERMUTATIONS][self._rows(system, layers), *cell[1:], 0]
-                    best = np.fmax.reduce(null if measure["higher_is_better"] else -null)
-                    values["p"] = float(permutation_p(best, "greater"))
-                rows.append(keys | values)
+        for (keys, cell, _), table in product(self._chosen(self.systems, None, layers), self._series.tables):
+            p = np.nan
+            if table == FULL and PERMUTATIONS in self._series.scores:
+                null = self._series.scores[PERMUTATIONS][
+                    self._series.candidates(keys["system"], layers), *cell[1:], 0
+                ]
+                best = np.fmax.reduce(null if self._series.measures[cell[2]]["higher_is_better"] else -null)
+                p = float(permutation_p(best, "greater"))
+            rows.append(keys | self._estimate(table, cell, None)[0] | {"p": p})
         return pd.DataFrame(rows)
 
-    def gaps(self, baseline: str, *, layers: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def gaps(self, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
         """The same for each other system's gap to `baseline`, with its share of wins and its displacement.
 
         The interval and the two-sided p-value are paired: both systems see the same draws.
         """
-        check_option("system", baseline, self.systems)
         rows = []
-        for system in (system for system in self.systems if system != baseline):
-            cells = zip(self._chosen(system, layers), self._chosen(baseline, layers), strict=True)
-            for (first, second), group in product(cells, self._plan.groups()):
-                keys = self._gap_keys(first, second)
-                values, error, gaps = self._estimate(group, first, second)
-                higher = self._measures[keys["measure"]]["higher_is_better"]
-                rows.append(keys | values | {"p": error.p_value(values["mean"])} | contest(gaps, higher))
+        for (keys, cell, less), table in product(self._against(baseline, layers), self._series.tables):
+            row, error, spread = self._estimate(table, cell, less)
+            contest = spread.contest(self._series.measures[cell[2]]["higher_is_better"])
+            rows.append(keys | row | {"p": error.p_value(row["mean"])} | contest)
         return pd.DataFrame(rows)
 
-    def _estimate(
-        self, group: tuple[str, int, slice], cell: Cell, less: Cell | None = None
-    ) -> tuple[dict[str, Any], Error, np.ndarray]:
-        """A row of `scores`, or with `less` of `gaps`; its error; and its observed values."""
+    def extremes(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+        """For each size, the least and the greatest score, or gap to `baseline`, with their subsets."""
+        rows = []
+        for keys, spread in self._over_subsets(baseline, layers):
+            for name in ("min", "max"):
+                value, number, members = spread.extreme(name)
+                labels = tuple(self.conditions[members].tolist())
+                rows.append(keys | {"extreme": name, "value": value, "subset": number, "conditions": labels})
+        return pd.DataFrame(rows)
 
-        def select(array: np.ndarray) -> np.ndarray:
-            return array[cell] if less is None else array[cell] - array[less]
-
-        (name, size, span), measure = group, list(self._measures.values())[cell[2]]
-        values = select(self._scores[size][..., span])
-        spread, drawn = describe(values[0]), drawn_means(values)
-        resample, error = self._description["settings"]["resample"], Error()
-        if len(drawn) and resample["over"] == "conditions" and measure["repeats_bias_it"]:
-            error = jackknife_error(spread["mean"], select(self._inference[JACKKNIFE])[0])
-        elif len(drawn):
-            error = bootstrap_error(spread["mean"], drawn, resample["over"], resample["units"])
-        low, high = error.interval(spread["mean"], measure["bounds"] if less is None else None)
-        row = {"inventory": name, "n_conditions": size}
-        row |= {key: spread[key] for key in ("count", "undefined", "mean", "std", "q025", "q975")}
-        row |= {"draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
-        return row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high}, error, values[0]
-
-    def _keys(self, layer: int, reference: int, measure: int) -> dict[str, Any]:
-        system, name = self._layers[layer]
-        return {
-            "system": system,
-            "layer": name,
-            "reference": self._references[reference],
-            "measure": list(self._measures)[measure],
-        }
-
-    def _gap_keys(self, first: tuple[int, ...], second: tuple[int, ...]) -> dict[str, Any]:
-        names = ("system", "layer", "baseline", "baseline_layer")
-        return dict(zip(names, self._layers[first[0]] + self._layers[second[0]], strict=True)) | self._keys(
-            *first
+    def histogram(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+        """For each size, the count of subsets from `low` to `high`, in those of 4,000 bins that have any."""
+        return pd.DataFrame(
+            keys | {"low": low, "high": high, "count": count}
+            for keys, spread in self._over_subsets(baseline, layers)
+            for low, high, count in zip(*spread.histogram(), strict=True)
         )
 
-    def _rows(self, system: str, layers: Mapping[str, Any] | None) -> list[int]:
-        """The system's layers that are open to choice."""
-        for name in (system, *(layers or {})):
-            check_option("system", name, self.systems)
-        own = {str(layer): row for row, (owner, layer) in enumerate(self._layers) if owner == system}
-        if not (layers and system in layers):
-            return list(own.values())
-        check_option(f"layer of {system}", str(layers[system]), own)
-        return [own[str(layers[system])]]
+    def effects(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+        """For each size and condition, the mean score or gap of the subsets with it, less the others'."""
+        return pd.DataFrame(
+            keys | {"condition": label, "effect": effect}
+            for keys, spread in self._over_subsets(baseline, layers)
+            for label, effect in zip(self.conditions.tolist(), spread.effects(), strict=True)
+        )
 
-    def _chosen(self, system: str, layers: Mapping[str, Any] | None) -> Iterator[Cell]:
-        """The system's cell of the score arrays for each reference and measure."""
-        rows = self._rows(system, layers)
-        full = self._scores[max(self._scores)][rows, :, :, 0, 0]
-        for r, (m, measure) in product(range(len(self._references)), enumerate(self._measures.values())):
-            merit = full[:, r, m] if measure["higher_is_better"] else -full[:, r, m]
-            yield rows[int(np.argmax(np.nan_to_num(merit, nan=-np.inf)))], r, m
+    def _keys(self, cell: Cell, less: Cell | None) -> dict[str, Any]:
+        names = dict(zip(("system", "layer"), self._description["layers"][cell[0]], strict=True))
+        if less is not None:
+            names |= dict(
+                zip(("baseline", "baseline_layer"), self._description["layers"][less[0]], strict=True)
+            )
+        measure = list(self._description["measures"])[cell[2]]
+        return names | {"reference": self._description["references"][cell[1]], "measure": measure}
 
-    def _tidy(
-        self, keys: list[dict[str, Any]], column: str, arrays: Callable[[int], np.ndarray]
-    ) -> pd.DataFrame:
-        """Arrays [cells..., draws, subsets], one for each size, as rows. Categories save memory."""
-        heads = pd.DataFrame(keys)
+    def _every_cell(self) -> Iterator[Comparison]:
+        for layer, r, m in np.ndindex(self._shape):
+            yield self._keys((layer, r, m), None), (layer, r, m), None
+
+    def _chosen(self, systems: list[str], baseline: str | None, layers: Layers) -> Iterator[Comparison]:
+        for system, (r, m) in product(systems, np.ndindex(self._shape[1:])):
+            cell = self._series.best(system, r, m, layers)
+            less = None if baseline is None else self._series.best(baseline, r, m, layers)
+            if (
+                np.isnan(self._series.values(FULL, cell)[0, 0])
+                and len(self._series.candidates(system, layers)) > 1
+            ):
+                warnings.warn(
+                    f"no layer of {system!r} has a score on the full inventory, so its first is given",
+                    stacklevel=1,
+                )
+            yield self._keys(cell, less), cell, less
+
+    def _against(self, baseline: str | None, layers: Layers) -> Iterator[Comparison]:
+        check_option("system", baseline, [*self.systems] if baseline is not None else [None])
+        return self._chosen([system for system in self.systems if system != baseline], baseline, layers)
+
+    def _over_subsets(self, baseline: str | None, layers: Layers) -> Iterator[tuple[dict[str, Any], Spread]]:
+        for (keys, cell, less), (key, table) in product(
+            self._against(baseline, layers), self._series.tables.items()
+        ):
+            if table.title == SUBSETS:
+                yield keys | {"n_conditions": table.size}, self._series.spread(key, cell, less)
+
+    def _estimate(self, key: str, cell: Cell, less: Cell | None) -> tuple[dict[str, Any], Error, Spread]:
+        """A row of `scores`, or with `less` of `gaps`."""
+        series, resample = self._series, self._description["settings"]["resample"]
+        table, measure, spread = series.tables[key], series.measures[cell[2]], series.spread(key, cell, less)
+        summary, error = spread.describe(), Error()
+        drawn = summary["mean"] + spread.changes()
+        if len(drawn) and resample["over"] == "conditions" and measure["repeats_bias_it"]:
+            error = jackknife_error(summary["mean"], series.values(JACKKNIFE, cell, less)[0])
+        elif len(drawn):
+            error = bootstrap_error(summary["mean"], drawn, resample["over"], resample["units"])
+        low, high = error.interval(summary["mean"], measure["bounds"] if less is None else None)
+        named, among, percentile = series.named(table.size), f"{SUBSETS}-{table.size}", np.nan
+        if key in named and among in series.tables:
+            percentile = series.spread(among, cell, less).percentile(named.index(key))
+        row = {"inventory": table.title, "n_conditions": table.size}
+        row |= {name: summary[name] for name in ("count", "undefined", "mean", "std", "q025", "q975")}
+        row |= {"percentile": percentile, "draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
+        return row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high}, error, spread
+
+    def _tidy(self, comparisons: list[Comparison], column: str) -> pd.DataFrame:
+        """Text is categorical, to save memory."""
+        heads = pd.DataFrame([keys for keys, _, _ in comparisons])
         heads = heads.astype(
             {name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])}
         )
-        frames = []
-        for size in self._scores:
-            array = arrays(size)
-            draws, count = array.shape[-2:]
-            subset = np.tile(np.arange(count), len(heads) * draws)
-            columns = {name: heads[name].array.repeat(draws * count) for name in heads} | {
-                "n_conditions": np.full(array.size, size),
-                "subset": subset,
-                "draw": np.tile(np.arange(draws).repeat(count), len(heads)),
-                column: array.flatten(),
-            }
-            if self._plan.inventories:
-                codes = np.full(count, -1)
-                for code, (own_size, row) in enumerate(self._plan.inventories.values()):
-                    if own_size == size:
-                        codes[row] = code
-                columns["inventory"] = pd.Categorical.from_codes(codes[subset], list(self._plan.inventories))
-            frames.append(pd.DataFrame(columns, copy=False))
+        inventories, frames = list(self._description["plan"]["inventories"]), []
+        for size, keys in self._sizes.items():
+            first = 0
+            for key in keys:
+                array = np.stack([self._series.values(key, cell, less) for _, cell, less in comparisons])
+                (_, draws, count), title = array.shape, self._series.tables[key].title
+                columns = {name: heads[name].array.repeat(draws * count) for name in heads} | {
+                    "n_conditions": np.full(array.size, size),
+                    "subset": np.tile(np.arange(first, first + count), len(heads) * draws),
+                    "draw": np.tile(np.arange(draws).repeat(count), len(heads)),
+                    column: array.ravel(),
+                }
+                if inventories:
+                    code = inventories.index(title) if title in inventories else -1
+                    columns["inventory"] = pd.Categorical.from_codes(np.full(array.size, code), inventories)
+                frames.append(pd.DataFrame(columns, copy=False))
+                first += count
         return pd.concat(frames, ignore_index=True)

@@ -2,20 +2,27 @@
 
 import os
 import re
-import secrets
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
-from rsajax.data._files import read_array, write_array
+from rsajax.data._files import atomic, read_array
 from rsajax.data._folder import Folder
+from rsajax.data._processes import exchange, from_leader, is_leader
 from rsajax.data._tables import write_table
-from rsajax.engine._plan import Plan
+from rsajax.engine._plan import SUBSETS, Table
 from rsajax.engine._result import Result
+from rsajax.engine._series import Series
+from rsajax.engine._workspace import FolderWorkspace, Workspace, scores_path
 
 VERSION = 1
-ARRAYS = re.compile(r"arrays-[0-9a-f]{8}")
+WRITTEN_ROWS = 2**18
+ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
 # What the command line adds. These describe one result, so they go when it is replaced.
 SCORES_TABLE, GAPS_TABLE, GAP_FIGURE = "scores.csv", "gaps.csv", "gap.png"
 
@@ -24,39 +31,71 @@ def result_folder(path: str | os.PathLike[str]) -> Folder:
     return Folder(path, "result", VERSION)
 
 
-def save_result(result: Result, folder: Folder) -> None:
-    """The arrays go to a fresh subfolder, and the manifest then switches to it in one step."""
-    summary = result.summary()
+def run_in_folder(
+    folder: Folder,
+    fingerprint: str,
+    description: dict[str, Any],
+    shapes: dict[str, tuple[int, ...]],
+    complete: Callable[[Workspace], None],
+) -> Result:
+    """Arrays lie in a subfolder named by their fingerprint. The manifest switches to it at the end."""
+    if len({str(message["name"]) for message in exchange([{"name": fingerprint}])}) > 1:
+        raise ValueError("the processes of this sweep were given different inputs or options")
+    arrays = folder.path / f"arrays-{fingerprint}"
+    if not is_leader():
+        if not from_leader(finished=False)["finished"]:
+            complete(FolderWorkspace(shapes, arrays))
+        exchange([])
+        return load_result(folder.path)
     with folder.writing():
-        arrays = folder.path / f"arrays-{secrets.token_hex(4)}"
-        try:
-            for table, scores in (result._scores | result._inference).items():
-                write_array(arrays / f"scores-{table}.npy", scores)
-            for size, subsets in result._plan.subsets.items():
-                write_array(arrays / f"subsets-{size}.npy", subsets)
-            write_table(arrays / "summary.csv", summary)
-            layout = {
-                "arrays": arrays.name,
-                "sizes": list(result._scores),
-                "inference": list(result._inference),
-                "inventories": result._plan.inventories,
-            }
-            folder.write(layout | result._description)
-            (arrays / "summary.csv").replace(folder.path / "summary.csv")
-            for name in (SCORES_TABLE, GAPS_TABLE, GAP_FIGURE):
-                (folder.path / name).unlink(missing_ok=True)
-        finally:
-            current = folder.read().get("arrays")
-            for item in folder.path.iterdir():
-                if ARRAYS.fullmatch(item.name) and item.name != current:
-                    shutil.rmtree(item, ignore_errors=True)
+        series = None
+        if folder.read().get("arrays") == arrays.name:
+            with suppress(ValueError):
+                series = load_result(folder.path)._series
+        from_leader(finished=series is not None)
+        if series is None:
+            workspace = FolderWorkspace(shapes, arrays)
+            complete(workspace)
+            workspace.flush()
+            series = Series(description, workspace.scores, workspace.digests)
+            for name, digest in series.digests.items():
+                with atomic(arrays / f"digest-{name}.npz") as file:
+                    np.savez_compressed(file, allow_pickle=False, **digest)
+            for key, table in series.tables.items():
+                if table.title == SUBSETS and key in series.scores:
+                    _write_rows(arrays / f"{key}.npy", table, len(description["conditions"]))
+        _publish(series, folder, arrays)
+    exchange([])
+    return load_result(folder.path)
 
 
-def _read(path: Path) -> np.ndarray:
-    array = read_array(path)
-    if array is None:
-        raise ValueError(f"{path} is missing or cut short; run the sweep again")
-    return array
+def _write_rows(path: Path, table: Table, n: int) -> None:
+    """For other tools. rsajax itself generates them again."""
+    dtype = np.min_scalar_type(n)
+    with atomic(path) as file:
+        header = {"descr": dtype.str, "fortran_order": False, "shape": (table.count, table.size)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for start in range(0, table.count, WRITTEN_ROWS):
+            file.write(table.rows(start, min(start + WRITTEN_ROWS, table.count)).astype(dtype).tobytes())
+
+
+def _publish(series: Series, folder: Folder, arrays: Path) -> None:
+    write_table(arrays / "summary.csv", Result(series).summary())
+    layout = {"arrays": arrays.name, "scores": list(series.scores), "digests": list(series.digests)}
+    folder.write(series.description | layout)
+    (arrays / "summary.csv").replace(folder.path / "summary.csv")
+    for name in (SCORES_TABLE, GAPS_TABLE, GAP_FIGURE):
+        (folder.path / name).unlink(missing_ok=True)
+    earlier = [item for item in folder.path.iterdir() if ARRAYS.fullmatch(item.name) and item != arrays]
+    for item in [*earlier, *arrays.glob("checkpoint-*")]:
+        shutil.rmtree(item, ignore_errors=True)
+
+
+def _read(path: Path) -> Any:
+    with suppress(OSError, BadZipFile, EOFError, ValueError):
+        if (found := dict(np.load(path)) if path.suffix == ".npz" else read_array(path)) is not None:
+            return found
+    raise ValueError(f"{path} is missing or cut short; run the sweep again")
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
@@ -64,9 +103,9 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     folder = result_folder(path)
     manifest = folder.read()
     if "arrays" not in manifest:
-        raise ValueError(f"the sweep in {folder.path} did not finish; run it again")
-    arrays, sizes = folder.path / manifest["arrays"], manifest["sizes"]
-    subsets = {size: _read(arrays / f"subsets-{size}.npy") for size in sizes}
-    plan = Plan(subsets, {name: tuple(place) for name, place in manifest["inventories"].items()})
-    tables = [*sizes, *manifest["inference"]]
-    return Result(manifest, plan, {table: _read(arrays / f"scores-{table}.npy") for table in tables})
+        raise ValueError(f"the sweep in {folder.path} did not finish; run it again, and it will go on")
+    arrays = folder.path / manifest["arrays"]
+    scores = {key: _read(scores_path(arrays, key)) for key in manifest["scores"]}
+    return Result(
+        Series(manifest, scores, {name: _read(arrays / f"digest-{name}.npz") for name in manifest["digests"]})
+    )

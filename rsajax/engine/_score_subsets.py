@@ -8,8 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rsajax.engine._core import STANDARDIZATIONS, reduce_side, score_chunks, score_traced
+from rsajax.data._processes import in_threads
+from rsajax.engine._core import STANDARDIZATIONS, reduce_side, score_traced
 from rsajax.engine._named_measures import as_measure
+from rsajax.engine._scorer import Scorer, worker_count
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
@@ -80,9 +82,12 @@ def score_rows(
             )
     with float64():
         parts = reduced(*parts)
-    scores = np.empty((prod(batch), len(rows)))
-    for span, chunk in score_chunks(*parts, rows, permuted):
-        scores[:, span] = chunk[0]
+    scores, scorer = np.empty((prod(batch), len(rows))), Scorer(*parts, len(rows), rows.shape[1], permuted)
+
+    def fill(start: int) -> None:
+        scores[:, start : start + scorer.length] = scorer(rows[start : start + scorer.length])[0]
+
+    list(in_threads(fill, range(0, len(rows), scorer.length), worker_count()))
     return scores.reshape(*batch, -1)
 
 

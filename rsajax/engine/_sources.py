@@ -10,7 +10,7 @@ import numpy as np
 
 from rsajax.data._tokens import Tokens
 from rsajax.measures._geometry import Distances, Geometry
-from rsajax.measures._inputs import as_side
+from rsajax.measures._inputs import as_side, is_ordered
 from rsajax.measures._labels import check_unique
 from rsajax.measures._precision import is_traced
 
@@ -25,6 +25,7 @@ class Source:
     has_tokens: bool = False
     clusters: np.ndarray | None = None
     squared: bool = False  # of an RDM
+    is_ordered: bool = True  # whether the user chose the order of its rows
 
 
 def _read_tokens(values: Any, layer: Any, name: str, nan_policy: str) -> Geometry:
@@ -61,7 +62,15 @@ def _array_layers(value: Any, name: str, nan_policy: str) -> dict[Any, Source]:
     squared = isinstance(side, Distances) and side.are_squared
     items = side.values if side.batch_shape else [side.values]
     return {
-        layer: Source(name, partial(replace, side, values=item), labels, side.n, width, squared=squared)
+        layer: Source(
+            name,
+            partial(replace, side, values=item),
+            labels,
+            side.n,
+            width,
+            squared=squared,
+            is_ordered=is_ordered(value),
+        )
         for layer, item in enumerate(items)
     }
 

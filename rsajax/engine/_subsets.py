@@ -1,6 +1,6 @@
 """Subsets of conditions, as rows of ascending indices. Row i follows from its number alone."""
 
-from functools import partial
+from functools import cache, partial
 from math import comb
 from typing import Any
 
@@ -30,17 +30,26 @@ def sample_subsets(n: int, *, size: int = 12, count: int = 100_000, seed: Any = 
     check_integer("count", count, 1)
     if size > n:
         raise ValueError(f"size {size} is above the inventory of {n} conditions")
-    if count * size > 2**31:
-        raise ValueError(f"{count:,} subsets of {size} are more than 2**31 indices; ask for fewer")
+    check_listable(count, size)
     words = seed_words(seed)
-    sample = partial(_sample, words, name_words(f"subsets/{size}"), n, size=int(size))
     if is_traced(words):
-        return sample(jnp.arange(count, dtype=jnp.uint32))
-    subsets = np.empty((count, size), np.int32)
+        return _sample(
+            words, name_words(f"subsets/{size}"), n, jnp.arange(count, dtype=jnp.uint32), int(size)
+        )
+    return sampled_subsets(words, n, int(size), 0, count)
+
+
+def check_listable(count: int, size: int) -> None:
+    if count * size > 2**31:
+        raise ValueError(f"{count:,} subsets of {size} are more than 2**31 indices to list; ask for fewer")
+
+
+def sampled_subsets(seed: np.ndarray, n: int, size: int, start: int, stop: int) -> np.ndarray:
+    subsets, name = np.empty((stop - start, size), np.int32), name_words(f"subsets/{size}")
     with float64():
-        for start in range(0, count, CHUNK):
-            chunk = sample(np.arange(start, start + CHUNK, dtype=np.uint32))
-            subsets[start : start + CHUNK] = np.asarray(chunk)[: count - start]
+        for at in range(0, len(subsets), CHUNK):
+            numbers = np.arange(start + at, start + at + CHUNK).astype(np.uint32)
+            subsets[at : at + CHUNK] = np.asarray(_sample(seed, name, n, numbers, size))[: len(subsets) - at]
     return subsets
 
 
@@ -64,12 +73,17 @@ def _sample(seed: Array, name: Array, n: Array, numbers: Array, size: int) -> Ar
 
 def enumerate_subsets(n: int, size: int, start: int, stop: int) -> np.ndarray:
     """Rows `start` to `stop` of all subsets in lexicographic order, by the combinatorial number system."""
-    total = comb(n, size)
-    remaining = total - 1 - np.arange(start, stop, dtype=np.int64)
-    subsets = np.empty((len(remaining), size), np.min_scalar_type(n))
-    for slot in range(size):
-        counts = np.array([min(comb(top, size - slot), total) for top in range(n)], np.int64)
+    remaining = comb(n, size) - 1 - np.arange(start, stop, dtype=np.int64)
+    subsets = np.empty((size, len(remaining)), np.int32)
+    for slot, counts in enumerate(_binomials(n, size)):
         top = np.searchsorted(counts, remaining, side="right") - 1
         remaining -= counts[top]
-        subsets[:, slot] = n - 1 - top
-    return subsets
+        subsets[slot] = n - 1 - top
+    return subsets.T
+
+
+@cache
+def _binomials(n: int, size: int) -> np.ndarray:
+    return np.array(
+        [[min(comb(top, size - slot), comb(n, size)) for top in range(n)] for slot in range(size)]
+    )

@@ -2,30 +2,32 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any
 
 import jax
 import numpy as np
 
-from rsajax.data._progress import progress_bar
-from rsajax.engine import _sources
+from rsajax.engine import _limits, _sources
 from rsajax.engine._conditions import Inventory, match
 from rsajax.engine._description import describe_measure, settings
-from rsajax.engine._job import PERMUTATIONS, Job
+from rsajax.engine._fingerprint import fingerprint
+from rsajax.engine._job import Job
 from rsajax.engine._named_measures import DEFAULT_MEASURES, as_measure
-from rsajax.engine._plan import check_total, make_plan
+from rsajax.engine._plan import DRAWN, JACKKNIFE, PERMUTATIONS, Table, make_plan
 from rsajax.engine._pooling import conditions
 from rsajax.engine._protocol import Protocol
 from rsajax.engine._random import seed_words
 from rsajax.engine._resampling import DRAWS, Bootstrap, draw_indices, draw_permutations, leave_one_out
-from rsajax.engine._result import JACKKNIFE, Result
-from rsajax.engine._saved import result_folder, save_result
+from rsajax.engine._result import Result
+from rsajax.engine._run import Run
+from rsajax.engine._saved import result_folder, run_in_folder
+from rsajax.engine._series import MOST_PAIRED_SYSTEMS, Series
 from rsajax.engine._sources import Source
-from rsajax.measures._checks import check_integer
+from rsajax.engine._workspace import Workspace
+from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
-
-DRAWN = "drawn"
 
 
 def sweep(
@@ -40,6 +42,9 @@ def sweep(
     resample: Bootstrap | None = None,
     permutations: int = 0,
     nan_policy: str | None = None,
+    layers: Mapping[str, Any] | None = None,
+    keep: bool | None = None,
+    baseline: str | None = None,
     seed: Any = 0,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
@@ -58,7 +63,10 @@ def sweep(
     resample: a `Bootstrap`, for intervals. Draws of tokens or clusters cross every subset.
     permutations: how many label permutations test each score on the full inventory.
     nan_policy: replaces the measures' own.
-    out: a folder to save the result in: new, empty, or holding an earlier result, which is replaced.
+    layers: the layer at which the result's tables give a system, instead of its best.
+    keep: whether to keep every score, or only summaries. By default, up to 200 million are kept.
+    baseline: if only summaries are kept, follow the gaps to this system rather than between all pairs.
+    out: a folder to work and save in. An interrupted sweep goes on from there; another result is replaced.
     """
     protocol = Protocol() if protocol is None else protocol
     if not isinstance(protocol, Protocol) or not isinstance(resample, Bootstrap | None):
@@ -68,88 +76,101 @@ def sweep(
     if folder is not None:
         folder.check_writable()
     check_integer("permutations", permutations, 0)
-    named = None if measures is None else _named_measures(measures, nan_policy)
-    policy = min(
-        (m.nan_policy for m in (named or _named_measures("rsa", nan_policy)).values()), key=NAN_POLICIES.index
+    check_option("value of keep", keep, (None, False, True))
+    if not isinstance(layers, Mapping | None):
+        raise ValueError('layers maps systems to their layers, such as {"wav2vec2": 6}')
+    job, names = _job(systems, reference, measures, protocol, resample, nan_policy, words)
+    description = names | {
+        "conditions": job.inventory.labels.tolist(),
+        "plan": make_plan(job.inventory, sizes, subsets, inventories),
+        "fixed_layers": {system: str(layer) for system, layer in (layers or {}).items()},
+        "baseline": baseline,
+        "settings": settings(job, resample, permutations, words),
+    }
+    empty = Series(description)
+    for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
+        empty.candidates(system, None)  # which refuses an unknown system or layer
+    run = _sized(
+        Run(job, empty.tables | _inference_tables(job, resample, permutations, words), False),
+        keep,
+        folder is not None,
     )
+    if run.streams and baseline is None and len(empty.systems) > MOST_PAIRED_SYSTEMS:
+        raise ValueError(
+            f"summaries follow the gaps of all pairs for up to {MOST_PAIRED_SYSTEMS} systems, "
+            f"but there are {len(empty.systems)}; name a baseline, or keep the scores"
+        )
+
+    def complete(workspace: Workspace) -> None:
+        run.complete(workspace, Series(description, run.anchors()) if run.streams else None, progress)
+
+    if folder is not None:
+        return run_in_folder(
+            folder, fingerprint(job, description, run.streams), description, run.kept_shapes(), complete
+        )
+    workspace = Workspace(run.kept_shapes())
+    complete(workspace)
+    return Result(Series(description, workspace.scores, workspace.digests))
+
+
+def _sized(run: Run, keep: bool | None, on_disk: bool) -> Run:
+    total = sum(map(prod, run.shapes().values()))
+    _limits.check_finishes(sum(table.count for table in run.tables.values()), total)
+    run = Run(run.job, run.tables, streams=total > _limits.KEPT_SCORES if keep is None else not keep)
+    if not on_disk:
+        _limits.check_fits(sum(map(prod, run.kept_shapes().values())), "give `out`, to keep them on disk")
+    return run
+
+
+def _job(
+    systems: Any,
+    reference: Any,
+    measures: Any,
+    protocol: Protocol,
+    resample: Bootstrap | None,
+    nan_policy: str | None,
+    seed: np.ndarray,
+) -> tuple[Job, dict[str, Any]]:
+    """The checked inputs, and their names."""
+    named = _named_measures("rsa" if measures is None else measures, nan_policy)
+    policy = min((measure.nan_policy for measure in named.values()), key=NAN_POLICIES.index)
     layers, references = _sources.system_layers(systems, policy), _sources.references(reference, policy)
     # References come first, and names decide the rest, since the first source orders the tokens of all.
     sources = [s for side in (references, layers) for s in sorted(side.values(), key=lambda s: s.name)]
-    if named is None:
-        any_rdm = any(source.width is None for source in sources)
-        named = _named_measures("rsa" if any_rdm else list(DEFAULT_MEASURES), nan_policy)
+    if measures is None and all(source.width is not None for source in sources):
+        named = _named_measures(list(DEFAULT_MEASURES), nan_policy)
     protocol._check(list(references.values()), list(named.values()))
     controls = {
         name: [_sources.layers_of(rdm, f"a control of {name!r}", m.nan_policy)[0] for rdm in m._controls()]
         for name, m in named.items()
     }
-    inventory = match(
-        [*sources, *(source for own in controls.values() for source in own)], protocol.min_tokens
-    )
+    inventory = match([*sources, *(s for own in controls.values() for s in own)], protocol.min_tokens)
     resampler, draws = None, 1
     if resample is not None and resample.over in DRAWS:
-        resampler, draws = DRAWS[resample.over](words, inventory, sources), 1 + resample.draws
+        resampler, draws = DRAWS[resample.over](seed, inventory, sources), 1 + resample.draws
         inventory = resampler.inventory
-    cells = len(layers) * len(references) * len(named)
-    plan = make_plan(inventory, sizes, subsets, inventories, words, cells * draws)
     matched = [_with_controls(measure, controls[name], inventory) for name, measure in named.items()]
-    tables = _inference_tables(len(inventory.labels), resample, permutations, words, matched, cells)
-    job = Job(
-        [*layers.values()],
-        [*references.values()],
-        matched,
-        protocol,
-        inventory,
-        plan.subsets | tables,
-        draws,
-        resampler,
-    )
-    scores = _run(job, progress)
-
-    description = {
+    widths = [next(iter(side.values())).width or 1 for side in (layers, references)]
+    matched = [measure._as_it_is_now(len(inventory.labels), *widths) for measure in matched]
+    job = Job([*layers.values()], [*references.values()], matched, protocol, inventory, draws, resampler)
+    return job, {
         "layers": [list(key) for key in layers],
         "references": list(references),
         "measures": {name: describe_measure(measure) for name, measure in named.items()},
-        "conditions": inventory.labels.tolist(),
-        "settings": settings(job, subsets, resample, permutations, words),
     }
-    result = Result(description, plan, scores)
-    if folder is not None:
-        save_result(result, folder)
-    return result
 
 
 def _inference_tables(
-    n: int,
-    resample: Bootstrap | None,
-    permutations: int,
-    seed: np.ndarray,
-    measures: list[Measure],
-    cells: int,
-) -> dict[Any, np.ndarray]:
-    tables = {}
+    job: Job, resample: Bootstrap | None, permutations: int, seed: np.ndarray
+) -> dict[str, Table]:
+    n, tables = len(job.inventory.labels), {}
     if resample is not None and resample.over == "conditions":
-        check_total(resample.draws + n, cells)
         tables[DRAWN] = draw_indices(seed, "conditions", n, range(1, resample.draws + 1))
-        if not all(measure._compares_pairs for measure in measures):
+        if not all(measure._compares_pairs for measure in job.measures):
             tables[JACKKNIFE] = leave_one_out(n)
     if permutations:
         tables[PERMUTATIONS] = draw_permutations(seed, n, permutations)
-        check_total(len(tables[PERMUTATIONS]), cells)
-    return tables
-
-
-def _run(job: Job, progress: bool) -> dict[int | str, np.ndarray]:
-    scores = {table: np.empty(job.shape(table)) for table in job.tables}
-    with progress_bar("sweep", sum(array.size for array in scores.values()), "scores", progress) as bar:
-        for piece in job.pieces():
-            scores[piece.table][piece.place] = piece.scores
-            bar.update(piece.scores.size)
-    if DRAWN in scores:  # scored as subsets of draw 0, but they are the draws of the full inventory
-        n = len(job.inventory.labels)
-        drawn = np.repeat(scores.pop(DRAWN).mT, scores[n].shape[-1], axis=-1)
-        scores[n] = np.concatenate([scores[n], drawn], axis=-2)
-    return scores
+    return {key: Table.listed("", rows) for key, rows in tables.items()}
 
 
 def _with_controls(measure: Measure, controls: list[Source], inventory: Inventory) -> Measure:

@@ -75,7 +75,9 @@ def _row(values: np.ndarray, aggregate: str, draws: int, interval: str, seed: An
     if 2**n <= draws + 1:
         flips = np.arange(2**n)[:, None] >> np.arange(n) & 1
     else:
-        flips = np.vstack([np.zeros(n, int), random_table(words, {"signs": n}, range(1, draws + 1)) & 1])
+        flips = np.vstack(
+            [np.zeros(n, int), random_table(words, {"signs": n}, range(1, draws + 1)).astype(int) & 1]
+        )
     # A median of flipped values takes too few values for a test. Signed ranks are as robust, and finer.
     evidence = values if aggregate == "mean" else np.sign(values) * pd.Series(abs(values)).rank().to_numpy()
     p = permutation_p(np.abs((1 - 2 * flips) @ evidence) / (abs(evidence).max() or 1), "greater")

@@ -14,8 +14,8 @@ from rsajax.engine._sources import layers_of
 from rsajax.measures._checks import check_option
 from rsajax.measures._distances import difference_products
 from rsajax.measures._geometry import check_width, near_origin
-from rsajax.measures._inputs import RDM
-from rsajax.measures._labels import as_labels
+from rsajax.measures._inputs import RDM, REFUSE
+from rsajax.measures._labels import as_labels, category_order
 from rsajax.measures._options import as_precision
 from rsajax.measures._pairs import both
 from rsajax.measures._precision import evaluate, is_traced, ratio
@@ -30,14 +30,14 @@ def _categories(tokens: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(tokens.labels, return_inverse=True)
 
 
-def _check_repeats(labels: np.ndarray, codes: np.ndarray) -> None:
-    if len(codes) < len(labels) + 2:
-        raise ValueError("noise is estimated within categories, so some must have several tokens")
+def _check_repeats(codes: np.ndarray, where: str = "") -> None:
+    if len(codes) < len(np.unique(codes)) + 2:
+        raise ValueError(f"noise is estimated within categories, so some must have several tokens{where}")
 
 
 def _per_layer(tokens: Tokens, function: Callable[[Any], Any], wrap: Callable[[Any], Any]) -> Any:
     """Results in the layout of the tokens' layers: one, a leading axis, or a mapping."""
-    layers = layers_of(tokens, "the tokens", "raise")
+    layers = layers_of(tokens, "the input", REFUSE)
     results = {layer: function(source.read().values) for layer, source in layers.items()}
     if isinstance(tokens.values, Mapping):
         return {layer: wrap(result) for layer, result in results.items()}
@@ -45,16 +45,28 @@ def _per_layer(tokens: Tokens, function: Callable[[Any], Any], wrap: Callable[[A
     return wrap(stack if len(tokens.values.shape) == 3 else stack[0])
 
 
-def _weigh(x: Array, values: Array, codes: Array, n: int) -> Array:
+def _means(values: Array, codes: Array, n: int, inside: Array) -> Array:
+    counts = jax.ops.segment_sum(inside.astype(values.dtype), codes, n)
+    return ratio(
+        jax.ops.segment_sum(jnp.where(inside[:, None], values, 0), codes, n), counts[:, None], at_zero=0
+    )
+
+
+def _weigh(x: Array, values: Array, codes: Array, n: int, inside: Array) -> Array:
+    """x times the precision of the tokens that are inside."""
     shifted = values - values[jax.ops.segment_min(jnp.arange(len(codes)), codes, n)][codes]
-    counts = jnp.bincount(codes, length=n).astype(values.dtype)
-    residuals = shifted - (jax.ops.segment_sum(shifted, codes, n) / counts[:, None])[codes]
-    return times_precision(x, residuals, len(codes), len(codes) - n)
+    residuals = jnp.where(inside[:, None], shifted - _means(shifted, codes, n, inside)[codes], 0)
+    count, categories = (
+        jnp.sum(own, dtype=x.dtype) for own in (inside, jax.ops.segment_max(inside, codes, n))
+    )
+    return times_precision(x, residuals, count, count - categories)
 
 
 @partial(jax.jit, static_argnames="n")
 def _precision(values: Array, codes: Array, n: int) -> Array:
-    matrix = _weigh(jnp.eye(values.shape[1], dtype=values.dtype), values, codes, n)
+    matrix = _weigh(
+        jnp.eye(values.shape[1], dtype=values.dtype), values, codes, n, jnp.ones(len(codes), bool)
+    )
     return (matrix + matrix.T) / 2
 
 
@@ -64,7 +76,7 @@ def shrinkage_precision(tokens: Tokens) -> Any:
     Tokens with layers give one for each layer, along a leading axis or by name.
     """
     labels, codes = _categories(tokens)
-    _check_repeats(labels, codes)
+    _check_repeats(codes)
     return _per_layer(tokens, partial(evaluate, partial(_precision, codes=codes, n=len(labels))), lambda x: x)
 
 
@@ -73,21 +85,14 @@ def _crossnobis(
     values: Array, precision: Array | None, codes: Array, folds: Array, shape: tuple[int, int], shrink: bool
 ) -> Array:
     values, n = near_origin(values), shape[1]
-    weighted = (
-        _weigh(values, values, codes, n) if shrink else values if precision is None else values @ precision
-    )
     counts = jnp.zeros(shape, values.dtype).at[folds, codes].add(1)
-
-    def means(rows: Array, inside: Array, count: Array) -> Array:
-        return ratio(
-            jax.ops.segment_sum(jnp.where(inside[:, None], rows, 0), codes, n), count[:, None], at_zero=0
-        )
 
     def add(sums: tuple[Array, Array], fold: Array) -> tuple[tuple[Array, Array], None]:
         held, rest = counts[fold], jnp.sum(counts, axis=0) - counts[fold]
-        products = difference_products(
-            means(values, folds == fold, held), means(weighted, folds != fold, rest)
-        )
+        test, train = (_means(values, codes, n, inside) for inside in (folds == fold, folds != fold))
+        if shrink:  # from the other folds alone, or the held-out noise would correlate with itself
+            train = _weigh(train, values, codes, n, folds != fold)
+        products = difference_products(test, train if precision is None else train @ precision)
         usable = both((held > 0) & (rest > 0))
         return (sums[0] + jnp.where(usable, products, 0), sums[1] + usable.astype(values.dtype)), None
 
@@ -96,13 +101,14 @@ def _crossnobis(
 
 
 def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None) -> Any:
-    """Cross-validated squared Mahalanobis distances between categories, as a labelled `RDM`.
+    """Cross-validated squared Mahalanobis distances between categories, as an `RDM` with sorted labels.
 
     A pair's difference in one fold is multiplied by its difference in the others, so noise adds nothing
     on average and a distance may be negative. A pair that no fold can cross-validate is NaN.
 
     folds: each token's fold, such as its run or recording. By default, the tokens' clusters.
-    precision: [d, d]; or "shrinkage", to estimate each layer's own. By default, the identity.
+    precision: [d, d]; or "shrinkage", to estimate it without the held-out fold. By default, the identity.
+        A matrix estimated from these same tokens inflates the distances.
     """
     labels, codes = _categories(tokens)
     if folds is None and tokens.clusters is None:
@@ -119,7 +125,8 @@ def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None) -> A
         )
     if shrink := isinstance(precision, str):
         check_option("precision", precision, ("shrinkage",))
-        _check_repeats(labels, codes)
+        for fold in range(len(names)):
+            _check_repeats(codes[numbers != fold], " outside each fold")
     matrix = None if shrink else as_precision(precision)
     compute = partial(_crossnobis, codes=codes, folds=numbers, shape=(len(names), len(labels)), shrink=shrink)
 
@@ -127,4 +134,9 @@ def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None) -> A
         check_width(matrix, values)
         return evaluate(compute, values, matrix)
 
-    return _per_layer(tokens, distances, lambda values: RDM._condensed(values, labels.tolist(), squared=True))
+    def labelled(values: Any) -> RDM:
+        rdm = RDM(values, labels.tolist(), condensed=True, squared=True)
+        rdm._is_ordered = category_order(tokens.labels) is not None
+        return rdm
+
+    return _per_layer(tokens, distances, labelled)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsajax.engine._intervals import permutation_p
+from rsajax.engine._limits import check_fits
 from rsajax.engine._named_measures import as_measure
-from rsajax.engine._plan import check_total
 from rsajax.engine._random import seed_words
 from rsajax.engine._resampling import draw_permutations, is_exhaustive
 from rsajax.engine._score_subsets import score_rows
@@ -55,7 +55,7 @@ def permutation_test(
         if controls := getattr(measure, "controls", ()):
             measure = measure._with(controls=tuple(take_rows(control, order) for control in controls))
     orders = draw_permutations(seed_words(seed), layers.n, permutations)
-    check_total(len(orders), int(np.prod(layers.batch_shape)))
+    check_fits(len(orders) * int(np.prod(layers.batch_shape)))
     null = score_rows(measure, layers, reference, orders, standardize_reference, permuted=True)
     p = permutation_p(null, alternative or ("greater" if measure.higher_is_better else "less"))
     return PermutationTest(null[..., 0][()], p[()], is_exhaustive(layers.n, permutations), null)

@@ -13,7 +13,7 @@ from rsajax.engine._protocol import Protocol
 from rsajax.engine._random import seed_words
 from rsajax.engine._resampling import DRAWS
 from rsajax.engine._sources import Source, layers_of
-from rsajax.engine._statistics import describe
+from rsajax.engine._spread import describe
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import score_batch
@@ -32,13 +32,13 @@ def split_half(
     nan_policy: str | None = None,
     seed: Any = 0,
 ) -> pd.DataFrame:
-    """The score between two random halves of the tokens, each pooled as `protocol` pools a reference.
+    """The score between two random halves of the tokens, each treated as a reference is.
 
     `over` halves the "tokens" of each category, or the "clusters". Returns a row for each layer: the
     columns of a sweep's summary, over splits, and spearman_brown, 2r / (1 + r) of their mean r, which
     estimates the reliability of all the tokens. That is NaN for a distance, and where r is negative.
     """
-    measure, protocol = as_measure(measure, nan_policy), protocol or Protocol()
+    measure, protocol = as_measure(measure, nan_policy)._for_references(), protocol or Protocol()
     check_integer("splits", splits, 1)
     check_option("value of over", over, DRAWS)
     if not isinstance(tokens, Tokens) or measure._controls():
@@ -56,6 +56,7 @@ def split_half(
 
     rows, step = [], min(splits, SPLITS_AT_ONCE)
     for layer, source in layers.items():
+        measure = measure._as_it_is_now(len(inventory.labels), *[source.width or 1] * 2)
         batches = (resampler.halves(source, range(start, start + step)) for start in range(0, splits, step))
         scores = [
             evaluate(score_batch, measure, half(source, own, 0), half(source, own, 1)) for own in batches

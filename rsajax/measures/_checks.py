@@ -15,7 +15,7 @@ def quote(items: Iterable[Any], most: int = 8) -> str:
 
 
 def check_option(name: str, value: Any, options: Collection[Any]) -> None:
-    if not isinstance(value, str | Integral | None) or value not in options:
+    if not isinstance(value, str | Integral | np.bool_ | None) or value not in options:
         raise ValueError(f"unknown {name} {value!r}; choose from {quote(options, 30)}")
 
 

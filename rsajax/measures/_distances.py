@@ -96,8 +96,12 @@ def cosine(x: Array) -> Array:
     lengths = root(jnp.sum(x * x, axis=1))
     plain = 1 - ratio(_pair_sums(jnp.multiply, x), lengths[i] * lengths[j])
     # The plain form keeps the ties of sparse or whole-number rows, but cancels at small angles.
-    chord = squared_euclidean(ratio(x, lengths[:, None], at_zero=0)) / 2
-    return jnp.where(plain < jnp.finfo(x.dtype).eps ** 0.25, chord, plain)
+    small = plain < jnp.finfo(x.dtype).eps ** 0.25
+
+    def by_chords() -> Array:
+        return jnp.where(small, squared_euclidean(ratio(x, lengths[:, None], at_zero=0)) / 2, plain)
+
+    return jax.lax.cond(small.any(), by_chords, lambda: plain)
 
 
 def correlation(x: Array) -> Array:

@@ -54,7 +54,9 @@ def check_width(precision: Array | None, x: Array) -> None:
 
 def near_origin(x: Array) -> Array:
     """Rows less the one nearest their mean: an origin that is exact, and that no outlier drags away."""
-    return x - x[jnp.argmin(jnp.sum(jnp.abs(x - jnp.mean(x, axis=0, keepdims=True)), axis=1))][None]
+    defined = jnp.isfinite(x).all(axis=1)
+    apart = jnp.sum(jnp.abs(x - jnp.mean(x, axis=0, keepdims=True, where=defined[:, None])), axis=1)
+    return x - x[jnp.argmin(jnp.where(defined, apart, jnp.inf))][None]
 
 
 @jax.tree_util.register_dataclass

@@ -25,6 +25,13 @@ def as_labels(labels: Any, name: str) -> np.ndarray:
     return np.array([unicodedata.normalize("NFC", text) for text in texts])
 
 
+def category_order(labels: np.ndarray) -> np.ndarray | None:
+    """The order in which tokens list their categories, if that is beyond doubt."""
+    categories, first = np.unique(labels, return_index=True)
+    numbered = categories.tolist() == list(range(len(categories)))
+    return categories if numbered or np.all(np.diff(first) > 0) else None
+
+
 def check_unique(labels: np.ndarray, name: str) -> None:
     repeated = [label for label, count in Counter(labels.tolist()).items() if count > 1]
     if repeated:

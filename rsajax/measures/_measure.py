@@ -1,7 +1,6 @@
 """What every measure offers to a caller and to the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -13,8 +12,9 @@ import numpy as np
 from jax import Array
 
 from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, map_batch, stand_ins
-from rsajax.measures._inputs import NAN_POLICIES, RDM, aligned, as_pair
+from rsajax.measures._geometry import STATIC, Distances, Geometry, map_batch, stand_ins
+from rsajax.measures._inputs import NAN_POLICIES, RDM
+from rsajax.measures._matching import matched
 from rsajax.measures._pairs import both, pair_count, pairs_within, square
 from rsajax.measures._precision import evaluate, is_traced, norm, ratio
 
@@ -92,6 +92,14 @@ class Measure(ABC):
         """Further inputs over the same conditions, which are matched and subsetted along with the sides."""
         return ()
 
+    def _as_it_is_now(self, n: int, *widths: int) -> Self:
+        """A copy that differs, as a pytree, whenever it would compute something else."""
+        return self
+
+    def _for_references(self) -> Self:
+        """A copy that reads both sides as it reads a reference."""
+        return self
+
     def _take(self, rows: Array) -> Self:
         """This measure for those rows. Its controls must have been matched."""
         return self
@@ -119,12 +127,15 @@ class Measure(ABC):
 
     def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
         """This measure with its controls matched to the sides, the checked sides, and their labels."""
-        first, second, labels = as_pair(x, y, self.nan_policy, where)
-        controls = [
-            aligned(rdm, "a control", first.n, labels, self.nan_policy, second.keep)
-            for rdm in self._controls()
-        ]
-        return self._with(controls=tuple(controls)) if controls else self, first, second, labels
+        others = {f"control {number}": rdm for number, rdm in enumerate(self._controls())}
+        (first, second, *controls), labels = matched({"x": x, "y": y, **others}, self.nan_policy, where)
+        measure = self._with(controls=tuple(controls)) if controls else self
+        return (
+            measure._as_it_is_now(first.n, first.values.shape[-1], second.values.shape[-1]),
+            first,
+            second,
+            labels,
+        )
 
     def __call__(self, x: Any, y: Any, *, where: Any = None) -> Any:
         measure, first, second, _ = self._bind(x, y, where)
@@ -151,33 +162,3 @@ class Measure(ABC):
 @jax.jit
 def score_batch(measure: Measure, x: Geometry, y: Geometry) -> Array:
     return map_batch(measure._score, x, y)
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Function(Measure):
-    """A caller's traceable f(x, y) -> scalar. It sees features, and a repeat as duplicated rows."""
-
-    function: Callable[[Array, Array], Array] = field(metadata=STATIC)
-
-    def __repr__(self) -> str:
-        return getattr(self.function, "__qualname__", repr(self.function))
-
-    @property
-    def bounds(self) -> None:
-        return None
-
-    def _ignores_zero_columns(self) -> bool:
-        return False
-
-    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
-        if not (isinstance(x, Points) and isinstance(y, Points)):
-            raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
-        if y.keep is not None:
-            raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
-        score = jnp.asarray(self.function(x.coordinates(), y.coordinates()), x.values.dtype)
-        if score.shape:
-            raise ValueError(f"the measure {self!r} must return a scalar, not shape {score.shape}")
-        return score
-
-    def _reduce(self, side: Geometry, index: int) -> Geometry:
-        return Points(side.coordinates()) if isinstance(side, Points) else side

@@ -23,9 +23,9 @@ def _narrow(x: Array) -> Array:
     return x if x.shape[1] <= x.shape[0] else x @ row_basis(x)
 
 
-def narrowed(side: Points) -> Points:
+def narrowed(side: Geometry) -> Geometry:
     """A whole inventory in at most n columns, which spares every subset the full width."""
-    if side.values.shape[1] <= side.n:
+    if not isinstance(side, Points) or side.values.shape[1] <= side.n:
         return side
     squared = side.squared()
     first_copy = jnp.argmax(square(squared) == 0, axis=1)  # so that equal rows stay exactly equal

@@ -65,6 +65,10 @@ class RSA(Measure):
                 'use distance=("mahalanobis", "euclidean"), or drop standardize_reference'
             )
 
+    def _for_references(self) -> Self:
+        distance, precision = self._side(1)
+        return self._with(distance=distance, precision=precision)
+
     def _controls(self) -> tuple[RDM, ...]:
         return self.controls
 

@@ -1,6 +1,5 @@
 """The distribution of gaps over subsets."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -17,17 +16,15 @@ MOST_ROWS = 8  # of systems
 MOST_COLUMNS = 8  # of references × measures
 
 
-def draw_gaps(
-    path: Path, table: pd.DataFrame, gaps: Mapping[tuple[str, str, str, int], np.ndarray], note: str
-) -> None:
+def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: str) -> None:
     """One row of panels a system, and one column for each reference and measure.
 
-    `table` is `Result.gaps`. `gaps` has the observed gaps by system, reference, measure and size.
+    `table` is `Result.gaps`. `histogram` is `Result.histogram`, to the same baseline.
     """
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    systems, columns = panels(table)
+    systems, columns = _panels(table)
     several = table["reference"].nunique() > 1
     shown = len(systems) * len(columns)
     every = len(table[["system", "reference", "measure"]].drop_duplicates())
@@ -39,11 +36,15 @@ def draw_gaps(
         grid = figure.subplots(len(systems), len(columns), squeeze=False)
         for system, row in zip(systems, grid, strict=True):
             for (reference, measure), axes in zip(columns, row, strict=True):
-                own = table[
-                    (table[["system", "reference", "measure"]] == (system, reference, measure)).all(axis=1)
-                ]
-                sizes = own["n_conditions"][own["inventory"] == "subsets"]
-                _panel(axes, own.iloc[0], {size: gaps[system, reference, measure, size] for size in sizes})
+                own, bins = (
+                    frame[
+                        (frame[["system", "reference", "measure"]] == (system, reference, measure)).all(
+                            axis=1
+                        )
+                    ]
+                    for frame in (table, histogram)
+                )
+                _panel(axes, own.iloc[0], bins)
                 axes.set_title(fill(f"{system}, layer {own['layer'].iloc[0]}", 48), fontsize=9)
                 axes.set_xlabel(f"gap in {measure}" + (f", against {reference}" if several else ""))
             row[0].set_ylabel("share of subsets")
@@ -58,19 +59,25 @@ def draw_gaps(
             figure.savefig(file, format="png", dpi=130)
 
 
-def panels(table: pd.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
+def _panels(table: pd.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
     """The systems, and the references and measures, that the figure has room for."""
     columns = dict.fromkeys(zip(table["reference"], table["measure"], strict=True))
     return list(dict.fromkeys(table["system"]))[:MOST_ROWS], list(columns)[:MOST_COLUMNS]
 
 
-def _panel(axes: Any, full: pd.Series, gaps: dict[int, np.ndarray]) -> None:
+def _panel(axes: Any, full: pd.Series, bins: pd.DataFrame) -> None:
     from matplotlib.ticker import PercentFormatter
 
-    defined = {size: values[np.isfinite(values)] for size, values in gaps.items()}
-    edges = np.histogram_bin_edges(np.concatenate(list(defined.values())), BINS)
-    for number, (size, values) in enumerate(defined.items()):
-        shares = np.histogram(values, edges)[0] / max(1, len(values))
+    # A bar is a whole number of the histogram's bins, or their edges would show as stripes.
+    width = (bins["high"] - bins["low"]).max() or 1e-3
+    width *= np.ceil((bins["high"].max() - bins["low"].min()) / width / BINS) or 1
+    bars = np.floor((bins["low"] + bins["high"]) / 2 / width)
+    for number, (size, own) in enumerate(bins.groupby("n_conditions")):
+        steps = np.arange(bars.min(), bars.max() + 2)
+        edges, shares = (
+            steps * width,
+            np.histogram(bars[own.index], steps, weights=own["count"] / own["count"].sum())[0],
+        )
         colour = COLOURS[number % len(COLOURS)]
         axes.stairs(
             shares,

@@ -20,6 +20,7 @@ Y = np.random.default_rng(1).normal(size=(7, 2))
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rsajax.cli._runtime._cache_compilations", lambda: None)  # it would outlast the test
     np.save("deep.npy", X)
     np.save("short.npy", X[:, :6])
     np.save("nan.npy", np.where(X > 1, np.nan, X))
@@ -58,7 +59,8 @@ def test_the_main_job(tmp_path, checkpoint):
 
 def test_a_users_own_files():
     run(
-        r"sweep --system deep.npy --system '$\x$=flat.csv' --reference y.csv --size 4 --subsets all --out run"
+        r"sweep --system deep.npy --system '$\x$=flat.csv' --reference y.csv "
+        "--size 4 --subsets all --summaries --out run"
     )
     summary = pd.read_csv("run/summary.csv").query("n_conditions == 7")
     assert summary["system"].unique().tolist() == ["deep", r"$\x$"]
@@ -80,7 +82,7 @@ def test_measure_options_and_inference():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("sweep --system a=short.npy --reference y.csv", "has 6 conditions and reference 'y' has 7 rows"),
+        ("sweep --system a=short.npy --reference y.csv", "has 7 conditions and system 'a' has 6 rows"),
         ("sweep --system a=nan.npy --reference y.csv", "system 'a' has a non-finite value"),
         ("sweep --system a=absent.npy --reference y.csv", "absent.npy: No such file"),
         ("sweep --system a=deep.npy --system a=flat.csv --reference y.csv", "a name of its own"),
@@ -97,6 +99,8 @@ def test_measure_options_and_inference():
             "unknown value of debiased",
         ),
         ("sweep --system a=deep.npy", "give a STORE, or both"),
+        ("sweep --system a=deep.npy --reference y.csv --over conditions", "needs --draws"),
+        ("--processes 2 sweep absent", "all three"),
         ("sweep absent", "is not an rsajax store"),
         ("tokens absent", "is not a folder"),
     ],

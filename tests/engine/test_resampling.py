@@ -53,12 +53,21 @@ def test_shuffled_tokens_change_no_draw_and_inputs_are_unchanged(rng, over):
 def test_only_sides_that_share_their_tokens_are_drawn_together(rng):
     order = rng.permutation(len(CODES))
     same, apart = rsajax.Tokens(TOKENS[1], CODES), rsajax.Tokens(TOKENS[1][order], CODES[order])
-    result = rsajax.sweep(
-        {"same": same, "apart": apart}, same, measures=["cka"], resample=rsajax.Bootstrap(12)
-    )
+    with pytest.warns(UserWarning, match="resampled apart"):
+        result = rsajax.sweep(
+            {"same": same, "apart": apart}, same, measures=["cka"], resample=rsajax.Bootstrap(12)
+        )
     draws = result.to_frame().query("draw > 0").groupby("system", observed=True)["score"]
     assert draws.min()["same"] == pytest.approx(1)
     assert draws.max()["apart"] < 0.99
+
+
+def test_a_category_that_a_draw_misses_spoils_no_other():
+    measure = rsajax.RSA(distance=("mahalanobis", "euclidean"), precision=(np.eye(12), None))
+    options = {"inventories": {"rest": range(1, 6)}, "resample": rsajax.Bootstrap(12, over="clusters")}
+    tokens = rsajax.Tokens(TOKENS[0], CODES, CLUSTERS)
+    scores = rsajax.sweep(tokens, Y, measures={"m": measure, "e": "rsa"}, **options).scores()
+    assert_close(*(scores[scores["measure"] == name][["undefined_draws", "se"]] for name in "me"))
 
 
 def test_condition_draws_and_their_jackknife(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rsajax
-from rsajax.engine import _core
+from rsajax.engine import _core, _scorer
 from tests import definitions
 from tests.definitions import assert_close
 
@@ -23,13 +23,28 @@ def test_chunks_and_blocks_change_no_score(monkeypatch):
     subsets = rsajax.sample_subsets(8, size=4, count=101)
     whole = rsajax.score_subsets(X, Y, subsets, "cka")
     monkeypatch.setattr(_core, "CPU_BLOCK", 8)
-    monkeypatch.setattr(_core, "CHUNK_BLOCKS", 2)
+    monkeypatch.setattr(_scorer, "CHUNK_BLOCKS", 2)
     assert_close(rsajax.score_subsets(X, Y, subsets, "cka"), whole, 1e-14)
 
 
 def test_a_function_sees_repeats_as_duplicated_rows():
     scores = rsajax.score_subsets(X[0, 0], Y, SUBSETS, lambda x, y: jnp.sum(x) * jnp.sum(y))
     assert_close(scores, [*(X[0, 0, rows].sum() * Y[rows].sum() for rows in SUBSETS[:2]), np.nan])
+
+
+def test_a_function_never_goes_stale_and_may_close_over_tracers():
+    settings = {}
+
+    def weighted(x, y):
+        return settings["weight"] * jnp.sum(x)
+
+    def score(weight):
+        settings["weight"] = weight
+        return rsajax.score_subsets(X[0, 0], Y, SUBSETS[:1], weighted)[0]
+
+    total = X[0, 0, :4].sum()
+    assert_close([score(w) for w in (1.0, 2.0, np.array(3.0), np.array(4.0))], total * np.arange(1, 5))
+    assert_close([jax.grad(score)(1.0), jax.jit(score)(2.0)], [total, 2 * total], 1e-5)
 
 
 def test_sampling_and_scoring_under_one_jit():

@@ -120,6 +120,12 @@ def test_all_subsets_and_named_inventories():
     assert frame["inventory"].dropna().to_dict() == {35: "corners"}
 
 
+def test_a_best_layer_that_cannot_be_chosen_is_announced():
+    result = sweep(reference=np.where(np.arange(7)[:, None], Y, np.nan), nan_policy="propagate")
+    with pytest.warns(UserWarning, match="its first is given"):
+        assert set(result.scores()["layer"]) == {0}
+
+
 def test_an_rdm_defaults_to_rsa_alone():
     assert set(sweep(reference=rsajax.RDM(pdist(Y)), measures=None).summary()["measure"]) == {"rsa"}
 
@@ -134,7 +140,7 @@ def test_models_against_brains_over_subsets_of_92_images(rdm92, kernels_used):
     result = rsajax.sweep(models, brains, sizes=[12], subsets=200)
     frame = result.to_frame()
     assert len(frame) == 8 * 8 * 201
-    assert "rank scan" in kernels_used
+    assert kernels_used > {"direct"}
     for row in frame[frame["subset"] < 5].itertuples():
         rows = result.subsets(row.n_conditions)[row.subset]
         squares = rdm92[0][row.system], rdm92[1][row.reference]
@@ -155,7 +161,7 @@ def test_models_against_brains_over_subsets_of_92_images(rdm92, kernels_used):
         ({"sizes": [8]}, "size 8 is above the inventory of 7 conditions"),
         ({"sizes": [2]}, "size must be a whole number of at least 3"),
         ({"subsets": "every"}, 'a number or "all"'),
-        ({"subsets": 10**10}, "a sweep keeps at most"),
+        ({"subsets": 10**10}, "more than the 2..32 that can be sampled"),
         ({"measures": ["ckaa"]}, "unknown measure 'ckaa'"),
         ({"inventories": {"mine": [0, 1, 9]}}, "'mine' names 9, which is not a condition"),
         ({"resample": rsajax.Bootstrap(5)}, "one row for each"),

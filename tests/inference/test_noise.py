@@ -24,8 +24,14 @@ def test_crossnobis_is_unbiased_where_plain_distances_are_not(rng):
 
 def test_crossnobis_by_layer_under_jit_and_in_a_sweep(rng):
     values = X[CODES] + rng.normal(size=(len(CODES), 12))
-    tokens = rsajax.Tokens(values, CODES)
-    rdm = rsajax.crossnobis(tokens, FOLDS, precision=rsajax.shrinkage_precision(tokens))
+    rdm = rsajax.crossnobis(rsajax.Tokens(values, CODES), FOLDS, precision="shrinkage")
+    by_fold, (i, j), products = values.reshape(N, 4, 12), np.triu_indices(N, 1), []
+    for fold in range(4):
+        test, rest = by_fold[:, fold], np.delete(by_fold, fold, axis=1)
+        train = rest.mean(axis=1)
+        precision = definitions.shrunk_precision((rest - train[:, None]).reshape(-1, 12), 2 * N)
+        products.append(np.sum((test[i] - test[j]) @ precision * (train[i] - train[j]), axis=1))
+    assert_close(rdm.distances, np.mean(products, axis=0))
     layers = rsajax.crossnobis(rsajax.Tokens({"a": values + 1e6}, CODES), FOLDS, precision="shrinkage")
     traced = jax.jit(lambda x: rsajax.crossnobis(rsajax.Tokens(x, CODES), FOLDS, precision="shrinkage"))(
         values
@@ -34,6 +40,29 @@ def test_crossnobis_by_layer_under_jit_and_in_a_sweep(rng):
     assert_close(traced.distances, rdm.distances, 1e-3)
     score = rsajax.sweep({"x": layers}, Y, measures=["cka"]).to_frame()["score"][0]
     assert_close(score, definitions.correlate(rdm.distances, pdist(Y) ** 2, "whitened-cosine"), 1e-8)
+
+
+def test_an_estimated_precision_does_not_inflate_crossnobis(rng):
+    noise = rng.normal(size=(100, len(CODES), 40)) @ rng.normal(size=(40, 40))
+    means = rsajax.crossnobis(rsajax.Tokens(noise, CODES, FOLDS), precision="shrinkage").distances.mean(
+        axis=1
+    )
+    assert abs(means.mean()) < 3 * means.std() / 10
+
+
+def test_sorted_categories_are_not_matched_by_position():
+    rdm = rsajax.crossnobis(rsajax.Tokens(Y[CODES], np.array(list("ieauoyæøə"))[CODES], FOLDS))
+    for compare in (rsajax.rsa, rsajax.sweep):
+        with pytest.raises(ValueError, match="label its rows"):
+            compare(rdm, Y)
+
+
+def test_both_halves_are_read_as_references():
+    tokens = rsajax.Tokens(np.repeat(1000 + 200 * Y[:, :2], 10, axis=0), np.repeat(range(N), 10))
+    table = rsajax.split_half(
+        tokens, rsajax.speech.MEASURES["rsa"], splits=2, protocol=rsajax.speech.PROTOCOL
+    )
+    assert_close(table["mean"], [1])
 
 
 def test_a_category_in_one_fold_cannot_be_cross_validated():

@@ -58,6 +58,11 @@ def test_a_sweep_gives_the_same_p_in_any_order_and_allows_for_the_best_layer(rng
     assert rsajax.permutation_test(x, y, "cka", permutations=199).p == test.p[2]
 
 
+def test_omitted_conditions_are_not_permuted():
+    x = [[np.nan], [0], [1], [3], [np.nan], [7], [15]]
+    assert rsajax.permutation_test(x, x, nan_policy="omit").p == 1 / 120
+
+
 def test_an_undefined_score_has_no_p():
     assert np.isnan(rsajax.permutation_test(0 * Y[:5], Y[:5]).p)
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.distance import pdist, squareform
@@ -123,9 +124,38 @@ def test_controls():
     backwards = rsajax.RDM(squareform(CONTROLS[0])[::-1, ::-1], labels[::-1])
     for controls in (control, [control, control], backwards):
         assert_close(
-            rsajax.rsa(rsajax.RDM(pdist(X), labels), Y, statistic="pearson", controls=controls), expected
+            rsajax.rsa(
+                *(rsajax.RDM(pdist(side), labels) for side in (X, Y)), statistic="pearson", controls=controls
+            ),
+            expected,
         )
     assert np.isnan(rsajax.rsa(X[:, :2], Y, statistic="pearson", controls=control))  # nothing is left of x
+
+
+def test_controls_are_matched_by_label_or_refused():
+    labels, first = list("abcdefghi"), rsajax.RDM(CONTROLS[0], list("abcdefghi"))
+    backwards = rsajax.RDM(squareform(CONTROLS[1])[::-1, ::-1], labels[::-1])
+    assert_close(
+        rsajax.rsa(X, rsajax.RDM(pdist(Y), labels), controls=[first]),
+        definitions.rsa(X, Y, controls=CONTROLS[:1]),
+    )
+    with pytest.raises(ValueError, match="x has no labels, and the labelled inputs have no one order"):
+        rsajax.rsa(X, Y, controls=[first, backwards])
+
+
+def test_condensed_rows_that_look_square():
+    rows = rsajax.rdm(X[:, :10].T.reshape(10, 3, 3)[:3])
+    with pytest.raises(ValueError, match="condensed=True"):
+        rsajax.RDM(rows)
+    assert_close(rsajax.RDM(rows, condensed=True).distances, rows)
+
+
+def test_pandas_own_missing_value():
+    x = pd.DataFrame(X).astype("Float64")
+    x.iloc[0, 0] = pd.NA
+    assert_close(
+        rsajax.cka(x, Y, nan_policy="omit", debiased=np.True_), definitions.cka(X[1:], Y[1:], debiased=True)
+    )
 
 
 def test_kornbliths_demo():
@@ -161,6 +191,7 @@ def test_a_squared_rdm_is_not_squared_again():
     ("call", "message"),
     [
         (lambda: rsajax.cka(X[:3], Y[:3], debiased=True), "at least 4 conditions, not 3"),
+        (lambda: rsajax.cka(rsajax.Tokens(X, range(N)), Y), "only rsajax.sweep pools"),
         (lambda: rsajax.CKA(bandwidth=0), "bandwidth must be a positive number"),
         (lambda: rsajax.RSA(nan_policy="skip"), "unknown nan_policy 'skip'"),
         (lambda: rsajax.RSA(precision=PRECISION), 'is for distance="mahalanobis"'),
@@ -171,7 +202,7 @@ def test_a_squared_rdm_is_not_squared_again():
         ),
         (lambda: rsajax.RSA(controls=[X]), "controls must be RDMs"),
         (lambda: rsajax.RSA(statistic="tau-a", controls=rsajax.RDM([1, 2, 3])), "statistic for controls"),
-        (lambda: rsajax.rsa(X, Y, controls=rsajax.RDM([1, 2, 3])), "a control has 3"),
+        (lambda: rsajax.rsa(X, Y, controls=rsajax.RDM([1, 2, 3])), "control 0 has 3"),
         (lambda: rsajax.cka(X, Y, where=[0, 1, 2]), r"where must be booleans \[..., 9\]"),
         (lambda: rsajax.cka([X, X], [Y, Y, Y]), "do not broadcast"),
         (lambda: rsajax.rsa(*np.ones((2, 1025, 1)), statistic="soft-spearman"), "at most 1024 conditions"),
@@ -183,13 +214,14 @@ def test_bad_options_name_their_cause(call, message):
 
 
 def test_no_distance_builds_an_array_of_pairs_by_features():
-    """Here that array would take 3.6 GB. benchmarks/memory.py runs the full size."""
+    """Here that array would take 1.6 GB. benchmarks/memory.py runs the full size."""
     program = f"""
 import resource, numpy, rsajax
 for distance in {DISTANCES}:
-    rsajax.rdm(numpy.random.rand(600, 2500), distance=distance)
+    rsajax.rdm(numpy.random.rand(500, 1600), distance=distance)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
-    launch = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"  # or it inherits our peak
+    # Through a small process, or it would inherit this one's peak.
+    launch = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
     peak = int(subprocess.check_output([sys.executable, "-c", launch, program]))
     assert peak * (1 if sys.platform == "darwin" else 1024) < 2**30

@@ -1,15 +1,27 @@
 """Kernels score a block of subsets for a stack of layers. All give the measure's own definition."""
 
-from rsajax.engine._kernels import _direct, _pair_products, _permuted, _rank_scan
+from rsajax.engine._kernels import (
+    _direct,
+    _host_sort,
+    _pair_products,
+    _permuted,
+    _rank_products,
+    _rank_scan,
+    _row_sums,
+    _top_components,
+)
 from rsajax.engine._kernels._kernel import Kernel, Shape
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 
 # In order of preference. The last suits everything.
 KERNELS = (
+    _rank_products.KERNEL,
+    _host_sort.KERNEL,
     _rank_scan.KERNEL,
-    _pair_products.CKA_KERNEL,
-    _pair_products.PROCRUSTES_KERNEL,
+    _row_sums.KERNEL,
+    *_pair_products.KERNELS,
+    _top_components.KERNEL,
     _direct.NARROWED_KERNEL,
     _direct.KERNEL,
 )

@@ -24,11 +24,13 @@ def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
     return shape.layers * side_bytes(layers, shape) + side_bytes(reference, shape)
 
 
+def _narrowed(layers: Geometry, reference: Geometry) -> Geometry:
+    return jax.vmap(partial(over_defined, narrowed))(layers)
+
+
 def _suits_narrowed(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
     return isinstance(measure, Procrustes) and isinstance(layers, Points)
 
 
-KERNEL = Kernel("direct", lambda *_: True, _footprint, lambda layers: layers, _score)
-NARROWED_KERNEL = Kernel(
-    "direct, narrowed", _suits_narrowed, _footprint, jax.vmap(partial(over_defined, narrowed)), _score
-)
+KERNEL = Kernel("direct", lambda *_: True, _footprint, lambda layers, _: layers, _score)
+NARROWED_KERNEL = Kernel("direct, narrowed", _suits_narrowed, _footprint, _narrowed, _score)

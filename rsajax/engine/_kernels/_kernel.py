@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from rsajax.measures._geometry import Geometry, Points
-from rsajax.measures._measure import Measure
 
 
 @dataclass(frozen=True)
@@ -20,18 +19,22 @@ class Shape:
     size: int  # conditions in a subset
     count: int  # subsets
     permuted: bool  # whether each row reorders the reference alone
+    on_cpu: bool
+    traced: bool  # whether this is inside a caller's transformation
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    suits: Callable[[Measure, Geometry, Geometry, Shape], bool]
+    suits: Callable[[Any, Geometry, Geometry, Shape], bool]
     # The bytes that one subset occupies while it is scored. This sets the block.
     footprint: Callable[[Geometry, Geometry, Shape], int]
-    # One draw's reduced layers [layers, ...] to whatever `score` reads. It runs once, not for each block.
-    prepare: Callable[[Any], Any]
+    # One draw's reduced layers [layers, ...] and reference, to whatever `score` reads. It runs once.
+    prepare: Callable[[Any, Any], Any]
     # (measure, prepared layers, one draw's reference, subsets [size, block]) to scores [layers, block].
-    score: Callable[[Measure, Any, Geometry, Array], Array]
+    score: Callable[[Any, Any, Geometry, Any], Any]
+    least_block: int = 1  # however large the footprint
+    on_host: bool = False  # in NumPy, for concrete inputs on CPU
 
 
 def stage(function: Callable[[], Any], subsets: Array) -> Any:

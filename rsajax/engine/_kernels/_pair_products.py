@@ -3,103 +3,89 @@
 For a centred Gram matrix K and centred vectors a and b, aᵀKb = −½ Σ_ij D_ij a_i b_j. The weights
 come from the reference alone, so they serve all layers, which lie on the last, vectorised axis.
 Unlike a Gram matrix, D holds no trace of an offset or of an outlier outside the subset.
-
-Sums are written out term by term. XLA then fuses the gathers and the arithmetic into one loop that
-stores nothing, which is several times faster on CPU than a gather followed by a product.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
-from typing import Any
+from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from rsajax.engine._kernels._direct import score_one
 from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, side_bytes, stage
+from rsajax.engine._kernels._pair_sums import UNROLLED, Dense, Gathered, distance_table, pairs_by_row, total
 from rsajax.measures._cka import CKA
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count, pairs, rows_at, square
-from rsajax.measures._precision import ratio, rescaled, root
+from rsajax.measures._pairs import pair_count, pairs, rows_at
+from rsajax.measures._precision import ratio, root
 from rsajax.measures._procrustes import Procrustes
 
-MOST_SIZE = 20  # compile time grows with the number of terms
-LANES = 4  # float64 values in a CPU vector
-
-
-def _total(terms: Iterable[Array]) -> Array:
-    return reduce(jnp.add, terms)
-
-
-def _table(layers: Geometry) -> Array:
-    """Squared distances [n², layers]. As a square, they are found without arithmetic or a test for repeats."""
-    table = jax.vmap(lambda layer: square(rescaled(layer.squared())).ravel(), out_axes=1)(layers)
-    return jnp.pad(table, ((0, 0), (0, -table.shape[1] % LANES if table.shape[1] > 2 else 0)))
-
-
-def _positions(subsets: Array, n: int) -> Array:
-    """The table's row for each pair of each subset, [pairs, block]."""
-    i, j = pairs(len(subsets))
-    return stage(lambda: rows_at(subsets, i) * n + rows_at(subsets, j), subsets)
-
-
-def _dot(distances: Sequence[Array], weights: Array) -> Array:
-    return _total(value * weight[:, None] for value, weight in zip(distances, weights, strict=True))
-
-
-def _row_sums(distances: Any, size: int) -> list[Array]:
-    i, j = pairs(size)
-    return [
-        _total(distances[pair] for pair in np.flatnonzero((i == row) | (j == row))) for row in range(size)
-    ]
+MOST_SIZE = 128  # the sum of a row is written out
+DENSE_WASTE = 64  # of the inventory's pairs, for each of a subset's; past this, gathering is less work
+Prepared = tuple[Array, Geometry]
 
 
 def _score_cka(
-    measure: Measure, prepared: tuple[Array, Geometry], reference: Geometry, subsets: Array
+    kind: type[Gathered], measure: CKA, prepared: Prepared, reference: Geometry, subsets: Array
 ) -> Array:
     """With H the centring matrix, CKA = ⟨Dx, HDyH⟩ / (‖HDxH‖_F ‖HDyH‖_F)."""
-    table, layers = prepared
-    size = len(subsets)
-    i, j = pairs(size)
-    positions = _positions(subsets, reference.n)
-    dy = per_subset(lambda side: side.squared(), reference, subsets)
-    means = stage(lambda: jnp.stack(_row_sums(dy, size)) / size, subsets)
+    (table, layers), size, (i, j) = prepared, len(subsets), pairs(len(subsets))
+    dx, dy = kind.of(table, subsets, reference.n), per_subset(lambda side: side.squared(), reference, subsets)
+    means = stage(lambda: total(rows_at(dy, own) for own in pairs_by_row(size).T) / size, subsets)
     grand = jnp.mean(means, axis=0, keepdims=True)
-    weights = stage(
-        lambda: (
-            (dy - rows_at(means, i) - rows_at(means, j) + grand)
-            * ratio(jnp.ones_like(grand), grand, at_zero=0)
-        ),
-        subsets,
-    )
-    y_norm = root(ratio(2 * _total(weights * dy), grand[0], at_zero=0))
+    scale = stage(lambda: ratio(jnp.ones_like(grand), grand, at_zero=0), subsets)
+    weights = stage(lambda: (dy - rows_at(means, i) - rows_at(means, j) + grand) * scale, subsets)
+    y_squares = total(weights * dy) if len(i) <= UNROLLED else jnp.sum(weights * dy, axis=0)
+    y_norm = stage(lambda: root(2 * y_squares * scale[0]), subsets)
 
     def alignment() -> Array:
-        dx = [rows_at(table, row) for row in positions]
-        sums = _row_sums(dx, size)
-        squares = 2 * _total(d * d for d in dx) - 2 / size * _total(r * r for r in sums)
-        return ratio(2 * _dot(dx, weights), root(squares + (_total(sums) / size) ** 2) * y_norm[:, None])
+        sums, squared_sums = dx.row_moments()
+        x_norm = root(2 * dx.squares() - 2 / size * squared_sums + (sums / size) ** 2)
+        return ratio(2 * dx.weighted(weights), x_norm * y_norm[:, None])
 
     return jnp.minimum(stage(alignment, subsets)[:, : layers.batch_shape[0]].T, 1)
 
 
-def _score_procrustes(
-    measure: Measure, prepared: tuple[Array, Geometry], reference: Geometry, subsets: Array
-) -> Array:
-    """For a reference in the plane, M = YᵀKY is 2 × 2 and ‖XᵀY‖_* = √(tr M + 2√det M)."""
-    assert isinstance(measure, Procrustes)
-    table, layers = prepared
-    size = len(subsets)
-    i, j = pairs(size)
-    positions = _positions(subsets, reference.n)
+def unit_plane(reference: Geometry, subsets: Array) -> tuple[Array, Array]:
+    """The two columns [size, block] of the reference, centred in each subset and scaled to a norm of 1."""
     y = per_subset(lambda side: side.centred(), reference, subsets)
-    u, v = stage(
-        lambda: tuple(ratio(y, root(jnp.sum(y * y, (0, 1), keepdims=True)), at_zero=0).swapaxes(0, 1)),
-        subsets,
+    scale = stage(lambda: root(total(row * row for column in y.swapaxes(0, 1) for row in column)), subsets)
+    return stage(lambda: tuple(ratio(y[:, c], scale[None], at_zero=0) for c in range(2)), subsets)
+
+
+def planar_similarity(measure: Procrustes, uu: Array, vv: Array, uv: Array) -> Array:
+    """From M = YᵀKY, which is 2 × 2: ‖XᵀY‖_* = √(tr M + 2√det M). Where that would magnify rounding, −1."""
+    trace, determinant, eps = uu + vv, uu * vv - uv * uv, jnp.finfo(uu.dtype).eps
+    unsure, scores = (
+        determinant <= eps**0.6 * jnp.abs(trace),
+        jnp.minimum(root(trace + 2 * root(determinant)), 1),
     )
+    if measure.angular:
+        unsure |= scores > 1 - eps**0.25
+        scores = jnp.arccos(jnp.where(unsure, 0, scores))
+    return jnp.where(unsure, -1, scores)
+
+
+def settled(scores: Array, measure: Measure, layers: Geometry, reference: Geometry, subsets: Array) -> Array:
+    """Scores [block, layers] as [layers, block], with the definition in place of each rare −1."""
+
+    def settle(item: tuple[Array, Array]) -> Array:
+        rows, fast = item
+        return jax.lax.cond(
+            jnp.any(fast < 0), lambda: score_one(measure, layers, reference, rows), lambda: fast
+        )
+
+    return jax.lax.cond(
+        jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets.T, scores)), lambda: scores
+    ).T
+
+
+def _score_procrustes(
+    kind: type[Gathered], measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array
+) -> Array:
+    (table, layers), (i, j) = prepared, pairs(len(subsets))
+    dx, (u, v) = kind.of(table, subsets, reference.n), unit_plane(reference, subsets)
 
     def product(a: Array, b: Array) -> Array:
         return rows_at(a, i) * rows_at(b, j)
@@ -109,52 +95,62 @@ def _score_procrustes(
     weights = [stage(function, subsets) for function in products]
 
     def similarity() -> Array:
-        dx = [rows_at(table, row) for row in positions]
-        total = _total(dx)
-        scale = ratio(jnp.full_like(total, -size), total, at_zero=0)  # −1 / ‖X‖²_F
-        uu, vv, uv = (_dot(dx, weight) * scale for weight in weights)
-        trace, determinant = uu + vv, uu * vv - uv * uv
-        # Near a singular M the roots magnify rounding. Those rare scores are marked with −1.
-        unsure = determinant <= jnp.finfo(table.dtype).eps ** 0.6 * jnp.abs(trace)
-        scores = jnp.minimum(root(trace + 2 * root(determinant)), 1)
-        if measure.angular:
-            unsure |= scores > 1 - jnp.finfo(table.dtype).eps ** 0.25  # where the arccosine does too
-            scores = jnp.arccos(jnp.where(unsure, 0, scores))
-        return jnp.where(total == 0, jnp.nan, jnp.where(unsure, -1, scores))
+        spread = dx.plain()
+        scale = ratio(jnp.full_like(spread, -len(subsets)), spread, at_zero=0)  # −1 / ‖X‖²_F
+        scores = planar_similarity(measure, *(dx.weighted(weight) * scale for weight in weights))
+        return jnp.where(spread == 0, jnp.nan, scores)
 
-    def settle(item: tuple[Array, Array]) -> Array:
-        rows, fast = item
-        return jax.lax.cond(
-            jnp.any(fast < 0), lambda: score_one(measure, layers, reference, rows), lambda: fast
-        )
-
-    scores = stage(similarity, subsets)[:, : layers.batch_shape[0]]
-    return jax.lax.cond(
-        jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets.T, scores)), lambda: scores
-    ).T
+    return settled(
+        stage(similarity, subsets)[:, : layers.batch_shape[0]], measure, layers, reference, subsets
+    )
 
 
-def _suits_cka(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
-    plain = isinstance(measure, CKA) and measure.kernel == "linear" and not measure.debiased
-    return plain and shape.size <= MOST_SIZE
+def is_linear_cka(measure: Measure) -> bool:
+    return isinstance(measure, CKA) and measure.kernel == "linear" and not measure.debiased
 
 
-def _suits_procrustes(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
-    unprojected = isinstance(measure, Procrustes) and measure.rank is None
-    planar = isinstance(reference, Points) and reference.values.shape[-1] == 2
+def is_planar(measure: Measure, layers: Geometry, reference: Geometry) -> bool:
     # An RDM need not be Euclidean, and then its K has negative eigenvalues that the definition drops.
-    return unprojected and planar and isinstance(layers, Points) and shape.size <= MOST_SIZE
+    points = isinstance(layers, Points) and isinstance(reference, Points)
+    return isinstance(measure, Procrustes) and points and reference.values.shape[-1] == 2
 
 
-def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
-    return 32 * pair_count(shape.size) + 24 * shape.layers + side_bytes(reference, shape)
+def _suits(
+    kind: type[Gathered],
+    wanted: type[Measure],
+    measure: Measure,
+    layers: Geometry,
+    reference: Geometry,
+    shape: Shape,
+) -> bool:
+    unprojected = is_planar(measure, layers, reference) and getattr(measure, "rank", None) is None
+    dense = not shape.on_cpu and shape.n**2 <= DENSE_WASTE * shape.size**2
+    return (
+        isinstance(measure, wanted)
+        and (is_linear_cka(measure) or unprojected)
+        and shape.size <= MOST_SIZE
+        and dense == (kind is Dense)
+    )
 
 
-def _prepare(layers: Geometry) -> tuple[Array, Geometry]:
-    return _table(layers), layers
+def _footprint(kind: type[Gathered], layers: Geometry, reference: Geometry, shape: Shape) -> int:
+    dense = 8 * shape.n * (shape.n + 2 * shape.layers) * (kind is Dense)
+    return 32 * pair_count(shape.size) + 24 * shape.layers + side_bytes(reference, shape) + dense
 
 
-CKA_KERNEL = Kernel("CKA pair products", _suits_cka, _footprint, _prepare, _score_cka)
-PROCRUSTES_KERNEL = Kernel(
-    "Procrustes pair products", _suits_procrustes, _footprint, _prepare, _score_procrustes
+def prepare(layers: Geometry, reference: Geometry) -> Prepared:
+    return distance_table(layers), layers
+
+
+KERNELS = tuple(
+    Kernel(
+        f"{measure.__name__} {name}",
+        partial(_suits, kind, measure),
+        partial(_footprint, kind),
+        prepare,
+        partial(score, kind),
+        least_block=16,
+    )
+    for measure, score in ((CKA, _score_cka), (Procrustes, _score_procrustes))
+    for name, kind in (("pair products", Gathered), ("dense products", Dense))
 )

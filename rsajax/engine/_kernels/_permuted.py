@@ -12,8 +12,15 @@ from rsajax.measures._rsa import RSA
 
 
 def _score(measure: Measure, layers: Geometry, reference: Geometry, orders: Array) -> Array:
+    def score(layer: Geometry, order: Array) -> Array:
+        if measure.nan_policy == "omit":
+            # Omitted conditions stay put, so that every order scores as many as the observed one.
+            omitted = ~(layer.defined() & reference.defined())
+            order = order.at[jnp.argsort(omitted)].set(order[jnp.argsort(omitted[order])])
+        return measure._take(order)._score(layer, reference.take(order))
+
     def one(order: Array) -> Array:
-        return jax.vmap(measure._take(order)._score, (0, None))(layers, reference.take(order))
+        return jax.vmap(score, (0, None))(layers, order)
 
     return jax.vmap(one, 1, 1)(orders)
 
@@ -39,6 +46,12 @@ def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
 
 
 KERNELS = (
-    Kernel("permuted ranks", _suits_ranked, _footprint, jax.vmap(_ranked), _score_ranked),
-    Kernel("permuted", lambda *_: True, _footprint, lambda layers: layers, _score),
+    Kernel(
+        "permuted ranks",
+        _suits_ranked,
+        _footprint,
+        lambda layers, _: jax.vmap(_ranked)(layers),
+        _score_ranked,
+    ),
+    Kernel("permuted", lambda *_: True, _footprint, lambda layers, _: layers, _score),
 )

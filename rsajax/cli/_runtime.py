@@ -1,0 +1,46 @@
+"""Global JAX settings, which only the command line may make: its compilation cache, and a cluster."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import jax
+
+from rsajax.data._processes import is_leader
+
+CACHE_BYTES = 2**30
+
+
+def _cache_compilations() -> None:
+    """A cached program is code, so the folder must be the user's alone. Failing that, none is used."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        with suppress(OSError, RuntimeError):
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rsajax"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)  # which fails unless it is ours
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def start(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    given = [value is not None for value in (coordinator, processes, process_id)]
+    if any(given) and not all(given):
+        raise ValueError("several processes need all three of --coordinator, --processes and --process-id")
+    _cache_compilations()
+    if coordinator is None or processes is None or process_id is None:
+        return
+    if process_id >= processes or not coordinator.rpartition(":")[2].isdecimal():
+        raise ValueError(
+            "--coordinator is HOST:PORT, and --process-id counts from 0 to one under --processes"
+        )
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,
+    )
+    if not is_leader():
+        sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115

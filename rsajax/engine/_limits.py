@@ -1,0 +1,30 @@
+"""How much a request may ask for. Past a limit it is refused before any work."""
+
+from decimal import Decimal
+
+import jax
+
+KEPT_SCORES = 200_000_000  # 1.6 GB
+# About a day's work for each device, at the rate of the fastest kernels.
+CPU_SCORES, ACCELERATOR_SCORES = 10**12, 10**13
+
+
+def _number(count: int) -> str:
+    return f"{count:,}" if count < 10**18 else f"{Decimal(count):.2e}"
+
+
+def check_finishes(sets: int, scores: int) -> None:
+    on_cpu = jax.default_backend() == "cpu"
+    most = CPU_SCORES * jax.process_count() if on_cpu else ACCELERATOR_SCORES * jax.device_count()
+    if scores > most:
+        raise ValueError(
+            f"{_number(sets)} sets of conditions make {_number(scores)} scores, which is too many to finish: "
+            f"the limit on these devices is {most:,}; sample fewer subsets"
+        )
+
+
+def check_fits(scores: int, remedy: str = "ask for fewer") -> None:
+    if scores > KEPT_SCORES:
+        raise ValueError(
+            f"{_number(scores)} scores are more than the {KEPT_SCORES:,} kept in memory; {remedy}"
+        )

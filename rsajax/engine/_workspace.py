@@ -1,0 +1,121 @@
+"""Where a running sweep keeps what it has so far: in memory, or in a folder from which it can go on."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rsajax.data._files import read_array
+from rsajax.data._processes import exchange, from_leader, is_leader
+from rsajax.engine._digest import Digest, merge
+
+CHECKPOINT_SECONDS = 10.0
+CHECKPOINT = re.compile(r"checkpoint-(\d+)-(\d+)")
+
+
+class Workspace:
+    def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        self.scores = {key: np.empty(shape) for key, shape in shapes.items()}
+        self.digests: dict[str, Digest] = {}
+        self.position = 0, 0  # the stage and the row from which to go on
+
+    def put(self, key: str, r: int, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
+        if key in self.scores:  # a process that leaves the folder to the leader keeps none
+            self.scores[key][:, r, m][:, draws, rows] = scores.swapaxes(0, 1)
+
+    def add(self, name: str, digest: Digest) -> None:
+        self.digests[name] = merge(self.digests.get(name, {}), digest)
+
+    def reach(self, stage: int, row: int) -> None:
+        self.position = stage, row
+
+
+def scores_path(folder: Path, key: str) -> Path:
+    return folder / f"scores-{key}.npy"
+
+
+class FolderWorkspace(Workspace):
+    """Scores go straight into their files. An orbax checkpoint says how far those are good.
+
+    It holds the digests too. All processes make one together, but only the leader keeps scores.
+    """
+
+    def __init__(self, shapes: dict[str, tuple[int, ...]], folder: Path) -> None:
+        super().__init__({})
+        self._folder, self._saved = folder, time.monotonic()
+        resumed = self._resume(shapes)
+        if not is_leader():
+            return
+        with self._writing():
+            if not resumed:
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+            for key, shape in shapes.items():
+                path, mode = scores_path(folder, key), "r+" if resumed else "w+"
+                self.scores[key] = np.lib.format.open_memmap(path, mode, np.float64, shape)
+                if not resumed:
+                    self._reserve(path)
+
+    def _reserve(self, path: Path) -> None:
+        """Take the space now. A mapped file that meets a full disk later would kill the process."""
+        if hasattr(os, "posix_fallocate"):
+            try:
+                with path.open("r+b") as file:
+                    os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+            except OSError:
+                shutil.rmtree(self._folder)
+                raise
+
+    def _resume(self, shapes: dict[str, tuple[int, ...]]) -> bool:
+        found = [CHECKPOINT.fullmatch(item.name) for item in self._folder.glob("checkpoint-*")]
+        last = max(((int(match[1]), int(match[2])) for match in found if match), default=(0, 0))
+        stored = {key: getattr(read_array(scores_path(self._folder, key)), "shape", None) for key in shapes}
+        stage, row = map(int, from_leader(last=last if stored == shapes else (0, 0))["last"])
+        state = None
+        if row:
+            with suppress(Exception):  # whatever is wrong with a checkpoint, the sweep can start again
+                state = _orbax().load(self._folder / f"checkpoint-{stage}-{row}")
+        if not all(own["loaded"] for own in exchange([{"loaded": state is not None}])) or state is None:
+            return False
+        del state["position"]  # which keeps a checkpoint without digests from being empty
+        self.position, self.digests = (stage, row), state
+        return True
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:  # orbax passes on a full disk as a ValueError
+            reason = getattr(error, "strerror", None) or str(error).partition("[")[0]
+            raise OSError(
+                f"cannot write to {self._folder.parent}: {reason}; mend that, and run the sweep again"
+            ) from error
+
+    def flush(self) -> None:
+        with self._writing():
+            for scores in self.scores.values():
+                scores.flush()  # type: ignore[attr-defined]
+
+    def reach(self, stage: int, row: int) -> None:
+        super().reach(stage, row)
+        if not from_leader(due=time.monotonic() - self._saved >= CHECKPOINT_SECONDS)["due"]:
+            return
+        self.flush()
+        path = self._folder / f"checkpoint-{stage}-{row}"
+        with self._writing():
+            _orbax().save(path, {"position": np.array(self.position), **self.digests}, overwrite=True)
+        for earlier in set(self._folder.glob("checkpoint-*")) - {path} if is_leader() else ():
+            shutil.rmtree(earlier, ignore_errors=True)
+        self._saved = time.monotonic()
+
+
+def _orbax() -> Any:
+    from orbax.checkpoint import v1  # slow to import, and most sweeps end before their first checkpoint
+
+    return v1

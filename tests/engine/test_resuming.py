@@ -1,0 +1,120 @@
+"""An interrupted sweep goes on to the same result, and never mixes inputs."""
+
+import errno
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rsajax
+from rsajax.engine import _core, _run, _scorer, _workspace
+from rsajax.engine._saved import result_folder
+from tests.corpora import contents
+from tests.variants import X, Y
+
+SCALE = {"own": 1.0, "transform": 1.0}
+COUNT = 96
+
+
+def sweep(out, x=X, **options):
+    measures = {"cka": rsajax.CKA(), "own": lambda x, y: SCALE["own"] * x.sum()}
+    protocol = rsajax.Protocol(reference_transform=lambda y: np.exp(SCALE["transform"] * y))
+    options = {
+        "measures": measures,
+        "protocol": protocol,
+        "sizes": [4],
+        "subsets": COUNT,
+        "out": out,
+    } | options
+    return rsajax.sweep({"a": x, "b": x[::-1]}, Y, **options)
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """Small rounds, a checkpoint after each, and a count of the subsets scored, with a limit."""
+    for module, name, value in [
+        (_core, "CPU_BLOCK", 16),
+        (_scorer, "CHUNK_BLOCKS", 1),
+        (_run, "ROUND_CHUNKS", 2),
+        (_run, "worker_count", lambda: 1),
+        (_workspace, "CHECKPOINT_SECONDS", 0),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    call, state = _scorer.Scorer.__call__, {"count": 0, "limit": np.inf}
+
+    def counted(scorer, rows):
+        state["count"] += len(rows) * (rows.shape[1] == 4)
+        if state["count"] > state["limit"]:
+            raise KeyboardInterrupt
+        return call(scorer, rows)
+
+    monkeypatch.setattr(_scorer.Scorer, "__call__", counted)
+    return state
+
+
+def interrupt(scored, out, limit, **options):
+    scored.update(count=0, limit=limit)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(out, **options)
+    scored.update(count=0, limit=np.inf)
+
+
+def assert_same(result, expected):
+    for table in (lambda r: r.summary(), lambda r: r.gaps("b"), lambda r: r.effects("b")):
+        pd.testing.assert_frame_equal(table(result), table(expected), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_it_goes_on_from_its_last_checkpoint(tmp_path, scored, keep):
+    expected = sweep(None, keep=keep)
+    interrupt(scored, tmp_path, 50, keep=keep)  # within the second round
+    with pytest.raises(ValueError, match="did not finish"):
+        rsajax.load_result(tmp_path)
+    interrupt(scored, tmp_path, 100, keep=keep)
+    assert_same(sweep(tmp_path, keep=keep), expected)
+    assert scored["count"] == 2 * COUNT - 32 - 96
+    assert not list(tmp_path.rglob("checkpoint-*"))
+    scored["count"] = 0
+    assert_same(sweep(tmp_path, keep=keep), expected)
+    assert scored["count"] == 0
+
+
+@pytest.mark.parametrize("change", ["values", "seed", "own", "transform"])
+def test_changed_inputs_meet_no_old_chunk(tmp_path, scored, monkeypatch, change):
+    interrupt(scored, tmp_path, COUNT + 50)
+    monkeypatch.setitem(SCALE, change, 0.5)
+    options = {"values": {"x": X + 1e-9 * np.eye(*X.shape)}, "seed": {"seed": 1}}.get(change, {})
+    result = sweep(tmp_path, **options)
+    assert scored["count"] == 2 * COUNT
+    assert_same(result, sweep(None, **options))
+
+
+@pytest.mark.parametrize("pattern", ["*/scores-subsets-4.npy", "*/checkpoint-*/**/*"])
+def test_damaged_progress_is_done_again(tmp_path, scored, pattern):
+    interrupt(scored, tmp_path, 50)
+    for path in tmp_path.glob(pattern):
+        if path.is_file():
+            path.write_bytes(b"")
+    assert_same(sweep(tmp_path), sweep(None))
+
+
+@pytest.mark.parametrize("where", ["os.posix_fallocate", "orbax.checkpoint.v1.save"])
+def test_a_full_disk_is_named_and_harms_nothing(tmp_path, scored, monkeypatch, where):
+    sweep(tmp_path, seed=1)
+    before = contents(tmp_path)
+
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(where, full, raising=False)
+        with pytest.raises(OSError, match=r"cannot write to .*No space left"):
+            sweep(tmp_path)
+    assert before.items() <= contents(tmp_path).items()
+    assert_same(sweep(tmp_path), sweep(None))
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    with result_folder(tmp_path).writing(), pytest.raises(ValueError, match="another process is writing"):
+        sweep(tmp_path)
