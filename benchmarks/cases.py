@@ -26,7 +26,8 @@ class Case:
             *["ties"] * self.ties,
             *["repeats"] * self.repeats,
         ]
-        return f"{self.measure}: {self.size} of {self.n}, {self.systems} system{'s' * (self.systems > 1)}, {', '.join(notes)}"
+        systems = f"{self.systems} system" + "s" * (self.systems > 1)
+        return f"{self.measure}: {self.size} of {self.n}, {systems}, {', '.join(notes)}"
 
     @property
     def distance(self):
