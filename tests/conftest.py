@@ -23,6 +23,14 @@ def _x64_stays_off():
 
 
 @pytest.fixture
+def quick_compiles():
+    """For tests of many small programs. Those of kernels and of exact ties keep XLA's usual optimisations."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 

@@ -12,6 +12,7 @@ import rsajax
 from tests.definitions import assert_close
 from tests.variants import N, X, Y, each_smooth_variant, each_variant
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 WHERE = np.arange(N) > 0
 DIRECTION = np.random.default_rng(3).normal(size=X.shape)
 # Equal distances, equal singular values, a repeated row, a row of zeros, and no variance at all.
