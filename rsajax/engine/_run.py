@@ -71,7 +71,7 @@ class Run:
             for m, r, key in product(range(len(job.measures)), range(len(job.references)), self.tables)
             if batch == 0 or self.tables[key].title
         ]
-        first, row = workspace.position
+        first, row = map(int, from_leader(position=workspace.position)["position"])
         with progress_bar(
             "sweep", sum(map(prod, shapes.values())), "scores", progress and is_leader()
         ) as bar:

@@ -44,7 +44,7 @@ def run_in_folder(
     arrays = folder.path / f"arrays-{fingerprint}"
     if not is_leader():
         if not from_leader(finished=False)["finished"]:
-            complete(FolderWorkspace(shapes, arrays))
+            complete(Workspace({}))
         exchange([])
         return load_result(folder.path)
     with folder.writing():

@@ -5,14 +5,13 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rsajax.data._files import read_array
-from rsajax.data._processes import exchange, from_leader, is_leader
 from rsajax.engine._digest import Digest, merge
 
 CHECKPOINT_SECONDS = 10.0
@@ -41,17 +40,12 @@ def scores_path(folder: Path, key: str) -> Path:
 
 
 class FolderWorkspace(Workspace):
-    """Scores go straight into their files. An orbax checkpoint says how far those are good.
-
-    It holds the digests too. All processes make one together, but only the leader keeps scores.
-    """
+    """Scores go straight into their files. An orbax checkpoint has the digests, and how far all are good."""
 
     def __init__(self, shapes: dict[str, tuple[int, ...]], folder: Path) -> None:
         super().__init__({})
         self._folder, self._saved = folder, time.monotonic()
         resumed = self._resume(shapes)
-        if not is_leader():
-            return
         with self._writing():
             if not resumed:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -76,15 +70,14 @@ class FolderWorkspace(Workspace):
         found = [CHECKPOINT.fullmatch(item.name) for item in self._folder.glob("checkpoint-*")]
         last = max(((int(match[1]), int(match[2])) for match in found if match), default=(0, 0))
         stored = {key: getattr(read_array(scores_path(self._folder, key)), "shape", None) for key in shapes}
-        stage, row = map(int, from_leader(last=last if stored == shapes else (0, 0))["last"])
-        state = None
-        if row:
-            with suppress(Exception):  # whatever is wrong with a checkpoint, the sweep can start again
-                state = _orbax().load(self._folder / f"checkpoint-{stage}-{row}")
-        if not all(own["loaded"] for own in exchange([{"loaded": state is not None}])) or state is None:
+        if stored != shapes or last == (0, 0):
+            return False
+        try:
+            state = _checkpointer().restore(self._folder / f"checkpoint-{last[0]}-{last[1]}")
+        except Exception:  # whatever is wrong with a checkpoint, the sweep can start again
             return False
         del state["position"]  # which keeps a checkpoint without digests from being empty
-        self.position, self.digests = (stage, row), state
+        self.position, self.digests = last, state
         return True
 
     @contextmanager
@@ -104,18 +97,21 @@ class FolderWorkspace(Workspace):
 
     def reach(self, stage: int, row: int) -> None:
         super().reach(stage, row)
-        if not from_leader(due=time.monotonic() - self._saved >= CHECKPOINT_SECONDS)["due"]:
+        if time.monotonic() - self._saved < CHECKPOINT_SECONDS:
             return
         self.flush()
         path = self._folder / f"checkpoint-{stage}-{row}"
         with self._writing():
-            _orbax().save(path, {"position": np.array(self.position), **self.digests}, overwrite=True)
-        for earlier in set(self._folder.glob("checkpoint-*")) - {path} if is_leader() else ():
+            _checkpointer().save(path, {"position": np.array(self.position), **self.digests}, force=True)
+        for earlier in set(self._folder.glob("checkpoint-*")) - {path}:
             shutil.rmtree(earlier, ignore_errors=True)
         self._saved = time.monotonic()
 
 
-def _orbax() -> Any:
-    from orbax.checkpoint import v1  # slow to import, and most sweeps end before their first checkpoint
+def _checkpointer() -> Any:
+    """For the leader alone. The v1 interface has every process join each save, which can hang on CPU."""
+    import orbax.checkpoint as orbax  # slow to import, and most sweeps end before their first checkpoint
 
-    return v1
+    alone = orbax.options.MultiprocessingOptions(active_processes={0}, barrier_sync_key_prefix="rsajax")
+    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return orbax.Checkpointer(handler, multiprocessing_options=alone)

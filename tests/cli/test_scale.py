@@ -92,7 +92,7 @@ def test_a_killed_sweep_goes_on_with_more_devices(start, tmp_path):
 
 def test_a_killed_sweep_goes_on_in_two_processes(start, tmp_path):
     kill_at_a_checkpoint(start(f"{SWEEP} --summaries"), tmp_path / "run")
-    outputs = together(start, f"{SWEEP} --summaries", devices=1)
+    outputs = together(start, f"{SWEEP} --summaries", devices=2)
     assert ["Gaps to b" in output for output in outputs] == [True, False]
     result, alone = rsajax.load_result(tmp_path / "run"), expected(False)
     for table in (lambda r: r.summary(), lambda r: r.gaps("b"), lambda r: r.extremes("b")):

@@ -99,7 +99,7 @@ def test_damaged_progress_is_done_again(tmp_path, scored, pattern):
     assert_same(sweep(tmp_path), sweep(None))
 
 
-@pytest.mark.parametrize("where", ["os.posix_fallocate", "orbax.checkpoint.v1.save"])
+@pytest.mark.parametrize("where", ["os.posix_fallocate", "orbax.checkpoint.Checkpointer.save"])
 def test_a_full_disk_is_named_and_harms_nothing(tmp_path, scored, monkeypatch, where):
     sweep(tmp_path, seed=1)
     before = contents(tmp_path)
