@@ -40,4 +40,6 @@ def test_the_untrained_twin_starts_like_pytorchs(tmp_path):
         for name in (f"{tmp_path}:untrained", tmp_path)
     )
     for (path, a), (_, b) in zip(ours, theirs, strict=True):
-        assert np.linalg.norm(a[...]) == pytest.approx(np.linalg.norm(b[...]), rel=0.15), path
+        # Transformers sets this one through its weight norm, to no effect. We keep what it declares.
+        declared = 2 * np.sqrt(256 / 2) if path == ("front", "position", "kernel") else np.linalg.norm(b[...])
+        assert np.linalg.norm(a[...]) == pytest.approx(declared, rel=0.15), path
