@@ -24,8 +24,12 @@ class Inventory:
         """The source's rows, condition by condition."""
         return np.concatenate(self.rows[source])
 
+    def split(self, source: Source, values: np.ndarray) -> list[np.ndarray]:
+        """Values whose last axis runs as `flat` does, as one array for each condition."""
+        return np.split(values, np.cumsum(self.counts(source))[:-1], axis=-1)
+
     def codes(self, source: Source) -> np.ndarray:
-        """The condition of each of those."""
+        """The condition of each row of `flat`."""
         return np.repeat(np.arange(len(self.labels)), self.counts(source))
 
 

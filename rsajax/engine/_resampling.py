@@ -73,9 +73,7 @@ class TokenDraws:
         for number, group in enumerate(sharing.values()):
             order = _content_order(inventory, group)
             for source in group:
-                rows[source] = np.split(
-                    inventory.flat(source)[order], np.cumsum(inventory.counts(source))[:-1]
-                )
+                rows[source] = inventory.split(source, inventory.flat(source)[order])
                 self._streams[source] = f"tokens of {group[0].name}" if number else "tokens"
         if len({inventory.counts(group[0]).tobytes() for group in sharing.values()}) < len(sharing):
             warnings.warn(
@@ -96,7 +94,7 @@ class TokenDraws:
         counts = self.inventory.counts(source)
         names = [f"{purpose}{self._streams[source]}/{label}" for label in self.inventory.labels]
         words = random_table(self._seed, dict(zip(names, counts, strict=True)), draws)
-        return np.split(words, np.cumsum(counts)[:-1], axis=1)
+        return self.inventory.split(source, words)
 
     def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         """For each category, [draws, tokens]."""
@@ -142,9 +140,7 @@ class ClusterDraws:
         return self._codes[source].tobytes(), self.inventory.counts(source).tobytes()
 
     def _spread(self, source: Source, weights: np.ndarray) -> list[np.ndarray]:
-        return np.split(
-            weights[:, self._codes[source]], np.cumsum(self.inventory.counts(source))[:-1], axis=1
-        )
+        return self.inventory.split(source, weights[:, self._codes[source]])
 
     def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         return self._spread(source, _counted(draw_indices(self._seed, "clusters", self._count, draws)))

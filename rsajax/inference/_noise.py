@@ -17,7 +17,7 @@ from rsajax.measures._geometry import check_width, near_origin
 from rsajax.measures._inputs import RDM, REFUSE
 from rsajax.measures._labels import as_labels, category_order
 from rsajax.measures._options import as_precision
-from rsajax.measures._pairs import both
+from rsajax.measures._pairs import both, pair_count
 from rsajax.measures._precision import evaluate, is_traced, ratio
 from rsajax.measures._shrinkage import times_precision
 
@@ -96,7 +96,7 @@ def _crossnobis(
         usable = both((held > 0) & (rest > 0))
         return (sums[0] + jnp.where(usable, products, 0), sums[1] + usable.astype(values.dtype)), None
 
-    zeros = jnp.zeros(n * (n - 1) // 2, values.dtype)
+    zeros = jnp.zeros(pair_count(n), values.dtype)
     return ratio(*jax.lax.scan(add, (zeros, zeros), jnp.arange(shape[0]))[0])
 
 

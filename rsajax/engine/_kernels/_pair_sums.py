@@ -98,15 +98,6 @@ class Gathered:
 
 
 class Dense(Gathered):
-    def _times(self, table: Array, weights: Array) -> Array:
-        block = self.subsets.shape[1]
-        spread = (
-            jnp.zeros((block, len(table)), table.dtype)
-            .at[jnp.arange(block)[None], self.positions]
-            .add(weights)
-        )
-        return spread @ table
-
     @cached_property
     def _known(self) -> Array:
         return jnp.where(jnp.isfinite(self.table), self.table, 0)  # or 0 × NaN would spoil every subset
@@ -135,7 +126,9 @@ class Dense(Gathered):
         return self._over_members(self._rows(self._known**2)) / 2 + self._spoiled
 
     def weighted(self, weights: Array) -> Array:
-        return self._times(self._known, weights)
+        block = self.subsets.shape[1]
+        spread = jnp.zeros((block, len(self.table)), self.table.dtype)
+        return spread.at[jnp.arange(block)[None], self.positions].add(weights) @ self._known
 
     def row_moments(self) -> tuple[Array, Array]:
         rows = self._rows(self._known)

@@ -51,9 +51,7 @@ def scan_cost(shape: Shape) -> float:
 def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
     walked, within = pair_count(shape.n), pair_count(shape.size)
     fits = within <= INT32_PAIRS or layers.values.dtype == jnp.float64
-    worthwhile = (
-        walked <= min(3 * within**2, MOST_PAIRS) or not shape.traced
-    )  # else the host sort was passed over
+    worthwhile = walked <= 3 * within**2 or not shape.traced  # untraced, the host sort has had its turn
     return is_ranked(measure) and shape.on_cpu and fits and worthwhile and walked <= MOST_PAIRS
 
 
