@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import jax
 import numpy as np
 
 import rsajax
+
+ON_CPU = jax.default_backend() == "cpu"
+ACCELERATOR_FACTOR = 40  # more subsets, or set-up would be all there is to time
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Case:
         ]
         systems = f"{self.systems} system" + "s" * (self.systems > 1)
         return f"{self.measure}: {self.size} of {self.n}, {systems}, {', '.join(notes)}"
+
+    @property
+    def subsets(self):
+        return self.count if ON_CPU else self.count * ACCELERATOR_FACTOR
 
     @property
     def distance(self):
@@ -54,9 +62,9 @@ class Case:
             return (
                 systems,
                 reference,
-                np.sort(rng.integers(self.n, size=(self.count, self.size), dtype=np.int32)),
+                np.sort(rng.integers(self.n, size=(self.subsets, self.size), dtype=np.int32)),
             )
-        return systems, reference, rsajax.sample_subsets(self.n, size=self.size, count=self.count)
+        return systems, reference, rsajax.sample_subsets(self.n, size=self.size, count=self.subsets)
 
 
 PAPER = [

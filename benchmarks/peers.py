@@ -64,8 +64,8 @@ def pytorch(case, systems, reference, subsets, device):
     import torch
 
     distances, y = (torch.as_tensor(array, device=device) for array in (squares(case, systems), reference))
-    scores = []
-    for rows in torch.as_tensor(subsets, device=device).long().split(2**24 // (case.systems * case.size**2)):
+    scores, step = [], 2 ** (24 if device == "cpu" else 26) // (case.systems * case.size**2)
+    for rows in torch.as_tensor(subsets, device=device).long().split(step):
         sides = (
             distances[:, rows[:, :, None], rows[:, None]],
             _reference_squares(y[rows], case.standardized, torch),

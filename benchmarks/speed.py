@@ -23,11 +23,12 @@ from matplotlib.figure import Figure
 import rsajax
 
 SAMPLE_SECONDS = 0.25  # a slow peer is timed on this much of the subsets
-CHECKED = 64
+CHECKED = 16
 
 
 def timed(function, *arguments):
-    time.sleep(0.15)  # a library's threads spin for a while after its work, and would slow the next one
+    if os.cpu_count() < 8:  # a library's threads spin for a while after its work, and would slow the next one
+        time.sleep(0.15)
     start = time.perf_counter()
     function(*arguments)
     return time.perf_counter() - start
@@ -35,7 +36,7 @@ def timed(function, *arguments):
 
 def peer_seconds(function, subsets, repeats):
     """For all the subsets. A peer's set-up is counted once, and only the rest is scaled up."""
-    setup, count = min(timed(function, subsets[:1]) for _ in range(2)), CHECKED
+    setup, count = min(timed(function, subsets[:1]) for _ in range(2)), 4
     while (seconds := timed(function, subsets[:count])) < SAMPLE_SECONDS + 2 * setup and count < len(subsets):
         count = min(
             len(subsets), count * int(np.clip(2 * SAMPLE_SECONDS / max(seconds - setup, 1e-4), 3, 100))
@@ -71,7 +72,7 @@ def peers_of(case, torch_device):
 
 def run(case, options):
     systems, reference, subsets = case.data()
-    standardize, to_ns = "subset" if case.standardized else None, 1e9 / (case.systems * case.count)
+    standardize, to_ns = "subset" if case.standardized else None, 1e9 / (case.systems * case.subsets)
     ours = partial(
         rsajax.score_subsets,
         systems,

@@ -11,6 +11,7 @@ from rsajax.engine import _kernels
 from tests.corpora import make_corpus
 from tests.encoders import tiny_wav2vec2
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -62,7 +63,7 @@ def force(monkeypatch, kernels_used):
             _kernels, "KERNELS", [kernel for kernel in _kernels.KERNELS if kernel.name == name]
         )
         monkeypatch.setattr("rsajax.engine._kernels._host_sort.scan_cost", lambda shape: np.inf)
-        monkeypatch.setattr("rsajax.engine._core.platform", lambda: platform)
+        monkeypatch.setattr(jax, "default_backend", lambda: platform)
         monkeypatch.setattr("rsajax.engine._core.CPU_BLOCK", 136)
         monkeypatch.setattr("rsajax.engine._core.ACCELERATOR_BLOCK", 136)
 

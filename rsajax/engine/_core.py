@@ -13,11 +13,12 @@ from rsajax.engine._kernels import choose_kernel
 from rsajax.engine._kernels._kernel import Kernel, Shape
 from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
 from rsajax.measures._measure import Measure
+from rsajax.measures._platform import each, on_cpu
 from rsajax.measures._procrustes import Procrustes, narrowed
 
 STANDARDIZATIONS = (None, "inventory", "subset")
 CPU_BLOCK, CPU_BLOCK_BYTES = 520, 2**21  # not 512 subsets, whose rows would share cache sets
-ACCELERATOR_BLOCK, ACCELERATOR_BLOCK_BYTES = 2**16, 2**27
+ACCELERATOR_BLOCK, ACCELERATOR_BLOCK_BYTES = 2**18, 2**29
 
 
 @partial(jax.jit, static_argnames=("index", "standardize", "narrow"))
@@ -61,20 +62,16 @@ def score_blocks(
     def score_draw(draw: tuple[Any, Geometry]) -> Array:
         return jax.lax.map(partial(kernel.score, measure, *draw), jnp.clip(blocks, 0, n - 1))
 
+    def checked() -> Array:
+        return jnp.where(each(usable, blocks)[None, :, None], scores, jnp.nan)
+
     scores = jax.lax.map(score_draw, (prepared, references))  # [draws, blocks, layers, block]
-    ascending = (
-        jnp.all(blocks[:, 1:] > blocks[:, :-1]) & (blocks[:, 0].min() >= 0) & (blocks[:, -1].max() < n)
-    )
-    scores = jax.lax.cond(
-        ascending,
-        lambda: scores,
-        lambda: jnp.where(jax.lax.map(usable, blocks)[None, :, None], scores, jnp.nan),
-    )
+    if on_cpu():  # where the check costs as much as a layer, and a branch nothing
+        in_range = (blocks[:, 0].min() >= 0) & (blocks[:, -1].max() < n)
+        scores = jax.lax.cond(in_range & jnp.all(blocks[:, 1:] > blocks[:, :-1]), lambda: scores, checked)
+    else:
+        scores = checked()
     return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
-
-
-def platform() -> str:
-    return jax.default_backend()
 
 
 def plan(
@@ -87,10 +84,10 @@ def plan(
     traced: bool,
 ) -> tuple[Kernel, int]:
     """The kernel for this work, and how many subsets it takes at a time."""
-    (draws, depth), on_cpu = layers.batch_shape, platform() == "cpu"
-    shape = Shape(draws, depth, layers.n, size, count, permuted, on_cpu, traced)
+    draws, depth = layers.batch_shape
+    shape = Shape(draws, depth, layers.n, size, count, permuted, on_cpu(), traced)
     kernel = choose_kernel(measure, layers, references, shape)
-    budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if on_cpu else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
+    budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if on_cpu() else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
     fitting = max(kernel.least_block, budget // kernel.footprint(layers, references, shape))
     whole = fitting // 8 * 8 or fitting  # whole vectors, where there is room
     return kernel, min(whole, count) if kernel.on_host else min(whole, most, count)

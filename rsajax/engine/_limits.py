@@ -4,6 +4,8 @@ from decimal import Decimal
 
 import jax
 
+from rsajax.measures._platform import on_cpu
+
 KEPT_SCORES = 200_000_000  # 1.6 GB
 # About a day's work for each device, at the rate of the fastest kernels.
 CPU_SCORES, ACCELERATOR_SCORES = 10**12, 10**13
@@ -14,8 +16,7 @@ def _number(count: int) -> str:
 
 
 def check_finishes(sets: int, scores: int) -> None:
-    on_cpu = jax.default_backend() == "cpu"
-    most = CPU_SCORES * jax.process_count() if on_cpu else ACCELERATOR_SCORES * jax.device_count()
+    most = CPU_SCORES * jax.process_count() if on_cpu() else ACCELERATOR_SCORES * jax.device_count()
     if scores > most:
         raise ValueError(
             f"{_number(sets)} sets of conditions make {_number(scores)} scores, which is too many to finish: "

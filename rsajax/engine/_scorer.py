@@ -14,17 +14,19 @@ from rsajax.engine._job import even_step
 from rsajax.engine._kernels._kernel import Kernel
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
+from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import float64
 
 CHUNK_BLOCKS = 32  # for each device: enough work to hide a dispatch, little enough to share out
 CHUNK_SCORES = 2**22
+ACCELERATOR_WORKERS = 8  # which copy and summarise scores while the device makes more
 BY_BLOCK, BY_SUBSET, WHOLE = PartitionSpec("subsets"), PartitionSpec(None, None, "subsets"), PartitionSpec()
 
 
 def worker_count() -> int:
     """XLA gives a small block one core, so on CPU each core takes its own chunks."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return cores if _core.platform() == "cpu" else 2
+    return cores if on_cpu() else min(cores, ACCELERATOR_WORKERS)
 
 
 @cache
@@ -61,7 +63,7 @@ class Scorer:
         most = min(
             CHUNK_BLOCKS // self._batch[0], CHUNK_SCORES // (self._block * self._batch[0] * self._batch[1])
         )
-        if blocks >= 2 * worker_count() and _core.platform() == "cpu":
+        if blocks >= 2 * worker_count() and on_cpu():
             most = min(most, -(-blocks // worker_count()))  # so that no core is left idle
         self.length = self._block * self._devices * even_step(-(-blocks // self._devices), most)
         if self._undefined:

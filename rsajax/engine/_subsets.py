@@ -11,9 +11,10 @@ from jax import Array
 
 from rsajax.engine._random import name_words, random_word, seed_words
 from rsajax.measures._checks import check_integer
+from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import float64, is_traced
 
-CHUNK = 2048
+CPU_CHUNK, ACCELERATOR_CHUNK = 2048, 2**16
 
 
 def sample_subsets(n: int, *, size: int = 12, count: int = 100_000, seed: Any = 0) -> Any:
@@ -46,10 +47,11 @@ def check_listable(count: int, size: int) -> None:
 
 def sampled_subsets(seed: np.ndarray, n: int, size: int, start: int, stop: int) -> np.ndarray:
     subsets, name = np.empty((stop - start, size), np.int32), name_words(f"subsets/{size}")
+    chunk = CPU_CHUNK if on_cpu() else ACCELERATOR_CHUNK
     with float64():
-        for at in range(0, len(subsets), CHUNK):
-            numbers = np.arange(start + at, start + at + CHUNK).astype(np.uint32)
-            subsets[at : at + CHUNK] = np.asarray(_sample(seed, name, n, numbers, size))[: len(subsets) - at]
+        for at in range(0, len(subsets), chunk):
+            numbers = np.arange(start + at, start + at + chunk).astype(np.uint32)
+            subsets[at : at + chunk] = np.asarray(_sample(seed, name, n, numbers, size))[: len(subsets) - at]
     return subsets
 
 

@@ -12,9 +12,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from rsajax.measures._pairs import pairs, rows_at
+from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import ratio, root
 
-SLAB = 8  # columns added in one fused loop
+SLAB = 8  # columns that are written out, and so added in one fused loop
+ACCELERATOR_SLAB = 256  # columns in one reduction
 
 
 def _pair_sums(term: Callable[..., Array], *arrays: Array, weights: Array | None = None) -> Array:
@@ -23,21 +25,23 @@ def _pair_sums(term: Callable[..., Array], *arrays: Array, weights: Array | None
     i, j = pairs(n)
     columns, dtype = [array.swapaxes(0, 1) for array in arrays], arrays[0].dtype
 
+    def one_column(ends: list[Array], weight: Array | None) -> Array:
+        value = term(*ends)
+        if weight is not None:
+            value *= jnp.expand_dims(weight, range(value.ndim - len(batch)))
+        # The maximum changes no value. It stops a fused multiply-add, under which a² + b² ≠ b² + a².
+        return jnp.maximum(value, jnp.finfo(dtype).min)
+
     def add(total: Array, ends: list[Any], weights: Array | None) -> Array:
+        if len(ends[0]) > SLAB:
+            return total + jnp.sum(jax.vmap(one_column)(ends, weights), axis=0)
         for c in range(len(ends[0])):
-            value = term(*(end[c] for end in ends))
-            if weights is not None:
-                value *= jnp.expand_dims(weights[c], range(value.ndim - len(batch)))
-            # The maximum changes no value. It stops a fused multiply-add, under which a² + b² ≠ b² + a².
-            total += jnp.maximum(value, jnp.finfo(dtype).min)
+            total += one_column([end[c] for end in ends], None if weights is None else weights[c])
         return total
 
     if d <= SLAB:
-        return add(
-            jnp.zeros((), dtype),
-            [[rows_at(column, rows) for column in own] for own in columns for rows in (i, j)],
-            weights,
-        )
+        ends = [[rows_at(column, rows) for column in own] for own in columns for rows in (i, j)]
+        return add(jnp.zeros((), dtype), ends, weights)
 
     def add_slab(total: Array, slab: Any) -> tuple[Array, None]:
         return add(total, [jnp.expand_dims(own, axis) for own in slab[0] for axis in (2, 1)], slab[1]), None
@@ -47,8 +51,9 @@ def _pair_sums(term: Callable[..., Array], *arrays: Array, weights: Array | None
 
 
 def _slabs(columns: Array) -> Array:
-    padding = [(0, -len(columns) % SLAB)] + [(0, 0)] * (columns.ndim - 1)
-    return jnp.pad(columns, padding).reshape(-1, SLAB, *columns.shape[1:])
+    slab = SLAB if on_cpu() else min(len(columns), ACCELERATOR_SLAB)
+    padding = [(0, -len(columns) % slab)] + [(0, 0)] * (columns.ndim - 1)
+    return jnp.pad(columns, padding).reshape(-1, slab, *columns.shape[1:])
 
 
 def squared_euclidean(x: Array, weights: Array | None = None) -> Array:

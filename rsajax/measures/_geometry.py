@@ -6,6 +6,7 @@ so that whatever it held reaches neither a score nor a gradient, and `keep` take
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any
 
 import jax
@@ -15,11 +16,13 @@ from jax import Array
 from rsajax.measures import _distances
 from rsajax.measures._linalg import matrix_root
 from rsajax.measures._pairs import both, condition_count, pairs_within, square
+from rsajax.measures._platform import each
 from rsajax.measures._precision import ratio, root
 from rsajax.measures._shrinkage import times_precision
 
 DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis")
 STATIC = {"static": True}
+BATCH_VALUES = 2**24  # of the items that an accelerator takes together
 
 
 def stand_ins(keep: Array) -> Array:
@@ -195,7 +198,7 @@ def over_defined(function: Callable[[Any], Geometry], side: Geometry) -> Geometr
 
 
 def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
-    """Apply a function of single sides over their broadcast leading axes, one item at a time."""
+    """Apply a function of single sides over their broadcast leading axes, in bounded memory."""
     shape = jnp.broadcast_shapes(*(side.batch_shape for side in sides))
     if not shape:
         return function(*sides)
@@ -212,5 +215,6 @@ def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
     def one(items: list[Geometry | None]) -> Any:
         return function(*(item or side for item, side in zip(items, sides, strict=True)))
 
-    results = jax.lax.map(one, [flat(side) for side in sides])
+    values = sum(side.n**2 + prod(side.values.shape[len(side.batch_shape) :]) for side in sides)
+    results = each(one, [flat(side) for side in sides], BATCH_VALUES // values)
     return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), results)

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._platform import each, on_cpu
+
 COUNTED = 400  # up to this many values, comparing all pairs beats XLA's sort on CPU
 SOFT_ROWS = 64  # compared with all the values at a time
 
@@ -42,12 +44,12 @@ def centred_ranks(values: Array, keep: Array) -> Array:
         return jnp.sum(signs, axis=0, dtype=jnp.int32)
 
     def by_sorting(column: Array) -> Array:
-        ordered = jnp.sort(column)
-        below, up_to = (jnp.searchsorted(ordered, column, side=side) for side in ("left", "right"))
+        ordered, method = jnp.sort(column), "scan" if on_cpu() else "scan_unrolled"
+        below, up_to = (jnp.searchsorted(ordered, column, side, method=method) for side in ("left", "right"))
         return below + up_to - len(column)
 
     if len(values) <= COUNTED:
-        balance = jax.lax.map(by_counting, values)
+        balance = each(by_counting, values)
     else:
         balance = jnp.apply_along_axis(by_sorting, 0, values)
     dropped = jnp.sum(~keep, axis=0, dtype=jnp.int32, keepdims=True)
@@ -75,7 +77,7 @@ def kendall_sum(a: Array, b: Array, keep: Array) -> Array:
         signs = (b > item[1]).astype(jnp.int32) - (b < item[1]).astype(jnp.int32)
         return jnp.sum(signs, where=a > item[0], dtype=jnp.int32)
 
-    return jnp.sum(jax.lax.map(row, (a, b))).astype(a.dtype)
+    return jnp.sum(each(row, (a, b))).astype(a.dtype)
 
 
 def _discordant(a: Array, b: Array, keep: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Every compiled kernel lowers for CUDA and TPU in float64. That shows no more than that they lower."""
+"""The code for accelerators: it lowers for CUDA and TPU in float64, and is right on the device at hand."""
 
 import re
 
@@ -10,17 +10,27 @@ import rsajax
 from rsajax.engine import _core, _kernels
 from rsajax.engine._kernels import _permuted
 from rsajax.measures._geometry import Points
-from tests.variants import VARIANTS
+from tests.definitions import assert_close
+from tests.variants import VARIANTS, Y
 
 COMPILED = [kernel for kernel in (*_kernels.KERNELS, *_permuted.KERNELS) if not kernel.on_host]
 SIDES = Points(np.zeros((1, 3, 9, 12))), Points(np.zeros((1, 9, 2)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _as_on_an_accelerator():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax, "default_backend", lambda: "gpu")
+        jax.clear_caches()
+        yield
+    jax.clear_caches()
 
 
 def measure_for(kernel):
     if "CKA" in kernel.name:
         return rsajax.CKA()
     if "rank" in kernel.name:
-        return rsajax.RSA(distance=("cosine", "euclidean"))
+        return rsajax.RSA()
     return rsajax.Procrustes(rank=None if "Procrustes" in kernel.name else 2)
 
 
@@ -31,6 +41,7 @@ def check_lowers(function, *arguments):
             assert "f64" in module
             assert not re.search(r"custom_call @\w*(callback|lapack)", module)  # no trip to the host
     assert not re.search(r"bitcast_convert.*f64|complex<f64>", module)  # what TPUs lack
+    return module
 
 
 @pytest.mark.parametrize("kernel", COMPILED, ids=lambda kernel: kernel.name)
@@ -44,7 +55,9 @@ def test_kernels(kernel):
         prepared = _core.prepare(kernel, _core.reduce_side(measure, layers, 0), reference)
         return _core.score_blocks(kernel, measure, prepared, reference, blocks)
 
-    check_lowers(score, *SIDES, np.zeros((2, 8, size), np.int32))
+    module = check_lowers(score, *SIDES, np.zeros((2, 8, size), np.int32))
+    if kernel.name in ("rank products", "CKA dense products"):
+        assert "stablehlo.case" not in module  # a branch waits for the host
 
 
 def test_every_option_and_the_sampler():
@@ -53,3 +66,10 @@ def test_every_option_and_the_sampler():
         return subsets, [variant.measure()(x, y) for variant in VARIANTS]
 
     check_lowers(scores, np.zeros((9, 12)), np.zeros((9, 3)), np.zeros(2, np.uint32))
+
+
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if "precision" not in v.options][::2], ids=repr)
+def test_the_formulas_for_accelerators_give_the_same_scores(rng, quick_compiles, variant):
+    x = rng.normal(size=(2, 9, 300))
+    x[:, 1] = x[:, 0]
+    assert_close(variant.measure()(x, Y), [variant.expected(layer) for layer in x])

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._platform import on_cpu
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,13 @@ def stage(function: Callable[[], Any], subsets: Array) -> Any:
 
     XLA's CPU backend would otherwise repeat it inside each loop that reads it, whatever
     `optimization_barrier` says. It cannot fuse across a branch, and cannot see that no index is negative.
+    On an accelerator a branch would wait for the host.
     """
 
     def zeros() -> Any:
         return jax.tree.map(jnp.zeros_like, jax.eval_shape(function))
 
-    return jax.lax.cond(subsets[0, 0] >= 0, function, zeros)
+    return jax.lax.cond(subsets[0, 0] >= 0, function, zeros) if on_cpu() else function()
 
 
 def per_subset(function: Callable[[Geometry], Array], reference: Geometry, subsets: Array) -> Array:

@@ -16,7 +16,8 @@ from rsajax.measures._ranks import order_only
 from rsajax.measures._rsa import RSA
 
 MOST_SIGNS = 2**29  # draws × layers × pairs²
-BFLOAT16_SIZE = 32  # a pair has at most size² / 4 copies, and bfloat16 holds whole numbers up to 256
+BFLOAT16_WHOLE = 256  # it holds every whole number up to here
+TILE = 16  # matrix units want their sides to be multiples of this
 
 
 def _suits(measure: RSA, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
@@ -26,26 +27,37 @@ def _suits(measure: RSA, layers: Geometry, reference: Geometry, shape: Shape) ->
 
 
 def _prepare(layers: Geometry, reference: Geometry) -> tuple[Array, Array]:
-    distances = order_only(layers.values)
+    distances = jnp.pad(order_only(layers.values), ((0, 0), (0, -layers.values.shape[1] % TILE)))
     above, below = distances[:, :, None] > distances[:, None], distances[:, :, None] < distances[:, None]
-    return above.astype(jnp.bfloat16) - below.astype(jnp.bfloat16), jnp.isfinite(distances)
+    signs = above.astype(jnp.bfloat16) - below.astype(jnp.bfloat16)
+    return signs, (~jnp.isfinite(distances)).astype(jnp.bfloat16)
+
+
+def _product(matrix: Array, copies: Array, within: int) -> Array:
+    """Exactly, for entries of −1, 0 or 1. No partial sum is above `within`, the sum of the copies."""
+    kept = jnp.bfloat16 if within <= BFLOAT16_WHOLE else jnp.float32
+
+    def times(whole: Array) -> Array:
+        product = jnp.matmul(
+            matrix, whole.astype(matrix.dtype), precision="default", preferred_element_type=kept
+        )
+        return product.astype(copies.dtype)
+
+    if within <= 2 * BFLOAT16_WHOLE:  # one pair has at most size² / 4 copies
+        return times(copies)
+    return times(copies % BFLOAT16_WHOLE) + times(copies - copies % BFLOAT16_WHOLE)
 
 
 def _score(measure: RSA, prepared: tuple[Array, Array], reference: Geometry, subsets: Array) -> Array:
-    signs, known = prepared
-    narrow, precision = (
-        (jnp.bfloat16, "default") if len(subsets) <= BFLOAT16_SIZE else (jnp.float32, "highest")
-    )
+    (signs, unknown), within = prepared, pair_count(len(subsets))
 
     def sums(table: Array, bits: int, total: Array) -> tuple[Array, Array]:
-        copies, reference_ranks = table[None, :-1] & ((1 << bits) - 1), table[None, :-1] >> bits
-        factors = signs.astype(narrow), copies[0].astype(narrow)
-        ranks = jnp.matmul(*factors, precision=precision, preferred_element_type=jnp.float32).astype(
-            table.dtype
-        )
-        spoiled = jnp.any(~known[..., None] & (copies > 0), axis=1)
-        squares = jnp.where(spoiled, 0, jnp.sum(copies * ranks * ranks, axis=1, dtype=table.dtype))
-        return jnp.sum(ranks * reference_ranks, axis=1, dtype=table.dtype), squares
+        table = jnp.pad(table[:-1], ((0, signs.shape[1] + 1 - len(table)), (0, 0)))
+        copies, reference_ranks = table & ((1 << bits) - 1), table >> bits
+        ranks = _product(signs, copies, within)
+        squares = jnp.sum(copies[None] * ranks * ranks, axis=1, dtype=table.dtype)
+        product = jnp.sum(ranks * reference_ranks[None], axis=1, dtype=table.dtype)
+        return product, jnp.where(_product(unknown, copies, within) > 0, 0, squares)
 
     return score_from_table(measure, reference, subsets, sums)
 

@@ -19,6 +19,7 @@ from rsajax.engine._kernels._kernel import Kernel, Shape, per_subset, side_bytes
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 from rsajax.measures._pairs import pair_count, pairs_within, rows_at
+from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import ratio, root
 from rsajax.measures._ranks import COUNTED, centred_ranks, order_only
 from rsajax.measures._rsa import RSA
@@ -71,7 +72,7 @@ def _prepare(layers: Geometry, reference: Geometry) -> Order:
 def _ranks(distances: Array, different: Array, subsets: Array) -> Array:
     """`centred_ranks` in one fused loop. Rounding keeps order, so float32 will do if it leaves no tie."""
     within = len(distances)
-    if within > PACKED_PAIRS:
+    if within > PACKED_PAIRS or not on_cpu():
         return centred_ranks(distances, different)
 
     def with_ties() -> Array:
