@@ -1,6 +1,7 @@
 """Work shared among the processes of `jax.distributed`, and among the threads of one."""
 
 import io
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +10,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from rsajax.measures._platform import on_cpu
+
 Message = dict[str, Any]  # of arrays
+ACCELERATOR_WORKERS = 8  # which copy and summarise results while the device makes more
 
 
 def is_leader() -> bool:
@@ -39,6 +43,12 @@ def exchange(messages: list[Message]) -> list[Message]:
 
 def from_leader(**values: Any) -> Message:
     return exchange([values])[0]
+
+
+def worker_count() -> int:
+    """XLA gives a small block one core, so on CPU each core takes its own chunks."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if on_cpu() else min(cores, ACCELERATOR_WORKERS)
 
 
 def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: int) -> Iterator[Any]:

@@ -17,7 +17,7 @@ from rsajax.measures._platform import each, on_cpu
 from rsajax.measures._procrustes import Procrustes, narrowed
 
 STANDARDIZATIONS = (None, "inventory", "subset")
-CPU_BLOCK, CPU_BLOCK_BYTES = 520, 2**21  # not 512 subsets, whose rows would share cache sets
+CPU_BLOCK, CPU_BLOCK_BYTES = 264, 2**21  # not 256 subsets, whose rows would share cache sets
 ACCELERATOR_BLOCK, ACCELERATOR_BLOCK_BYTES = 2**18, 2**29
 
 

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from rsajax.data._processes import Message, exchange, from_leader, in_threads, is_leader
+from rsajax.data._processes import Message, exchange, from_leader, in_threads, is_leader, worker_count
 from rsajax.data._progress import progress_bar
 from rsajax.engine._digest import fold_draws, membership
 from rsajax.engine._job import Job, Sides
 from rsajax.engine._plan import PERMUTATIONS, SUBSETS, Table
-from rsajax.engine._scorer import Scorer, worker_count
+from rsajax.engine._scorer import Scorer
 from rsajax.engine._series import Series, digest_name
 from rsajax.engine._workspace import Workspace
 

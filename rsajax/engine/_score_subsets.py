@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rsajax.data._processes import in_threads
+from rsajax.data._processes import in_threads, worker_count
 from rsajax.engine._core import STANDARDIZATIONS, reduce_side, score_traced
 from rsajax.engine._named_measures import as_measure
-from rsajax.engine._scorer import Scorer, worker_count
+from rsajax.engine._scorer import Scorer
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure

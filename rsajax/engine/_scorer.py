@@ -1,6 +1,5 @@
 """The core on concrete inputs: float64 scores on the host, a chunk at a time, from all local devices."""
 
-import os
 from functools import cache, partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from rsajax.data._processes import worker_count
 from rsajax.engine import _core
 from rsajax.engine._job import even_step
 from rsajax.engine._kernels._kernel import Kernel
@@ -19,14 +19,7 @@ from rsajax.measures._precision import float64
 
 CHUNK_BLOCKS = 32  # for each device: enough work to hide a dispatch, little enough to share out
 CHUNK_SCORES = 2**22
-ACCELERATOR_WORKERS = 8  # which copy and summarise scores while the device makes more
 BY_BLOCK, BY_SUBSET, WHOLE = PartitionSpec("subsets"), PartitionSpec(None, None, "subsets"), PartitionSpec()
-
-
-def worker_count() -> int:
-    """XLA gives a small block one core, so on CPU each core takes its own chunks."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return cores if on_cpu() else min(cores, ACCELERATOR_WORKERS)
 
 
 @cache
@@ -64,7 +57,7 @@ class Scorer:
             CHUNK_BLOCKS // self._batch[0], CHUNK_SCORES // (self._block * self._batch[0] * self._batch[1])
         )
         if blocks >= 2 * worker_count() and on_cpu():
-            most = min(most, -(-blocks // worker_count()))  # so that no core is left idle
+            most = even_step(-(-blocks // worker_count()), most)  # so that no core is left idle
         self.length = self._block * self._devices * even_step(-(-blocks // self._devices), most)
         if self._undefined:
             return

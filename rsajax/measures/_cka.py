@@ -36,7 +36,9 @@ class CKA(Measure):
     def bounds(self) -> tuple[float, float]:
         return -1.0 if self.debiased else 0.0, 1.0
 
-    def _reduce(self, side: Geometry, index: int) -> Distances:
+    def _reduce(self, side: Geometry, index: int) -> Geometry:
+        if index == 1 and isinstance(side, Points) and side.values.shape[-1] * 200 < side.n:
+            return Points(side.coordinates())  # its distances are quicker to compute than to fetch
         return Distances(side.squared(), are_squared=True)
 
     def _centred_kernel(self, side: Geometry) -> Array:

@@ -86,7 +86,8 @@ def test_direct_kernel(rng, name, standardize, case):
         ("rank products", 36, 34),
         ("host sort", 900, 110),
         ("CKA pair products", 30, 22),
-        ("CKA row sums", 30, 22),
+        ("CKA row sums", 500, 22),
+        ("CKA dense row sums", 30, 22),
         ("Procrustes pair products", 30, 22),
     ],
 )
@@ -103,8 +104,9 @@ def test_large_subsets(rng, force, kernel, n, size):
 
 
 @pytest.mark.parametrize("case", [smooth, tied, outlier, degenerate])
-def test_row_sums(rng, force, monkeypatch, case):
-    force("CKA row sums")
+@pytest.mark.parametrize("kernel", ["CKA row sums", "CKA dense row sums"])
+def test_row_sums(rng, force, monkeypatch, kernel, case):
+    force(kernel)
     monkeypatch.setattr("rsajax.engine._kernels._row_sums.UNROLLED", 0)
     (x, y), subsets = case(rng), rows(rng, True, count=40)
     expected = definitions.subset_scores("cka", x, y, subsets)

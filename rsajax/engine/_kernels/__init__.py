@@ -19,7 +19,7 @@ KERNELS = (
     _rank_products.KERNEL,
     _host_sort.KERNEL,
     _rank_scan.KERNEL,
-    _row_sums.KERNEL,
+    *_row_sums.KERNELS,
     *_pair_products.KERNELS,
     _top_components.KERNEL,
     _direct.NARROWED_KERNEL,

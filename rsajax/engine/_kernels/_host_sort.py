@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rsajax.data._processes import in_threads, worker_count
 from rsajax.engine._kernels._kernel import Kernel, Shape
 from rsajax.engine._kernels._rank_scan import is_ranked, scan_cost
 from rsajax.measures._geometry import Geometry, Points
@@ -31,16 +32,21 @@ def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape
 
 def _dense(distances: np.ndarray) -> np.ndarray:
     """From 1 up, with 0 for the undefined. A last entry, above all, is for a condition against its copy."""
-    known = np.isfinite(distances)
-    ranks = np.zeros(len(distances) + 1, np.int32)
-    ranks[:-1][known] = 1 + np.unique(distances[known], return_inverse=True)[1]
-    ranks[-1] = len(ranks)
+    values = np.where(np.isfinite(distances), distances, -np.inf)
+    # An argsort is ten times as slow as a sort. So sort with the place in the low bits, and mend what they hid.
+    low = 2 ** len(values).bit_length() - 1
+    order = np.sort(values.view(np.int64) & ~low | np.arange(len(values))) & low
+    nearly = values.take(order)
+    mend = np.argsort(nearly, kind="stable")
+    ordered, ranks = nearly.take(mend), np.full(len(values) + 1, len(values) + 1, np.int32)
+    ranks[order.take(mend)] = np.cumsum(ordered != np.append(-np.inf, ordered[:-1]), dtype=np.int32)
     return ranks
 
 
-def _prepare(layers: Geometry, reference: Geometry) -> tuple[np.ndarray, np.ndarray | None]:
-    fixed = None if isinstance(reference, Points) else _dense(reference.values)
-    return np.stack([_dense(layer) for layer in layers.values]), fixed
+def _prepare(layers: Geometry, reference: Geometry) -> tuple[list[np.ndarray], np.ndarray | None]:
+    fixed = [] if isinstance(reference, Points) else [reference.values]
+    ranks = list(in_threads(_dense, [*layers.values, *fixed], worker_count()))
+    return ranks[: len(layers.values)], ranks[-1] if fixed else None
 
 
 @jax.jit
@@ -61,7 +67,7 @@ def _centred(ordered: np.ndarray, kept: np.ndarray) -> np.ndarray | None:
 
 
 def _score(
-    measure: RSA, prepared: tuple[np.ndarray, Any], reference: Geometry, subsets: np.ndarray
+    measure: RSA, prepared: tuple[list[np.ndarray], Any], reference: Geometry, subsets: np.ndarray
 ) -> np.ndarray:
     (layers, fixed), n, (i, j) = prepared, reference.n, pairs(len(subsets))
     ends = [np.ascontiguousarray(subsets.T).take(own, axis=1) for own in (i, j)]

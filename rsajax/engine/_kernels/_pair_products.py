@@ -84,20 +84,13 @@ def settled(scores: Array, measure: Measure, layers: Geometry, reference: Geomet
 def _score_procrustes(
     kind: type[Gathered], measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array
 ) -> Array:
-    (table, layers), (i, j) = prepared, pairs(len(subsets))
+    table, layers = prepared
     dx, (u, v) = kind.of(table, subsets, reference.n), unit_plane(reference, subsets)
-
-    def product(a: Array, b: Array) -> Array:
-        return rows_at(a, i) * rows_at(b, j)
-
-    # Apart, because XLA stores a gather that has two uses, and then reads it one value at a time.
-    products = (lambda: product(u, u), lambda: product(v, v), lambda: (product(u, v) + product(v, u)) / 2)
-    weights = [stage(function, subsets) for function in products]
 
     def similarity() -> Array:
         spread = dx.plain()
         scale = ratio(jnp.full_like(spread, -len(subsets)), spread, at_zero=0)  # −1 / ‖X‖²_F
-        scores = planar_similarity(measure, *(dx.weighted(weight) * scale for weight in weights))
+        scores = planar_similarity(measure, *(form * scale for form in dx.forms(u, v)))
         return jnp.where(spread == 0, jnp.nan, scores)
 
     return settled(

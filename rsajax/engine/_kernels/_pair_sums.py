@@ -7,6 +7,7 @@ into one loop that stores nothing. On accelerators they are dense products over 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +32,12 @@ def pairs_by_row(size: int) -> np.ndarray:
     """[size, size − 1]: the pairs that each row is in."""
     i, j = pairs(size)
     return np.array([np.flatnonzero((i == row) | (j == row)) for row in range(size)], np.int32)
+
+
+def membership(subsets: Array, n: int, dtype: Any) -> Array:
+    """[block, n]: the copies of each condition in each subset."""
+    block = subsets.shape[1]
+    return jnp.zeros((block, n), jnp.int32).at[jnp.arange(block)[None], subsets].add(1).astype(dtype)
 
 
 def square_rows(condensed: Array) -> Array:
@@ -84,6 +91,28 @@ class Gathered:
     def weighted(self, weights: Array) -> Array:
         return self._sum(lambda d, weight: d * weight[:, None], weights)
 
+    def forms(self, u: Array, v: Array) -> list[Array]:
+        """½ uᵀDu, ½ vᵀDv and ½ uᵀDv, for u and v [size, block]."""
+        i, j = pairs(len(u))
+        if len(i) <= UNROLLED and type(self) is Gathered:
+            rows = [np.flatnonzero(i == row) for row in range(len(u) - 1)]
+            du, dv = (
+                [total(self._terms[pair] * w[j[pair], :, None] for pair in row) for row in rows]
+                for w in (u, v)
+            )
+            uu, vv, uv, vu = (
+                total(row * w[k, :, None] for k, row in enumerate(sums))
+                for w, sums in ((u, du), (v, dv), (u, dv), (v, du))
+            )
+            return [uu, vv, (uv + vu) / 2]
+
+        def product(a: Array, b: Array) -> Array:
+            return rows_at(a, i) * rows_at(b, j)
+
+        # Apart, because XLA stores a gather that has two uses, and then reads it one value at a time.
+        products = (lambda: product(u, u), lambda: product(v, v), lambda: (product(u, v) + product(v, u)) / 2)
+        return [self.weighted(stage(function, self.subsets)) for function in products]
+
     def row_moments(self) -> tuple[Array, Array]:
         """Σ r and Σ r², where r is the sum of a row of a subset's square D."""
         if len(self.positions) <= UNROLLED:
@@ -104,9 +133,7 @@ class Dense(Gathered):
 
     @cached_property
     def _members(self) -> Array:
-        return jnp.sum(
-            self.subsets.T[..., None] == jnp.arange(self.n)[None, None], axis=1, dtype=self.table.dtype
-        )
+        return membership(self.subsets, self.n, self.table.dtype)
 
     def _rows(self, table: Array) -> Array:
         return (self._members @ table.reshape(self.n, -1)).reshape(len(self._members), self.n, -1)

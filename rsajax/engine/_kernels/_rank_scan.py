@@ -128,14 +128,20 @@ def _cubes(table: Array, bits: int, orders: Order) -> tuple[Array, Array]:
     return (carry >> bits).astype(table.dtype), carry & low == 0
 
 
-def _sums_packed(orders: Order, table: Array, bits: int, total: Array) -> tuple[Array, Array]:
+def _sums_packed(within: int, orders: Order, table: Array, bits: int, total: Array) -> tuple[Array, Array]:
     """An average rank is the mean of the ranks with ties taken forwards and backwards."""
-    copies = table & ((1 << bits) - 1)
-    own = jnp.sum(copies * (table >> bits), axis=0, dtype=table.dtype, keepdims=True)
+
+    def among_copies() -> tuple[Array, Array]:
+        copies = table & ((1 << bits) - 1)
+        own = jnp.sum(copies * (table >> bits), axis=0, dtype=table.dtype, keepdims=True)
+        return own, jnp.sum(copies**3, axis=0, dtype=table.dtype)
+
+    # Without repeats no pair has a copy, and the reference's centred ranks sum to 0.
+    own, copies_cubed = jax.lax.cond(jnp.all(total == within), lambda: (0 * total[None], total), among_copies)
     forwards = _walk(table, bits, orders.positions)
 
     def untied() -> tuple[Array, Array]:
-        squares = (total**3 - jnp.sum(copies**3, axis=0, dtype=table.dtype)) // 3
+        squares = (total**3 - copies_cubed) // 3
         return 2 * forwards + own, jnp.broadcast_to(squares, forwards.shape)
 
     def tied() -> tuple[Array, Array]:
@@ -165,7 +171,8 @@ def _sums_by_groups(orders: Order, table: Array, bits: int, total: Array) -> tup
 
 
 def _score(measure: RSA, orders: Order, reference: Geometry, subsets: Array) -> Array:
-    sums = _sums_packed if pair_count(len(subsets)) <= PACKED_PAIRS else _sums_by_groups
+    within = pair_count(len(subsets))
+    sums = partial(_sums_packed, within) if within <= PACKED_PAIRS else _sums_by_groups
     return score_from_table(measure, reference, subsets, partial(sums, orders))
 
 
