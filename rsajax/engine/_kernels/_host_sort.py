@@ -33,7 +33,7 @@ def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape
 def _dense(distances: np.ndarray) -> np.ndarray:
     """From 1 up, with 0 for the undefined. A last entry, above all, is for a condition against its copy."""
     values = np.where(np.isfinite(distances), distances, -np.inf)
-    # An argsort is ten times as slow as a sort. So sort with the place in the low bits, and mend what they hid.
+    # An argsort is far slower than a sort. So sort with the place in the low bits, then mend what they hid.
     low = 2 ** len(values).bit_length() - 1
     order = np.sort(values.view(np.int64) & ~low | np.arange(len(values))) & low
     nearly = values.take(order)
