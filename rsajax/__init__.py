@@ -34,6 +34,8 @@ _HOMES = {
     "read_alignment": "speech._alignment",
     "extract": "encoders._extract",
     "load_encoder": "encoders._load",
+    "make_encoder": "encoders._custom",
+    "add_features": "encoders._given",
 }
 __all__ = [
     "CKA",
@@ -45,6 +47,7 @@ __all__ = [
     "Result",
     "Store",
     "Tokens",
+    "add_features",
     "adjust_p",
     "bootstrap_groups",
     "cka",
@@ -52,6 +55,7 @@ __all__ = [
     "extract",
     "load_encoder",
     "load_result",
+    "make_encoder",
     "noise_ceiling",
     "permutation_test",
     "procrustes",
@@ -70,7 +74,9 @@ if TYPE_CHECKING:
     from rsajax import speech
     from rsajax.data._store import Store
     from rsajax.data._tokens import Tokens
+    from rsajax.encoders._custom import make_encoder
     from rsajax.encoders._extract import extract
+    from rsajax.encoders._given import add_features
     from rsajax.encoders._load import load_encoder
     from rsajax.engine._protocol import Protocol
     from rsajax.engine._resampling import Bootstrap

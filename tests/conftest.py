@@ -9,7 +9,7 @@ from scipy.io import loadmat
 import rsajax
 from rsajax.engine import _kernels
 from tests.corpora import make_corpus
-from tests.encoders import tiny_wav2vec2
+from tests.encoders import tiny
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -99,4 +99,4 @@ def store(tmp_path, corpus):
 
 @pytest.fixture(scope="session")
 def checkpoint(tmp_path_factory):
-    return tiny_wav2vec2.save(tmp_path_factory.mktemp("tiny-wav2vec2"))
+    return tiny.save(tmp_path_factory.mktemp("tiny-wav2vec2"))

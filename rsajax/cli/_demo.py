@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from rsajax.cli._store import run_extract, run_tokens
+from rsajax.cli._extract import run_extract
 from rsajax.cli._sweep import Request, run_sweep
+from rsajax.cli._tokens import run_tokens
 from rsajax.data._folder import Folder
 from rsajax.encoders._load import load_encoder
 from rsajax.speech._synthetic import LANGUAGES, speak

@@ -73,7 +73,7 @@ def tokens(corpus: Path, out: Path, tier: str | None, strict: bool, **tracker: A
 
     CORPUS is a folder of audio files, each with a TextGrid of the same name beside it.
     """
-    from rsajax.cli._store import run_tokens
+    from rsajax.cli._tokens import run_tokens
     from rsajax.speech import Tracker
 
     run_tokens(corpus, out, tracker=Tracker(**tracker), tier=tier, strict=strict)
@@ -85,21 +85,44 @@ def tokens(corpus: Path, out: Path, tier: str | None, strict: bool, **tracker: A
     "--model",
     "models",
     multiple=True,
-    required=True,
     metavar="NAME",
-    help="logmel, or a wav2vec2 hub name or folder. NAME:untrained-SEED is its twin. Repeatable.",
+    help="A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc or noise. Repeatable.",
 )
+@click.option(
+    "--controls", is_flag=True, help="Add untrained twins of up to 3 architectures, with 3 seeds each."
+)
+@click.option(
+    "--encoder",
+    "encoders",
+    multiple=True,
+    metavar="MODULE:NAME",
+    help="Your own, made by rsajax.make_encoder. Repeatable.",
+)
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="NAME=PATH",
+    help="Computed elsewhere: a .npy file for the tokens, or a folder of frames. Repeatable.",
+)
+@click.option("--hop", type=float, metavar="SECONDS", help="The step between those frames.")
+@click.option("--offset", type=float, metavar="SECONDS", help="The first one's centre. [default: half a hop]")
+@click.option(
+    "--layers", metavar="LIST", help="Such as 0,6,-1 or 4-8, for models with layers. [default: all]"
+)
+@click.option(
+    "--max-tokens",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Keep N random tokens of each category, for every system of STORE from now on; 0 keeps all.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of that choice.")
 @STRICT
-def extract(store: Path, models: tuple[str, ...], strict: bool) -> None:
-    """Add each model's features, for all layers, to STORE."""
-    from rsajax.cli._store import run_extract
-    from rsajax.data._store import Store
-    from rsajax.encoders._load import load_encoder
+def extract(**options: Any) -> None:
+    """Add each system's features to STORE."""
+    from rsajax.cli._extract import run_extractions
 
     _start_jax()
-    Store(store)  # a wrong path should not wait for a download
-    for model in models:
-        run_extract(store, load_encoder(model), strict=strict)
+    run_extractions(**options)
 
 
 @main.command()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rsajax.cli._measures import parse_measures
-from rsajax.cli._store import listing
+from rsajax.cli._tokens import listing
 from rsajax.data._processes import is_leader
 from rsajax.data._store import Store
 from rsajax.data._tables import write_table

@@ -1,15 +1,16 @@
 """The token store: a table of tokens, and each system's features for them, one file a recording."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rsajax.data._files import atomic, read_array
+from rsajax.data._features import Features
+from rsajax.data._files import atomic
 from rsajax.data._folder import Folder
 from rsajax.data._tokens import Tokens
 from rsajax.measures._checks import check_option
@@ -28,7 +29,7 @@ def tokens_path(folder: Folder) -> Path:
 
 
 def features_path(folder: Folder, system_key: str, recording: str) -> Path:
-    return folder.path / "features" / system_key / f"{recording}.npy"
+    return folder.path / "features" / system_key / f"{recording}.npz"
 
 
 def write_tokens(folder: Folder, tokens: pd.DataFrame) -> None:
@@ -36,17 +37,34 @@ def write_tokens(folder: Folder, tokens: pd.DataFrame) -> None:
         tokens.to_parquet(file, index=False)
 
 
+def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
+    """A mask of each category's first few measured tokens, in a random order; without a cap, of all.
+
+    A token's place in that order is its own. So more recordings, or a lower cap, ask nothing new of the rest.
+    """
+    if cap is None:
+        return pd.Series(True, tokens.index)
+    measured = tokens[tokens[FORMANTS].notna().all(axis=1)]
+    names = f"cap/{cap['seed']}/" + measured["recording"] + "/" + measured["row"].astype(str)
+    order = names.map(lambda name: hashlib.sha256(name.encode()).hexdigest()).sort_values(kind="stable").index
+    return (measured.loc[order].groupby("label").cumcount() < cap["max_tokens"]).reindex(
+        tokens.index, fill_value=False
+    )
+
+
 class Store:
     """Tokens with their formants and features, as `rsajax tokens` and `rsajax extract` wrote them.
 
-    `systems()` and `reference()` hold the same tokens: those with both formants, in recordings
-    that no system had to skip. Their `clusters` are each token's "speaker" or "recording".
+    `systems()` and `reference()` hold the same tokens: those with both formants, within the store's
+    cap, in recordings that no system had to skip. Their `clusters` are each token's "speaker" or "recording".
     """
 
     def __init__(self, path: str | os.PathLike[str], *, clusters: str = "speaker") -> None:
         check_option("value of clusters", clusters, CLUSTERS)
         self._folder, self._clusters = store_folder(path), CLUSTERS[clusters]
-        self._systems: dict[str, Any] = self._folder.read().get("systems", {})
+        manifest = self._folder.read()
+        self._systems: dict[str, Any] = manifest.get("systems", {})
+        self._cap = manifest.get("cap")
         try:
             self._tokens = pd.read_parquet(tokens_path(self._folder))
         except (OSError, ValueError):
@@ -70,11 +88,11 @@ class Store:
     @cached_property
     def _admitted(self) -> pd.DataFrame:
         skipped = {recording for entry in self._systems.values() for recording in entry["skipped"]}
-        tokens = self._tokens.assign(row=self._tokens.groupby("audio").cumcount())
+        tokens = self._tokens[within_cap(self._tokens, self._cap)]
         return tokens[tokens[FORMANTS].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
 
-    def _as_tokens(self, values: Any) -> Tokens:
-        return Tokens(values, self._admitted["label"], clusters=self._admitted[self._clusters])
+    def _as_tokens(self, values: Any, layers: list[int] | None = None) -> Tokens:
+        return Tokens(values, self._admitted["label"], self._admitted[self._clusters], layers=layers)
 
     def reference(self) -> Tokens:
         """F1 and F2 of each token, in Hz."""
@@ -87,46 +105,12 @@ class Store:
         chosen = list(self._systems) if names is None else [names] if isinstance(names, str) else list(names)
         for name in chosen:
             check_option("system", name, self._systems)
-        return {name: self._as_tokens(self._features(name)) for name in chosen}
+        return {name: self._features(name) for name in chosen}
 
-    def _features(self, name: str) -> "Features":
+    def _features(self, name: str) -> Tokens:
         entry = self._systems[name]
         parts = [
             (features_path(self._folder, entry["key"], group["recording"].iloc[0]), group["row"].to_numpy())
             for _, group in self._admitted.groupby("audio", sort=False)
         ]
-        features = Features(name, parts, (entry["layers"], len(self._admitted), entry["width"]))
-        for path, _ in parts:
-            if not path.exists():
-                raise features.fault(path)
-        return features
-
-
-class Features:
-    """An array [layers, tokens, d] that lies on disk, one file a recording."""
-
-    def __init__(self, name: str, parts: list[tuple[Path, np.ndarray]], shape: tuple[int, int, int]) -> None:
-        self._name, self._parts, self.shape = name, parts, shape
-
-    def fault(self, path: Path) -> ValueError:
-        return ValueError(
-            f"the features of {self._name} are out of date or damaged ({path}); "
-            "run `rsajax extract` again for that model, which computes only what is missing"
-        )
-
-    def _layer(self, layer: int) -> np.ndarray:
-        pieces = [np.empty((0, self.shape[2]), np.float32)]
-        for path, rows in self._parts:
-            if (stored := read_array(path)) is None:
-                raise self.fault(path)
-            pieces.append(stored[layer, rows])
-        return np.concatenate(pieces)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        return self._layer(key) if isinstance(key, int) else np.asarray(self)[key]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.stack([self._layer(layer) for layer in range(len(self))], dtype=dtype)
+        return self._as_tokens(Features(name, parts, entry["layers"], entry["width"]), entry["layers"])

@@ -14,10 +14,10 @@ class Tokens:
 
     `values` is [tokens, d], [layers, tokens, d], or a mapping from layer names to [tokens, d]. A sweep
     reads one layer at a time, so it may be memory-mapped. `labels` gives each token's category, and
-    `clusters` its speaker or recording.
+    `clusters` its speaker or recording. `layers` numbers a leading axis that does not count from 0.
     """
 
-    def __init__(self, values: Any, labels: Any, clusters: Any = None) -> None:
+    def __init__(self, values: Any, labels: Any, clusters: Any = None, *, layers: Any = None) -> None:
         self.labels = as_labels(labels, "the tokens' labels")
         self.clusters = None if clusters is None else as_labels(clusters, "the tokens' clusters")
         if self.clusters is not None and len(self.clusters) != len(self.labels):
@@ -26,6 +26,13 @@ class Tokens:
             self.values: Any = {name: self._checked(layer, (2,)) for name, layer in values.items()}
         else:
             self.values = self._checked(values, (2, 3))
+        self.layers = None if layers is None else np.ravel(layers).tolist()
+        if self.layers is not None:
+            leading = getattr(self.values, "shape", ())[:-2]
+            if leading != (len(self.layers),) or len(set(self.layers)) < len(self.layers):
+                raise ValueError(
+                    f"layers must name each item of the values' leading axis once, not {layers!r}"
+                )
 
     def _checked(self, values: Any, ranks: tuple[int, ...]) -> Any:
         if hasattr(values, "iloc") or not hasattr(values, "shape"):

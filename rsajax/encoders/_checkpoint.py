@@ -1,10 +1,19 @@
 """A checkpoint's files, from a folder or from the Hugging Face hub."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from rsajax.encoders._pytorch_file import read_pytorch_file
+
+Tensors = dict[str, Callable[[], np.ndarray]]  # each is read when it is called
+WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+NAMES = 'a model is "logmel", "mfcc", "noise", a folder, or NAME or NAME@REVISION on the Hugging Face hub'
 
 
 class Checkpoint:
@@ -18,7 +27,7 @@ class Checkpoint:
         if self._folder is None:
             # The hub's cache names a folder by its commit. Later files then come from that same commit.
             self.revision = pinned or None
-            self.revision = self._required("config.json").parent.name
+            self.revision = self._first("config.json").parent.name
 
     def _find(self, file: str) -> Path | None:
         if self._folder is not None:
@@ -29,34 +38,80 @@ class Checkpoint:
             return Path(hf_hub_download(self._repository, file, revision=self.revision))
         except errors.RemoteEntryNotFoundError:
             return None
-        except (errors.HFValidationError, errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
+        except errors.RevisionNotFoundError:
+            raise ValueError(f"the hub has no revision {self.revision!r} of it") from None
+        except (errors.HFValidationError, errors.RepositoryNotFoundError):
             raise ValueError(
-                'it is not "logmel", a folder, or a checkpoint that the hub lets you read'
+                f"it is no folder, and no checkpoint that the hub lets you read; {NAMES}"
             ) from None
         except Exception as error:  # the hub's client passes on whatever its transport raises
-            reason = str(error).strip().partition("\n")[0]
+            self._unreached = str(error.__cause__ or error).strip().partition("\n")[0]
+            return None  # offline, the cache may hold another of the files that would do
+
+    def _first(self, *files: str) -> Path:
+        self._unreached = ""
+        for file in files:
+            if (path := self._find(file)) is not None:
+                return path
+        if self._unreached:
             raise ValueError(
-                f"it is not a folder, and {file} could not be downloaded from the hub ({reason})"
-            ) from None
+                f"it is no folder, and {files[0]} is not cached and could not be downloaded "
+                f"({self._unreached}); {NAMES}"
+            )
+        raise ValueError(f"it has no {' or '.join(files)}")
 
-    def _required(self, file: str) -> Path:
-        path = self._find(file)
-        if path is None:
-            raise ValueError(f"it has no {file}")
-        return path
+    def config(self) -> dict[str, Any]:
+        return _settings(self._first("config.json"))
 
-    def settings(self, file: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads(self._required(file).read_bytes()))
-        except (json.JSONDecodeError, UnicodeDecodeError, TypeError):
-            raise ValueError(f"its {file} is not a JSON object") from None
+    def preprocessor(self) -> dict[str, Any]:
+        settings = _settings(self._first("preprocessor_config.json", "processor_config.json"))
+        return settings.get("feature_extractor", settings)
 
-    def tensors(self) -> dict[str, np.ndarray]:
-        from safetensors import SafetensorError
-        from safetensors.numpy import load_file
+    def tensors(self) -> Tensors:
+        paths = [self._first(*(file + suffix for file in WEIGHTS for suffix in ("", ".index.json")))]
+        if paths[0].suffix == ".json":
+            shards = _settings(paths[0]).get("weight_map")
+            if not isinstance(shards, dict) or any(Path(str(file)).name != file for file in shards.values()):
+                raise ValueError(f"{paths[0]} does not list files that lie beside it")
+            paths = [self._first(file) for file in sorted(set(shards.values()))]
+        tensors: Tensors = {}
+        for path in paths:
+            with _reading(path):
+                own = _read_safetensors(path) if path.suffix == ".safetensors" else read_pytorch_file(path)
+            tensors |= {name: _reading(path)(read) for name, read in own.items()}
+        return tensors
 
-        path = self._required("model.safetensors")
-        try:
-            return load_file(path)
-        except SafetensorError as error:
-            raise ValueError(f"{path} is damaged or cut short ({error})") from None
+
+def _settings(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise ValueError(f"its {path.name} is not a JSON object") from None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:
+        raise ValueError(str(error)) from None
+    except Exception as error:  # a damaged pickle can raise anything
+        with path.open("rb") as file:
+            if file.read(23) == b"version https://git-lfs":
+                raise ValueError(
+                    f"{path} is a Git LFS pointer, not the weights; run `git lfs pull`"
+                ) from None
+        raise ValueError(f"{path} is damaged or cut short ({error}); download it again") from None
+
+
+def _read_safetensors(path: Path) -> Tensors:
+    from safetensors import safe_open
+
+    def read(name: str) -> np.ndarray:
+        with safe_open(path, "numpy") as file:  # anew, or every page that was read would stay mapped
+            if not (kind := file.get_slice(name).get_dtype()).startswith("F8"):
+                return file.get_tensor(name)
+        raise NotImplementedError(f"{path} is quantised to {kind}; rsajax reads floats of 16, 32 and 64 bits")
+
+    with safe_open(path, "numpy") as file:
+        return {name: partial(read, name) for name in file.keys()}  # noqa: SIM118

@@ -1,29 +1,33 @@
-"""Adding a system's pooled features to a store, one recording at a time."""
+"""Adding a system's pooled features to a store: what is missing, what it will take, and the record of it."""
 
 import os
+import shutil
+import sys
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
+from typing import Any
 
-import jax
-import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
-from rsajax.data._audio import read_audio
-from rsajax.data._files import cache_key, checksum, read_array, write_array
-from rsajax.data._processes import exchange, from_leader, in_threads, is_leader
-from rsajax.data._progress import progress_bar
+from rsajax.data._features import held
+from rsajax.data._files import cache_key
+from rsajax.data._folder import Folder
+from rsajax.data._processes import exchange, is_leader
 from rsajax.data._skipped import Skipped
-from rsajax.data._store import Store, features_path, store_folder
-from rsajax.encoders._encoder import Encoder, Frames, pool
+from rsajax.data._store import Store, features_path, store_folder, within_cap
+from rsajax.encoders._encoder import CONTEXT, WINDOW_SECONDS, Encoder
+from rsajax.encoders._pipeline import Task, hear_all
+from rsajax.measures._checks import check_integer
 
-RECIPE = 1  # part of the cache key: raise it when resampling, a port or pooling changes its values
+RECIPE = 1, WINDOW_SECONDS, CONTEXT  # in the cache key: raise it when a port or pooling changes its values
 
 
 @dataclass(frozen=True)
 class Extracted:
-    """What `extract` did."""
+    """What `extract` or `add_features` did."""
 
     shape: tuple[int, int, int]  # layers, tokens, d
     computed: int  # recordings that the encoder heard
@@ -32,74 +36,111 @@ class Extracted:
 
 
 def extract(
-    store: str | os.PathLike[str], encoder: Encoder, *, strict: bool = False, progress: bool = True
+    store: str | os.PathLike[str],
+    encoder: Encoder,
+    *,
+    layers: Iterable[int] | None = None,
+    max_tokens: int | None = None,
+    seed: int = 0,
+    strict: bool = False,
+    progress: bool = True,
 ) -> Extracted:
-    """Store every token's features, for all layers, under the encoder's name.
+    """Store the tokens' features under the encoder's name. Only what is missing is computed.
 
-    Only what is missing is computed. A bad file is skipped with a warning, or stops the run if `strict`.
+    layers: their numbers, where −1 is the last. By default, all.
+    max_tokens, seed: keep a random choice of that many tokens of each category. The cap is the store's, so
+        it holds for every system, and until another is given; 0 lifts it.
+    strict: stop at a bad file, instead of skipping it with a warning.
     """
     if not isinstance(encoder, Encoder):
-        raise ValueError(f"encoder must come from rsajax.load_encoder, but is {encoder!r}")
-    folder = store_folder(store)
+        raise ValueError(f"encoder must come from rsajax.load_encoder or make_encoder, but is {encoder!r}")
+    folder, key = store_folder(store), cache_key(encoder.description, RECIPE)
+    chosen, cap = _checked_layers(layers, encoder), _checked_cap(max_tokens, seed)
     folder.read()
-    key = cache_key(encoder.description, RECIPE)
     with folder.writing() if is_leader() else nullcontext():
+        cap = folder.read().get("cap") if max_tokens is None else cap
         tokens = Store(store).tokens
-        corpus, recordings = Path(tokens.attrs["corpus"]), dict(iter(tokens.groupby("audio", sort=False)))
-        names = {audio: own["recording"].iloc[0] for audio, own in recordings.items()}
-        paths = {audio: features_path(folder, key, name) for audio, name in names.items()}
-        absent = from_leader(absent=[read_array(path) is None for path in paths.values()])["absent"]
-        missing = list(compress(paths, absent))
-        if missing and not corpus.is_dir():
+        corpus, wanted = Path(tokens.attrs["corpus"]), tokens[within_cap(tokens, cap)]
+        tasks = _tasks(folder, key, tokens, wanted, chosen)
+        if tasks and not corpus.is_dir():
             raise ValueError(f"the corpus is no longer at {corpus}; run `rsajax tokens` on its new place")
-        work = [(corpus / audio, recordings[audio], paths[audio]) for audio in missing]
+        _check_room(folder, encoder, (len(chosen), len(wanted), encoder.width), tasks, progress)
+        exchange([])  # no process writes before all have seen what is missing
         skipped = Skipped(strict)
-        for number, reason in _extract_all(encoder, work, strict, progress):
-            skipped.add(missing[number], reason)
-        done = [audio for audio in recordings if audio not in skipped]
-        if not done:
-            raise ValueError(f"{encoder.name} could use none of the audio in {corpus}")
-        layers, _, width = np.load(paths[done[0]], mmap_mode="r").shape
-        entry = {"key": key, "layers": layers, "width": width, "encoder": encoder.description}
-        entry["skipped"] = {names[audio]: f"{audio}: {reason}" for audio, reason in skipped.items()}
-        if is_leader():
-            manifest = folder.read()
-            folder.write(manifest | {"systems": manifest.get("systems", {}) | {encoder.name: entry}})
+        for number, reason in hear_all(encoder, corpus, tasks, strict, progress):
+            skipped.add(tasks[number].audio, reason)
+        entry = {"key": key, "layers": chosen, "depth": encoder.layers, "width": encoder.width}
+        count = record(folder, encoder.name, entry | {"encoder": encoder.description}, wanted, skipped, cap)
     exchange([])
-    count = sum(len(recordings[audio]) for audio in done)
-    return Extracted(
-        (layers, count, width), len(missing) - len(skipped), len(paths) - len(missing), dict(skipped)
-    )
+    cached = wanted["recording"].nunique() - len(tasks)
+    return Extracted((len(chosen), count, encoder.width), len(tasks) - len(skipped), cached, dict(skipped))
 
 
-def _extract_all(
-    encoder: Encoder, work: list[tuple[Path, pd.DataFrame, Path]], strict: bool, progress: bool
-) -> list[tuple[int, str]]:
-    """Processes take recordings in turn, and within one, devices do. Returns all their failures."""
-    devices, own = jax.local_devices(), range(jax.process_index(), len(work), jax.process_count())
-
-    def one(turn: int) -> str:
-        audio, tokens, path = work[own[turn]]
-        try:
-            with jax.default_device(devices[turn % len(devices)]):
-                frames = _hear(encoder, audio, tokens)
-        except ValueError as error:
-            return str(error)
-        write_array(path, pool(frames, tokens[["start", "end"]].to_numpy()))
-        return ""
-
-    failures = []
-    with progress_bar(encoder.name, len(own), "files", progress and is_leader()) as bar:
-        for number, reason in zip(own, in_threads(one, range(len(own)), len(devices)), strict=True):
-            bar.update()
-            failures += [{"number": number, "reason": reason}] if reason else []
-            if failures and strict:
-                break
-    return sorted((int(item["number"]), str(item["reason"])) for item in exchange(failures))
+def _checked_layers(layers: Iterable[int] | None, encoder: Encoder) -> list[int]:
+    numbers = range(encoder.layers)
+    given = list(numbers if layers is None else layers if isinstance(layers, Iterable) else [layers])
+    if not given or any(layer not in range(-encoder.layers, encoder.layers) for layer in given):
+        raise ValueError(f"{encoder.name} has the layers 0 to {numbers[-1]}, and -1 is the last; not {given}")
+    return sorted({numbers[int(layer)] for layer in given})
 
 
-def _hear(encoder: Encoder, path: Path, tokens: pd.DataFrame) -> Frames:
-    samples, rate = read_audio(path)
-    if checksum(path) != tokens["checksum"].iloc[0]:
-        raise ValueError("the audio has changed since its tokens were read; run `rsajax tokens` again")
-    return encoder.frames(samples, rate)
+def _checked_cap(max_tokens: int | None, seed: int) -> dict[str, int] | None:
+    check_integer("max_tokens", max_tokens or 0, 0)
+    check_integer("seed", seed, 0)
+    return {"max_tokens": int(max_tokens), "seed": int(seed)} if max_tokens else None
+
+
+def _tasks(
+    folder: Folder, key: str, tokens: pd.DataFrame, wanted: pd.DataFrame, layers: list[int]
+) -> list[Task]:
+    """A recording that lacks anything is heard again, and keeps what it had. Copies are heard once."""
+    tasks, spans, places = [], tokens[["start", "end"]].to_numpy(), tokens.groupby("audio").indices
+    for recording, own in wanted.groupby("recording", sort=False):
+        path, rows, (audio, digest) = (
+            features_path(folder, key, recording),
+            set(own["row"]),
+            own.iloc[0][["audio", "checksum"]],
+        )
+        had_rows, had_layers = held(path)
+        if not (rows <= had_rows and set(layers) <= had_layers):
+            kept = sorted(rows | had_rows)
+            tasks.append(
+                Task(audio, digest, path, kept, spans[places[audio][kept]], sorted({*layers, *had_layers}))
+            )
+    return tasks
+
+
+def _check_room(
+    folder: Folder, encoder: Encoder, shape: tuple[int, int, int], tasks: list[Task], show: bool
+) -> None:
+    def size(values: int) -> str:
+        return tqdm.format_sizeof(4 * values * encoder.width, "B")
+
+    new, free = sum(len(task.rows) * len(task.layers) for task in tasks), shutil.disk_usage(folder.path).free
+    if show and is_leader() and tasks:
+        layers, tokens, width = shape
+        print(
+            f"{encoder.name}: {tokens:,} tokens × {layers} layers × {width} take {size(layers * tokens)}; "
+            f"{size(new)} to write, for {len(tasks):,} recordings",
+            file=sys.stderr,
+        )
+    if 4 * new * encoder.width > free:
+        raise ValueError(
+            f"{encoder.name} needs {size(new)}, and {folder.path} has {tqdm.format_sizeof(free, 'B')} free; "
+            "choose fewer layers, or cap the tokens of each category"
+        )
+
+
+def record(
+    folder: Folder, name: str, entry: dict[str, Any], tokens: pd.DataFrame, skipped: Skipped, cap: Any
+) -> int:
+    """Enter a finished system in the manifest. Returns how many of the tokens it has."""
+    recordings = dict(zip(tokens["audio"], tokens["recording"], strict=True))
+    reasons = {recordings[audio]: f"{audio}: {reason}" for audio, reason in skipped.items()}
+    if not (count := int((~tokens["recording"].isin(reasons)).sum())):
+        raise ValueError(f"{name} could use none of the recordings")
+    if is_leader():
+        manifest = folder.read()
+        systems = manifest.get("systems", {}) | {name: entry | {"skipped": reasons}}
+        folder.write(manifest | {"cap": cap, "systems": systems})
+    return count

@@ -1,103 +1,115 @@
-"""A wav2vec2 checkpoint, or its untrained twin, as an encoder."""
+"""A checkpoint, or its untrained twin, as an encoder: in buckets and batches, pooled on the device."""
 
-import hashlib
-from collections.abc import Iterator
+import json
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array
 
 from rsajax.encoders._checkpoint import Checkpoint
-from rsajax.encoders._encoder import Encoder, Frames
-from rsajax.encoders._transformers import import_transformers
-from rsajax.encoders._wav2vec2 import Block, FrontEnd, Wav2Vec2, frame_span
-from rsajax.encoders._wav2vec2_weights import load_wav2vec2
+from rsajax.encoders._encoder import Encoder, Frames, Heard, frame_ranges
+from rsajax.encoders._ports import FAMILIES
+from rsajax.encoders._ports._blocks import within
+from rsajax.encoders._ports._family import Family, Model
+from rsajax.encoders._weights import loaded, weights_checksum
+from rsajax.measures._checks import quote
+from rsajax.measures._platform import on_cpu
 
-MOST_SECONDS = 120  # attention's memory grows with the square of the length
-WAVEFORM_EPSILON = 1e-7
-SUPPORTED = {
-    "model_type": "wav2vec2",
-    "feat_extract_norm": "group",
-    "do_stable_layer_norm": False,
-    "feat_extract_activation": "gelu",
-    "hidden_act": "gelu",
-    "add_adapter": False,
-    "adapter_attn_dim": None,
-}
-ARCHITECTURE = (
-    "conv_kernel",
-    "conv_stride",
-    "num_attention_heads",
-    "layer_norm_eps",
-)  # what weights do not show
+ACCELERATOR_FRAMES = 8192  # in a batch; a CPU gains nothing from more than one window
+LEAST_TOKENS = 64  # that a window is padded to
 
 
 @contextmanager
-def _float32() -> Iterator[None]:
+def float32() -> Iterator[None]:
     with jax.enable_x64(False), jax.default_matmul_precision("highest"):
         yield
 
 
 @jax.jit
-def _apply(stage: FrontEnd | Block, x: Array, length: Array) -> Array:
-    """One stage at a time, so that all blocks share one compilation."""
-    return stage(x, length)
+def _apply(stage: Any, x: Array, lengths: Array) -> Array:
+    """One stage at a time, so that all blocks share one compilation, and unwanted ones are not run."""
+    return stage(x) if lengths is None else jax.vmap(stage)(x, lengths)
 
 
-def _bucket(frames: int) -> int:
-    """The next of 64, 96, 128, 192, 256, 320, 384, 448, 512, 640 ...: few lengths, and little padding."""
-    step = max(32 if frames <= 128 else 64, 2 ** ((frames - 1).bit_length() - 3))
-    return max(64, -(-frames // step) * step)
+@jax.jit
+@jax.vmap
+def _means(frames: Array, ranges: Array) -> Array:
+    members = jax.vmap(lambda own: (within(frames, own[1]) & ~within(frames, own[0]))[:, 0])(ranges)
+    return members.astype(frames.dtype) @ frames / jnp.maximum(ranges[:, 1:] - ranges[:, :1], 1)
 
 
-class Wav2Vec2Encoder(Encoder):
+def family_of(checkpoint: Checkpoint) -> Family:
+    settings = checkpoint.config()
+    if not isinstance(kind := settings.get("model_type"), str) or kind not in FAMILIES:
+        raise ValueError(f"its architecture is {kind!r}, and rsajax runs {quote(FAMILIES)}")
+    return FAMILIES[kind](settings, checkpoint.preprocessor())
+
+
+class NeuralEncoder(Encoder):
     def __init__(self, name: str, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
-        settings = checkpoint.settings("config.json")
-        for option, supported in SUPPORTED.items():
-            if settings.get(option, supported) != supported:
-                raise ValueError(
-                    f"its config has {option} = {settings[option]!r}; "
-                    f"rsajax runs wav2vec2 in the layout of the base models, with {option} = {supported!r}"
-                )
-        config = import_transformers("models.wav2vec2").Wav2Vec2Config.from_dict(settings)
-        front = checkpoint.settings("preprocessor_config.json")
-        self.name, self.rate = name, front.get("sampling_rate", 16_000)
-        self._normalise = front.get("do_normalize", True)
-        self._heard, self._hop = frame_span(config)
-        with _float32():
-            if untrained_seed is None:
-                self._model = load_wav2vec2(config, checkpoint.tensors())
-            else:
-                self._model = Wav2Vec2(config, nnx.Rngs(untrained_seed))
-        self._copies: dict[Any, Wav2Vec2] = {}  # by device
-        digest = hashlib.sha256()
-        for parameter in jax.tree.leaves(nnx.state(self._model)):
-            digest.update(np.ascontiguousarray(parameter).data)
+        self._family = family = family_of(checkpoint)
+        with float32():
+            trained = untrained_seed is None
+            self._model = (
+                loaded(family, checkpoint.tensors()) if trained else family.model(nnx.Rngs(untrained_seed))
+            )
+        self._copies: dict[Any, Model] = {}  # by device
+        self._copying = threading.Lock()
+        self.name, self.rate = name, family.rate
+        self.layers, self.width = len(self._model.blocks) + 1, family.config.hidden_size
+        self._hop, self._least, self._most = family.hop, family.least, family.most
         self.description = {
-            "architecture": "wav2vec2",
+            "architecture": family.config.model_type,
             "revision": checkpoint.revision,
             "untrained_seed": untrained_seed,
-            "weights_sha256": digest.hexdigest(),
+            "weights_sha256": weights_checksum(self._model),
             "rate": self.rate,
-            "normalize": self._normalise,
-            **{option: np.asarray(getattr(config, option)).tolist() for option in ARCHITECTURE},
+            "config": json.loads(json.dumps(family.architecture | family.preprocessing)),
         }
 
-    def _frames(self, samples: np.ndarray) -> Frames:
-        self._check_length(samples, self._heard, MOST_SECONDS * self.rate)
-        if self._normalise:
-            samples = (samples - samples.mean()) / np.sqrt(samples.var() + WAVEFORM_EPSILON)
-        count = (len(samples) - self._heard) // self._hop + 1
-        padded = np.zeros(_bucket(count) * self._hop + self._heard - 1, np.float32)
-        padded[: len(samples)] = samples
-        with _float32():
+    def _times(self, samples: np.ndarray) -> np.ndarray:
+        return (np.arange(self._family.count(len(samples))) * self._hop + self._family.centre) / self.rate
+
+    def _batching(self, samples: int) -> tuple[int, int]:
+        bucket = self._family.bucket(self._family.count(samples))
+        return bucket, 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // bucket)
+
+    def _layers(self, windows: Sequence[np.ndarray], size: int) -> Iterator[Array]:
+        """Each layer in turn, as [size, bucket, d]. A short batch is filled up, so that all compile alike."""
+        items = [self._family.inputs(samples, self._batching(len(samples))[0]) for samples in windows]
+        inputs, lengths, counts = map(np.stack, zip(*items, *items[-1:] * (size - len(items)), strict=True))
+        with self._copying:
             if (device := jax.default_device.value) not in self._copies:
                 self._copies[device] = jax.device_put(self._model, device)
-            layers = [_apply(self._copies[device].front, padded, len(samples))]
-            for block in self._copies[device].blocks:
-                layers.append(_apply(block, layers[-1], count))
-        values = np.stack([np.asarray(layer)[:count] for layer in layers])
-        return Frames(values, (np.arange(count) * self._hop + self._heard / 2) / self.rate)
+        model, frames = self._copies[device], jnp.asarray(counts, jnp.int32)
+        x = _apply(model.front, inputs.astype(np.float32), lengths.astype(np.int32))
+        for block in model.blocks:
+            yield x
+            x = _apply(block, x, frames)
+        yield x if model.last_norm is None else _apply(model.last_norm, x, None)
+
+    def _frames(self, samples: np.ndarray) -> Frames:
+        times = self._times(samples)
+        with float32():
+            return Frames(
+                np.stack([np.asarray(x)[0, : len(times)] for x in self._layers([samples], 1)]), times
+            )
+
+    def _pooled(self, batch: Sequence[Heard], layers: Sequence[int]) -> list[np.ndarray]:
+        size, most = self._batching(len(batch[0][0]))[1], max(len(spans) for _, spans in batch)
+        ranges = np.zeros((size, max(LEAST_TOKENS, 2 ** (most - 1).bit_length()), 2), np.int32)
+        for own, (samples, spans) in zip(ranges, batch, strict=False):
+            own[: len(spans)] = frame_ranges(self._times(samples), spans)
+        with float32():
+            heard = zip(
+                range(max(layers) + 1), self._layers([samples for samples, _ in batch], size), strict=False
+            )
+            on_device = jnp.asarray(ranges)
+            means = jax.device_get([_means(x, on_device) for layer, x in heard if layer in layers])
+        return [np.stack([own[k, : len(spans)] for own in means]) for k, (_, spans) in enumerate(batch)]

@@ -39,9 +39,10 @@ def _token_layers(tokens: Tokens, name: str, nan_policy: str) -> dict[Any, Sourc
     else:
         widths = dict.fromkeys(range(values.shape[0]) if len(values.shape) == 3 else [None], values.shape[-1])
     layers = {}
-    for layer, width in widths.items():
+    for number, (place, width) in enumerate(widths.items()):
+        layer = place if tokens.layers is None else tokens.layers[number]
         title = name if layer is None else f"{name}, layer {layer!r},"
-        read = partial(_read_tokens, values, layer, title, nan_policy)
+        read = partial(_read_tokens, values, place, title, nan_policy)
         layers[0 if layer is None else layer] = Source(
             name, read, tokens.labels, len(tokens.labels), width, True, tokens.clusters
         )

@@ -32,6 +32,7 @@ COLUMNS = [
     "ceiling",
     "checksum",
     "recording",
+    "row",
 ]
 PARALLEL_BYTES = 2_000_000  # less audio than this is tracked before workers could start
 
@@ -118,7 +119,12 @@ def _read_vowels(
                 # Labels are no part of the key, so relabelling a vowel recomputes nothing.
                 key = cache_key(digest, vowels[["start", "end"]].to_numpy().tolist())
                 names = [f"{audio}#{number}" for number in range(len(vowels))]
-                yield audio, vowels.assign(token=names, audio=audio, checksum=digest, recording=key)
+                yield (
+                    audio,
+                    vowels.assign(
+                        token=names, audio=audio, checksum=digest, recording=key, row=range(len(vowels))
+                    ),
+                )
 
 
 def _check_same_corpus(folder: Folder, corpus: Path, recordings: dict[str, pd.DataFrame]) -> None:

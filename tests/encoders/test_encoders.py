@@ -1,50 +1,44 @@
-import jax
+"""What all encoders share, the baselines, and a user's own."""
+
 import numpy as np
 import pytest
 import soxr
-from huggingface_hub import constants
+from flax import nnx
 
 import rsajax
 from rsajax.encoders._encoder import Frames, pool
 from rsajax.encoders._transformers import import_transformers
 from tests.definitions import assert_close
-from tests.encoders import tiny_wav2vec2 as tiny
+from tests.encoders import tiny
 
 SAMPLES = tiny.waveform(7777)
 
 
-@pytest.fixture(scope="module")
-def encoder(checkpoint):
-    return rsajax.load_encoder(checkpoint)
+def heard(name, samples=SAMPLES, rate=16_000):
+    return rsajax.load_encoder(name).frames(samples, rate).values
 
 
-@pytest.mark.parametrize("name", tiny.LENGTHS)
-def test_every_layer_is_pytorchs(encoder, name):
-    frames = encoder.frames(tiny.waveform(tiny.LENGTHS[name]), 16_000)
-    assert tiny.relative_errors(frames.values, np.load(tiny.STORED)[name]).max() < 1e-5
-    assert_close(frames.times, 0.0125 + 0.02 * np.arange(frames.values.shape[1]))
-
-
-def test_the_x64_flag_changes_nothing(encoder):
-    with jax.enable_x64(True):
-        values = encoder.frames(SAMPLES, 16_000).values
-    assert values.dtype == np.float32
-    assert np.array_equal(values, encoder.frames(SAMPLES, 16_000).values)
-
-
-def test_untrained_twins_follow_their_seed(checkpoint, encoder):
-    twins = [rsajax.load_encoder(f"{checkpoint}:untrained{seed}") for seed in ("", "-0", "-1")]
-    default, zero, one, trained = (item.frames(SAMPLES, 16_000).values for item in (*twins, encoder))
-    assert np.array_equal(default, zero)
-    assert min(tiny.relative_errors(zero, other).min() for other in (one, trained)) > 0.5
+def blocks(samples):
+    return samples[: len(samples) // 160 * 160].reshape(-1, 160)
 
 
 def test_logmel_is_whispers_front_end():
     front = import_transformers("models.whisper").WhisperFeatureExtractor()
     expected = front(SAMPLES, sampling_rate=16_000, padding="do_not_pad").input_features[0]
-    assert_close(
-        rsajax.load_encoder("logmel").frames(SAMPLES, 16_000).values, np.transpose(expected)[None], 1e-5
-    )
+    assert_close(heard("logmel"), np.transpose(expected)[None], 1e-5)
+
+
+def test_mfcc_is_the_cosine_transform_of_logmel():
+    basis = np.cos(np.outer(np.arange(80) + 0.5, np.arange(13)) * np.pi / 80)
+    assert_close(heard("mfcc"), heard("logmel") @ (basis / np.linalg.norm(basis, axis=0)), 1e-5)
+
+
+def test_noise_is_gaussian_and_follows_its_seed_and_recording():
+    noise = heard("noise")
+    assert np.array_equal(noise, heard("noise-0"))
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 1), abs=0.03)
+    for other in (heard("noise-1"), heard("noise", 1.01 * SAMPLES)):
+        assert abs(np.corrcoef(noise.ravel(), other.ravel())[0, 1]) < 0.03
 
 
 def test_a_click_shows_at_its_time_at_any_rate():
@@ -54,9 +48,8 @@ def test_a_click_shows_at_its_time_at_any_rate():
     assert frames.times[frames.values[0].sum(axis=1).argmax()] == 0.5
 
 
-def test_other_rates_are_resampled(encoder):
-    expected = encoder.frames(soxr.resample(SAMPLES, 8000, 16_000), 16_000)
-    assert np.array_equal(encoder.frames(SAMPLES, 8000).values, expected.values)
+def test_other_rates_are_resampled():
+    assert_close(heard("logmel", rate=8000), heard("logmel", soxr.resample(SAMPLES, 8000, 16_000)), 1e-5)
 
 
 def test_a_token_is_the_mean_of_the_frames_centred_in_it():
@@ -65,56 +58,60 @@ def test_a_token_is_the_mean_of_the_frames_centred_in_it():
     assert pool(frames, spans).ravel().tolist() == [3, 12, 4, 16]
 
 
+@pytest.mark.parametrize("seconds", [30, 30.001, 50, 50.5, 333.337])
+def test_windows_give_each_frame_once_and_with_context(seconds):
+    def with_margins(samples):
+        times = 0.005 + 0.01 * np.arange(len(samples) // 160)
+        assert len(samples) <= 30 * 16_000
+        return np.column_stack([blocks(samples)[:, 0], times, len(samples) / 16_000 - times])
+
+    samples = tiny.waveform(int(seconds * 16_000)).astype(np.float32)
+    (values,), times = rsajax.make_encoder("own", with_margins, hop=0.01).frames(samples, 16_000)
+    assert np.array_equal(values[:, 0], blocks(samples)[:, 0])
+    assert_close(times, 0.005 + 0.01 * np.arange(len(times)))
+    assert (values[:, 1:] >= np.minimum(5, np.column_stack([times, seconds - times])) - 0.011).all()
+
+
 @pytest.mark.parametrize(
     ("samples", "rate", "message"),
     [
         (SAMPLES[:399], 16_000, "takes at least 0.025 s"),
-        (np.zeros(121 * 16_000), 16_000, "takes at most 120 s"),
         (np.full(999, np.nan), 16_000, "non-finite"),
         (SAMPLES, 16, "sampling rate in Hz"),
     ],
 )
-def test_bad_audio_names_its_cause(encoder, samples, rate, message):
+def test_bad_audio_names_its_cause(checkpoint, samples, rate, message):
     with pytest.raises(ValueError, match=message):
-        encoder.frames(samples, rate)
+        heard(checkpoint, samples, rate)
 
 
-def test_a_task_head_and_its_prefix_are_passed_over(tmp_path, encoder):
-    weights = {f"wav2vec2.{name}": tensor for name, tensor in tiny.tensors().items()}
-    with_head = rsajax.load_encoder(tiny.save(tmp_path, weights | {"lm_head.bias": np.zeros(3)}))
-    assert with_head.description == encoder.description
+def test_a_flax_module_is_known_by_its_weights():
+    class Own(nnx.Module):
+        def __init__(self, seed):
+            self.conv = nnx.Conv(1, 4, 400, 320, padding="VALID", rngs=nnx.Rngs(seed))
+
+        def __call__(self, samples):
+            return [x := self.conv(samples[:, None]), nnx.relu(x)]
+
+    first, again, other = (rsajax.make_encoder("own", Own(k), hop=0.02, offset=0.0125) for k in (0, 0, 1))
+    assert first.description == again.description != other.description
+    values, times = first.frames(SAMPLES, 16_000)
+    assert_close(values[0, 3], SAMPLES[960:1360] @ Own(0).conv.kernel[...][:, 0], 1e-3)
+    assert (values.shape, times[1]) == ((2, 24, 4), 0.0325)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("function", "options", "message"),
     [
-        ({"model_type": "bert"}, "model_type = 'bert'"),
-        ({"do_stable_layer_norm": True}, "do_stable_layer_norm = True"),
-        ({"num_hidden_layers": 3}, "lacks the weights 'blocks.2"),
-        ({"num_hidden_layers": 1}, "unknown weights 'blocks.1"),
-        ({"intermediate_size": 5}, "disagrees with its config"),
+        (blocks, {}, "give the hop"),
+        (blocks, {"hop": 160}, "in seconds"),
+        (blocks, {"hop": 0.02}, "end at 1.99 s, and the audio at 1.00 s"),
+        (lambda x: blocks(x).T, {"hop": 0.01}, "frames come before features"),
+        (lambda x: x, {"hop": 0.01}, r"features are \[frames, d\]"),
+        (lambda x: [blocks(x), blocks(x)[:, :2]], {"hop": 0.01}, "layers differ in shape"),
+        (lambda x: (blocks(x), np.arange(3)), {}, "need as many times"),
     ],
 )
-def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, change, message):
+def test_a_function_that_does_not_fit_is_refused(function, options, message):
     with pytest.raises(ValueError, match=message):
-        rsajax.load_encoder(tiny.save(tmp_path, **change))
-
-
-def test_truncated_weights_are_named(tmp_path):
-    path = tiny.save(tmp_path) / "model.safetensors"
-    path.write_bytes(path.read_bytes()[:-100])
-    with pytest.raises(ValueError, match=r"model\.safetensors is damaged or cut short"):
-        rsajax.load_encoder(tmp_path)
-
-
-def test_a_hub_checkpoint_records_its_revision_and_works_offline(tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(ValueError, match="could not be downloaded"):
-        rsajax.load_encoder("lab/tiny")
-    revision, repository = "ab" * 20, tmp_path / "models--lab--tiny"
-    (repository / "snapshots" / revision).mkdir(parents=True)
-    (repository / "refs").mkdir()
-    (repository / "refs/main").write_text(revision)
-    tiny.save(repository / "snapshots" / revision)
-    assert rsajax.load_encoder("lab/tiny").description["revision"] == revision
+        rsajax.make_encoder("own", function, **options)

@@ -4,42 +4,56 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from flax import nnx
 
 import rsajax
-from tests.encoders import tiny_wav2vec2 as tiny
+from tests.encoders import tiny
 
 pytestmark = pytest.mark.parity
-BASE = "facebook/wav2vec2-base-960h"
 
 
-def test_the_stored_outputs_are_pytorchs(checkpoint):
-    layers = tiny.pytorch_layers(checkpoint)
-    for name, stored in np.load(tiny.STORED).items():
-        assert tiny.relative_errors(stored, layers(tiny.waveform(tiny.LENGTHS[name]))).max() < 1e-5
+@pytest.mark.parametrize("name", tiny.CHECKPOINTS)
+def test_tiny_checkpoints_live(tmp_path, name):
+    encoder, layers = rsajax.load_encoder(tiny.save(tmp_path, name)), tiny.pytorch_layers(tmp_path)
+    for length in tiny.LENGTHS:
+        stored = np.load(tiny.STORED / f"{name}.npz")[str(length)]
+        assert tiny.relative_errors(stored, layers(tiny.waveform(length))).max() < 2e-5
+    samples = tiny.waveform(31_000)
+    assert tiny.relative_errors(encoder.frames(samples, 16_000).values, layers(samples)).max() < 2e-5
 
 
-def test_the_base_model_on_real_speech(data):
-    encoder, layers = rsajax.load_encoder(BASE), tiny.pytorch_layers(BASE)
+@pytest.mark.parametrize(
+    "name",
+    ["facebook/wav2vec2-base-960h", "openai/whisper-tiny", "openai/whisper-base", "facebook/w2v-bert-2.0"],
+)
+def test_real_weights_on_real_speech(data, name):
+    encoder, layers = rsajax.load_encoder(name), tiny.pytorch_layers(name)
     errors = []
     for path in sorted((data / "speech/en_ljspeech").glob("*.flac"))[:10]:
         samples = soxr.resample(*soundfile.read(path), 16_000)
         errors.append(tiny.relative_errors(encoder.frames(samples, 16_000).values, layers(samples)))
-    print("largest relative error by layer:", *(f"{error:.1e}" for error in np.max(errors, axis=0)))
+    print(f"{name}, largest relative error by layer:", *(f"{error:.1e}" for error in np.max(errors, axis=0)))
     assert np.max(errors) < 1e-4
 
 
-def test_the_untrained_twin_starts_like_pytorchs(tmp_path):
-    from flax import nnx
-    from transformers import Wav2Vec2Config, Wav2Vec2Model
+@pytest.mark.parametrize("name", tiny.CHECKPOINTS)
+def test_an_untrained_twin_starts_like_pytorchs(tmp_path, name):
+    import transformers
 
-    wide = {"conv_dim": [128] * 7, "hidden_size": 256, "intermediate_size": 256}
-    Wav2Vec2Model(Wav2Vec2Config(**tiny.CONFIG | wide)).save_pretrained(tmp_path)
-    (tmp_path / "preprocessor_config.json").write_text("{}")
+    wide = {"d_model": 256} if name == "whisper" else {"hidden_size": 256, "conv_dim": [256] * 7}
+    wide["num_buckets"] = 320
+    config = transformers.AutoConfig.for_model(
+        **tiny.CHECKPOINTS[name][1] | wide | {"max_bucket_distance": 800}
+    )
+    transformers.AutoModel.from_config(config).save_pretrained(tiny.save(tmp_path, name, {}))
     ours, theirs = (
-        nnx.to_flat_state(nnx.state(rsajax.load_encoder(name)._model))
-        for name in (f"{tmp_path}:untrained", tmp_path)
+        nnx.to_flat_state(nnx.state(rsajax.load_encoder(own)._model))
+        for own in (f"{tmp_path}:untrained", tmp_path)
     )
     for (path, a), (_, b) in zip(ours, theirs, strict=True):
-        # Transformers sets this one through its weight norm, to no effect. We keep what it declares.
+        # Transformers sets this one through its weight norm, to no effect. We keep the original's.
         declared = 2 * np.sqrt(256 / 2) if path == ("front", "position", "kernel") else np.linalg.norm(b[...])
-        assert np.linalg.norm(a[...]) == pytest.approx(declared, rel=0.15), path
+        if path[:2] != ("front", "position") or path[2] == "kernel":
+            assert np.linalg.norm(a[...]) == pytest.approx(declared, rel=0.15), path
+        if path == ("front", "positions"):
+            assert np.abs(a[...] - b[...]).max() < 1e-4

@@ -1,4 +1,4 @@
-"""What the commands that fill a store say."""
+"""What the tokens command says."""
 
 from pathlib import Path
 from textwrap import fill
@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from rsajax.encoders._encoder import Encoder
-from rsajax.encoders._extract import Extracted, extract
+from rsajax.encoders._extract import Extracted
 from rsajax.speech._collect import Collected, collect_tokens
 
 
@@ -16,7 +15,7 @@ def listing(title: str, counts: dict[Any, int]) -> str:
     return fill(f"{title}: {items}", 110, subsequent_indent="  ", break_on_hyphens=False).replace("\0", " ")
 
 
-def _work(done: Collected | Extracted) -> str:
+def work_text(done: Collected | Extracted) -> str:
     return f"recordings: {done.computed:,} computed, {done.cached:,} cached, {len(done.skipped):,} skipped"
 
 
@@ -24,15 +23,7 @@ def run_tokens(corpus: Path, store: Path, **options: Any) -> None:
     done = collect_tokens(corpus, store, **options)
     tokens = done.tokens
     failed = tokens[["f1", "f2"]].isna().any(axis=1).sum()
-    click.echo(f"{store}: {len(tokens):,} tokens, {failed:,} of them without formants; {_work(done)}")
+    click.echo(f"{store}: {len(tokens):,} tokens, {failed:,} of them without formants; {work_text(done)}")
     click.echo(listing("Vowels", tokens["label"].value_counts().sort_index().to_dict()))
     if done.other_labels:
         click.echo(listing("Not taken as vowels", done.other_labels))
-
-
-def run_extract(store: Path, encoder: Encoder, **options: Any) -> None:
-    done = extract(store, encoder, **options)
-    layers, tokens, width = done.shape
-    revision = encoder.description.get("revision")
-    name = f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name
-    click.echo(f"{name}: [layers, tokens, d] = [{layers}, {tokens}, {width}]; {_work(done)}")

@@ -1,0 +1,64 @@
+"""The extract command: each kind of system in turn."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+import jax
+
+from rsajax.cli._imports import imported
+from rsajax.cli._tokens import work_text
+from rsajax.data._store import Store
+from rsajax.encoders._encoder import Encoder
+from rsajax.encoders._extract import Extracted, extract
+from rsajax.encoders._given import add_features
+from rsajax.encoders._load import architectures, load_encoder, twin_names
+
+
+def _report(name: str, done: Extracted) -> None:
+    click.echo(f"{name}: [layers, tokens, d] = {list(done.shape)}; {work_text(done)}")
+
+
+def run_extract(store: Path, encoder: Encoder, layers: list[int] | None = None, **options: Any) -> None:
+    done = extract(store, encoder, layers=layers if encoder.layers > 1 else None, **options)
+    revision = encoder.description.get("revision")
+    _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done)
+
+
+def _parse_layers(text: str) -> list[int]:
+    items = [re.fullmatch(r"(-?\d{1,4})|(\d{1,4})-(\d{1,4})", item.strip()) for item in text.split(",")]
+    if not all(items):
+        raise ValueError(f"--layers is a list such as 0,6,-1 or 4-8, not {text!r}")
+    return [n for item in items if item for n in range(int(item[1] or item[2]), int(item[1] or item[3]) + 1)]
+
+
+def run_extractions(
+    store: Path,
+    models: tuple[str, ...],
+    controls: bool,
+    encoders: tuple[str, ...],
+    features: tuple[str, ...],
+    hop: float | None,
+    offset: float | None,
+    layers: str | None,
+    strict: bool,
+    **cap: Any,
+) -> None:
+    """What can be checked cheaply is checked before the first model runs."""
+    Store(store)
+    if not (models or encoders) and (not features or layers or cap["max_tokens"] is not None):
+        raise ValueError("give --model NAME or --encoder MODULE:NAME; or --features NAME=PATH by itself")
+    if any("=" not in item for item in features) or (features and jax.process_count() > 1):
+        raise ValueError("--features takes NAME=PATH, in a single process")
+    chosen, own = None if layers is None else _parse_layers(layers), [imported(item) for item in encoders]
+    if not all(isinstance(encoder, Encoder) for encoder in own):
+        raise ValueError("--encoder must name what rsajax.make_encoder returned")
+    architectures(models)
+    names = dict.fromkeys([*models, *(twin_names(models) if controls else [])])
+    for name, _, path in (item.partition("=") for item in features):
+        _report(name, add_features(store, name, path, hop=hop, offset=offset, strict=strict))
+    for encoder in own:
+        run_extract(store, encoder, chosen, strict=strict, **cap)
+    for name in names:
+        run_extract(store, load_encoder(name), chosen, strict=strict, **cap)

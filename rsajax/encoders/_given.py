@@ -1,0 +1,133 @@
+"""Features that were computed elsewhere, for tokens or for frames, as a system of a store."""
+
+import hashlib
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.data._audio import duration
+from rsajax.data._features import write_features
+from rsajax.data._files import cache_key
+from rsajax.data._skipped import Skipped
+from rsajax.data._store import Store, features_path, store_folder
+from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timing
+from rsajax.encoders._encoder import pool
+from rsajax.encoders._extract import Extracted, record
+from rsajax.measures._checks import quote
+
+Reader = Callable[[str, pd.DataFrame], np.ndarray]  # a recording and its tokens, to [layers, tokens, d]
+
+
+def add_features(
+    store: str | os.PathLike[str],
+    name: str,
+    features: Any,
+    *,
+    hop: float | None = None,
+    offset: float | None = None,
+    strict: bool = False,
+) -> Extracted:
+    """Store features that were computed elsewhere, as the system `name`.
+
+    For tokens, they are an array or .npy file, [tokens, d] or [layers, tokens, d], in the order of
+    `Store.tokens`; or a DataFrame indexed by its `token` column.
+
+    For frames, they are a mapping from its `audio` column, or a folder with a file for each recording under
+    the same path: .npy, or .npz with `values` and `times`. Frames are as in `make_encoder`.
+    """
+    check_name(name)
+    check_timing(hop, offset)
+    folder, skipped = store_folder(store), Skipped(strict)
+    folder.read()
+    with folder.writing():
+        tokens = Store(store).tokens
+        source = Path(features).expanduser() if isinstance(features, str | os.PathLike) else features
+        if isinstance(source, Mapping) or (isinstance(source, Path) and source.is_dir()):
+            read = _frame_reader(source, Path(tokens.attrs["corpus"]), hop, offset)
+        else:
+            read = _token_reader(_load(source) if isinstance(source, Path) else source, tokens)
+        recordings = {own["audio"].iloc[0]: own for _, own in tokens.groupby("audio", sort=False)}
+        digests: dict[str, str] = {}
+        shapes = set()
+        for audio, own in recordings.items():
+            try:
+                values = read(audio, own)
+                if len(faulty := own["token"][~np.isfinite(values).all(axis=(0, 2))]):
+                    raise ValueError(f"the features of {quote(faulty, 3)} are not finite")
+                digest = hashlib.sha256(values.tobytes()).hexdigest()
+                if digests.setdefault(own["recording"].iloc[0], digest) != digest:
+                    raise ValueError("it is a copy of another recording, but is given other features")
+            except ValueError as error:
+                skipped.add(audio, error)
+                continue
+            shapes.add(values.shape[::2])
+        if len(shapes) != 1:
+            found = (
+                f"differ in their layers and widths: {quote(sorted(shapes))}"
+                if shapes
+                else "are all unusable"
+            )
+            raise ValueError(f"the features of {name} {found}")
+        (depth, width), key, done = (
+            min(shapes),
+            cache_key(digests, sorted(shapes)),
+            recordings.keys() - skipped.keys(),
+        )
+        for audio in sorted(done):
+            own = recordings[audio]
+            path = features_path(folder, key, own["recording"].iloc[0])
+            write_features(path, own["row"].to_numpy(), range(depth), read(audio, own))
+        entry = {"key": key, "layers": list(range(depth)), "depth": depth, "width": width}
+        entry["encoder"] = {"architecture": "given", "features_key": key}
+        count = record(folder, name, entry, tokens, skipped, folder.read().get("cap"))
+    return Extracted((depth, count, width), len(done), 0, dict(skipped))
+
+
+def _load(path: Path) -> Any:
+    try:
+        if path.suffix != ".npz":
+            return np.load(path, mmap_mode="r")
+        with path.open("rb") as file, np.load(file) as arrays:
+            return (arrays["values"], arrays["times"]) if "times" in arrays else arrays["values"]
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, KeyError, zipfile.BadZipFile):
+        raise ValueError(f"{path} is not a whole .npy array, or an .npz with `values` and `times`") from None
+
+
+def _token_reader(features: Any, tokens: pd.DataFrame) -> Reader:
+    if isinstance(features, pd.DataFrame):
+        if (
+            len(missing := tokens["token"][~tokens["token"].isin(features.index)])
+            or not features.index.is_unique
+        ):
+            fault = f"it lacks {quote(missing, 3)}" if len(missing) else "it repeats some"
+            raise ValueError(f"the table's index must name each of the store's tokens once, but {fault}")
+        features = features.loc[tokens["token"]]
+    values = as_layers(features, "tokens")
+    if values.shape[1] != len(tokens):
+        raise ValueError(f"the store has {len(tokens):,} tokens, and the features {values.shape[1]:,}")
+    return lambda _, own: values[:, own.index].astype(np.float32)
+
+
+def _frame_reader(source: Mapping | Path, corpus: Path, hop: float | None, offset: float | None) -> Reader:
+    def given(audio: str) -> Any:
+        if isinstance(source, Mapping):
+            if audio not in source:
+                raise ValueError("no frames are given for it")
+            return source[audio]
+        paths = [(source / audio).with_suffix(suffix) for suffix in (".npy", ".npz")]
+        return _load(next(filter(Path.exists, paths), paths[0]))
+
+    def read(audio: str, own: pd.DataFrame) -> np.ndarray:
+        frames = as_frames(given(audio), hop, offset, duration(corpus / audio))
+        if own["start"].max() > frames.times[-1] + (hop or 0) + 0.1:
+            raise ValueError(f"its frames end at {frames.times[-1]:.2f} s, before its last token")
+        return pool(frames, own[["start", "end"]].to_numpy())
+
+    return read

@@ -1,0 +1,105 @@
+"""The convolutional front of wav2vec 2.0 and its kin: samples to the input of the first block."""
+
+from math import prod, sqrt
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from rsajax.encoders._ports._blocks import ACTIVATIONS, TORCH_EPSILON, Parts, kaiming, uniform, within
+from rsajax.measures._platform import on_cpu
+
+TILE = 32  # frames whose convolutions fit a CPU's cache
+
+
+def frame_span(config: Any) -> tuple[int, int]:
+    """How many samples a frame hears, and how many lie between two frames."""
+    strides = config.conv_stride
+    heard = 1 + sum((kernel - 1) * prod(strides[:layer]) for layer, kernel in enumerate(config.conv_kernel))
+    return heard, prod(strides)
+
+
+class TimeNorm(nnx.Module):
+    """Each channel standardised over the whole item: a group norm with one channel a group."""
+
+    def __init__(self, width: int) -> None:
+        self.scale, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
+
+    def fitted(self, conv: nnx.Conv, stride: int, samples: Array, length: Array) -> Any:
+        """As a function of any part of the output of `conv`, from its moments over the true length."""
+        kernel = conv.kernel[...][:, 0]
+        taps, last = len(kernel), len(samples) - len(kernel)
+        patches = jnp.stack([samples[tap : tap + last + 1 : stride] for tap in range(taps)], axis=1)
+        real = within(patches, (length - taps) // stride + 1)
+        middle = jnp.mean(patches, axis=0, where=real)
+        variance = jnp.sum((jnp.where(real, patches - middle[None], 0) @ kernel) ** 2, axis=0) / jnp.sum(real)
+        mean, scale = conv(middle[:, None]), (jax.lax.rsqrt(variance + TORCH_EPSILON) * self.scale[...])[None]
+        return lambda x: (x - mean) * scale + self.bias[...][None]
+
+
+class WaveformFront(nnx.Module):
+    def __init__(self, parts: Parts, config: Any) -> None:
+        widths, hidden, taps = [1, *config.conv_dim], config.hidden_size, config.num_conv_pos_embeddings
+        plain = config.model_type == "hubert"  # whose biases and projection start as any other layer's do
+        self.strides, self.activation = tuple(config.conv_stride), config.feat_extract_activation
+        self.heard, self.hop = frame_span(config)
+        self.convs = nnx.List(
+            parts.conv(
+                widths[layer],
+                widths[layer + 1],
+                kernel,
+                self.strides[layer],
+                use_bias=config.conv_bias,
+                kernel_init=kaiming(widths[layer] * kernel),
+                bias_init=uniform(0 if plain else 1 / sqrt(widths[layer] * kernel)),
+            )
+            for layer, kernel in enumerate(config.conv_kernel)
+        )
+        self.over_time = config.feat_extract_norm == "group"
+        self.conv_norms = nnx.List(
+            [TimeNorm(widths[1])] if self.over_time else [parts.norm(w, TORCH_EPSILON) for w in widths[1:]]
+        )
+        self.projection_norm = parts.norm(widths[-1]) if getattr(config, "feat_proj_layer_norm", 1) else None
+        self.projection = (parts.linear if plain else parts.projection)(widths[-1], hidden)
+        self.position = parts.conv(
+            hidden,
+            hidden,
+            taps,
+            padding=[(taps // 2, (taps - 1) // 2)],
+            feature_group_count=config.num_conv_pos_embedding_groups,
+            kernel_init=nnx.initializers.normal(2 / sqrt(taps * hidden)),
+        )
+        self.norm = None if config.do_stable_layer_norm else parts.norm(hidden)
+
+    def _convolved(self, samples: Array, length: Array, count: Array) -> Array:
+        norms: list[Any] = list(self.conv_norms)
+        if self.over_time:
+            norms = [norms[0].fitted(self.convs[0], self.strides[0], samples, length)]
+
+        def convolve(samples: Array) -> Array:
+            x = samples[:, None]
+            for layer, conv in enumerate(self.convs):
+                x = ACTIVATIONS[self.activation](norms[layer](conv(x)) if layer < len(norms) else conv(x))
+            return x
+
+        def add_tile(tile: Array, frames: Array) -> Array:
+            own = jax.lax.dynamic_slice(
+                samples, [tile * TILE * self.hop], [(TILE - 1) * self.hop + self.heard]
+            )
+            return jax.lax.dynamic_update_slice_in_dim(frames, convolve(own), tile * TILE, axis=0)
+
+        if not on_cpu():
+            return convolve(samples)
+        return jax.lax.fori_loop(
+            0, -(-count // TILE), add_tile, jnp.zeros_like(jax.eval_shape(convolve, samples))
+        )
+
+    def __call__(self, samples: Array, length: Array) -> Array:
+        count = (length - self.heard) // self.hop + 1
+        x = self._convolved(samples, length, count)
+        x = self.projection(x if self.projection_norm is None else self.projection_norm(x))
+        x = jnp.where(within(x, count), x, 0)
+        x += ACTIVATIONS[self.activation](self.position(x))
+        return x if self.norm is None else self.norm(x)

@@ -1,0 +1,61 @@
+"""A checkpoint's tensors, named and laid out for PyTorch, as the parameters of a port."""
+
+import hashlib
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from rsajax.encoders._checkpoint import Tensors
+from rsajax.encoders._ports._family import Family, Model
+from rsajax.measures._checks import quote
+
+
+def _our_name(family: Family, name: str, wanted: dict[str, nnx.Param]) -> str | None:
+    """A pattern names either a whole parameter, or a module with a weight and a bias."""
+    module, _, kind = name.rpartition(".")
+    kinds = ("kernel", "scale") if kind == "weight" else (kind,)
+    for pattern, ours in family.modules.items():
+        if found := re.fullmatch(pattern, name):
+            candidates = [found.expand(ours)]
+        elif found := re.fullmatch(pattern, module):
+            candidates = [f"{found.expand(ours)}.{kind}" for kind in kinds]
+        else:
+            continue
+        return next((candidate for candidate in candidates if candidate in wanted), None)
+    return None
+
+
+def loaded(family: Family, tensors: Tensors) -> Model:
+    """Any weight that is missing, unknown or of another shape is an error. One tensor is read at a time."""
+    tensors = {re.sub(f"^{family.prefix}", "", name): read for name, read in tensors.items()}
+    tensors = {name: read for name, read in tensors.items() if not re.match(rf"({family.ignored})\b", name)}
+    tensors = family.adapted(tensors)
+    model = nnx.eval_shape(lambda: family.model(nnx.Rngs(0)))
+    wanted = {".".join(map(str, path)): value for path, value in nnx.to_flat_state(nnx.state(model))}
+    names = {name: _our_name(family, name, wanted) for name in tensors}
+    if unknown := [name for name, ours in names.items() if ours is None]:
+        raise ValueError(
+            f"the checkpoint has weights that its config does not account for: {quote(unknown, 4)}"
+        )
+    if missing := wanted.keys() - names.values():
+        raise ValueError(f"the checkpoint lacks the weights for {quote(sorted(missing), 4)}")
+    for name, ours in names.items():
+        parameter, tensor = wanted[str(ours)], tensors[name]()
+        value = tensor.T if str(ours).endswith(".kernel") else tensor  # [out, in, taps] to [taps, in, out]
+        if value.shape != parameter.shape or not jnp.issubdtype(value.dtype, jnp.floating):
+            raise ValueError(
+                f"its weight {name!r} is {tensor.dtype} {tensor.shape}, which does not fit its config"
+            )
+        parameter.set_value(jnp.asarray(value.astype(np.float32, copy=False)))
+    return model
+
+
+def weights_checksum(model: nnx.Module) -> str:
+    """Of the parameters as they are used, so that it does not depend on the file's format or on a head."""
+    digest = hashlib.sha256()
+    for parameter in jax.tree.leaves(nnx.state(model)):
+        digest.update(np.ascontiguousarray(parameter).data)
+    return digest.hexdigest()
