@@ -43,11 +43,11 @@ def run_extractions(
     offset: float | None,
     layers: str | None,
     strict: bool,
-    **cap: Any,
+    **options: Any,
 ) -> None:
     """What can be checked cheaply is checked before the first model runs."""
     Store(store)
-    if not (models or encoders) and (not features or layers or cap["max_tokens"] is not None):
+    if not (models or encoders) and (not features or layers or options["max_tokens"] is not None):
         raise ValueError("give --model NAME or --encoder MODULE:NAME; or --features NAME=PATH by itself")
     if any("=" not in item for item in features) or (features and jax.process_count() > 1):
         raise ValueError("--features takes NAME=PATH, in a single process")
@@ -59,6 +59,6 @@ def run_extractions(
     for name, _, path in (item.partition("=") for item in features):
         _report(name, add_features(store, name, path, hop=hop, offset=offset, strict=strict))
     for encoder in own:
-        run_extract(store, encoder, chosen, strict=strict, **cap)
+        run_extract(store, encoder, chosen, strict=strict, **options)
     for name in names:
-        run_extract(store, load_encoder(name), chosen, strict=strict, **cap)
+        run_extract(store, load_encoder(name), chosen, strict=strict, **options)

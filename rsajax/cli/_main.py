@@ -109,6 +109,7 @@ def tokens(corpus: Path, out: Path, tier: str | None, strict: bool, **tracker: A
 @click.option(
     "--layers", metavar="LIST", help="Such as 0,6,-1 or 4-8, for models with layers. [default: all]"
 )
+@click.option("--middle", default=1.0, show_default=True, help="The central share of a token that is pooled.")
 @click.option(
     "--max-tokens",
     type=click.IntRange(0),

@@ -20,7 +20,7 @@ from rsajax.data._skipped import Skipped
 from rsajax.data._store import Store, features_path, store_folder, within_cap
 from rsajax.encoders._encoder import CONTEXT, WINDOW_SECONDS, Encoder
 from rsajax.encoders._pipeline import Task, hear_all
-from rsajax.measures._checks import check_integer
+from rsajax.measures._checks import check_integer, check_share
 
 RECIPE = 1, WINDOW_SECONDS, CONTEXT  # in the cache key: raise it when a port or pooling changes its values
 
@@ -40,6 +40,7 @@ def extract(
     encoder: Encoder,
     *,
     layers: Iterable[int] | None = None,
+    middle: float = 1,
     max_tokens: int | None = None,
     seed: int = 0,
     strict: bool = False,
@@ -48,20 +49,23 @@ def extract(
     """Store the tokens' features under the encoder's name. Only what is missing is computed.
 
     layers: their numbers, where −1 is the last. By default, all.
+    middle: the central share of a token whose frames are pooled. 0 takes the frame nearest its midpoint.
     max_tokens, seed: keep a random choice of that many tokens of each category. The cap is the store's, so
         it holds for every system, and until another is given; 0 lifts it.
     strict: stop at a bad file, instead of skipping it with a warning.
     """
     if not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must come from rsajax.load_encoder or make_encoder, but is {encoder!r}")
-    folder, key = store_folder(store), cache_key(encoder.description, RECIPE)
+    check_share("middle", middle)
+    description = encoder.description | {"middle": float(middle)}
+    folder, key = store_folder(store), cache_key(description, RECIPE)
     chosen, cap = _checked_layers(layers, encoder), _checked_cap(max_tokens, seed)
     folder.read()
     with folder.writing() if is_leader() else nullcontext():
         cap = folder.read().get("cap") if max_tokens is None else cap
         tokens = Store(store).tokens
         corpus, wanted = Path(tokens.attrs["corpus"]), tokens[within_cap(tokens, cap)]
-        tasks = _tasks(folder, key, tokens, wanted, chosen)
+        tasks = _tasks(folder, key, tokens, wanted, chosen, middle)
         if tasks and not corpus.is_dir():
             raise ValueError(f"the corpus is no longer at {corpus}; run `rsajax tokens` on its new place")
         _check_room(folder, encoder, (len(chosen), len(wanted), encoder.width), tasks, progress)
@@ -70,7 +74,7 @@ def extract(
         for number, reason in hear_all(encoder, corpus, tasks, strict, progress):
             skipped.add(tasks[number].audio, reason)
         entry = {"key": key, "layers": chosen, "depth": encoder.layers, "width": encoder.width}
-        count = record(folder, encoder.name, entry | {"encoder": encoder.description}, wanted, skipped, cap)
+        count = record(folder, encoder.name, entry | {"encoder": description}, wanted, skipped, cap)
     exchange([])
     cached = wanted["recording"].nunique() - len(tasks)
     return Extracted((len(chosen), count, encoder.width), len(tasks) - len(skipped), cached, dict(skipped))
@@ -91,10 +95,11 @@ def _checked_cap(max_tokens: int | None, seed: int) -> dict[str, int] | None:
 
 
 def _tasks(
-    folder: Folder, key: str, tokens: pd.DataFrame, wanted: pd.DataFrame, layers: list[int]
+    folder: Folder, key: str, tokens: pd.DataFrame, wanted: pd.DataFrame, layers: list[int], middle: float
 ) -> list[Task]:
     """A recording that lacks anything is heard again, and keeps what it had. Copies are heard once."""
     tasks, spans, places = [], tokens[["start", "end"]].to_numpy(), tokens.groupby("audio").indices
+    spans = spans + (1 - middle) / 2 * (spans[:, ::-1] - spans)
     for recording, own in wanted.groupby("recording", sort=False):
         path, rows, (audio, digest) = (
             features_path(folder, key, recording),

@@ -19,7 +19,7 @@ from rsajax.encoders._ports._blocks import within
 from rsajax.encoders._ports._family import Family, Model
 from rsajax.encoders._weights import loaded, weights_checksum
 from rsajax.measures._checks import quote
-from rsajax.measures._platform import on_cpu
+from rsajax.measures._platform import each, on_cpu
 
 ACCELERATOR_FRAMES = 8192  # in a batch; a CPU gains nothing from more than one window
 LEAST_TOKENS = 64  # that a window is padded to
@@ -34,7 +34,7 @@ def float32() -> Iterator[None]:
 @jax.jit
 def _apply(stage: Any, x: Array, lengths: Array) -> Array:
     """One stage at a time, so that all blocks share one compilation, and unwanted ones are not run."""
-    return stage(x) if lengths is None else jax.vmap(stage)(x, lengths)
+    return stage(x) if lengths is None else each(lambda item: stage(*item), (x, lengths))
 
 
 @jax.jit
@@ -82,13 +82,14 @@ class NeuralEncoder(Encoder):
 
     def _layers(self, windows: Sequence[np.ndarray], size: int) -> Iterator[Array]:
         """Each layer in turn, as [size, bucket, d]. A short batch is filled up, so that all compile alike."""
-        items = [self._family.inputs(samples, self._batching(len(samples))[0]) for samples in windows]
+        bucket = self._batching(len(windows[0]))[0]
+        items = [self._family.inputs(samples, bucket) for samples in windows]
         inputs, lengths, counts = map(np.stack, zip(*items, *items[-1:] * (size - len(items)), strict=True))
         with self._copying:
             if (device := jax.default_device.value) not in self._copies:
                 self._copies[device] = jax.device_put(self._model, device)
         model, frames = self._copies[device], jnp.asarray(counts, jnp.int32)
-        x = _apply(model.front, inputs.astype(np.float32), lengths.astype(np.int32))
+        x = _apply(model.front, inputs.astype(np.float32), lengths.astype(np.int32))[:, :bucket]
         for block in model.blocks:
             yield x
             x = _apply(block, x, frames)

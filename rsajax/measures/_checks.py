@@ -1,7 +1,7 @@
 """Checks of arguments, worded the same way everywhere."""
 
 from collections.abc import Collection, Iterable, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ def check_option(name: str, value: Any, options: Collection[Any]) -> None:
 def check_integer(name: str, value: Any, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def check_share(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} must be a share from 0 to 1, not {value!r}")
 
 
 def per_side(name: str, value: str | Sequence[str], options: Collection[str]) -> tuple[str, str]:

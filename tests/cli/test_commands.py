@@ -57,6 +57,24 @@ def test_the_main_job(tmp_path, checkpoint):
     assert imread("run/gap.png")[..., :3].std() > 0.05
 
 
+def test_controls_and_a_users_own_systems(store, checkpoint, tmp_path, quick_compiles):
+    (tmp_path / "mine.py").write_text(
+        "import rsajax\nown = rsajax.make_encoder('own', lambda x: x[::160, None], hop=0.01)"
+    )
+    np.save("tokens.npy", np.ones((30, 2)))
+    own = "--encoder mine:own --features given=tokens.npy"
+    run(f"extract store --model {checkpoint} --model mfcc --controls {own} --layers 1-2 --max-tokens 4")
+    shapes = {name: tokens.values.shape for name, tokens in rsajax.Store(store).systems().items()}
+    models = [str(checkpoint), *(f"{checkpoint}:untrained-{seed}" for seed in range(3))]
+    others = {"given": (1, 20, 2), "own": (1, 20, 1), "mfcc": (1, 20, 13)}
+    assert shapes == others | dict.fromkeys(models, (2, 20, 16))
+    for mistake, message in {
+        "--encoder mine:absent": "cannot import",
+        "--model mfcc --layers x": "a list",
+    }.items():
+        assert message in run(f"extract store {mistake}", status=2).stderr
+
+
 def test_a_users_own_files():
     run(
         r"sweep --system deep.npy --system '$\x$=flat.csv' --reference y.csv "

@@ -34,12 +34,23 @@ def test_each_token_gets_its_own_frames(
     assert rsajax.extract(store, encoder).shape == (3, 30, 16)
     opened = rsajax.Store(store)
     own = opened.systems()[encoder.name]
-    assert opened.encoders == {encoder.name: encoder.description}
+    assert opened.encoders == {encoder.name: encoder.description | {"middle": 1}}
     assert own.labels.tolist() == opened.reference().labels.tolist() == opened.tokens["label"].tolist()
     for token in opened.tokens.itertuples():
         values, times = encoder.frames(*soundfile.read(corpus / token.audio))
         expected = values[:, (token.start <= times) & (times < token.end)].mean(axis=1)
         assert_close(own.values[:, token.Index], expected, 1e-4)
+
+
+def test_the_middle_of_a_token(store):
+    clock = rsajax.make_encoder(
+        "clock", lambda x: (0.005 + np.arange(len(x) // 160)[:, None] / 100) ** [1, 2], hop=0.01
+    )
+    for middle, frames in ((1, 15), (0.2, 3), (0, 1)):
+        rsajax.extract(store, clock, middle=middle)
+        mean, mean_square = features(store, "clock")[0].T
+        assert_close(mean, rsajax.Store(store).tokens["start"] + 0.075, 1e-6)
+        assert_close(mean_square - mean**2, np.full(30, (frames**2 - 1) / 12e4), 2e-6)
 
 
 def test_only_what_is_missing_is_computed(corpus, store, logmel):

@@ -19,7 +19,8 @@ from rsajax.encoders._ports._blocks import (
     offsets,
 )
 from rsajax.encoders._ports._family import Family, Model
-from rsajax.encoders._ports._waveform import WaveformFront, frame_span
+from rsajax.encoders._ports._waveform import CPU_FRAMES, WaveformFront, frame_span
+from rsajax.measures._platform import on_cpu
 
 WAVEFORM_EPSILON = 1e-7
 POSITION, LAYER = "encoder.pos_conv_embed.conv", r"encoder\.layers\.(\d+)\."
@@ -114,7 +115,8 @@ class Wav2Vec2(Family):
     def inputs(self, samples: np.ndarray, bucket: int) -> tuple[np.ndarray, int, int]:
         if self.preprocessing["do_normalize"]:
             samples = (samples - samples.mean()) / np.sqrt(samples.var() + WAVEFORM_EPSILON)
-        padded = np.pad(samples, (0, bucket * self.hop + self.least - 1 - len(samples)))
+        frames = -(-bucket // CPU_FRAMES) * CPU_FRAMES if on_cpu() else bucket
+        padded = np.pad(samples, (0, frames * self.hop + self.least - 1 - len(samples)))
         return padded, len(samples), self.count(len(samples))
 
 

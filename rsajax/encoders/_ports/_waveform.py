@@ -11,7 +11,21 @@ from jax import Array
 from rsajax.encoders._ports._blocks import ACTIVATIONS, TORCH_EPSILON, Parts, kaiming, uniform, within
 from rsajax.measures._platform import on_cpu
 
-TILE = 32  # frames whose convolutions fit a CPU's cache
+TILE, POSITION_TILE = 32, 128  # frames whose convolutions fit a CPU's cache
+CPU_FRAMES = 1536  # every window is padded to this many: tiles skip the padding, and the front compiles once
+GROUP = 64  # outputs of the first convolution that are summed together
+
+
+def _tiled(function: Any, x: Array, count: Array, tile: int, hop: int = 1, span: int = 1) -> Array:
+    """The first `count` rows of a function whose row i reads `span` rows of x, from i × hop."""
+
+    def add(number: Array, rows: Array) -> Array:
+        own = jax.lax.dynamic_slice_in_dim(x, number * tile * hop, (tile - 1) * hop + span)
+        return jax.lax.dynamic_update_slice_in_dim(rows, function(own), number * tile, axis=0)
+
+    if not on_cpu():
+        return function(x)
+    return jax.lax.fori_loop(0, -(-count // tile), add, jnp.zeros_like(jax.eval_shape(function, x)))
 
 
 def frame_span(config: Any) -> tuple[int, int]:
@@ -32,9 +46,12 @@ class TimeNorm(nnx.Module):
         kernel = conv.kernel[...][:, 0]
         taps, last = len(kernel), len(samples) - len(kernel)
         patches = jnp.stack([samples[tap : tap + last + 1 : stride] for tap in range(taps)], axis=1)
-        real = within(patches, (length - taps) // stride + 1)
-        middle = jnp.mean(patches, axis=0, where=real)
-        variance = jnp.sum((jnp.where(real, patches - middle[None], 0) @ kernel) ** 2, axis=0) / jnp.sum(real)
+        count, padding = (length - taps) // stride + 1, ((0, -len(patches) % (GROUP * TILE)), (0, 0))
+        middle = jnp.mean(patches, axis=0, where=within(patches, count))
+        groups = jnp.pad(jnp.where(within(patches, count), patches - middle[None], 0), padding)
+        groups = groups.reshape(-1, GROUP, taps)
+        squares = _tiled(lambda own: jnp.sum((own @ kernel) ** 2, axis=1), groups, -(-count // GROUP), TILE)
+        variance = jnp.sum(squares, axis=0) / count
         mean, scale = conv(middle[:, None]), (jax.lax.rsqrt(variance + TORCH_EPSILON) * self.scale[...])[None]
         return lambda x: (x - mean) * scale + self.bias[...][None]
 
@@ -67,39 +84,27 @@ class WaveformFront(nnx.Module):
             hidden,
             hidden,
             taps,
-            padding=[(taps // 2, (taps - 1) // 2)],
             feature_group_count=config.num_conv_pos_embedding_groups,
             kernel_init=nnx.initializers.normal(2 / sqrt(taps * hidden)),
         )
         self.norm = None if config.do_stable_layer_norm else parts.norm(hidden)
 
-    def _convolved(self, samples: Array, length: Array, count: Array) -> Array:
+    def __call__(self, samples: Array, length: Array) -> Array:
         norms: list[Any] = list(self.conv_norms)
+        activation, taps = ACTIVATIONS[self.activation], self.position.kernel_size[0]
         if self.over_time:
             norms = [norms[0].fitted(self.convs[0], self.strides[0], samples, length)]
 
-        def convolve(samples: Array) -> Array:
-            x = samples[:, None]
+        def projected(x: Array) -> Array:
             for layer, conv in enumerate(self.convs):
-                x = ACTIVATIONS[self.activation](norms[layer](conv(x)) if layer < len(norms) else conv(x))
-            return x
+                x = activation(norms[layer](conv(x)) if layer < len(norms) else conv(x))
+            return self.projection(x if self.projection_norm is None else self.projection_norm(x))
 
-        def add_tile(tile: Array, frames: Array) -> Array:
-            own = jax.lax.dynamic_slice(
-                samples, [tile * TILE * self.hop], [(TILE - 1) * self.hop + self.heard]
-            )
-            return jax.lax.dynamic_update_slice_in_dim(frames, convolve(own), tile * TILE, axis=0)
+        def positioned(padded: Array) -> Array:
+            x = padded[taps // 2 : len(padded) - (taps - 1) // 2] + activation(self.position(padded))
+            return x if self.norm is None else self.norm(x)
 
-        if not on_cpu():
-            return convolve(samples)
-        return jax.lax.fori_loop(
-            0, -(-count // TILE), add_tile, jnp.zeros_like(jax.eval_shape(convolve, samples))
-        )
-
-    def __call__(self, samples: Array, length: Array) -> Array:
         count = (length - self.heard) // self.hop + 1
-        x = self._convolved(samples, length, count)
-        x = self.projection(x if self.projection_norm is None else self.projection_norm(x))
-        x = jnp.where(within(x, count), x, 0)
-        x += ACTIVATIONS[self.activation](self.position(x))
-        return x if self.norm is None else self.norm(x)
+        x = _tiled(projected, samples[:, None], count, TILE, self.hop, self.heard)
+        padded = jnp.pad(jnp.where(within(x, count), x, 0), ((taps // 2, (taps - 1) // 2), (0, 0)))
+        return _tiled(positioned, padded, count, POSITION_TILE, span=taps)
