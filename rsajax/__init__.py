@@ -17,6 +17,7 @@ _HOMES = {
     "procrustes": "measures._procrustes",
     "Store": "data._store",
     "Tokens": "data._tokens",
+    "read_input": "data._user_files",
     "Bootstrap": "engine._resampling",
     "Protocol": "engine._protocol",
     "Result": "engine._result",
@@ -31,7 +32,7 @@ _HOMES = {
     "noise_ceiling": "inference._ceiling",
     "permutation_test": "inference._permutation",
     "split_half": "inference._reliability",
-    "read_alignment": "speech._alignment",
+    "read_alignment": "speech._alignments",
     "extract": "encoders._extract",
     "load_encoder": "encoders._load",
     "make_encoder": "encoders._custom",
@@ -61,6 +62,7 @@ __all__ = [
     "procrustes",
     "rdm",
     "read_alignment",
+    "read_input",
     "rsa",
     "sample_subsets",
     "score_subsets",
@@ -74,6 +76,7 @@ if TYPE_CHECKING:
     from rsajax import speech
     from rsajax.data._store import Store
     from rsajax.data._tokens import Tokens
+    from rsajax.data._user_files import read_input
     from rsajax.encoders._custom import make_encoder
     from rsajax.encoders._extract import extract
     from rsajax.encoders._given import add_features
@@ -95,7 +98,7 @@ if TYPE_CHECKING:
     from rsajax.measures._inputs import RDM
     from rsajax.measures._procrustes import Procrustes, procrustes
     from rsajax.measures._rsa import RSA, rdm, rsa
-    from rsajax.speech._alignment import read_alignment
+    from rsajax.speech._alignments import read_alignment
 
 
 def __getattr__(name: str) -> Any:

@@ -37,6 +37,39 @@ def rng():
 
 
 @pytest.fixture
+def damaged(rng):
+    """Seeded mutations of a file's bytes. RSAJAX_FUZZ sets how many, for a longer run."""
+    bits = [
+        b"",
+        b'"',
+        b"-",
+        b"1e999",
+        b"\n",
+        b"!",
+        b".",
+        b",",
+        b";",
+        b" ",
+        b"#",
+        b"\0",
+        b"\xff",
+        b"nan",
+        b"9" * 400,
+    ]
+
+    def mutations(content):
+        for _ in range(int(os.environ.get("RSAJAX_FUZZ", 150))):
+            own = bytearray(content)
+            for _ in range(rng.integers(1, 4)):
+                at, other = rng.integers(len(own) + 1, size=2)
+                choices = [bits[rng.integers(len(bits))], rng.bytes(1), own[other : other + 20]]
+                own[at : at + rng.choice([0, 1, 1, 1, 5, 10_000])] = choices[rng.integers(3)]
+            yield bytes(own)
+
+    return mutations
+
+
+@pytest.fixture
 def kernels_used(monkeypatch):
     """Let small work reach the fast kernels, and record which ones it reaches."""
     used = set()

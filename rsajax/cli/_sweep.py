@@ -6,13 +6,14 @@ from textwrap import fill
 from typing import Any
 
 import click
+import numpy as np
 
+from rsajax.cli._files import read_files
 from rsajax.cli._measures import parse_measures
 from rsajax.cli._tokens import listing
 from rsajax.data._processes import is_leader
-from rsajax.data._store import Store
+from rsajax.data._store import FORMANTS, Store
 from rsajax.data._tables import write_table
-from rsajax.data._user_files import read_input
 from rsajax.engine._named_measures import DEFAULT_MEASURES
 from rsajax.engine._protocol import Protocol
 from rsajax.engine._resampling import Bootstrap
@@ -25,7 +26,8 @@ from rsajax.measures._checks import check_option
 from rsajax.measures._inputs import RDM
 from rsajax.report._gap_figure import draw_gaps
 from rsajax.report._text import estimates_text
-from rsajax.speech._protocol import MEASURES, PROTOCOL
+from rsajax.speech._grouping import grouping
+from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,11 @@ class Request:
     draws: int = 0
     over: str = "tokens"
     clusters: str = "speaker"
+    language: str | None = None
+    columns: str | None = None
+    scale: str | None = None
+    groups: tuple[str, ...] = ()
+    diphthongs: bool = True
     permutations: int = 0
     nan_policy: str | None = None
     measures: tuple[str, ...] = ()
@@ -50,41 +57,64 @@ class Request:
     note: str = ""  # for the figure's title
 
 
-def _read_files(flag: str, items: tuple[str, ...]) -> dict[str, Any]:
-    inputs = {}
-    for item in items:
-        name, _, file = (
-            (Path(item).stem, "", item) if Path(item).is_file() or "=" not in item else item.partition("=")
-        )
-        if not name or name in inputs:
-            raise ValueError(f"{flag} {item}: each file needs a name of its own, given as NAME=FILE")
-        inputs[name] = read_input(Path(file).expanduser())
-        if isinstance(inputs[name], RDM):
-            click.echo(
-                f"{file} is a symmetric matrix with a zero diagonal, and is read as distances", err=True
+def _from_files(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any, str]:
+    given: dict[str, Any] = {"--language": request.language, "--columns": request.columns}
+    given |= {"--scale": request.scale, "--group": request.groups, "--no-diphthongs": not request.diphthongs}
+    if flags := [flag for flag, value in given.items() if value]:
+        raise ValueError(f"{flags[0]} needs a STORE")
+    if not (request.systems and request.references):
+        raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
+    files = read_files("--system", request.systems), read_files("--reference", request.references)
+    notes = "\n".join(filter(None, (own[1] for own in files)))
+    return (
+        files[0][0],
+        files[1][0],
+        Protocol(),
+        parse_measures(request.measures, DEFAULT_MEASURES) or None,
+        notes,
+    )
+
+
+def _from_store(request: Request, path: Path) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any, str]:
+    store = Store(
+        path,
+        language=request.language,
+        columns=request.columns.lower().split(",") if request.columns else FORMANTS,
+        grouping=grouping(*request.groups),
+        diphthongs=request.diphthongs,
+        clusters=request.clusters,
+    )
+    systems, lobanov = store.systems(request.systems or None), request.scale == "lobanov"
+    references, notes = read_files("--reference", request.references)
+    for name, own in references.items():
+        if lobanov or isinstance(own, RDM) or not (np.asarray(getattr(own, "values", own)) > 0).all():
+            raise ValueError(
+                f"with a STORE, --reference {name} is a table of formants in Hz, and is not normalised; "
+                "if 0 marks a failed measurement, write FILE:missing=0"
             )
-    return inputs
-
-
-def _inputs(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any]:
-    if request.over != "tokens" and not request.draws:
-        raise ValueError(f"--over {request.over} needs --draws N")
-    if request.store is None:
-        if request.over == "clusters":
-            raise ValueError("--over clusters needs a STORE, since files name no clusters")
-        if not (request.systems and request.references):
-            raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
-        files = _read_files("--system", request.systems), _read_files("--reference", request.references)
-        return *files, Protocol(), parse_measures(request.measures, DEFAULT_MEASURES) or None
-    if request.references:
-        raise ValueError("a STORE has its own reference; give either STORE or --reference")
-    store = Store(request.store, clusters=request.clusters)
+    middles = {own["middle"] for name, own in store.encoders.items() if name in systems and "middle" in own}
+    parts = [f"systems pool the middle {share:.0%} of a token" for share in sorted(middles)]
+    if (share := store.tokens.attrs["tracker"].get("middle")) is not None and not references:
+        parts.append(
+            "formants are " + (f"the median over its middle {share:.0%}" if share else "read at its midpoint")
+        )
+    protocol = replace(PROTOCOL, reference_transform=SCALES.get(request.scale or "bark"))
+    references = references or {"formants": store.reference(lobanov=lobanov)}
     measures = parse_measures(request.measures, MEASURES) or MEASURES
-    return store.systems(request.systems or None), {"formants": store.reference()}, PROTOCOL, measures
+    return (
+        systems,
+        references,
+        protocol,
+        measures,
+        "\n".join(filter(None, [notes, "; ".join(parts).capitalize()])),
+    )
 
 
 def run_sweep(request: Request) -> None:
-    systems, references, protocol, measures = _inputs(request)
+    if request.over != "tokens" and not request.draws:
+        raise ValueError(f"--over {request.over} needs --draws N")
+    inputs = _from_files(request) if request.store is None else _from_store(request, request.store)
+    systems, references, protocol, measures, reading = inputs
     baseline = request.baseline or ("logmel" if "logmel" in systems else list(systems)[-1])
     check_option("--baseline", baseline, systems)
     known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]
@@ -119,7 +149,7 @@ def run_sweep(request: Request) -> None:
             draw_gaps(request.out / GAP_FIGURE, gaps, histogram, request.note)
             saved.append(GAP_FIGURE)
 
-    click.echo(_conditions_text(result))
+    click.echo(f"{reading}\n{_conditions_text(result)}".strip())
     click.echo(f"\nScores\n{estimates_text(scores, 'score')}")
     if len(gaps):
         click.echo(f"\nGaps to {baseline}\n{estimates_text(gaps, 'gap')}")

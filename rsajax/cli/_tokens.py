@@ -1,4 +1,4 @@
-"""What the tokens command says."""
+"""What the align and tokens commands say."""
 
 from pathlib import Path
 from textwrap import fill
@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from rsajax.encoders._extract import Extracted
+from rsajax.report._figures import save_figure
+from rsajax.report._vowel_chart import vowel_charts
+from rsajax.speech._aligner import align
 from rsajax.speech._collect import Collected, collect_tokens
+
+CHART = "vowels.png"
+ALPHABET_NAMES = {"ipa": "IPA", "arpabet": "ARPAbet", "sampa": "SAMPA"}
 
 
 def listing(title: str, counts: dict[Any, int]) -> str:
@@ -24,6 +30,32 @@ def run_tokens(corpus: Path, store: Path, **options: Any) -> None:
     tokens = done.tokens
     failed = tokens[["f1", "f2"]].isna().any(axis=1).sum()
     click.echo(f"{store}: {len(tokens):,} tokens, {failed:,} of them without formants; {work_text(done)}")
-    click.echo(listing("Vowels", tokens["label"].value_counts().sort_index().to_dict()))
-    if done.other_labels:
-        click.echo(listing("Not taken as vowels", done.other_labels))
+    speakers = tokens[tokens["speaker"] != ""].groupby("language")["speaker"].nunique()
+    for language, (alphabet, vowels, others) in done.labels.items():
+        own = tokens[tokens["language"] == language]
+        who = f"speakers: {speakers.get(language, 'not named')}"
+        click.echo(f"\n{language}: {len(own):,} tokens in {ALPHABET_NAMES[alphabet]}; {who}")
+        diphthongs = own["label"][own["diphthong"]].unique()
+        kinds = {
+            "Vowels": {label: count for label, count in sorted(vowels.items()) if label not in diphthongs},
+            "Diphthongs": {label: vowels[label] for label in sorted(diphthongs)},
+            "Not taken": others,
+        }
+        click.echo("\n".join(listing(title, counts) for title, counts in kinds.items() if counts))
+    if options.get("folders") is None and (len(done.labels) > 1 or speakers.max() > 1):
+        kinds_of_folder = ("languages", "speakers")[:: 1 if len(done.labels) > 1 else -1]
+        click.echo("\nFolders were read as {}; --folders {} reads them otherwise.".format(*kinds_of_folder))
+    save_figure(vowel_charts(tokens, done.mistracked), store / CHART)
+    click.echo(f"\nThe vowel chart is {store / CHART}. Look at it: a tracker can be reliably wrong.")
+
+
+def run_align(source: str, out: Path, strict: bool, **options: Any) -> None:
+    done = align(source, out, strict=strict, **options)
+    click.echo(listing(f"Recordings for the aligner, in {out / 'input'}", done.recordings))
+    if done.commands:
+        click.echo(
+            "\nThe Montreal Forced Aligner is not installed; conda-forge has it as montreal-forced-aligner."
+        )
+        click.echo("Run these, and then this command again:\n\n" + "\n".join(done.commands))
+    else:
+        run_tokens(done.audio, out / "store", alignments=done.alignments, folders="languages", strict=strict)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg")
-MOST_CHANNELS = 8
+AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".aiff", ".mp3", ".ogg", ".opus")
+MOST_CHANNELS, MOST_HOURS, RATES = 8, 12, (1000, 1_000_000)
 BLOCK = 2**20  # samples decoded at a time
 
 
@@ -47,6 +47,12 @@ def _opened(path: Path) -> Iterator[Any]:
 
     try:
         with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+            if not RATES[0] <= sound.samplerate <= RATES[1]:
+                raise ValueError(f"the audio claims a rate of {sound.samplerate} Hz")
+            if sound.frames > MOST_HOURS * 3600 * sound.samplerate:
+                raise ValueError(
+                    f"the audio lasts over {MOST_HOURS} hours, or does not say how long; split it"
+                )
             yield sound
     except (soundfile.LibsndfileError, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else error.error_string
@@ -60,10 +66,17 @@ def _blocks(sound: Any) -> Iterator[np.ndarray]:
         yield as_mono(block.mean(axis=1))
 
 
-def read_audio(path: Path) -> tuple[np.ndarray, int]:
-    """Samples and their rate. The caller names the file in any error."""
+def header(path: Path) -> tuple[float, int]:
+    """The length in seconds, and the rate. Here and below, the caller names the file in any error."""
     with _opened(path) as sound:
-        return np.concatenate(list(_blocks(sound))), sound.samplerate
+        return sound.frames / sound.samplerate, sound.samplerate
+
+
+def read_audio(path: Path, start: int = 0, stop: int | None = None) -> np.ndarray:
+    with _opened(path) as sound:
+        if start:
+            sound.seek(start)
+        return as_mono(sound.read(-1 if stop is None else stop - start, always_2d=True).mean(axis=1))
 
 
 def read_resampled(path: Path, rate: int) -> np.ndarray:
@@ -74,6 +87,6 @@ def read_resampled(path: Path, rate: int) -> np.ndarray:
 
 def duration(path: Path) -> float:
     """In seconds, from the header; 0 if that cannot be read."""
-    with suppress(ValueError), _opened(path) as sound:
-        return sound.frames / sound.samplerate
+    with suppress(ValueError):
+        return header(path)[0]
     return 0

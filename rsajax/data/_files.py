@@ -12,6 +12,32 @@ from typing import IO, Any
 import numpy as np
 
 
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Any fault in reading becomes a ValueError, which begins with the file unless that is empty."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ValueError(f"{file}: {reason}" if file else str(reason)) from None
+
+
+@contextmanager
+def unreadable(what: str) -> Iterator[None]:
+    """For another library's reader, which may raise anything on a damaged file."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:
+        raise ValueError(f"it cannot be read as {what} ({' '.join(str(error).split())[:200]})") from None
+
+
+def check_size(path: Path, most: int) -> None:
+    if (size := path.stat().st_size) > most:
+        raise ValueError(f"it has {size:,} bytes, and the limit for such a file is {most:,}")
+
+
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

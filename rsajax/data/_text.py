@@ -4,6 +4,10 @@ import codecs
 import warnings
 from pathlib import Path
 
+from rsajax.data._files import check_size
+
+MOST_BYTES = 2**29
+
 
 def _encoding(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
@@ -18,6 +22,7 @@ def _encoding(data: bytes) -> str:
 
 
 def read_text(path: Path) -> str:
+    check_size(path, MOST_BYTES)
     data = path.read_bytes()
     encoding = _encoding(data)
     try:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.data._audio import as_mono, resampled
+from rsajax.data._audio import RATES, as_mono, resampled
 
 WINDOW_SECONDS = 30  # Whisper's limit; and attention's memory grows with the square of the length
 CONTEXT = 1 / 6  # of a window: what a frame has on either side at least, unless the recording ends
@@ -47,7 +47,7 @@ class Encoder(ABC):
 
     def frames(self, waveform: Any, rate: float) -> Frames:
         """Every layer's frames for raw samples at any rate. Channels are averaged."""
-        if not isinstance(rate, int | float | np.number) or not 1000 <= rate <= 1_000_000:
+        if not isinstance(rate, int | float | np.number) or not RATES[0] <= rate <= RATES[1]:
             raise ValueError(f"rate must be a sampling rate in Hz, not {rate!r}")
         parts = []
         for window in self._windows(resampled([as_mono(waveform)], rate, self.rate)):

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.data._files import atomic
+from rsajax.report._figures import COLOURS, new_figure, save_figure
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 BINS = 50
 MOST_ROWS = 8  # of systems
 MOST_COLUMNS = 8  # of references × measures
@@ -22,7 +20,6 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: st
     `table` is `Result.gaps`. `histogram` is `Result.histogram`, to the same baseline.
     """
     from matplotlib import rc_context
-    from matplotlib.figure import Figure
 
     systems, columns = _panels(table)
     several = table["reference"].nunique() > 1
@@ -32,7 +29,7 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: st
     title += f" (the first {shown} of {every} comparisons)" if shown < every else ""
     width = max(6.4, 3.6 * len(columns))
     with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
-        figure = Figure(figsize=(width, 2.3 * len(systems) + 1), layout="constrained")
+        figure = new_figure(width, 2.3 * len(systems) + 1)
         grid = figure.subplots(len(systems), len(columns), squeeze=False)
         for system, row in zip(systems, grid, strict=True):
             for (reference, measure), axes in zip(columns, row, strict=True):
@@ -55,8 +52,7 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: st
         }
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
         figure.suptitle(fill(title, int(11 * width)))
-        with atomic(path) as file:
-            figure.savefig(file, format="png", dpi=130)
+        save_figure(figure, path)
 
 
 def _panels(table: pd.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:

@@ -1,40 +1,27 @@
-"""From a corpus to a store's tokens, with formants cached by recording."""
+"""From a corpus to a store's tokens."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator
+import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from rsajax.data._files import cache_key, checksum, read_array, write_array
+from rsajax.data._files import checksum
 from rsajax.data._folder import Folder
-from rsajax.data._progress import progress_bar
 from rsajax.data._skipped import Skipped
 from rsajax.data._store import store_folder, tokens_path, write_tokens
-from rsajax.measures._checks import quote
-from rsajax.speech._corpus import find_recordings, read_phones
-from rsajax.speech._formants import Tracker, measure
-
-RECIPE = 1  # part of the cache key: raise it when `measure` changes its values
-COLUMNS = [
-    "token",
-    "label",
-    "audio",
-    "start",
-    "end",
-    "speaker",
-    "f1",
-    "f2",
-    "ceiling",
-    "checksum",
-    "recording",
-    "row",
-]
-PARALLEL_BYTES = 2_000_000  # less audio than this is tracked before workers could start
+from rsajax.measures._checks import check_option, quote
+from rsajax.speech._corpus import Labels, read_tokens
+from rsajax.speech._formant_table import with_formants
+from rsajax.speech._formants import Tracker
+from rsajax.speech._languages import KINDS
+from rsajax.speech._pairing import pair
+from rsajax.speech._suspects import misaligned, mistracked
+from rsajax.speech._tracking import tracked
+from rsajax.speech._vowels import Vowels
 
 
 @dataclass(frozen=True)
@@ -45,120 +32,77 @@ class Collected:
     computed: int  # recordings whose formants were tracked
     cached: int  # recordings whose formants were already there
     skipped: dict[str, str]  # file to reason
-    other_labels: dict[str, int]  # phone labels not taken as vowels, with their counts
+    labels: dict[str, Labels]  # for each language: its alphabet, and the counts of its vowels and others
+    mistracked: dict[tuple[str, str], str]  # language and label, to what looks wrong
 
 
 def collect_tokens(
     corpus: str | os.PathLike[str],
     store: str | os.PathLike[str],
     *,
-    tracker: Tracker | None = None,
+    alignments: str | os.PathLike[str] | None = None,
     tier: str | None = None,
+    folders: str | None = None,
+    vowels: Vowels | None = None,
+    tracker: Tracker | None = None,
+    formant_table: str | os.PathLike[str] | None = None,
+    formant_columns: Sequence[str] | None = None,
     strict: bool = False,
     progress: bool = True,
 ) -> Collected:
-    """Write the vowel tokens of a corpus, with their formants, to a store, or bring the store up to date.
+    """Write the vowel tokens of a folder of recordings, with their formants, to a store, or update it.
 
-    The corpus is a folder of audio files with TextGrids beside them. `tier` names the phone tier where it
-    has no usual name. A bad file is skipped with a warning, or stops the run if `strict`.
+    alignments: their folder, or one file for all, if they do not lie within the corpus.
+    tier: the phone tier, where it has no usual name.
+    folders: whether the corpus's folders are "languages" or "speakers". By default that is detected.
+    formant_table: your own measurements, instead of the tracker's. `formant_columns` heads F1, F2 and F3.
+    strict: stop at a bad file, instead of skipping it with a warning.
     """
-    corpus, folder, tracker = Path(corpus).expanduser().resolve(), store_folder(store), tracker or Tracker()
+    corpus, folder = Path(corpus).expanduser().resolve(), store_folder(store)
     if not corpus.is_dir():
         raise ValueError(f"the corpus {corpus} is not a folder")
+    check_option("kind of folders", folders, (None, *KINDS))
+    if (formant_table is None and formant_columns) or (formant_table and tracker not in (None, Tracker())):
+        raise ValueError("give either the tracker's settings, or a formant table and its columns")
     folder.check_writable()
-    skipped, others = Skipped(strict), Counter[str]()
-    recordings = dict(_read_vowels(corpus, tier, skipped, others, progress))
-    if not recordings:
-        found = f"; its phone labels are {quote(others, 30)}" if others else ""
-        raise ValueError(f"no ARPAbet or IPA vowels could be read from {corpus}{found}")
-
-    settings = {**asdict(tracker), "recipe": RECIPE, "parselmouth": version("praat-parselmouth")}
-    paths = {
-        audio: folder.path / "formants" / f"{cache_key(vowels['recording'].iloc[0], settings)}.npy"
-        for audio, vowels in recordings.items()
-    }
+    skipped, tracker = Skipped(strict), tracker or Tracker()
+    pairs = pair(corpus, None if alignments is None else Path(alignments).expanduser().resolve(), skipped)
+    tokens, labels = read_tokens(corpus, pairs, tier, vowels or Vowels(), folders, skipped, progress)
+    if tokens.empty:
+        others = quote((label for own in labels.values() for label in own.others), 30)
+        why = "their alignments do not fit" if any(own.vowels for own in labels.values()) else ""
+        raise ValueError(
+            f"no vowels could be read from {corpus}: "
+            + (why or f"its labels are {others}; name the alphabet, or add labels as vowels")
+        )
+    if formant_table is not None:
+        table = Path(formant_table).expanduser()
+        tokens, computed = with_formants(tokens, table, formant_columns), 0
+        settings = {"table": table.name, "checksum": checksum(table), "columns": formant_columns}
     with folder.writing():
-        _check_same_corpus(folder, corpus, recordings)
-        missing = {audio: vowels for audio, vowels in recordings.items() if read_array(paths[audio]) is None}
-        for audio, outcome in _track(corpus, missing, tracker, progress):
-            if isinstance(outcome, ValueError):
-                skipped.add(audio, outcome)
-                del recordings[audio]
-            else:
-                write_array(paths[audio], outcome)
-        if not recordings:
-            raise ValueError(f"none of the audio in {corpus} could be used")
-        tokens = pd.concat(recordings.values(), ignore_index=True)
-        tokens[["f1", "f2", "ceiling"]] = np.concatenate([np.load(paths[audio]) for audio in recordings])
-        tokens = tokens[COLUMNS]
+        _check_same_corpus(folder, corpus, tokens)
+        if formant_table is None:
+            tokens, computed = tracked(tokens, corpus, folder.path, tracker, skipped, progress)
+            settings = asdict(tracker) | {"parselmouth": version("praat-parselmouth")}
         tokens.attrs = {"corpus": str(corpus), "tracker": settings}
         write_tokens(folder, tokens)
-    computed = len(recordings.keys() & missing.keys())
-    return Collected(tokens, computed, len(recordings) - computed, dict(skipped), dict(others.most_common()))
+    for (language, label), fault in (suspects := mistracked(tokens)).items():
+        warnings.warn(f"{label} of {language} looks mistracked or mislabelled: {fault}", stacklevel=2)
+    if files := misaligned(tokens):
+        warnings.warn(
+            f"the vowels of {quote(files)} are no louder than the rest; check their alignment", stacklevel=2
+        )
+    cached = 0 if formant_table else tokens["audio"].nunique() - computed
+    return Collected(tokens, computed, cached, dict(skipped), labels, suspects)
 
 
-def _read_vowels(
-    corpus: Path, tier: str | None, skipped: Skipped, others: Counter[str], progress: bool
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    found = list(find_recordings(corpus, skipped))
-    with progress_bar("alignments", len(found), "files", progress) as bar:
-        for audio, grid in found:
-            bar.update()
-            try:
-                phones = read_phones(corpus / grid, tier)
-                digest = checksum(corpus / audio)
-            except ValueError as error:
-                skipped.add(grid.as_posix(), error)
-                continue
-            except OSError as error:
-                skipped.add(audio, f"cannot read the audio: {error.strerror}")
-                continue
-            others.update(phones["label"][~phones["vowel"]])
-            vowels = phones[phones["vowel"]]
-            if len(vowels):
-                # Labels are no part of the key, so relabelling a vowel recomputes nothing.
-                key = cache_key(digest, vowels[["start", "end"]].to_numpy().tolist())
-                names = [f"{audio}#{number}" for number in range(len(vowels))]
-                yield (
-                    audio,
-                    vowels.assign(
-                        token=names, audio=audio, checksum=digest, recording=key, row=range(len(vowels))
-                    ),
-                )
-
-
-def _check_same_corpus(folder: Folder, corpus: Path, recordings: dict[str, pd.DataFrame]) -> None:
+def _check_same_corpus(folder: Folder, corpus: Path, tokens: pd.DataFrame) -> None:
     """A corpus may move or change, but a slip of the hand must not replace it with another."""
     try:
         earlier = pd.read_parquet(tokens_path(folder), columns=["checksum"])
     except (OSError, ValueError):
         return
-    digests = [vowels["checksum"].iloc[0] for vowels in recordings.values()]
-    if earlier.attrs["corpus"] != str(corpus) and not earlier["checksum"].isin(digests).any():
+    if earlier.attrs["corpus"] != str(corpus) and not earlier["checksum"].isin(tokens["checksum"]).any():
         raise ValueError(
             f"{folder.path} holds another corpus, {earlier.attrs['corpus']}; choose another folder"
         )
-
-
-def _attempt(audio: Path, spans: np.ndarray, tracker: Tracker) -> np.ndarray | ValueError:
-    try:
-        return measure(audio, spans, tracker)
-    except ValueError as error:
-        return error
-
-
-def _track(
-    corpus: Path, recordings: dict[str, pd.DataFrame], tracker: Tracker, progress: bool
-) -> Iterator[tuple[str, np.ndarray | ValueError]]:
-    """In processes, because parselmouth holds the GIL."""
-    from joblib import Parallel, delayed
-
-    size = sum((corpus / audio).stat().st_size for audio in recordings)
-    outcomes = Parallel(n_jobs=-1 if size > PARALLEL_BYTES else 1, return_as="generator")(
-        delayed(_attempt)(corpus / audio, vowels[["start", "end"]].to_numpy(), tracker)
-        for audio, vowels in recordings.items()
-    )
-    with progress_bar("formants", len(recordings), "files", progress) as bar:
-        for item in zip(recordings, outcomes, strict=True):
-            bar.update()
-            yield item

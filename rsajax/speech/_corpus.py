@@ -1,66 +1,150 @@
-"""A folder of recordings with TextGrids beside them, as vowel tokens."""
+"""A corpus as a table of vowel tokens, before they are measured."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+import sys
+from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from rsajax.data._audio import AUDIO_SUFFIXES
+from rsajax.data._audio import header
+from rsajax.data._files import cache_key, checksum, naming
+from rsajax.data._progress import progress_bar
 from rsajax.data._skipped import Skipped
 from rsajax.measures._checks import quote
-from rsajax.speech._alignment import read_intervals
-from rsajax.speech._vowels import vowels_among
+from rsajax.speech import _alignments
+from rsajax.speech._alignments._intervals import Alignment
+from rsajax.speech._languages import places
+from rsajax.speech._pairing import Source
+from rsajax.speech._vowels import Vowels
 
-PHONE_TIERS = "phones?|phonemes?|segments?"
+PHONE_TIERS = "phones?", "phonemes?", "segments?", "MAU", "phonetic"  # in order of preference
+OVERHANG = 0.05  # seconds by which an aligner's rounding may take a token past the audio
+PLACE = "token", "label", "language", "speaker", "audio", "start", "end"
+COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row"
 
 
-def find_recordings(corpus: Path, skipped: Skipped) -> Iterator[tuple[str, Path]]:
-    """Each recording's path within the corpus, with its TextGrid."""
-    audio, grids = defaultdict(list), {}
-    for path in sorted(path.relative_to(corpus) for path in corpus.rglob("*")):
-        if any(part.startswith(".") for part in path.parts):
-            continue  # such as the ._ files that macOS leaves in archives
-        if path.suffix.lower() in AUDIO_SUFFIXES:
-            audio[path.with_suffix("")].append(path)
-        elif path.suffix.lower() == ".textgrid":
-            grids[path.with_suffix("")] = path
-    if not audio.keys() & grids.keys():
-        raise ValueError(
-            f"{corpus} has {len(audio)} recordings and {len(grids)} TextGrids, and no pair of them; "
-            "each recording needs a TextGrid of the same name beside it"
+class Phones(NamedTuple):
+    """Of one recording. Arrays of shared strings, since a whole corpus's are held."""
+
+    alignment: str
+    spans: np.ndarray
+    labels: np.ndarray
+    speakers: np.ndarray
+    seconds: float
+    checksum: str
+
+
+class Labels(NamedTuple):
+    """How one language's phones were read."""
+
+    alphabet: str
+    vowels: dict[str, int]
+    others: dict[str, int]
+
+
+def _speakers(tiers: list[str], wanted: str | None) -> dict[str, str]:
+    """Of the phone tiers. One named "<speaker> - phones" has a speaker."""
+    for pattern in PHONE_TIERS if wanted is None else [re.escape(wanted)]:
+        matches = {tier: re.fullmatch(f"(?:(.+) - )?(?:{pattern})", tier, re.IGNORECASE) for tier in tiers}
+        if speakers := {tier: found[1] or "" for tier, found in matches.items() if found}:
+            if len(set(speakers.values())) < len(speakers):
+                raise ValueError(f"it has more than one phone tier among {quote(tiers)}; rename all but one")
+            return speakers
+    raise ValueError(f"it has no phone tier among {quote(tiers)}; name one with --tier")
+
+
+def _phones(
+    audio: Path, name: str, source: Path | Alignment, tier: str | None, skipped: Skipped, shown: str
+) -> Phones | None:
+    try:
+        with naming(""):
+            (seconds, rate), digest = header(audio), checksum(audio)
+    except ValueError as error:
+        skipped.add(shown, error)
+        return None
+    try:
+        with naming(""):
+            alignment = _alignments.read(source, rate) if isinstance(source, Path) else source
+        speakers = _speakers(list(dict.fromkeys(own.tier for own in alignment.intervals)), tier)
+        own = sorted(
+            (i for i in alignment.intervals if i.tier in speakers and i.label), key=lambda i: i.start
         )
-    for stem in sorted(audio.keys() | grids.keys()):
-        paths = sorted(audio[stem], key=lambda path: AUDIO_SUFFIXES.index(path.suffix.lower()))
-        for other in paths[1:]:
-            skipped.add(other.as_posix(), f"{paths[0].name} has the same name, and is used instead")
-        if not paths:
-            skipped.add(grids[stem].as_posix(), "it has no audio beside it")
-        elif stem not in grids:
-            skipped.add(paths[0].as_posix(), f"its alignment, {stem.name}.TextGrid, is missing")
-        else:
-            yield paths[0].as_posix(), grids[stem]
-
-
-def read_phones(grid: Path, tier: str | None) -> pd.DataFrame:
-    """The labelled intervals of the phone tiers: label, start, end, speaker, and whether it is a vowel.
-
-    A tier named "<speaker> - phones" gives the speaker; otherwise the file's folder does.
-    """
-    intervals = read_intervals(grid)
-    pattern = re.compile(f"(?:(.+) - )?(?:{PHONE_TIERS if tier is None else re.escape(tier)})", re.IGNORECASE)
-    names = intervals["tier"].unique().tolist()
-    speakers = {name: found[1] or grid.parent.name for name in names if (found := pattern.fullmatch(name))}
-    if not speakers or len(set(speakers.values())) < len(speakers):
-        raise ValueError(
-            f"it has {'more than one' if speakers else 'no'} phone tier among {quote(names)}; "
-            "name one with --tier"
-        )
-    phones = intervals[intervals["tier"].isin(speakers) & (intervals["label"] != "")]
-    phones = phones.assign(
-        speaker=phones["tier"].map(speakers), vowel=phones["label"].isin(vowels_among(phones["label"]))
+        if len({(i.tier, i.start, i.end) for i in own if i.end > i.start}) < sum(
+            i.end > i.start for i in own
+        ):
+            raise ValueError("it has two phone tiers of one name, or lists an interval twice")
+        if seconds > alignment.longest:
+            end = max(i.end for i in alignment.intervals)
+            raise ValueError(
+                f"it does not fit its audio: it ends at {end:.3g} s, and the audio at {seconds:.2f} s"
+            )
+    except ValueError as error:
+        skipped.add(name, error)
+        return None
+    labels, who = (
+        np.array(texts, object)
+        for texts in ([sys.intern(i.label) for i in own], [speakers[i.tier] for i in own])
     )
-    if phones.duplicated(["speaker", "start", "end"]).any():
-        raise ValueError("it has two phone tiers of one name, or lists an interval twice")
-    return phones.drop(columns="tier").sort_values("start", kind="stable")
+    return Phones(
+        name, np.array([(i.start, i.end) for i in own]).reshape(-1, 2), labels, who, seconds, digest
+    )
+
+
+def read_tokens(
+    corpus: Path,
+    pairs: dict[str, Source],
+    tier: str | None,
+    vowels: Vowels,
+    folders: str | None,
+    skipped: Skipped,
+    progress: bool,
+) -> tuple[pd.DataFrame, dict[str, Labels]]:
+    recordings = {}
+    with progress_bar("alignments", len(pairs), "files", progress) as bar:
+        for audio, source in pairs.items():
+            if (phones := _phones(corpus / audio, *source, tier, skipped, audio)) and len(phones.labels):
+                recordings[audio] = phones
+            bar.update()
+    if not recordings:
+        file, reason = next(iter(skipped.items()), ("its alignments", "they have no labels"))
+        raise ValueError(f"none of {corpus} could be read; for instance, {file}: {reason}")
+    homes = places({audio: Counter(own.labels) for audio, own in recordings.items()}, folders, corpus.name)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for audio, phones in recordings.items():
+        counts[homes[audio][0]].update(phones.labels)
+    taken = {language: vowels._among(own) for language, own in counts.items()}
+    if absent := [
+        label for label in (*vowels.add, *vowels.drop) if not any(label in c for c in counts.values())
+    ]:
+        raise ValueError(f"no phone of {corpus} has the label {quote(absent)}")
+
+    rows = []
+    for audio, phones in recordings.items():
+        (language, speaker), known = homes[audio], taken[homes[audio][0]][1]
+        chosen = np.flatnonzero([label in known for label in phones.labels])
+        first, last = phones.spans[chosen].min(initial=0), phones.spans[chosen].max(initial=0)
+        if first < -OVERHANG or last > phones.seconds + OVERHANG:
+            fault = f"it has a vowel at {first if first < -OVERHANG else last:.2f} s"
+            skipped.add(phones.alignment, f"{fault}, but the audio ends at {phones.seconds:.2f} s")
+            continue
+        spans = phones.spans[chosen].tolist()
+        key = cache_key(phones.checksum, spans)  # without the labels, so that relabelling recomputes nothing
+        for row, (label, who, span) in enumerate(
+            zip(phones.labels[chosen], phones.speakers[chosen], spans, strict=True)
+        ):
+            place = f"{audio}#{row}", label, language, who or speaker, audio, *span
+            rows.append((*place, known[label], len(known[label]) > 1, phones.checksum, key, row))
+    labels = {
+        language: Labels(
+            alphabet,
+            *(
+                {k: n for k, n in counts[language].most_common() if (k in known) == own}
+                for own in (True, False)
+            ),
+        )
+        for language, (alphabet, known) in taken.items()
+    }
+    return pd.DataFrame(rows, columns=COLUMNS), labels

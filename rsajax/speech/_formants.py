@@ -1,73 +1,121 @@
-"""F1 and F2 by Praat's Burg tracker, on the recipe of Chodroff et al. (2024)."""
+"""F0 and formants of one recording's tokens, by Praat, on the recipe of Chodroff et al. (2024)."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from rsajax.data._audio import read_audio
+from rsajax.data._audio import header, read_audio
 
-LOW_VOICE_F0, LOW_VOICE_CEILING, HIGH_VOICE_CEILING = 160.0, 5000.0, 5500.0
-OVERHANG = 0.05  # seconds by which an aligner's rounding may take a token past the audio
+WHOLE_SECONDS, EXCERPT_SECONDS = 120, 60  # a recording longer than the first is analysed in excerpts
+MARGIN = 1  # seconds on either side of an excerpt's tokens
+STEP = 0.005  # seconds between the readings of a median
+LOUDNESS_SECONDS = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tracker:
     """Settings of the formant tracker.
 
-    ceiling: in Hz. None takes 5000 for a recording whose mean F0 is under 160 Hz, and 5500 otherwise.
+    ceiling: in Hz. Otherwise it is 5000 for a mean F0 under 160 Hz, and 5500 above: the F0 of each speaker in
+        each recording for None, or over all of a known speaker's recordings for "speaker".
     formants: how many to look for below the ceiling.
     window: in seconds.
     pre_emphasis: the frequency in Hz from which it applies.
+    middle: the central share of a token over which the median is taken. 0 reads its midpoint.
     """
 
-    ceiling: float | None = None
+    ceiling: float | str | None = None
     formants: float = 5
     window: float = 0.025
     pre_emphasis: float = 50
+    middle: float = 0
 
     def __post_init__(self) -> None:
-        limits = {
-            "ceiling": (1000, 20_000),
-            "formants": (2, 10),
-            "window": (0.002, 0.2),
-            "pre_emphasis": (1, 1000),
-        }
-        for name, (low, high) in limits.items():
-            value = getattr(self, name)
-            if value is None and name == "ceiling":
+        limits = {"ceiling": (1000, 20_000), "formants": (2, 10), "window": (0.002, 0.2)}
+        for name, (low, high) in (limits | {"pre_emphasis": (1, 1000), "middle": (0, 1)}).items():
+            value, word = getattr(self, name), ', or "speaker"' * (name == "ceiling")
+            if word and value in (None, "speaker"):
                 continue
             if not isinstance(value, int | float | np.number) or not low <= value <= high:
-                raise ValueError(f"the tracker's {name} must be from {low} to {high}, not {value!r}")
+                raise ValueError(f"the tracker's {name} must be from {low} to {high}{word}, not {value!r}")
             object.__setattr__(self, name, float(value))  # so that 5 and 5.0 share a cache entry
 
 
-def measure(audio: Path, spans: np.ndarray, tracker: Tracker) -> np.ndarray:
-    """[tokens, 3]: F1 and F2 at the midpoint of each (start, end), NaN if none is found, and the ceiling."""
-    import parselmouth
+@contextmanager
+def _praat() -> Iterator[None]:
+    from parselmouth import PraatError
 
-    samples, rate = read_audio(audio)
-    duration = len(samples) / rate
-    if spans.max() > duration + OVERHANG:
-        raise ValueError(
-            f"its alignment has a vowel at {spans.max():.2f} s, but the audio ends at {duration:.2f} s"
-        )
-    if duration < 3 * tracker.window:
-        raise ValueError(f"at {duration:.3f} s the audio is too short to track formants")
     try:
-        sound = parselmouth.Sound(samples, sampling_frequency=rate)
-        ceiling = tracker.ceiling
-        if ceiling is None:
-            mean_f0 = parselmouth.praat.call(sound.to_pitch(), "Get mean", 0, 0, "Hertz")
-            ceiling = LOW_VOICE_CEILING if mean_f0 < LOW_VOICE_F0 else HIGH_VOICE_CEILING
-        track = sound.to_formant_burg(
-            max_number_of_formants=tracker.formants,
-            maximum_formant=ceiling,
-            window_length=tracker.window,
-            pre_emphasis_from=tracker.pre_emphasis,
-        )
-    except parselmouth.PraatError as error:
+        yield
+    except PraatError as error:
         raise ValueError(f"Praat cannot analyse it: {' '.join(str(error).split())}") from None
-    return np.array(
-        [[track.get_value_at_time(1, t), track.get_value_at_time(2, t), ceiling] for t in spans.mean(1)]
-    )
+
+
+def _excerpts(audio: Path, spans: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Sounds on the recording's own clock, each with the numbers of its tokens."""
+    from parselmouth import Sound
+
+    seconds, rate = header(audio)
+    whole = seconds <= WHOLE_SECONDS
+    blocks = np.zeros(len(spans)) if whole else spans.mean(axis=1) // EXCERPT_SECONDS
+    for rows in (np.flatnonzero(blocks == block) for block in np.unique(blocks)):
+        start, end = (
+            (0, seconds) if whole else (max(0, spans[rows].min() - MARGIN), spans[rows].max() + MARGIN)
+        )
+        samples = read_audio(audio, int(start * rate), None if whole else int(end * rate))
+        if (int(start * rate) + len(samples)) / rate < min(end, seconds) - 0.1:
+            raise ValueError("the audio is cut short")
+        yield Sound(samples, rate, int(start * rate) / rate), rows
+
+
+def _prominence(sound: Any, spans: np.ndarray) -> np.ndarray:
+    """For each token, the share of the sound outside all tokens that is quieter than its middle."""
+    step = int(LOUDNESS_SECONDS * sound.sampling_frequency)
+    levels = sound.values[0, : sound.n_samples // step * step].reshape(-1, step).std(axis=1)
+    frames = np.clip((spans - sound.xmin) * sound.sampling_frequency // step, 0, len(levels) - 1).astype(int)
+    outside = np.ones(len(levels), bool)
+    for first, last in frames:
+        outside[first : last + 1] = False
+    others = np.sort(levels[outside])
+    return np.searchsorted(others, levels[frames.sum(axis=1) // 2]) / (len(others) or np.nan)
+
+
+def measure_voice(audio: Path, spans: np.ndarray) -> np.ndarray:
+    """[tokens + 1, 3]: the sum of F0 over voiced frames, their count, and the prominence; last, of it all."""
+    values = np.zeros((len(spans) + 1, 3))
+    with _praat():
+        for sound, rows in _excerpts(audio, spans):
+            if sound.duration < 0.075:
+                raise ValueError(f"at {sound.duration:.3f} s the audio is too short to track formants")
+            pitch = sound.to_pitch()
+            f0 = pitch.selected_array["frequency"]
+            running = np.cumsum(np.pad(np.column_stack([f0, f0 > 0]), ((1, 0), (0, 0))), axis=0)
+            first, last = np.searchsorted(pitch.xs(), spans[rows]).T
+            values[rows] = np.column_stack([running[last] - running[first], _prominence(sound, spans[rows])])
+            values[-1, :2] += running[-1]
+    return values
+
+
+def measure_formants(audio: Path, spans: np.ndarray, ceilings: np.ndarray, tracker: Tracker) -> np.ndarray:
+    """[tokens, 3]: F1, F2 and F3 in Hz, or NaN where none is found."""
+    values = np.empty((len(spans), 3))
+    with _praat(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "All-NaN")
+        for sound, rows in _excerpts(audio, spans):
+            if sound.duration < 3 * tracker.window:
+                raise ValueError(f"at {sound.duration:.3f} s the audio is too short to track formants")
+            for ceiling in np.unique(ceilings[rows]):
+                track = sound.to_formant_burg(
+                    None, tracker.formants, ceiling, tracker.window, tracker.pre_emphasis
+                )
+                for row in rows[ceilings[rows] == ceiling]:
+                    reach = int(tracker.middle * np.ptp(spans[row]) / 2 / STEP + 1e-9)
+                    times = spans[row].mean() + STEP * np.arange(-reach, reach + 1)
+                    readings = [[track.get_value_at_time(k, time) for k in (1, 2, 3)] for time in times]
+                    values[row] = np.nanmedian(readings, axis=0) if reach else readings[0]
+    return values

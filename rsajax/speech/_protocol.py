@@ -17,6 +17,12 @@ def bark(hertz: np.ndarray) -> np.ndarray:
     return 26.81 * hertz / (1960 + hertz) - 0.53
 
 
+def mel(hertz: np.ndarray) -> np.ndarray:
+    """Frequencies on the mel scale."""
+    return 2595 * np.log10(1 + hertz / 700)
+
+
+SCALES = {"bark": bark, "hz": None, "mel": mel, "log": np.log}
 PROTOCOL = Protocol(
     aggregate=("mean", "median"), reference_transform=bark, standardize_reference="subset", min_tokens=10
 )

@@ -1,30 +1,86 @@
-"""Which phone labels are vowels."""
+"""Which phone labels are vowels, in IPA, ARPAbet or SAMPA, and which qualities they have."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
-ARPABET = re.compile(r"(AA|AE|AH|AO|AW|AXR?|AY|EH|ER|EY|IH|IX|IY|OW|OY|UH|UW|UX)[012]?", re.IGNORECASE)
+from rsajax.measures._checks import check_option
+
 IPA_VOWELS = frozenset("iyɨʉɯuɪʏʊeøɘɵɤoəɛœɜɞʌɔæɐaɶɑɒɚɝᵻᵿ")
 GLIDES = frozenset("jw")  # as the end of a diphthong, which is how the Montreal Forced Aligner writes one
 NON_SYLLABIC = frozenset("\u032f\u0311")
+ARPABET = {
+    "AA": "ɑ", "AE": "æ", "AH": "ʌ", "AO": "ɔ", "AW": "aʊ", "AX": "ə", "AXR": "ɚ", "AX-H": "ə",
+    "AY": "aɪ", "EH": "ɛ", "ER": "ɝ", "EY": "eɪ", "IH": "ɪ", "IX": "ɨ", "IY": "i", "OW": "oʊ", "OY": "ɔɪ",
+    "UH": "ʊ", "UW": "u", "UX": "ʉ",
+}  # fmt: skip
+ARPABET_CONSONANTS = frozenset("yvmq")  # which are vowels in the other alphabets
+SAMPA = dict(zip("iy1}MuIYUe2@87oE93VO{6a&AQjw", "iyɨʉɯuɪʏʊeøəɵɤoɛœɜʌɔæɐaɶɑɒjw", strict=True))
+SAMPA |= {"@\\": "ɘ", "3\\": "ɞ", "I\\": "ᵻ", "U\\": "ᵿ"}
+SAMPA_MARKS = re.compile(r'_[^^]|[:~`"%_)]|(?<=:)\\')
 
 
-def _is_ipa_vowel(label: str) -> bool:
-    """Vowel letters with any marks of length, tone or quality, of which one at least is syllabic."""
+def _ipa(label: str) -> str:
     signs = unicodedata.normalize("NFD", label)
-    letters = [
-        sign for sign in signs if unicodedata.category(sign) in ("Ll", "Lu", "Lo") or sign in IPA_VOWELS
-    ]
+    letters = [own for own in signs if unicodedata.category(own) in ("Ll", "Lu", "Lo") or own in IPA_VOWELS]
     if not letters or letters[0] not in IPA_VOWELS or not set(letters) <= IPA_VOWELS | GLIDES or "<" in label:
-        return False
-    return sum(sign in IPA_VOWELS for sign in letters) > sum(sign in NON_SYLLABIC for sign in signs)
+        return ""
+    syllabic = sum(own in IPA_VOWELS for own in letters) > sum(own in NON_SYLLABIC for own in signs)
+    return "".join(letters) * syllabic
 
 
-def vowels_among(labels: Iterable[str]) -> set[str]:
-    """The vowels among one file's labels. The alphabet is judged on them all: y is a vowel only in IPA."""
-    distinct = set(labels)
-    arpabet = {label for label in distinct if ARPABET.fullmatch(label)}
-    ipa = {label for label in distinct if _is_ipa_vowel(label)}
-    only_ipa = ipa - arpabet - {"y"}
-    return arpabet if arpabet and len(arpabet - ipa) >= len(only_ipa) else ipa
+def _arpabet(label: str) -> str:
+    return ARPABET.get(re.sub("[012]$", "", label).upper(), "")
+
+
+def _sampa(label: str) -> str:
+    signs = re.findall(r"_\^|.\\?", SAMPA_MARKS.sub("", label.replace("_^", "\u032f")))
+    return _ipa("".join(SAMPA.get(sign, sign if sign in NON_SYLLABIC else "x") for sign in signs))
+
+
+ALPHABETS = {"ipa": _ipa, "arpabet": _arpabet, "sampa": _sampa}
+
+
+def qualities(label: str, alphabet: str) -> str:
+    """A vowel's letters in IPA, without their marks: one, or more for a diphthong. Others have none."""
+    letters = ALPHABETS[alphabet](label)
+    return "".join(dict.fromkeys(letters)) if len(letters) <= 3 else ""
+
+
+def detected_alphabet(counts: Mapping[str, int]) -> str:
+    """From how often each phone occurs in one language. Only labels that tell alphabets apart count."""
+    ipa, arpabet, sampa = ({label for label in counts if qualities(label, name)} for name in ALPHABETS)
+
+    def tokens(labels: set[str]) -> int:
+        return sum(counts[label] for label in labels)
+
+    others = {label for label in (ipa | sampa) - arpabet if label.lower() not in ARPABET_CONSONANTS}
+    if arpabet and tokens(arpabet - ipa) >= tokens(others):
+        return "arpabet"
+    return "sampa" if all(map(str.isascii, counts)) or tokens(sampa - ipa) > tokens(ipa - sampa) else "ipa"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vowels:
+    """Which labels are tokens.
+
+    alphabet: "ipa", "arpabet" or "sampa". By default it is detected for each language.
+    add, drop: labels to take as well, and labels to leave out.
+    """
+
+    alphabet: str | None = None
+    add: Collection[str] = ()
+    drop: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        check_option("alphabet", self.alphabet, (None, *ALPHABETS))
+        for name, labels in (("add", self.add), ("drop", self.drop)):
+            own = labels.split() if isinstance(labels, str) else labels
+            object.__setattr__(self, name, tuple(unicodedata.normalize("NFC", label) for label in own))
+
+    def _among(self, counts: Mapping[str, int]) -> tuple[str, dict[str, str]]:
+        """The alphabet, and the qualities of each label that is taken."""
+        alphabet = self.alphabet or detected_alphabet(counts)
+        found = {label: qualities(label, alphabet) for label in counts if label not in self.drop}
+        return alphabet, {label: own for label, own in found.items() if own or label in self.add}

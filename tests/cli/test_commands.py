@@ -75,6 +75,38 @@ def test_controls_and_a_users_own_systems(store, checkpoint, tmp_path, quick_com
         assert message in run(f"extract store {mistake}", status=2).stderr
 
 
+def test_the_options_of_the_reference(corpus, tmp_path):
+    options = "--ceiling speaker --middle 0.5 --not-vowel AO1 --vowel S --alphabet arpabet"
+    printed = run(f"tokens corpus {options} --out store").stdout
+    assert "Vowels: AA1 (6), EH1 (6), IY1 (6), S (3), UW1 (6)\nNot taken: AO1 (6)" in printed
+    assert imread("store/vowels.png")[..., :3].std() > 0.02
+    run("extract store --model logmel")
+    sweep = "sweep store --min-tokens 4 --measure cka --out run"
+    assert (
+        "the median over its middle 50%" in run(f"{sweep} --group stress --columns f1,f3 --scale log").stdout
+    )
+    store = rsajax.Store("store")
+    tokens = store.admitted.query("label != 'S'")
+    x = pd.DataFrame(store.systems()["logmel"].values[0]).loc[tokens.index].groupby(tokens["label"]).mean()
+    y = np.log(tokens.groupby("label")[["f1", "f3"]].median())
+    assert_close(
+        rsajax.load_result("run").summary()["mean"],
+        [definitions.cka(x.to_numpy(float), (y / y.std()).to_numpy())],
+        1e-6,
+    )
+    assert rsajax.load_result("run").conditions.tolist() == ["AA", "EH", "IY", "UW"]
+
+
+def test_parts_of_a_file_are_systems_unless_it_has_a_name():
+    np.savez("both.npz", a=X[0], b=X[1])
+    run(
+        "sweep --system both.npz --system deep=both.npz --reference y.csv:columns=2/1 --measure cka --out run"
+    )
+    summary = pd.read_csv("run/summary.csv")
+    assert summary["system"].tolist() == ["a", "b", "deep", "deep"]
+    assert_close(summary["mean"], [definitions.cka(x, Y) for x in (*X, *X)])
+
+
 def test_a_users_own_files():
     run(
         r"sweep --system deep.npy --system '$\x$=flat.csv' --reference y.csv "

@@ -140,6 +140,7 @@ def test_a_store_that_would_not_fit_is_refused_first(store, logmel, monkeypatch)
     assert not (store / "features").exists()
 
 
+@pytest.mark.filterwarnings("ignore:.*looks mistracked")
 def test_a_long_recording_is_heard_only_where_it_has_tokens(tmp_path):
     def clock(samples):
         heard.append(len(samples))

@@ -24,7 +24,8 @@ WHISPER |= {
     "decoder_ffn_dim": 4,
     "max_target_positions": 4,
 }
-WHISPER |= {"vocab_size": 5, "pad_token_id": 0, "max_source_positions": 100, "num_mel_bins": 40}
+WHISPER |= dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 0)
+WHISPER |= {"vocab_size": 5, "max_source_positions": 100, "num_mel_bins": 40}
 # The class in transformers, with its task head; the config; and the preprocessor's.
 CHECKPOINTS = {
     "wav2vec2": ("Wav2Vec2ForCTC", WAVE | {"model_type": "wav2vec2"}, {"do_normalize": True}),

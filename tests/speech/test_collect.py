@@ -5,7 +5,7 @@ import soundfile
 
 import rsajax
 from rsajax.data._store import store_folder
-from rsajax.speech import Tracker, _collect, collect_tokens
+from rsajax.speech import Tracker, _tracking, collect_tokens
 from tests.corpora import FORMANTS, contents, record, textgrid
 
 
@@ -27,9 +27,9 @@ def test_the_ceiling_follows_the_voice(tmp_path):
 
 
 def test_a_change_recomputes_just_what_it_touches(corpus, store, monkeypatch):
-    measure, measured = _collect.measure, []
+    measure, measured = _tracking.measure_formants, []
     monkeypatch.setattr(
-        _collect, "measure", lambda path, *rest: measured.append(path.name) or measure(path, *rest)
+        _tracking, "measure_formants", lambda path, *rest: measured.append(path.name) or measure(path, *rest)
     )
 
     def recomputed(corpus, **options):
@@ -51,20 +51,23 @@ def test_a_change_recomputes_just_what_it_touches(corpus, store, monkeypatch):
 
 
 def test_speakers_come_from_tier_names(corpus, tmp_path):
-    tiers = {"A - words": ["a"], "A - phones": ["", "AA1"], "B - phones": ["", "", "IY1"]}
+    tiers = {"A - words": ["a"], "A - phones": ["", "AA1"], "B - phones": ["", "", "IY1", *[""] * 9]}
     (corpus / "speaker0/0.TextGrid").write_text(textgrid(tiers))
     tokens = collect_tokens(corpus, tmp_path / "store").tokens.query("audio == 'speaker0/0.wav'")
     assert tokens[["speaker", "label"]].to_numpy().tolist() == [["A", "AA1"], ["B", "IY1"]]
 
 
 FAULTS = {
-    r"1\.wav: its alignment, 1\.TextGrid, is missing": lambda wav: wav.with_suffix(".TextGrid").unlink(),
+    r"1\.wav: it is unaligned": lambda wav: wav.with_suffix(".TextGrid").unlink(),
     r"1\.TextGrid: it has no audio": lambda wav: wav.unlink(),
     r"1\.wav: cannot read the audio": lambda wav: wav.write_bytes(b"not audio"),
-    r"1\.wav: .* the audio ends at 0\.50 s": lambda wav: soundfile.write(wav, np.zeros(8000), 16_000),
+    r"1\.TextGrid: .* the audio ends at 0\.50 s": lambda wav: soundfile.write(wav, np.zeros(8000), 16_000),
+    r"1\.TextGrid: .* and the audio at 3\.60 s": lambda wav: soundfile.write(
+        wav, soundfile.read(wav)[0], 8000
+    ),
     r"1\.TextGrid: it is not a TextGrid": lambda wav: wav.with_suffix(".TextGrid").write_text("0 1 a"),
-    r"1\.TextGrid: it has no phone tier among 'MAU'": lambda wav: wav.with_suffix(".TextGrid").write_text(
-        textgrid({"MAU": ["a"]})
+    r"1\.TextGrid: it has no phone tier among 'words'": lambda wav: wav.with_suffix(".TextGrid").write_text(
+        textgrid({"words": ["a"]})
     ),
 }
 
@@ -86,7 +89,7 @@ def test_a_slip_of_the_hand_harms_no_store(corpus, store, tmp_path):
     slips = {
         "holds another corpus": (tmp_path / "other", store),
         "is not a folder": (tmp_path / "absent", store),
-        "no pair of them": (store, tmp_path / "new"),
+        "has no audio": (store, tmp_path / "new"),
         "neither empty nor an rsajax store": (corpus, corpus),
     }
     for message, arguments in slips.items():
@@ -98,6 +101,6 @@ def test_a_slip_of_the_hand_harms_no_store(corpus, store, tmp_path):
 
 
 def test_workers_give_the_same_formants(corpus, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(_collect, "PARALLEL_BYTES", 0)
+    monkeypatch.setattr(_tracking, "PARALLEL_BYTES", 0)
     parallel = collect_tokens(corpus, tmp_path / "parallel").tokens
     pd.testing.assert_frame_equal(parallel, rsajax.Store(store).tokens, check_exact=True)

@@ -2,7 +2,6 @@
 
 import json
 
-import pandas as pd
 import pytest
 
 import rsajax
@@ -19,17 +18,6 @@ def ljspeech(data, tmp_path_factory):
     store = tmp_path_factory.mktemp("ljspeech")
     rsajax.speech.collect_tokens(data / "speech/en_ljspeech", store, strict=True)
     return store
-
-
-def test_tokens_and_formants(data, ljspeech, expected):
-    tokens, listed = (
-        rsajax.Store(ljspeech).tokens,
-        pd.read_csv(data / "expected/en_ljspeech.vowels.tsv", sep="\t"),
-    )
-    assert len(tokens) == 2591
-    pd.testing.assert_frame_equal(tokens[list(listed)], listed)
-    medians = tokens.groupby("label")[["f1", "f2"]].median().loc[list(expected["median_hz"])]
-    assert_close(medians, list(expected["median_hz"].values()), 0.051)
 
 
 @pytest.mark.parity

@@ -67,7 +67,7 @@ class Family(ABC):
 
     @abstractmethod
     def inputs(self, samples: np.ndarray, bucket: int) -> tuple[np.ndarray, int, int]:
-        """The front's input, padded for at least that many frames; its true length; and that of the blocks' input."""
+        """The front's input, padded to that many frames or more; and its true length, and the blocks'."""
 
 
 def require(option: str, value: Any, allowed: tuple[Any, ...] | None) -> None:

@@ -1,12 +1,10 @@
 import unicodedata
 
-import numpy as np
 import parselmouth
 import pytest
 from parselmouth.praat import call
 
 import rsajax
-from rsajax.speech._vowels import vowels_among
 from tests.corpora import textgrid
 
 GRID = textgrid({"phones": ["", "é", 'say ""1"" !']})
@@ -64,7 +62,7 @@ def test_other_projects_textgrids_read_as_in_praat(data):
         ("", "not a TextGrid"),
         (GRID[:-20], "cut short"),
         (GRID + '0.45\n0.6\n"a"', "more tiers or intervals"),
-        (GRID.replace("0.15\n0.3", "0.15\n0.1"), "before it starts"),
+        (GRID.replace("0.15\n0.3", "0.15\n0.1"), "but starts at 0.15"),
         (GRID.replace('"é"', "7"), "line 18 of the TextGrid has 7"),
     ],
 )
@@ -72,31 +70,3 @@ def test_a_bad_textgrid_is_named(tmp_path, text, message):
     (tmp_path / "bad.TextGrid").write_text(text, "utf-8")
     with pytest.raises(ValueError, match=rf"bad\.TextGrid: .*{message}"):
         rsajax.read_alignment(tmp_path / "bad.TextGrid")
-
-
-def test_any_damage_gives_intervals_or_a_message(tmp_path, rng):
-    refused = 0
-    for _ in range(300):
-        text = np.array(list(GRID))
-        text[rng.integers(len(text), size=2)] = rng.choice(['"', "-", "1e999", "", "\n", "!", "."], 2)
-        (tmp_path / "a").write_text("".join(text), "utf-8")
-        try:
-            intervals = rsajax.read_alignment(tmp_path / "a")
-        except ValueError:
-            refused += 1
-        else:
-            assert (intervals["start"] <= intervals["end"]).all()
-    assert 0 < refused < 300
-
-
-@pytest.mark.parametrize(
-    ("vowels", "others"),
-    [
-        ("AA1 AH0 ER2 UW", "Y W HH NG sil sp spn"),
-        ("aa1 iy ow0", "y w sil"),
-        ("aw ae i", "w"),
-        ("a aː ɑ̃ y ə˥˩ aj oʊ ɚ a͡ɪ ai̯ ˈe", "j w i̯ t͡ʃ n̩ ʔ sil spn <eps>"),
-    ],
-)
-def test_vowels(vowels, others):
-    assert vowels_among(f"{vowels} {others}".split()) == set(vowels.split())

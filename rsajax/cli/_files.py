@@ -1,0 +1,51 @@
+"""A user's files as the command line names them: [NAME=]FILE[:OPTION=VALUE,...]."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rsajax.data._tokens import Tokens
+from rsajax.data._user_files import read_input
+from rsajax.measures._checks import quote
+from rsajax.measures._inputs import RDM
+from rsajax.measures._pairs import condition_count
+
+OPTION = "(kind|part|label|pattern|columns|missing)="
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{len(value)} parts, of which the first is {_described(next(iter(value.values())))}"
+    if isinstance(value, RDM):
+        count, labelled = condition_count(value.distances.shape[-1]), value.labels is not None
+        return f"distances between {count} conditions, matched by {'label' if labelled else 'position'}"
+    if isinstance(value, Tokens):
+        return f"{len(np.unique(value.labels))} categories, in rows of shape {list(value.values.shape)}"
+    if hasattr(value, "columns"):
+        return f"{len(value)} labelled conditions, with the columns {quote(value.columns, 6)}"
+    return f"conditions matched by position, of shape {list(value.shape)}"
+
+
+def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], str]:
+    """The inputs by name, and how each file was read. Unless a file has a NAME, its parts stand alone."""
+    inputs: dict[str, Any] = {}
+    notes = []
+    for item in items:
+        place, *rest = [item] if Path(item).is_file() else re.split(f"[:,]{OPTION}", item)
+        name, _, file = ("", "", place) if Path(place).is_file() or "=" not in place else place.partition("=")
+        options: dict[str, Any] = dict(zip(rest[::2], rest[1::2], strict=True))
+        value = read_input(
+            file, **options | {"columns": options["columns"].split("/")} if "columns" in options else options
+        )
+        own = (
+            value
+            if isinstance(value, dict) and not name
+            else {name or options.get("part") or Path(file).stem: value}
+        )
+        if inputs.keys() & own.keys():
+            raise ValueError(f"{flag} {item}: each file needs a name of its own, given as NAME=FILE")
+        inputs |= own
+        notes.append(f"{file}: {_described(value)}")
+    return inputs, "\n".join(notes)

@@ -1,0 +1,133 @@
+"""The commands that fill a store, and their arguments."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rsajax.cli._options import PATH, STRICT, start_jax
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--out", type=PATH, required=True, metavar="DIR", help="For the audio, the alignments and a store."
+)
+@click.option("--language", "languages", multiple=True, metavar="CODE", help="Such as en_us. Repeatable.")
+@click.option(
+    "--split",
+    "splits",
+    multiple=True,
+    type=click.Choice(["train", "dev", "test", "validated"]),
+    help="Repeatable. [default: test from the hub; else train, dev and test]",
+)
+@click.option("--dictionary", metavar="NAME|FILE", help="The aligner's. [default: such as english_mfa]")
+@click.option("--acoustic-model", metavar="NAME|FILE", help="The same. In both, {language} stands for each.")
+@STRICT
+def align(source: str, out: Path, **options: Any) -> None:
+    """Align transcribed speech with the Montreal Forced Aligner, and find its tokens.
+
+    SOURCE is google/fleurs, a copy of it or of Common Voice, or a folder of audio with .lab or .txt files.
+    If mfa is not installed, this prints the commands to run; then run this again.
+    """
+    from rsajax.cli._tokens import run_align
+
+    run_align(source, out, **options)
+
+
+@click.command()
+@click.argument("corpus", type=PATH)
+@click.option(
+    "--out", type=PATH, required=True, metavar="STORE", help="The store to create or bring up to date."
+)
+@click.option(
+    "--alignments", type=PATH, help="Their folder, or one table or CTM file. [default: within CORPUS]"
+)
+@click.option("--tier", metavar="NAME", help="The phone tier, if it has no usual name.")
+@click.option(
+    "--folders",
+    type=click.Choice(["languages", "speakers"]),
+    help="What CORPUS's folders are. [default: detected]",
+)
+@click.option("--alphabet", type=click.Choice(["ipa", "arpabet", "sampa"]), help="[default: detected]")
+@click.option("--vowel", "add", multiple=True, metavar="LABEL", help="Take this label too. Repeatable.")
+@click.option("--not-vowel", "drop", multiple=True, metavar="LABEL", help="Leave this label out. Repeatable.")
+@click.option(
+    "--ceiling",
+    metavar="HZ|speaker",
+    help="The formant ceiling, or one a speaker. [default: 5000 or 5500, by mean F0 in each recording]",
+)
+@click.option("--formants", type=float, default=5, show_default=True, help="Formants below the ceiling.")
+@click.option("--window", default=0.025, show_default=True, help="The tracker's window, in seconds.")
+@click.option("--pre-emphasis", default=50.0, show_default=True, metavar="HZ", help="Where it begins.")
+@click.option(
+    "--middle", default=0.0, help="Take the median over this share of a token. [default: its midpoint]"
+)
+@click.option(
+    "--formant-table", type=PATH, metavar="FILE", help="Your own measurements, instead of tracking."
+)
+@click.option("--formant-columns", metavar="LIST", help="Its headings of F1, F2 and F3. [default: f1,f2,f3]")
+@STRICT
+def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any) -> None:
+    """Find the vowel tokens of CORPUS, and their formants.
+
+    CORPUS is a folder of audio files with alignments, or a folder of such folders, one a language.
+    """
+    from rsajax.cli._tokens import run_tokens
+    from rsajax.speech import Tracker, Vowels
+
+    if (options["ceiling"] or "").replace(".", "", 1).isdecimal():
+        options["ceiling"] = float(options["ceiling"])
+    tracker, vowels = (
+        kind(**{own.name: options.pop(own.name) for own in fields(kind)}) for kind in (Tracker, Vowels)
+    )
+    columns = formant_columns and formant_columns.split(",")
+    run_tokens(corpus, out, tracker=tracker, vowels=vowels, formant_columns=columns, **options)
+
+
+@click.command()
+@click.argument("store", type=PATH)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc or noise. Repeatable.",
+)
+@click.option(
+    "--controls", is_flag=True, help="Add untrained twins of up to 3 architectures, with 3 seeds each."
+)
+@click.option(
+    "--encoder",
+    "encoders",
+    multiple=True,
+    metavar="MODULE:NAME",
+    help="Your own, made by rsajax.make_encoder. Repeatable.",
+)
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="NAME=PATH",
+    help="Computed elsewhere: a .npy file for the tokens, or a folder of frames. Repeatable.",
+)
+@click.option("--hop", type=float, metavar="SECONDS", help="The step between those frames.")
+@click.option("--offset", type=float, metavar="SECONDS", help="The first one's centre. [default: half a hop]")
+@click.option(
+    "--layers", metavar="LIST", help="Such as 0,6,-1 or 4-8, for models with layers. [default: all]"
+)
+@click.option("--middle", default=1.0, show_default=True, help="The central share of a token that is pooled.")
+@click.option(
+    "--max-tokens",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Keep N random tokens of each category, for every system of STORE from now on; 0 keeps all.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of that choice.")
+@STRICT
+def extract(**options: Any) -> None:
+    """Add each system's features to STORE."""
+    from rsajax.cli._extract import run_extractions
+
+    start_jax()
+    run_extractions(**options)

@@ -1,0 +1,164 @@
+"""Preparing speech for the Montreal Forced Aligner, and running it."""
+
+import io
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rsajax.data._audio import read_resampled
+from rsajax.data._files import atomic, cache_key, checksum, naming
+from rsajax.data._folder import Folder
+from rsajax.data._progress import progress_bar
+from rsajax.data._skipped import Skipped
+from rsajax.measures._checks import quote
+from rsajax.speech._transcripts import FLEURS, SPLITS, Utterance, downloaded, utterances
+
+RATE = 16_000
+# Languages with a dictionary named <language>_mfa, by their codes.
+MODELS = {
+    "bg": "bulgarian", "cmn": "mandarin", "cs": "czech", "de": "german", "en": "english", "es": "spanish",
+    "fr": "french", "ha": "hausa", "hr": "croatian", "ja": "japanese", "ko": "korean", "pl": "polish",
+    "pt": "portuguese", "ru": "russian", "sv": "swedish", "sw": "swahili", "ta": "tamil", "th": "thai",
+    "tr": "turkish", "uk": "ukrainian", "vi": "vietnamese", "zh": "mandarin",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """What `align` did. Once no commands are left, `audio` and `alignments` are a corpus of languages."""
+
+    audio: Path
+    alignments: Path
+    recordings: dict[str, int]  # by language
+    commands: list[str]  # left for the user to run, because the aligner is not installed
+    skipped: dict[str, str]  # file to reason
+
+
+def _write(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        with atomic(path) as file:
+            file.write(content)
+
+
+def _prepare(out: Path, utterance: Utterance) -> str:
+    """Keep the audio as it is, and give the aligner a copy loud enough for 16 bits. Returns their key."""
+    import soundfile
+
+    if not (text := " ".join(utterance.text.split())):
+        raise ValueError("its transcript is empty")
+    audio, given = (out / part / utterance.language / utterance.name for part in ("audio", "input"))
+    _write(audio, utterance.audio if isinstance(utterance.audio, bytes) else utterance.audio.read_bytes())
+    try:
+        samples, copy = read_resampled(audio, RATE), io.BytesIO()
+        if not samples.any():
+            raise ValueError("the audio is silent")
+    except ValueError:
+        audio.unlink()
+        raise
+    soundfile.write(copy, 0.9 * samples / np.abs(samples).max(), RATE, "PCM_16", format="WAV")
+    _write(given.with_suffix(".wav"), copy.getvalue())
+    _write(given.with_suffix(".lab"), f"{text}\n".encode())
+    return cache_key(utterance.name.as_posix(), checksum(audio), text)
+
+
+def _model(given: str | None, language: str, kind: str) -> str:
+    if given is not None:
+        own = given.replace("{language}", language)
+        return str(Path(own).expanduser().absolute()) if Path(own).expanduser().exists() else own
+    code = re.split("[-_]", language.lower())[0]
+    if (name := MODELS.get(code, code)) not in MODELS.values():
+        raise ValueError(f"no model is known for the language {language!r}; give --language, or --{kind}")
+    return f"{name}_mfa"
+
+
+def _commands(out: Path, language: str, dictionary: str, acoustic: str) -> list[list[str]]:
+    """Downloads of the models that are not files; and last, the alignment."""
+    models = {"dictionary": dictionary, "acoustic": acoustic}
+    corpus, aligned = (out / part / language for part in ("input", "aligned"))
+    unknown = ["--single_speaker"] * (not any(own.is_dir() for own in corpus.iterdir()))
+    options = ["--clean", "--overwrite", *unknown, "--temporary_directory", str(out / "mfa")]
+    downloads = [["mfa", "model", "download", *own] for own in models.items() if not Path(own[1]).exists()]
+    return [*downloads, ["mfa", "align", str(corpus), dictionary, acoustic, str(aligned), *options]]
+
+
+def align(
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    languages: Sequence[str] = (),
+    splits: Sequence[str] = (),
+    dictionary: str | None = None,
+    acoustic_model: str | None = None,
+    strict: bool = False,
+    progress: bool = True,
+) -> Aligned:
+    """Write the Montreal Forced Aligner's input to `out`, and run `mfa align` if it is installed.
+
+    source: "google/fleurs", a copy of it or of Common Voice, or a folder of audio with transcripts.
+    languages: which to take; or the one that a plain folder is in.
+    splits: of "train", "dev" and "test". By default, all that a copy has, and "test" from the hub.
+    dictionary, acoustic_model: the aligner's names or files, in which "{language}" stands for each language.
+    """
+    folder, skipped = Folder(out, "alignment", 1), Skipped(strict)
+    languages, splits = ([own] if isinstance(own, str) else own for own in (languages, splits))
+    folder.check_writable()
+    if not (path := Path(source).expanduser().absolute()).is_dir():
+        if os.fspath(source) != FLEURS:
+            raise ValueError(f'{source} is neither a folder nor "{FLEURS}"')
+        path = downloaded(languages, splits := splits or ["test"])
+    if folder.path.is_relative_to(path):
+        raise ValueError(f"{folder.path} lies within the source; choose a folder outside it")
+    keys: dict[str, list[str]] = {}
+    models, commands = {}, []
+    with folder.writing(), progress_bar("audio", None, "files", progress) as bar:
+        for own in utterances(path, languages, splits or SPLITS, skipped):
+            options = {"dictionary": dictionary, "acoustic-model": acoustic_model}
+            models[own.language] = [_model(given, own.language, kind) for kind, given in options.items()]
+            try:
+                with naming(""):
+                    key = _prepare(folder.path, own)
+                keys.setdefault(own.language, []).append(key)
+            except ValueError as error:
+                skipped.add(f"{own.language}/{own.name.as_posix()}", error)
+            bar.update()
+        if (absent := [language for language in languages if language not in keys]) or not keys:
+            raise ValueError(
+                f"{source} has no audio with transcripts" + f" in {quote(absent)}" * bool(absent)
+            )
+        for language, own_keys in keys.items():
+            steps = _commands(folder.path, language, *models[language])
+            commands += _run(folder, language, cache_key(sorted(own_keys), models[language]), steps)
+    counts = {language: len(own) for language, own in keys.items()}
+    return Aligned(
+        folder.path / "audio", folder.path / "aligned", counts, list(dict.fromkeys(commands)), dict(skipped)
+    )
+
+
+def _run(folder: Folder, language: str, key: str, steps: list[list[str]]) -> list[str]:
+    """TextGrids count if they are newer than this input, whoever made them. Returns what is left to run."""
+    marker, commands = folder.path / "input" / f".{language}.key", [shlex.join(step) for step in steps]
+    _write(marker, key.encode())
+    grids = (folder.path / "aligned" / language).rglob("*.TextGrid")
+    if any(grid.stat().st_mtime_ns >= marker.stat().st_mtime_ns for grid in grids):
+        return []
+    if (program := shutil.which("mfa")) is None:
+        return commands
+    status = 1
+    try:
+        status = subprocess.run([program, *steps[-1][1:]], stdout=2, check=False).returncode
+    finally:
+        if status:
+            marker.unlink()  # so that what it had written by then does not count
+    if status:
+        advice = f"; if it lacks its models, run: {' && '.join(commands[:-1])}" * (len(steps) > 1)
+        raise ValueError(
+            f"the aligner failed on {language}, with status {status}, in: {commands[-1]}{advice}"
+        )
+    return []

@@ -1,0 +1,35 @@
+"""What every format of alignment is read into."""
+
+import unicodedata
+from math import inf, isfinite
+from typing import NamedTuple
+
+PHONES = "phones"  # the tier of a format that names none
+
+
+class Interval(NamedTuple):
+    file: str  # empty, unless the alignment is of several recordings
+    tier: str
+    start: float
+    end: float
+    label: str
+
+
+class Alignment(NamedTuple):
+    intervals: list[Interval]
+    longest: float = inf  # that its audio could last, where the format shows that
+
+
+class Unaligned(ValueError):
+    """A transcript, or some other file without times."""
+
+
+def interval(tier: str, start: float, end: float, label: str, file: str = "") -> Interval:
+    if not (isfinite(start) and isfinite(end) and start <= end):
+        raise ValueError(f"the interval {label[:40]!r} of tier {tier!r} ends at {end}, but starts at {start}")
+    return Interval(file, tier, start, end, unicodedata.normalize("NFC", label.strip()))
+
+
+def about(end: float) -> float:
+    """The longest audio that fits an alignment which says that it ends there."""
+    return 1.05 * end + 0.25

@@ -1,0 +1,65 @@
+"""A user's own measurements, in place of the tracker's."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rsajax.data._cells import MISSING, numbers, plain, read_rows
+from rsajax.data._files import naming
+from rsajax.data._records import END, FILE, START, records
+from rsajax.speech._pairing import Recordings
+
+FORMANTS = ["f1", "f2", "f3"]
+PLACES = {"token": ["token"], "file": FILE, "start": START, "end": END, "time": ["time", "midpoint", "t"]}
+HERTZ = 50, 10_000
+
+
+def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame) -> np.ndarray:
+    """Which token each row measures, or −1: the one that it names, or the one around its time."""
+    if "token" in table and table["token"].isin(tokens["token"]).any():
+        return pd.Index(tokens["token"]).get_indexer(table["token"])
+    columns = ["start", "end"] if {"start", "end"} <= set(table) else ["time"]
+    if not {"file", *columns} <= set(table):
+        raise ValueError("it needs a token column; or a file column, with start and end or with time")
+    times, found = numbers(table[columns]).mean(axis=1), np.full(len(table), -1)
+    places, spans = tokens.groupby("audio").indices, tokens[["start", "end"]].to_numpy()
+    recordings = Recordings(places)
+    for file, rows in table.groupby("file").indices.items():
+        if len(audio := recordings.named(file)) > 1:
+            raise ValueError(f"its file {file!r} may be {' or '.join(sorted(audio)[:3])}; give its path")
+        for own, row in ((places[name], row) for name in audio for row in rows):
+            around = own[(spans[own, 0] <= times[row]) & (times[row] <= spans[own, 1])]
+            if len(around):
+                found[row] = around[np.abs(spans[around].mean(axis=1) - times[row]).argmin()]
+    return found
+
+
+def with_formants(tokens: pd.DataFrame, path: Path, columns: Sequence[str] | None) -> pd.DataFrame:
+    """A token without a row, and a value that is missing or 0, is a failed measurement."""
+    if columns is not None and len(columns) not in (2, 3):
+        raise ValueError(f"name the columns of F1 and F2, and perhaps F3, not {columns!r}")
+    wanted = {name: [plain(own)] for name, own in zip(FORMANTS, columns or FORMANTS[:2], strict=False)}
+    with naming(path):
+        table = records(read_rows(path), wanted, PLACES if columns else PLACES | {"f3": ["f3"]})
+        given = numbers(table.reindex(columns=FORMANTS, fill_value=""), MISSING)
+        given[given == 0] = np.nan
+        if (odd := np.argwhere((given < HERTZ[0]) | (given > HERTZ[1]))).size:
+            raise ValueError(f"line {table.index[odd[0, 0]]}: {given[*odd[0]]:g} is not a formant in Hz")
+        rows = _token_rows(table, tokens)
+        distinct = pd.DataFrame(given, table.index).assign(token=rows)[rows >= 0].drop_duplicates()
+        if len(again := distinct.index[distinct["token"].duplicated()]):
+            raise ValueError(
+                f"line {again[0]} gives a token other values than an earlier line does; keep one"
+            )
+        if not (rows >= 0).any():
+            raise ValueError("none of its rows lies within a token of the corpus; times are in seconds")
+    if unused := np.count_nonzero(rows < 0):
+        warnings.warn(f"{unused:,} rows of {path} lie within no token, and are not used", stacklevel=3)
+    values = np.full((len(tokens), 3), np.nan)
+    values[rows[rows >= 0]] = given[rows >= 0]
+    return tokens.assign(
+        f0=np.nan, prominence=np.nan, ceiling=np.nan, **dict(zip(FORMANTS, values.T, strict=True))
+    )

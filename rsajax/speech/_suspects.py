@@ -1,0 +1,36 @@
+"""What looks wrong among measured tokens. A tracker can be wrong in the same way every time."""
+
+import pandas as pd
+
+# For classes of vowels: a formant, and the range in Hz that holds for men, women and children.
+EXPECTED = (
+    ("front", "iyɪʏeɛ", "f2", 1300, 4000),
+    ("back", "uʊoɔɒ", "f2", 0, 1950),
+    ("close", "iyɨʉɯu", "f1", 0, 650),
+    ("open", "aɶɑæ", "f1", 420, 1500),
+)
+FEWEST, MOST_ODD = 5, 1 / 3  # tokens of a category, and the share of them that may be out of range
+FEWEST_VOWELS, LEAST_PROMINENCE = 20, 0.6  # of a recording; by chance, the prominence is a half
+
+
+def mistracked(tokens: pd.DataFrame) -> dict[tuple[str, str], str]:
+    """Categories, by language and label, whose formants often fail or do not suit their vowel."""
+    found = {}
+    for key, own in tokens.groupby(["language", "label"]):
+        odd = {"have no formants": own[["f1", "f2"]].isna().any(axis=1)}
+        for kind, vowels, formant, low, high in EXPECTED:
+            if own["quality"].iloc[0] in set(vowels):
+                odd[f"have {formant.upper()} under {low} Hz, in a {kind} vowel"] = own[formant] < low
+                odd[f"have {formant.upper()} over {high} Hz, in a {kind} vowel"] = own[formant] > high
+        fault, marked = max(odd.items(), key=lambda item: item[1].sum())
+        if len(own) >= FEWEST and marked.mean() > MOST_ODD:
+            found[key] = f"{marked.sum()} of {len(own)} tokens {fault}".replace("a open", "an open")
+    return found
+
+
+def misaligned(tokens: pd.DataFrame) -> list[str]:
+    """Recordings whose vowels are hardly louder than the rest, as when the times are another's."""
+    prominence = tokens.groupby("audio")["prominence"].agg(["mean", "count"])
+    return prominence.index[
+        (prominence["count"] >= FEWEST_VOWELS) & (prominence["mean"] < LEAST_PROMINENCE)
+    ].tolist()

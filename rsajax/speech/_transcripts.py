@@ -1,0 +1,141 @@
+"""Unaligned speech with its transcripts: FLEURS in both editions, Common Voice, or a plain folder."""
+
+import csv
+import io
+import tarfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rsajax.data._audio import AUDIO_SUFFIXES
+from rsajax.data._cells import Row
+from rsajax.data._files import naming, unreadable
+from rsajax.data._records import FILE, SPEAKER, records
+from rsajax.data._skipped import Skipped
+from rsajax.data._text import read_text
+from rsajax.speech._languages import names_a_language
+from rsajax.speech._pairing import Recordings, files_in, stem_of
+
+FLEURS = "google/fleurs"
+TEXT = "sentence", "transcription", "transcript", "text"
+SPLITS = "train", "dev", "test"
+
+
+class Utterance(NamedTuple):
+    language: str
+    name: Path  # within its language, under its speaker's folder if that is known
+    text: str
+    audio: Path | bytes
+
+
+def downloaded(languages: Sequence[str], splits: Sequence[str]) -> Path:
+    """Those parts of FLEURS, in the hub's cache."""
+    from huggingface_hub import snapshot_download
+
+    if not languages:
+        raise ValueError("name the languages of FLEURS to download, such as --language en_us")
+    parts = [(language, split.replace("dev", "validation")) for language in languages for split in splits]
+    patterns = [f"parquet-data/{language}/{split}-*" for language, split in parts]
+    try:
+        return Path(snapshot_download(FLEURS, repo_type="dataset", allow_patterns=patterns))
+    except Exception as error:  # the hub's client passes on whatever its transport raises
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ValueError(f"{FLEURS} could not be downloaded ({reason}); give a folder with a copy") from None
+
+
+def _rows(path: Path) -> list[Row]:
+    """Transcripts are full of quotation marks, and the corpora's TSV files do not escape them."""
+    dialect = {"delimiter": "\t", "quoting": csv.QUOTE_NONE} if path.suffix == ".tsv" else {}
+    with unreadable("a table"):
+        lines = [cells for cells in csv.reader(io.StringIO(read_text(path)), **dialect) if any(cells)]  # type: ignore[arg-type]
+    width = max([4, *map(len, lines)])
+    return [Row(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(lines, 1)]
+
+
+def _native_fleurs(table: Path, skipped: Skipped) -> Iterator[Utterance]:
+    texts = {Path(row.cells[1]).name: row.cells[3] for row in _rows(table)}
+    folder, language = table.parent / "audio" / table.stem, table.parent.name
+    if folder.is_dir():
+        for path in (own for own in sorted(folder.rglob("*")) if own.name in texts):
+            yield Utterance(language, Path(path.name), texts.pop(path.name), path)
+    else:
+        with unreadable("a whole archive"), tarfile.open(folder.with_suffix(".tar.gz"), "r|*") as archive:
+            for member in archive:
+                if (
+                    member.isfile()
+                    and (name := Path(member.name).name) in texts
+                    and (file := archive.extractfile(member))
+                ):
+                    yield Utterance(language, Path(name), texts.pop(name), file.read())
+    for name in texts:
+        skipped.add(f"{language}/{name}", f"{table.name} lists it, but it has no audio")
+
+
+def _parquet_fleurs(path: Path) -> Iterator[Utterance]:
+    from pyarrow.parquet import ParquetFile
+
+    with unreadable("a Parquet file with audio and transcription"), ParquetFile(path) as file:
+        for batch in file.iter_batches(16, columns=["audio", "transcription"]):
+            for row in batch.to_pylist():
+                name = Path(Path(row["audio"]["path"]).name)
+                yield Utterance(path.parent.name, name, row["transcription"], row["audio"]["bytes"])
+
+
+def _loose(
+    source: Path, files: list[Path], tables: list[Path], language: str, skipped: Skipped
+) -> Iterator[Utterance]:
+    """Audio with a .lab or .txt beside it, or listed in a table with a header."""
+    recordings = Recordings(own.as_posix() for own in files if own.suffix.lower() in AUDIO_SUFFIXES)
+    tops = {stem[0] if len(stem) > 1 else "" for stem in recordings.by_stem}
+    several = all(map(names_a_language, tops))
+    beside = {
+        stem_of(own): own for suffix in (".txt", ".lab") for own in files if own.suffix.lower() == suffix
+    }
+    listed: dict[str, dict[str, str]] = {}
+    for table in tables:
+        with naming(source / table):
+            rows = records(_rows(source / table), {"file": FILE, "text": TEXT}, {"speaker": SPEAKER})
+        for row in rows.to_dict("records"):
+            listed |= dict.fromkeys(list(recordings.named(row["file"], table.parts[:-1]))[:1], row)
+    for stem, audio in recordings.by_stem.items():
+        own, name = (stem[0], Path(*Path(audio).parts[1:])) if several else (language, Path(audio))
+        try:
+            if audio in listed:
+                speaker = "".join(sign for sign in listed[audio].get("speaker", "")[:16] if sign.isalnum())
+                yield Utterance(
+                    own, Path(speaker, name.name) if speaker else name, listed[audio]["text"], source / audio
+                )
+            elif stem in beside:
+                with naming(""):
+                    text = read_text(source / beside[stem])
+                yield Utterance(own, name, text, source / audio)
+            elif not tables:  # which choose among the recordings
+                raise ValueError("it has no transcript in a .lab or .txt file beside it")
+        except ValueError as error:
+            skipped.add(audio, error)
+
+
+def utterances(
+    source: Path, languages: Sequence[str], splits: Sequence[str], skipped: Skipped
+) -> Iterator[Utterance]:
+    """In a plain folder of one language, `languages` names it. Elsewhere it chooses among them."""
+    files = list(files_in(source))
+    wanted = [own for own in files if own.stem.replace("validation", "dev").split("-")[0] in splits]
+    native = [
+        own
+        for own in wanted
+        if own.suffix == ".tsv"
+        and any((source / own.parent / "audio" / (own.stem + end)).exists() for end in ("", ".tar.gz"))
+    ]
+    if not (fleurs := native or [own for own in wanted if own.suffix == ".parquet"]):
+        tables = [own for own in files if own.name in ("metadata.csv", "metadata.tsv")]
+        tables += [own for own in wanted if own.suffix == ".tsv"]
+        found = _loose(source, files, tables, languages[0] if len(languages) == 1 else source.name, skipped)
+        yield from (own for own in found if not languages or own.language in languages)
+    for path in (source / own for own in fleurs):
+        if not languages or path.parent.name in languages:
+            try:
+                with naming(""):
+                    yield from _native_fleurs(path, skipped) if native else _parquet_fleurs(path)
+            except ValueError as error:
+                skipped.add(path.relative_to(source).as_posix(), error)

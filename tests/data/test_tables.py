@@ -1,0 +1,145 @@
+"""A user's tables, as people save them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rsajax
+from rsajax import read_input
+
+CLEAN = "label,f1,f2\nNA,1.5,-20\ne,0.25,3000\nÉ,7,8\n"
+VALUES = [[1.5, -20], [0.25, 3000], [7, 8]]
+SAVED = {
+    "clean": CLEAN.encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "separator hint": f"sep=;\n{CLEAN.replace(',', ';')}".encode(),
+    "title and empty rows": f"My vowels,,\n,,\n{CLEAN},,\n\n".encode(),
+    "stray spaces": CLEAN.replace(",", " , ").encode(),
+    "trailing commas": CLEAN.replace("\n", ",\n").encode(),
+    "another case and order": "F1,F2, LABEL\n1.5,-20,NA\n0.25,3000,e\n7,8,E\u0301\n".encode(),
+    "prose above": f"Recorded in 2024, by us, at home, alone\n{CLEAN}".encode(),
+    "pandas' index too": ",label,f1,f2\n0,NA,1.5,-20\n1,e,0.25,3000\n2,É,7,8\n".encode(),
+    "no header": CLEAN.partition("\n")[2].encode(),
+    "pandas": CLEAN.replace("label,f1,f2", ",0,1").encode(),
+    "R's write.table": '"f1" "f2"\n"NA" 1.5 -20\n"e" 0.25 3e+03\n"É" 7 8\n'.encode(),
+}
+
+
+def read(tmp_path, content, name="file.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_input(tmp_path / name)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_table_gives_the_clean_result(tmp_path, form):
+    frame = read(tmp_path, SAVED[form])
+    assert frame.index.tolist() == ["NA", "e", "É"]
+    assert frame.to_numpy().tolist() == VALUES
+
+
+def test_what_numpy_and_pandas_write_reads_back_exactly(tmp_path, rng):
+    path = tmp_path / "file.csv"
+    writers = [
+        lambda x: np.savetxt(path, x),
+        lambda x: np.savetxt(path, x, delimiter=",", header="features"),
+        lambda x: pd.DataFrame(x).to_csv(path),
+        lambda x: pd.DataFrame(x).add_prefix("f").to_csv(path, index=False),
+        lambda x: pd.DataFrame(x).to_csv(path, sep=";", decimal=","),
+    ]
+    for _ in range(20):
+        x = rng.normal(size=rng.integers([3, 1], 9)) * 10.0 ** rng.integers(-9, 9)
+        for write in writers:
+            write(x)
+            assert np.array_equal(read_input(path, kind="rows"), x), path.read_text()
+
+
+def test_repeated_labels_are_tokens(tmp_path):
+    tokens = read(tmp_path, CLEAN + "e,1,2\n")
+    assert tokens.labels.tolist() == ["NA", "e", "É", "e"]
+    assert tokens.values.tolist() == [*VALUES, [1, 2]]
+
+
+def test_a_square_table_of_distances_is_an_rdm(tmp_path):
+    rdm = read(tmp_path, ",c,a,b\na,2,0,1\nb,3,1,0\nc,0,2,3\n")
+    assert isinstance(rdm, rsajax.RDM)
+    assert (rdm.labels, rdm.distances.tolist()) == (("a", "b", "c"), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        ("a,b\nc,d\n", "no numbers"),
+        (CLEAN.replace("0.25", "NaN"), "line 3, column 'f1': 'NaN' is not a finite number"),
+        (CLEAN.replace(",3000", ""), "line 3, column 'f2': '' is not"),
+        (CLEAN.replace("\ne,", "\n,"), "line 3 has no label"),
+        (CLEAN.replace("3000", '"3,000"'), "'3,000' may mark decimals or thousands"),
+        (CLEAN + "Total,8.75,2988\n", "line 5, 'Total', may sum up the rest"),
+        (CLEAN.replace("-20", "x"), "line 2, column 'f2': 'x' is not"),
+        ("vowel,condition,f1\na,x,1\nb,y,2\n", "its labels may be 'vowel', 'condition'"),
+        ("1.5\n2\n3\n", "a feature or condensed distances"),
+        ("0,1.5,2\n0,0,3\n0,0,0\n", "it is triangular"),
+        ("1,0.5,0.2\n0.5,1,0.3\n0.2,0.3,1\n", "symmetric, but not 0 on its diagonal"),
+        ("1,5\n2,6\n3,9\n4,1\n", "first column counts the rows"),
+        (b"\x00\xff\xfe\x80" + bytes(range(256)), "not a text file"),
+    ],
+)
+def test_a_bad_or_ambiguous_table_is_named(tmp_path, content, message):
+    with pytest.raises(ValueError, match=rf"file\.csv: .*{message}"):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_spreadsheets_and_parquet(tmp_path, suffix):
+    table, path = pd.DataFrame(VALUES, ["NA", "e", "E"], ["f1", "f2"]), tmp_path / f"a{suffix}"
+    table.to_excel(path, startrow=2, startcol=1) if suffix == ".xlsx" else table.to_parquet(path)
+    pd.testing.assert_frame_equal(read_input(path), table.astype(float))
+
+
+def test_one_sheet_of_several(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as writer:
+        for number, name in enumerate(["men", "women"]):
+            (pd.DataFrame(VALUES, list("abc")) + number).to_excel(writer, sheet_name=name)
+    with pytest.raises(ValueError, match="it has the sheets 'men', 'women'"):
+        read_input(tmp_path / "a.xlsx")
+    assert read_input(tmp_path / "a.xlsx", part="women").iloc[2].tolist() == [8, 9]
+
+
+def test_columns_speakers_patterns_and_missing_values(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Speaker,word,f0,F1\nm,h-a,1,700\nm,h-i,2,0\nw,b-a,NA,800\nw,b-i,4,\nw,b-i,5,300"
+    )
+    with pytest.warns(UserWarning, match="dropped 2 of 5 rows"):
+        tokens = read_input(tmp_path / "a.csv", pattern="-(.)", columns=["f1"], missing=0)
+    assert [own.ravel().tolist() for own in (tokens.labels, tokens.clusters, tokens.values)] == [
+        list("aai"),
+        list("mww"),
+        [700, 800, 300],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"), [("1.5,2,3", None), ("1.5\n2\n3", "rdm"), ("0,1.5,2\n0,0,3\n0,0,0", "rdm")]
+)
+def test_condensed_and_triangular_rdms(tmp_path, content, kind):
+    (tmp_path / "a.csv").write_text(content)
+    assert read_input(tmp_path / "a.csv", kind=kind).distances.tolist() == [1.5, 2, 3]
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.parametrize(
+    "form", ["clean", "decimal commas", "title and empty rows", "R's write.table", "pandas"]
+)
+def test_any_damage_gives_finite_numbers_or_a_message(tmp_path, damaged, form):
+    refused = []
+    for content in damaged(SAVED[form]):
+        try:
+            value = read(tmp_path, content)
+        except ValueError as error:
+            refused.append(str(error))
+        else:
+            assert np.isfinite(np.asarray(getattr(value, "distances", getattr(value, "values", value)))).all()
+    assert refused
+    assert all("file.csv: " in message for message in refused)

@@ -1,0 +1,165 @@
+"""From transcribed speech to the aligner's input, and back. The FLEURS copies are synthetic."""
+
+import io
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from click.testing import CliRunner
+from huggingface_hub import constants
+
+import rsajax
+from rsajax.cli._main import main
+from rsajax.speech._synthetic import LANGUAGES, speak
+from tests.corpora import RATE, record
+
+TEXTS = {"11.wav": 'he said "no', "22.wav": "NA"}
+
+
+@pytest.fixture
+def sound(tmp_path, monkeypatch):
+    """Quiet floats, as FLEURS has them. No aligner is on the path."""
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    record(tmp_path / "model.wav", 0)
+    soundfile.write(
+        content := io.BytesIO(), soundfile.read(tmp_path / "model.wav")[0] / 500, RATE, "FLOAT", format="WAV"
+    )
+    return content.getvalue()
+
+
+def native(folder, sound):
+    (folder := folder / "data/es_419/audio").mkdir(parents=True)
+    (folder.parent / "test.tsv").write_text(
+        "".join(f'7\t{k}\t"Raw\t{v}\tx\t9\tMALE\n' for k, v in TEXTS.items())
+    )
+    with tarfile.open(folder / "test.tar.gz", "w:gz") as archive:
+        for name in TEXTS:
+            member = tarfile.TarInfo(f"test/{name}")
+            member.size = len(sound)
+            archive.addfile(member, io.BytesIO(sound))
+
+
+def parquet(folder, sound):
+    (folder := folder / "parquet-data/es_419").mkdir(parents=True)
+    rows = [{"audio": {"bytes": sound, "path": k}, "transcription": v} for k, v in TEXTS.items()]
+    pd.DataFrame(rows).to_parquet(folder / "test-00000-of-00001.parquet")
+
+
+def plain(folder, sound):
+    (folder := folder / "es_419").mkdir(parents=True)
+    for name, text in TEXTS.items():
+        (folder / name).write_bytes(sound)
+        (folder / name).with_suffix(".txt").write_text(text, "utf-16")
+
+
+def common_voice(folder, sound):
+    (folder := folder / "es_419/clips").mkdir(parents=True)
+    for name in (*TEXTS, "unlisted.wav"):
+        (folder / name).write_bytes(sound)
+    rows = "".join(f"c0ffee\t{name}\t{text}\n" for name, text in TEXTS.items())
+    (folder.parent / "test.tsv").write_text("client_id\tpath\tsentence\n" + rows)
+
+
+@pytest.mark.parametrize("layout", [native, parquet, plain, common_voice, "hub"])
+def test_every_source_gives_the_same_input(tmp_path, sound, monkeypatch, layout):
+    source, out = tmp_path / "source", tmp_path / "my out"
+    if layout == "hub":
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        source, cached = "google/fleurs", tmp_path / "datasets--google--fleurs"
+        with pytest.raises(ValueError, match="could not be downloaded"):
+            rsajax.speech.align(source, out, languages="es_419")
+        parquet(cached / "snapshots" / ("ab" * 20), sound)
+        (cached / "refs").mkdir()
+        (cached / "refs/main").write_text("ab" * 20)
+    else:
+        layout(source, sound)
+    done = rsajax.speech.align(source, out, languages=["es_419"] * (layout == "hub"))
+    folder = "es_419/c0ffee" if layout is common_voice else "es_419"
+    assert done.recordings == {"es_419": 2}
+    for name, text in TEXTS.items():
+        assert (out / "audio" / folder / name).read_bytes() == sound
+        assert (out / "input" / folder / name).with_suffix(".lab").read_text() == f"{text}\n"
+        assert np.abs(soundfile.read(out / "input" / folder / name)[0]).max() == pytest.approx(0.9, abs=1e-3)
+    places = [str(out / part / "es_419") for part in ("input", "aligned")]
+    assert shlex.split(done.commands[-1])[:6] == ["mfa", "align", places[0], *["spanish_mfa"] * 2, places[1]]
+
+
+def test_the_aligner_runs_once_for_each_input_and_its_result_is_read(tmp_path, sound):
+    native(tmp_path / "source", sound)
+    arguments = ["align", str(tmp_path / "source"), "--out", str(tmp_path / "out")]
+    assert "mfa model download acoustic spanish_mfa" in CliRunner().invoke(main, arguments).stdout
+    (program := tmp_path / "bin/mfa").parent.mkdir()
+    program.write_text(
+        f"""#!{sys.executable}
+import pathlib, shutil, sys
+out = pathlib.Path(sys.argv[5])
+out.mkdir(parents=True, exist_ok=True)
+for name in ("11", "22"):
+    shutil.copy({str(tmp_path / "model.TextGrid")!r}, out / f"{{name}}.TextGrid")
+print(sys.argv[4], file=open({str(tmp_path / "calls")!r}, "a"))
+sys.exit(sys.argv[4] == "broken")
+"""
+    )
+    program.chmod(0o755)
+    for extra in ([], [], *[["--acoustic-model", "broken"]] * 2):
+        outcome = CliRunner().invoke(main, arguments + extra)
+        assert ("the aligner failed on es_419" if extra else "es_419: 20 tokens in ARPAbet") in outcome.output
+    assert (tmp_path / "calls").read_text().split() == ["spanish_mfa", "broken", "broken"]
+
+
+def test_bad_recordings_are_named_and_the_rest_is_kept(tmp_path, sound):
+    plain(tmp_path / "source", sound)
+    (tmp_path / "source/es_419/11.wav").write_bytes(b"not audio")
+    (tmp_path / "source/es_419/33.wav").write_bytes(sound)
+    with pytest.warns(UserWarning, match="skipped"):
+        done = rsajax.speech.align(tmp_path / "source", tmp_path / "out")
+    assert (done.recordings, list(done.skipped)) == ({"es_419": 1}, ["es_419/11.wav", "es_419/33.wav"])
+
+
+@pytest.mark.mfa
+@pytest.mark.timeout(1800)
+@pytest.mark.filterwarnings("ignore:.*looks mistracked")
+def test_the_real_aligner(tmp_path):
+    """It trains on synthetic speech, whose true times the synthesiser knows."""
+    speak("English", truth := tmp_path / "truth")
+    source, entries = shutil.copytree(truth, tmp_path / "en"), set()
+    for grid in list(source.rglob("*.TextGrid")):
+        tiers = rsajax.read_alignment(grid).query("label != ''")
+        words, phones = (tiers[tiers["tier"] == name] for name in ("word", "phoneme"))
+        spoken = [
+            (own.label.lower(), phones["label"][phones["start"].between(own.start, own.end, "left")])
+            for own in words.itertuples()
+        ]
+        entries |= {f"{word}\t{' '.join(own)}\n" for word, own in spoken if len(own)}
+        grid.with_suffix(".lab").write_text(" ".join(word for word, own in spoken if len(own)))
+        grid.unlink()
+    (dictionary := tmp_path / "words.dict").write_text("".join(sorted(entries)), "utf-8")
+    (config := tmp_path / "train.yaml").write_text("training:\n  - monophone:\n      num_iterations: 20\n")
+    model, scratch = tmp_path / "model.zip", ["--clean", "--temporary_directory", tmp_path / "scratch"]
+    subprocess.run(["mfa", "train", source, dictionary, model, "--config_path", config, *scratch], check=True)
+
+    done = rsajax.speech.align(
+        source, tmp_path / "out", dictionary=str(dictionary), acoustic_model=str(model)
+    )
+    assert (done.commands, done.recordings) == ([], {"en": 3 * (len(LANGUAGES["English"]) - 1)})
+    ours = rsajax.speech.collect_tokens(done.audio, tmp_path / "store", alignments=done.alignments).tokens
+    true = rsajax.speech.collect_tokens(truth, tmp_path / "true").tokens
+    assert len(ours) == len(true)
+    assert np.median(np.abs(ours["start"] + ours["end"] - true["start"] - true["end"]) / 2) < 0.03
+    for kind in ("json", "csv", "short_textgrid"):
+        command = ["mfa", "align", tmp_path / "out/input/en", dictionary, model, tmp_path / kind / "en"]
+        subprocess.run([*command, "--output_format", kind, *scratch], check=True)
+        other = rsajax.speech.collect_tokens(
+            done.audio, tmp_path / "store", alignments=tmp_path / kind
+        ).tokens
+        pd.testing.assert_frame_equal(
+            other[["token", "label", "speaker"]], ours[["token", "label", "speaker"]]
+        )
+        np.testing.assert_allclose(other[["start", "end"]], ours[["start", "end"]], atol=0.011)

@@ -1,0 +1,74 @@
+import unicodedata
+
+import pandas as pd
+import pytest
+
+from rsajax.speech import Vowels, grouping
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "monophthongs", "diphthongs", "others"),
+    [
+        ("arpabet", "AA1 AH0 ER2 UW", "AY1 OW0", "Y W V M HH NG sil sp spn"),
+        ("arpabet", "aa1 iy ax-h axr", "ow0", "y w q h# sil"),
+        ("sampa", "i", "aw ae", "w"),
+        ("sampa", "E O: a~ { @ 2: 9 6 y @` 3\\ i_0", "aI @U a:6", "j~ w~ S tS M\\ i_^ n= sil <p:> #"),
+        ("ipa", "a aː aa ɑ̃ y ə˥˩ ɚ ˈe ǘ u̥ ãⁿ", "aj oʊ a͡ɪ ai̯ iə˨˦", "j w w̃ i̯ t͡ʃ n̩ ʔ sil spn <eps>"),
+    ],
+)
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_vowels_and_their_alphabet(alphabet, monophthongs, diphthongs, others, form):
+    kinds = [unicodedata.normalize(form, own).split() for own in (monophthongs, diphthongs, others)]
+    detected, taken = Vowels()._among({label: 1 for own in kinds for label in own})
+    assert detected == alphabet
+    assert {k: len(own) > 1 for k, own in taken.items()} == {k: k in kinds[1] for k in kinds[0] + kinds[1]}
+
+
+def test_the_choice_can_be_overridden():
+    counts = dict.fromkeys(["a", "E", "y", "n="], 1)
+    assert list(Vowels(alphabet="ipa", add=["n="], drop="y")._among(counts)[1]) == ["a", "n="]
+
+
+def test_the_aligners_phone_sets(data):
+    """Their vowel column is by a simple rule, which also takes one vowel fused with a consonant."""
+    sets = pd.read_csv(data / "formats/mfa_phone_sets.tsv", sep="\t", keep_default_na=False)
+    for row in sets.itertuples():
+        taken = Vowels()._among(dict.fromkeys(row.phones.split(), 1))[1]
+        assert set(taken) == set(row.vowels.split()) - {"aːɡ"}, row.source_path
+        if row.source_path.startswith("dictionary/english/mfa/v3.1.0"):
+            assert sum(len(own) == 1 for own in taken.values()) == 28
+
+
+@pytest.mark.parametrize(
+    ("step", "joined"),
+    [
+        ("stress", {"AH0": "AH", "axr1": "axr", "ˈaː": "aː", '"a': "a", "2": "2", "a1": "a1"}),
+        ("length", {"aː˥": "a˥", "e:": "e", "ĕ": "e", "IY1": "IY1"}),
+        ("tone", {"aː˨˩˦": "aː", "ấ": "a", "ṍ": "õ", "a_H": "a", "ä": "ä"}),
+        ("nasality", {"ã": "a", "ɛ̃ː": "ɛː", "o~": "o"}),
+    ],
+)
+def test_ready_groupings(step, joined):
+    assert {label: grouping(step)(label) for label in joined} == joined
+
+
+@pytest.mark.parametrize(
+    "text", ["label,group\nAH,mid\nNA,mid\n", "AH\tmid\nNA\tmid\n", " Group ;LABEL\nmid;AH\nmid;NA"]
+)
+def test_a_grouping_from_a_file(tmp_path, text):
+    (tmp_path / "groups.csv").write_text(text, "utf-16")
+    assert list(map(grouping("stress", tmp_path / "groups.csv"), ["AH1", "NA", "IY0"])) == [
+        "mid",
+        "mid",
+        "IY",
+    ]
+
+
+def test_a_bad_grouping_is_named(tmp_path):
+    (tmp_path / "groups.csv").write_text("a,low\na,open\n")
+    for step, message in {
+        "stres": "neither a file nor one of",
+        tmp_path / "groups.csv": "line 2 must",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            grouping(step)
