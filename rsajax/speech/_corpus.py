@@ -132,10 +132,10 @@ def read_tokens(
             continue
         spans = phones.spans[chosen].tolist()
         key = cache_key(phones.checksum, spans)  # without the labels, so that relabelling recomputes nothing
-        for row, (label, who, span) in enumerate(
-            zip(phones.labels[chosen], phones.speakers[chosen], spans, strict=True)
-        ):
-            place = f"{audio}#{row}", label, language, who or speaker, audio, *span
+        for row, (phone, span) in enumerate(zip(chosen, spans, strict=True)):
+            # Numbered among all phones, so that a token keeps its name whichever labels are vowels.
+            label, who = phones.labels[phone], phones.speakers[phone]
+            place = f"{audio}#{phone}", label, language, who or speaker, audio, *span
             rows.append((*place, known[label], len(known[label]) > 1, phones.checksum, key, row))
     labels = {
         language: Labels(

@@ -5,7 +5,7 @@ import soundfile
 
 import rsajax
 from rsajax.data._store import store_folder
-from rsajax.speech import Tracker, _tracking, collect_tokens
+from rsajax.speech import Tracker, Vowels, _tracking, collect_tokens
 from tests.corpora import FORMANTS, contents, record, textgrid
 
 
@@ -17,6 +17,12 @@ def test_tokens_keep_their_place_and_get_the_planted_formants(store):
     np.testing.assert_allclose(
         tokens[["f1", "f2"]], [FORMANTS[label] for label in tokens["label"]], rtol=0.12
     )
+
+
+def test_a_token_keeps_its_name_whichever_labels_are_vowels(corpus, store):
+    before = rsajax.Store(store).tokens.set_index("token")[["label", "start"]]
+    after = collect_tokens(corpus, store, vowels=Vowels(drop=["IY1"])).tokens.set_index("token")
+    pd.testing.assert_frame_equal(after[list(before)], before[before["label"] != "IY1"])
 
 
 def test_the_ceiling_follows_the_voice(tmp_path):
