@@ -1,0 +1,65 @@
+"""Self-contained HTML pages. Every value is escaped, so a user's text stays text."""
+
+import base64
+import io
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from rsajax.data._files import atomic
+
+
+def _figure(figure: Any, alt: str) -> Markup:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=140)
+    source, width = base64.b64encode(buffer.getvalue()).decode(), round(100 * figure.get_figwidth())
+    return Markup('<img src="data:image/png;base64,{}" alt="{}" width="{}">').format(source, alt, width)
+
+
+def number(value: Any, spec: str = ".3f") -> str:
+    """Nothing for what is undefined, and no sign for what rounds to 0."""
+    return "" if pd.isna(value) else format(value, spec.replace(".", "z.")).replace("-", "−")
+
+
+def _cell(value: Any) -> Markup:
+    if isinstance(value, bool | np.bool_):
+        value = "yes" if value else "no"
+    if isinstance(value, Real):
+        return Markup('<td class="n">{}</td>').format(
+            number(value, "," if isinstance(value, Integral) else ".3f")
+        )
+    return Markup("<td>{}</td>").format("" if pd.isna(value) else value)
+
+
+def _table(frame: pd.DataFrame) -> Markup:
+    head = Markup().join(
+        Markup('<th class="{}">{}</th>').format("n" * (own.dtype.kind in "fiu"), str(name).replace("_", " "))
+        for name, own in frame.items()
+    )
+    rows = (
+        Markup("<tr>{}</tr>\n").format(Markup().join(map(_cell, row)))
+        for row in frame.itertuples(index=False)
+    )
+    return Markup(
+        '<div class="table"><table><thead><tr>{}</tr></thead>\n<tbody>{}</tbody></table></div>'
+    ).format(head, Markup().join(rows))
+
+
+def write_page(path: Path, template: str, /, **values: Any) -> None:
+    """Render templates/NAME.html, which has the filters `figure`, `table` and `number`."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("rsajax.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"figure": _figure, "table": _table, "number": number}
+    text = pages.get_template(f"{template.removesuffix('.html')}.html").render(values)
+    with atomic(path) as file:
+        file.write(text.encode())
