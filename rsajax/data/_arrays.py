@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rsajax.data._files import check_size, unreadable
-from rsajax.data._tables import CLUSTERS, LABELS, NAMES, Table
+from rsajax.data._header import CLUSTERS, LABELS, NAMES
+from rsajax.data._tables import Table
 from rsajax.measures._checks import check_option, quote
 from rsajax.measures._inputs import square_fault
 

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Collection
+from math import isfinite
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,25 @@ from rsajax.data._text import read_text
 from rsajax.measures._checks import check_option, quote
 
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
-GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "--undefined--", "?"}
+GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+MISSING = {
+    "",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "inf",
+    "-inf",
+    "--undefined--",
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+}
+MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's errors
 SHEET_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".parquet", *SHEET_SUFFIXES)
 MOST_CELLS, MOST_PARQUET_BYTES = 50_000_000, 2**32
@@ -32,13 +50,27 @@ def is_number(cell: str) -> bool:
     return NUMBER.fullmatch(cell) is not None
 
 
+def as_number(cell: str) -> float:
+    """NaN if it is none."""
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
+
+
 def plain(heading: object) -> str:
     """A heading as it is matched: without case, stray spaces, or a unit that goes without saying."""
     return re.sub(r"\s*[(\[](s|sec|seconds|hz)[)\]]$", "", " ".join(str(heading).casefold().split()))
 
 
+def _escaped(text: str, delimiter: str) -> str:
+    """A quotation mark that opens a cell and does not close it is text, as SAMPA's stress mark is."""
+    mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
+    inner = '[^"\t]' if delimiter == "\t" else '[^"]'
+    cell = rf'(?<![^{mark}\n]){pad}(?:"(?:{inner}|"")*+"{pad}(?![^{mark}\n])|("[^{mark}\n]*))'
+    return re.sub(cell, lambda own: '"{}"'.format(own[1].replace('"', '""')) if own[1] else own[0], text)
+
+
 def _split(text: str, delimiter: str) -> list[Row]:
     """The rows that hold anything, without padding or Excel's separator hint."""
+    text = _escaped(text, delimiter) if '"' in text else text
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -60,6 +92,23 @@ def _delimiter(text: str) -> str:
             if parted and 2 * len(parted) >= len(rows):
                 return delimiter
     return ","
+
+
+def _check_dots(rows: list[Row], delimiter: str) -> None:
+    """Semicolons come from places that write 2300 as 2.300. Among tabs, whole hundreds are the sign."""
+    dotted, digits = None, set()
+    for line, cell in ((row.line, cell) for row in rows for cell in row.cells if is_number(cell)):
+        if "." in cell and not GROUPED.fullmatch(cell):
+            return
+        if "." in cell:
+            dotted = dotted or f"line {line}: the point in {cell!r}"
+        else:
+            digits.add(len(cell.partition(",")[0].lstrip("-+−")))
+    if dotted and (delimiter == ";" or max(digits, default=0) == 3):
+        raise ValueError(
+            f"{dotted} may mark decimals or thousands; "
+            "save it without a thousands separator, or with commas between its cells"
+        )
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
@@ -95,8 +144,11 @@ def as_text(column: pd.Series) -> list[str]:
     return [unicodedata.normalize("NFC", cell) for cell in column.astype(object).fillna("").astype(str)]
 
 
-def read_rows(path: Path, sheet: str | None = None) -> list[Row]:
-    """All of one width, without empty rows or empty columns at the edges."""
+def read_rows(path: Path, sheet: str | None = None, *, any_scale: bool = False) -> list[Row]:
+    """All of one width, without empty rows or empty columns at the edges.
+
+    any_scale: nothing else will show whether 2.300 is over two or over two thousand.
+    """
     if path.suffix.lower() == ".parquet":
         frame = read_parquet(path)
         lines = [frame.columns, *zip(*(as_text(frame[name]) for name in frame), strict=True)]
@@ -105,7 +157,9 @@ def read_rows(path: Path, sheet: str | None = None) -> list[Row]:
         rows = _sheet_rows(path, sheet)
     else:
         text = read_text(path)
-        rows = _split(text, _delimiter(text))
+        rows = _split(text, delimiter := _delimiter(text))
+        if any_scale and delimiter in ";\t":
+            _check_dots(rows, delimiter)
     if not rows:
         raise ValueError("it is empty")
     used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
@@ -122,10 +176,10 @@ def numbers(frame: pd.DataFrame, missing: Collection[str] = (), advice: str = "f
     values, commas, points = np.empty(frame.shape), [], False
     for own, line, cells in zip(values, frame.index, frame.to_numpy(object).tolist(), strict=True):
         for column, cell in enumerate(map(str, cells)):
-            own[column] = float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.inf
+            own[column] = as_number(cell)
             if cell.lower() in missing:
                 own[column] = np.nan
-            elif np.isinf(own[column]):
+            elif not isfinite(own[column]):
                 place = f"line {line}, column {frame.columns[column]!r}"
                 raise ValueError(f"{place}: {cell!r} is not a finite number; {advice}")
             points |= "." in cell

@@ -1,6 +1,6 @@
 """A table of numbers, with or without a header and a column of labels; and tables back to CSV."""
 
-from collections import Counter
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rsajax.data._cells import MISSING, Row, as_text, is_number, numbers, plain, read_parquet, read_rows
+from rsajax.data._cells import MISSING, as_text, is_number, numbers, plain, read_parquet, read_rows
 from rsajax.data._files import atomic
-from rsajax.data._records import SPEAKER
+from rsajax.data._header import CLUSTERS, LABELS, NAMES, framed, is_hollow
 from rsajax.measures._checks import quote
 
-LABELS = "label", "labels", "condition", "conditions", "conds", "category", "vowel", "phone", "class"
-NAMES = "stimulus", "item", "name", "id", "index", "unnamed: 0", ""  # labels, unless those above are there
-CLUSTERS = "cluster", "clusters", *SPEAKER
+IDENTIFIER = re.compile(
+    r"(.*[ _.])?(id|no\.?|nr|num|number|idx|index)|#|row|token|subj|trial|run|session|block|rep(etition)?"
+    r"|(subject|speaker|item|trial)id|x\.\d+|\.\.\.\d+|unnamed: .*"
+)
 TOTALS = "total", "totals", "grand total", "sum", "mean", "average"
 
 
@@ -26,55 +27,6 @@ class Table(NamedTuple):
     clusters: Any = None
     are_distances: bool = False  # where the file says so
     squared: bool = False
-
-
-def _is_data(cells: list[str], width: int) -> bool:
-    """Beyond a possible label: a number, or nothing but marks of missing values. Prose may hold a number."""
-    rest = [cell for cell in cells[1:] or cells if cell]
-    count = sum(map(is_number, rest))
-    if sum(map(bool, cells)) != width and len(rest) > 2 * count:
-        return False
-    return count > 0 or (bool(rest) and all(cell.lower() in MISSING for cell in rest))
-
-
-def _is_header(first: Row, others: list[Row]) -> bool:
-    """Whether a first row that looks like data is a header, such as pandas writes: 0, 1, 2 and so on."""
-    corner, *rest = first.cells
-    if rest and plain(corner) in (*LABELS, *NAMES):
-        return corner != "" or not any(row.cells[0] == "" for row in others)
-    if rest and any(plain(cell) in (*LABELS, *CLUSTERS) for cell in rest):
-        return True
-    counts = [[str(start + number) for number in range(len(first.cells))] for start in (0, 1)]
-    if first.cells in counts and others and not any(is_number(row.cells[0]) for row in others):
-        return True
-    if not rest or first.cells != counts[0]:
-        return False
-    if all(cell.lstrip("-").isdigit() for row in others for cell in row.cells):
-        raise ValueError(f"line {first.line} may be data or column numbers; give the columns names")
-    return True
-
-
-def _framed(rows: list[Row]) -> pd.DataFrame:
-    """The header is the last row of text above the data. Without one, columns are numbers from 1."""
-    width = Counter(sum(map(bool, row.cells)) for row in rows[-50:][::-1]).most_common(1)[0][0]
-    start = next((index for index, row in enumerate(rows) if _is_data(row.cells, width)), None)
-    if start is None:
-        raise ValueError("it has no numbers; expected a row for each condition or token")
-    last = max(column for row in rows[start:] for column, cell in enumerate(row.cells) if cell)
-    if start and sum(map(bool, rows[start - 1].cells)) > last + 1 == width:
-        last = len(rows[0].cells) - 1  # a header that is wider than the data shows that they lack cells
-    rows = [Row(line, cells[: last + 1]) for line, cells in rows]
-    header = rows[start - 1].cells if start else None
-    if _is_header(rows[start], rows[start + 1 :]):
-        header, start = rows[start].cells, start + 1
-    elif header is not None and len(header) > 1 and not any(header[1:]):
-        header = None  # a title
-    elif header is not None and not header[-1]:  # R leaves out the header of row names
-        header = ["", *header[:-1]]
-    if start == len(rows):
-        raise ValueError("it has a header but no rows")
-    lines, cells = zip(*rows[start:], strict=True)
-    return pd.DataFrame(np.array(cells, object), lines, header or range(1, last + 2), dtype=object)
 
 
 def _column(frame: pd.DataFrame, wanted: Any) -> int:
@@ -117,28 +69,80 @@ def _texts(frame: pd.DataFrame, column: int, what: str) -> list[str]:
     return cells
 
 
+def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) -> None:
+    """Whole numbers may be names if they are headed so, or run 1, 2, 3 beside measurements."""
+    whole = np.all(~(values % 1 > 0), axis=0)
+    codes = whole & np.any((values == 0) | (values == 1), axis=0)
+    for k in np.flatnonzero(whole):
+        heading, own = plain(frame.columns[chosen[k]]), values[:, k]
+        distinct = np.unique(own[~np.isnan(own)])
+        rows = (
+            len(own) > 2 and np.all(np.diff(own) > 0) and chosen[k] == 0 and heading == "x"
+        )  # as R heads them
+        runs = codes[k] and len(own) > 3 and len(distinct) > 1 and np.all(np.diff(distinct) == 1)
+        runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(own) or not codes.all())
+        if rows or runs or IDENTIFIER.fullmatch(heading):
+            raise ValueError(
+                f"its column {frame.columns[chosen[k]]!r} may number the rows or be a feature; "
+                "delete it, or choose `columns` of numbers"
+            )
+
+
+def _square(frame: pd.DataFrame) -> Table | None:
+    """Conditions on both axes, where no heading has a meaning of its own, and a triangle may be empty."""
+    count, offset = len(frame), frame.shape[1] - len(frame)
+    if offset not in (0, 1) or count < 3:
+        return None
+    cells, headings = frame.iloc[:, offset:], frame.columns[offset:].tolist()
+    labels = as_text(frame.iloc[:, 0]) if offset else None
+    if labels and len(set(labels)) < count:
+        return None
+    empty = np.array([[cell.lower() in MISSING for cell in as_text(cells.iloc[:, k])] for k in range(count)])
+    half = np.tri(count, k=-1, dtype=bool)
+    halved = any(empty[own].all() and not empty[own.T].any() for own in (half, half.T))
+    if not (halved or is_hollow(frame.to_numpy(object).tolist()) or set(labels or ()) == set(headings)):
+        return None
+    return Table(
+        numbers(cells, MISSING if halved else ()),
+        labels and _texts(frame, 0, "label"),
+        None if isinstance(frame.columns, pd.RangeIndex) else headings,
+    )
+
+
 def read_table(
-    path: Path, sheet: str | None, label: Any, columns: Sequence[Any] | None, missing: Collection[str]
+    path: Path,
+    sheet: str | None,
+    label: Any,
+    columns: Sequence[Any] | None,
+    missing: Collection[str],
+    rdm: bool,
 ) -> Table:
-    """The caller names the file in any error."""
-    frame = read_parquet(path) if path.suffix.lower() == ".parquet" else _framed(read_rows(path, sheet))
+    """`rdm` is whether it may be one. The caller names the file in any error."""
+    is_parquet = path.suffix.lower() == ".parquet"
+    frame = read_parquet(path) if is_parquet else framed(read_rows(path, sheet, any_scale=True))
     if frame.empty:
         raise ValueError("it is empty")
+    if rdm and label is None and columns is None and not missing and (square := _square(frame)):
+        return square
     headings = [plain(heading) for heading in frame.columns]
-    clusters = [k for k, heading in enumerate(headings) if heading in CLUSTERS][:1]
+    clusters = [headings.index(heading) for heading in CLUSTERS if heading in headings]
     labelled = _label_column(frame, clusters) if label is None else _column(frame, label)
-    chosen = [
-        k for k in range(len(headings)) if k != labelled and k not in clusters and headings[k] not in NAMES
-    ]
-    chosen = chosen if columns is None else [_column(frame, wanted) for wanted in columns]
-    chosen += [k for k, own in enumerate(headings) if columns is None and not own and k and k != labelled]
+    if columns is None:
+        unnamed = [k for k, own in enumerate(headings) if k and not own]
+        features = {k for k, own in enumerate(headings) if own not in (*NAMES, *CLUSTERS)}
+        chosen = sorted(features.union(unnamed) - {labelled})
+    else:
+        chosen = [_column(frame, wanted) for wanted in columns]
     if not chosen:
         raise ValueError("it has no column of numbers")
     advice = (
         'fill it, or give `missing` to drop such rows; head labels "label", and choose `columns` of numbers'
     )
+    values = numbers(frame.iloc[:, chosen], missing, advice)
+    if columns is None:
+        _check_features(frame, chosen, values)
     return Table(
-        numbers(frame.iloc[:, sorted(chosen) if columns is None else chosen], missing, advice),
+        values,
         None if labelled is None else _texts(frame, labelled, "label"),
         None if isinstance(frame.columns, pd.RangeIndex) else frame.columns[chosen].tolist(),
         _texts(frame, clusters[0], headings[clusters[0]]) if clusters else None,

@@ -16,11 +16,12 @@ from rsajax.data._files import naming
 from rsajax.data._tables import Table, read_table
 from rsajax.data._tokens import Tokens
 from rsajax.measures._checks import check_option
-from rsajax.measures._inputs import RDM, as_numbers, square_fault
+from rsajax.measures._inputs import RDM, ROUNDING, as_numbers, square_fault
 from rsajax.measures._labels import as_labels, rows_of
 from rsajax.measures._pairs import condition_count, pair_count
 
 EITHER = 'give the kind, "rdm" or "rows"'
+NEARLY = 0.02  # of a matrix's range: how far it may be from an RDM and still be taken for a faulty one
 
 
 def read_input(
@@ -51,7 +52,7 @@ def read_input(
     with naming(path):
         if path.suffix.lower() in TABLE_SUFFIXES:
             words = () if missing is None else {*MISSING, str(missing).lower()}
-            tables = {path.stem: read_table(path, part, label, columns, words)}
+            tables = {path.stem: read_table(path, part, label, columns, words, kind != "rows")}
         elif path.suffix.lower() in ARRAY_SUFFIXES:
             if columns is not None:
                 raise ValueError("columns can be chosen only in a table")
@@ -122,27 +123,61 @@ def _as_input(table: Table, kind: str | None) -> Any:
 
 
 def _as_rdm(table: Table, declared: bool) -> RDM | None:
+    if table.values.ndim == 1:
+        return RDM(table.values, table.labels, squared=table.squared)
+    is_square = table.values.shape[-1] == table.values.shape[-2]
+    return _square_rdm(table, declared) if is_square else _condensed_rdm(table, declared)
+
+
+def _condensed_rdm(table: Table, declared: bool) -> RDM | None:
+    """One line of distances, or a row of them for each of several RDMs."""
     values, labels, columns = table[:3]
-    if values.ndim == 1:
-        return RDM(values, labels, squared=table.squared)
-    if values.shape[-1] != values.shape[-2]:
-        line = values.ndim == 2 and 1 in values.shape and _is_triangular(values.size)
-        if line and len(values) > 1 and not declared and labels is None and columns is None:
-            raise ValueError(f"its one column may be a feature or condensed distances; {EITHER}")
-        if declared or (line and len(values) == 1):
-            own = labels if labels is not None and len(labels) != len(values) else None
-            return RDM(values.ravel() if line else values, own)
-        return None
+    line = values.ndim == 2 and 1 in values.shape and _is_triangular(values.size)
+    if line and len(values) > 1 and not declared and labels is None and columns is None:
+        raise ValueError(f"its one column may be a feature or condensed distances; {EITHER}")
+    own = labels if labels is not None and len(labels) != values.shape[-2] else None
+    if declared or (line and len(values) == 1) or (own and pair_count(len(own)) == values.shape[-1]):
+        return RDM(values.ravel() if line else values, own)
+    unnamed = labels is None and all(column.isdigit() for column in columns or ())
+    if unnamed and values.shape[-1] > 3 and _is_triangular(values.shape[-1]) and np.mean(values < 0) < 0.1:
+        raise ValueError(f"each of its rows may be a condition's features or condensed distances; {EITHER}")
+    return None
+
+
+def _mirrored(values: np.ndarray, empty: np.ndarray) -> np.ndarray | None:
+    """The whole matrices, if just one triangle is empty."""
+    below = np.tri(values.shape[-1], k=-1, dtype=bool)
+    for half in (below, below.T):
+        if len(below) > 2 and empty[..., half].all() and not empty[..., half.T].all():
+            whole = np.where(half, values.mT, values)
+            return np.where(empty & ~(below | below.T), 0, whole)
+    return None
+
+
+def _square_rdm(table: Table, declared: bool) -> RDM | None:
+    values, labels, columns = table[:3]
+    evident = declared
     if labels is not None and columns is not None:
         order = rows_of(as_labels(labels, "labels"), as_labels(columns, "columns"))
         if order.min() >= 0 and (declared or not all(label.isdigit() for label in labels)):
-            values, declared = values[:, order], True  # conditions on both axes
-    halved = len(values.T) > 2 and values.any() and not (np.triu(values).any() and np.tril(values).any())
-    if declared or square_fault(values) is None:
-        numbered = columns is None or all(column.isdigit() for column in columns)
-        return RDM(values + values.mT if halved else values, labels or (None if numbered else columns))
-    if halved or (np.allclose(values, values.mT) and np.triu(values, 1).any()):
-        raise ValueError(
-            f"it is {'triangular' if halved else 'symmetric, but not 0 on its diagonal'}; {EITHER}"
-        )
-    return None
+            values, evident = values[:, order], True  # conditions on both axes
+    if (whole := _mirrored(values, np.isnan(values))) is not None:
+        values, evident = whole, True
+    elif (whole := _mirrored(values, values == 0)) is not None:
+        if not evident:
+            raise ValueError(f"it is triangular; {EITHER}")
+        values = whole
+    if square_fault(values) is not None:
+        known = np.where(np.isfinite(values), values, 0)
+        slack, skew = NEARLY * np.ptp(known), np.abs(known - known.mT).max()
+        if len(known.T) > 2 and np.abs(np.diagonal(known, 0, -2, -1)).max() <= ROUNDING * np.abs(known).max():
+            if not declared:
+                raise ValueError(f'it is 0 on its diagonal but not symmetric; {EITHER}; "rdm" takes the mean')
+            warnings.warn(f"an RDM's triangles differ by up to {skew:.3g}, and are averaged", stacklevel=5)
+            values = (values + values.mT) / 2
+        elif not evident:
+            if skew <= slack and np.triu(known, 1).any():
+                raise ValueError(f"it is symmetric, but not 0 on its diagonal; {EITHER}")
+            return None
+    numbered = columns is None or all(column.isdigit() for column in columns)
+    return RDM(values, labels or (None if numbered else columns))

@@ -26,6 +26,22 @@ def test_npy(tmp_path):
         read_input(path)
 
 
+def test_rdms_that_could_pass_for_features(tmp_path):
+    path, squares = tmp_path / "x.npy", np.array([squareform(own) for own in DISTANCES])
+    np.save(path, np.where(np.tri(5), np.nan, squares))
+    assert np.array_equal(read_input(path).distances, DISTANCES)
+    np.savez(tmp_path / "x.npz", rdms=DISTANCES, labels=LABELS)
+    assert np.array_equal(read_input(tmp_path / "x.npz").distances, DISTANCES)
+    skewed = squares + np.tri(5, k=-1) / 100
+    for values in (DISTANCES, skewed):
+        np.save(path, values)
+        with pytest.raises(ValueError, match="give the kind"):
+            read_input(path)
+        assert np.array_equal(read_input(path, kind="rows"), values)
+    with pytest.warns(UserWarning, match=r"differ by up to 0\.01, and are averaged"):
+        np.testing.assert_allclose(read_input(path, kind="rdm").distances, DISTANCES + 0.005)
+
+
 def save_73(path, arrays):
     """The layout of MATLAB's -v7.3: axes reversed, and text as cells of UTF-16 codes."""
     with h5py.File(path, "w", userblock_size=512) as file:

@@ -23,6 +23,11 @@ SAVED = {
     "pandas' index too": ",label,f1,f2\n0,NA,1.5,-20\n1,e,0.25,3000\n2,É,7,8\n".encode(),
     "no header": CLEAN.partition("\n")[2].encode(),
     "pandas": CLEAN.replace("label,f1,f2", ",0,1").encode(),
+    "a title that fills the row": f"Vowels,by us,at home\n{CLEAN}".encode(),
+    "a title and a gap, but no header": CLEAN.replace("label,f1,f2", "My vowels\n").encode(),
+    "numbers for headings": CLEAN.replace("label,f1,f2", "phoneme,0,1").encode(),
+    "frequencies for headings": CLEAN.replace("label,f1,f2", "Word,125,250").encode(),
+    "subjects": b"subject,vowel,f1,f2\n7,NA,1.5,-20\n7,e,0.25,3000\n9,\xc3\x89,7,8\n",
     "R's write.table": '"f1" "f2"\n"NA" 1.5 -20\n"e" 0.25 3e+03\n"É" 7 8\n'.encode(),
 }
 
@@ -61,10 +66,41 @@ def test_repeated_labels_are_tokens(tmp_path):
     assert tokens.values.tolist() == [*VALUES, [1, 2]]
 
 
-def test_a_square_table_of_distances_is_an_rdm(tmp_path):
-    rdm = read(tmp_path, ",c,a,b\na,2,0,1\nb,3,1,0\nc,0,2,3\n")
+def test_a_first_condition_may_have_the_name_of_a_heading(tmp_path):
+    frame = read(tmp_path, "object,f1,f2\nphone,1,2\ncup,0.5,4\n")
+    assert frame.to_dict("index") == {"phone": {"f1": 1, "f2": 2}, "cup": {"f1": 0.5, "f2": 4}}
+
+
+def test_phonological_features_are_not_taken_for_numbering(tmp_path):
+    frame = read(tmp_path, "vowel,height,round\na,1,0\ne,2,0\no,2,1\nu,3,1\n")
+    assert frame.to_dict("list") == {"height": [1, 2, 2, 3], "round": [0, 0, 1, 1]}
+
+
+@pytest.mark.parametrize("delimiter", "\t,; ")
+def test_sampas_stress_mark_opens_no_quotation(tmp_path, delimiter):
+    frame = read(tmp_path, 'label,f1\n"a,1.5\ne,2\n"i:,3\n"""o",4\n"u",5\n'.replace(",", delimiter))
+    assert frame["f1"].to_dict() == {'"a': 1.5, "e": 2, '"i:': 3, '"o': 4, "u": 5}
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        (",c,a,b\na,2,0,1\nb,3,1,0\nc,0,2,3\n", "a b c"),
+        (",phone,speaker,index\nphone,0,1,2\nspeaker,1,0,3\nindex,2,3,0\n", "phone speaker index"),
+        ("phone,speaker,index\n0,1,2\n1,0,3\n2,3,0\n", "phone speaker index"),
+        ("phone,0,1,2\nspeaker,1,0,3\nindex,2,3,0\n", "phone speaker index"),
+        (",a,b,c\na,0,,\nb,1,0,\nc,2,3,0\n", "a b c"),
+        (",a,b,c\na,,,\nb,1,,\nc,2,3,\n", "a b c"),
+        (",a,b,c\na,NA,1,2\nb,NA,NA,3\nc,NA,NA,NA\n", "a b c"),
+        ("0\n1,0\n2,3,0\n", ""),
+        ("0,1,2\n1,0,3\n2,3,0\n", ""),
+        ("0,1,2\n0,1,2\n1,0,3\n2,3,0\n", ""),
+    ],
+)
+def test_a_square_table_of_distances_is_an_rdm(tmp_path, content, labels):
+    rdm = read(tmp_path, content)
     assert isinstance(rdm, rsajax.RDM)
-    assert (rdm.labels, rdm.distances.tolist()) == (("a", "b", "c"), [1, 2, 3])
+    assert (list(rdm.labels or ()), rdm.distances.tolist()) == (labels.split(), [1, 2, 3])
 
 
 @pytest.mark.parametrize(
@@ -79,6 +115,21 @@ def test_a_square_table_of_distances_is_an_rdm(tmp_path):
         (CLEAN + "Total,8.75,2988\n", "line 5, 'Total', may sum up the rest"),
         (CLEAN.replace("-20", "x"), "line 2, column 'f2': 'x' is not"),
         ("vowel,condition,f1\na,x,1\nb,y,2\n", "its labels may be 'vowel', 'condition'"),
+        ("v,f1,f2\na,x,y\ne,1.5,2\n", "line 2, column 'f1': 'x' is not"),
+        *((f"v,f1,f2\na,{own},{own}\ne,1.5,2\n", "line 2, column 'f1'") for own in ("", "-", "#DIV/0!")),
+        *((f"a,{own},{own}\ne,1.5,2\n", "line 1, column 2") for own in ("-", "#DIV/0!")),
+        ("a,,\ne,1.5,2\n", "line 1 may be a title or a row"),
+        ("1.5,,\n2,3,4\n", "line 1, column 2"),
+        ("sound,1,2\na,0.5,3\ne,1.5,2\n", "line 1 may be data or a header"),
+        ("sound,125,250\na,0.5,3\ne,1.5,2\n", "line 1 may be data or a header"),
+        ("X,vowel,f1\n3,a,700\n8,e,500\n9,i,300\n", "'X' may number the rows"),
+        ("vowel,trial,f1\na,17,700\ne,12,500\n", "'trial' may number the rows"),
+        ("vowel,sex,f1\na,1,700\na,2,800\ne,1,500\ne,2,600\n", "'sex' may number the rows"),
+        ("v;f2;f3\na;1.200;2.300\ne;1.900;2.500\n", "line 2: the point in '1.200' may mark"),
+        ("v\tf1\tf2\na\t700\t1.200\ne\t500\t1.900\n", "line 2: the point in '1.200' may mark"),
+        ("0,1.5,2\n1.51,0,3\n2,3,0\n", "0 on its diagonal but not symmetric"),
+        ("1,0.5,0.2\n0.501,1,0.3\n0.2,0.3,1\n", "symmetric, but not 0 on its diagonal"),
+        (".5,2,3,4,5,6\n6,5,4,3,2,1\n", "features or condensed distances"),
         ("1.5\n2\n3\n", "a feature or condensed distances"),
         ("0,1.5,2\n0,0,3\n0,0,0\n", "it is triangular"),
         ("1,0.5,0.2\n0.5,1,0.3\n0.2,0.3,1\n", "symmetric, but not 0 on its diagonal"),
