@@ -23,6 +23,8 @@ def as_mono(waveform: Any) -> np.ndarray:
         raise ValueError(
             f"a waveform is [samples] or [samples, channels], not {samples.dtype} {samples.shape}"
         )
+    if samples.dtype == np.int64:  # as Python's own integers become
+        raise ValueError("int64 samples have no known full scale; give floats within ±1, int16 or int32")
     scale = 1 if samples.dtype.kind == "f" else -float(np.iinfo(samples.dtype).min)
     if samples.ndim == 2:
         samples = samples.mean(axis=int(np.argmin(samples.shape)), dtype=np.float64)
@@ -70,6 +72,11 @@ def header(path: Path) -> tuple[float, int]:
     """The length in seconds, and the rate. Here and below, the caller names the file in any error."""
     with _opened(path) as sound:
         return sound.frames / sound.samplerate, sound.samplerate
+
+
+def channel_count(path: Path) -> int:
+    with _opened(path) as sound:
+        return sound.channels
 
 
 def read_audio(path: Path, start: int = 0, stop: int | None = None) -> np.ndarray:

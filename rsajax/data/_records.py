@@ -9,8 +9,20 @@ from rsajax.measures._checks import quote
 
 Headings = Mapping[str, Sequence[str]]  # our name for a column, to its headings in order of preference
 FILE = "file", "audio", "filename", "file_name", "file name", "path", "recording", "utterance", "wav"
-START = "start", "begin", "tmin", "xmin", "onset", "start_time", "start time", "pstart"
-END = "end", "stop", "tmax", "xmax", "offset", "end_time", "end time", "pend"
+# A phone's own times come first, since a table that has them keeps the plain names for its words.
+_PHONE = [f"{unit}{gap}" for unit in ("phone", "vowel", "segment") for gap in ("_", " ", ".", "")]
+START = *(own + word for own in ("p", *_PHONE) for word in ("start", "begin")), "start", "begin"
+START += "tmin", "xmin", "onset", "start_time", "start time"
+END = (
+    *(own + "end" for own in ("p", *_PHONE)),
+    "end",
+    "stop",
+    "tmax",
+    "xmax",
+    "offset",
+    "end_time",
+    "end time",
+)
 LABEL = "label", "phone", "phoneme", "vowel", "segment", "text"
 SPEAKER = "speaker", "talker", "speaker_id", "client_id"
 TITLE_ROWS = 100
@@ -32,7 +44,8 @@ def records(rows: list[Row], required: Headings, optional: Headings) -> pd.DataF
         if found.keys() >= required.keys():
             break
     else:
-        raise NoHeader(f"it has no header with the columns {quote(own[0] for own in required.values())}")
+        wanted = (name if name in own else own[0] for name, own in required.items())
+        raise NoHeader(f"it has no header with the columns {quote(wanted)}")
     if repeated := [heading for heading in found.values() if header.count(heading) > 1]:
         raise ValueError(f"it has two columns headed {repeated[0]!r}")
     body = [own for own in rows[number + 1 :] if own.cells != row.cells]  # joined files repeat their header

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rsajax.data._audio import AUDIO_SUFFIXES
 from rsajax.data._files import checksum
 from rsajax.data._folder import Folder
 from rsajax.data._skipped import Skipped
@@ -18,7 +19,7 @@ from rsajax.speech._corpus import Labels, read_tokens
 from rsajax.speech._formant_table import with_formants
 from rsajax.speech._formants import Tracker
 from rsajax.speech._languages import KINDS
-from rsajax.speech._pairing import pair
+from rsajax.speech._pairing import files_in, pair
 from rsajax.speech._suspects import misaligned, mistracked
 from rsajax.speech._tracking import tracked
 from rsajax.speech._vowels import Vowels
@@ -70,14 +71,15 @@ def collect_tokens(
     tokens, labels = read_tokens(corpus, pairs, tier, vowels or Vowels(), folders, skipped, progress)
     if tokens.empty:
         others = quote((label for own in labels.values() for label in own.others), 30)
-        why = "their alignments do not fit" if any(own.vowels for own in labels.values()) else ""
         raise ValueError(
             f"no vowels could be read from {corpus}: "
-            + (why or f"its labels are {others}; name the alphabet, or add labels as vowels")
+            f"its labels are {others}; name the alphabet, or add labels as vowels"
         )
     if formant_table is not None:
         table = Path(formant_table).expanduser()
-        tokens, computed = with_formants(tokens, table, formant_columns), 0
+        audio = [own.as_posix() for own in files_in(corpus) if own.suffix.lower() in AUDIO_SUFFIXES]
+        audio.sort(key=pairs.__contains__)  # of two with one name, the later counts
+        tokens, computed = with_formants(tokens, table, formant_columns, audio), 0
         settings = {"table": table.name, "checksum": checksum(table), "columns": formant_columns}
     with folder.writing():
         _check_same_corpus(folder, corpus, tokens)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rsajax.data._audio import header
+from rsajax.data._audio import channel_count, header
 from rsajax.data._files import cache_key, checksum, naming
 from rsajax.data._progress import progress_bar
 from rsajax.data._skipped import Skipped
@@ -21,7 +22,9 @@ from rsajax.speech._pairing import Source
 from rsajax.speech._vowels import Vowels
 
 PHONE_TIERS = "phones?", "phonemes?", "segments?", "MAU", "phonetic"  # in order of preference
-OVERHANG = 0.05  # seconds by which an aligner's rounding may take a token past the audio
+OVERHANG = 0.05  # seconds by which an aligner's rounding may take a phone past the audio
+# A last pause may run past the audio.
+PAUSE = re.compile(r"[<{\[!]?(sil(ence)?|ssil|spn?|sl|pau(se)?|h?#|p:|eps|_|\.\.\.)[>}\]]?", re.IGNORECASE)
 PLACE = "token", "label", "language", "speaker", "audio", "start", "end"
 COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row"
 
@@ -68,14 +71,25 @@ def _phones(
     try:
         with naming(""):
             alignment = _alignments.read(source, rate) if isinstance(source, Path) else source
+        alignment.whole()
         speakers = _speakers(list(dict.fromkeys(own.tier for own in alignment.intervals)), tier)
         own = sorted(
             (i for i in alignment.intervals if i.tier in speakers and i.label), key=lambda i: i.start
         )
+        if not own:
+            raise ValueError("its phone tier has no labels")
         if len({(i.tier, i.start, i.end) for i in own if i.end > i.start}) < sum(
             i.end > i.start for i in own
         ):
             raise ValueError("it has two phone tiers of one name, or lists an interval twice")
+        for phone in own:
+            if (phone.start < -OVERHANG or phone.end > seconds + OVERHANG) and not PAUSE.fullmatch(
+                phone.label
+            ):
+                raise ValueError(
+                    f"it has {phone.label[:40]!r} from {phone.start:.2f} to {phone.end:.2f} s, "
+                    f"but the audio ends at {seconds:.2f} s"
+                )
         if seconds > alignment.longest:
             end = max(i.end for i in alignment.intervals)
             raise ValueError(
@@ -86,7 +100,10 @@ def _phones(
         return None
     labels, who = (
         np.array(texts, object)
-        for texts in ([sys.intern(i.label) for i in own], [speakers[i.tier] for i in own])
+        for texts in (
+            [sys.intern(i.label) for i in own],
+            [speakers[i.tier] or alignment.speaker for i in own],
+        )
     )
     return Phones(
         name, np.array([(i.start, i.end) for i in own]).reshape(-1, 2), labels, who, seconds, digest
@@ -105,12 +122,19 @@ def read_tokens(
     recordings = {}
     with progress_bar("alignments", len(pairs), "files", progress) as bar:
         for audio, source in pairs.items():
-            if (phones := _phones(corpus / audio, *source, tier, skipped, audio)) and len(phones.labels):
+            if phones := _phones(corpus / audio, *source, tier, skipped, audio):
                 recordings[audio] = phones
             bar.update()
     if not recordings:
-        file, reason = next(iter(skipped.items()), ("its alignments", "they have no labels"))
+        file, reason = next(reversed(skipped.items()))
         raise ValueError(f"none of {corpus} could be read; for instance, {file}: {reason}")
+    shared = (audio for audio, own in recordings.items() if len(set(own.speakers)) > 1)
+    if mixed := [audio for audio in shared if channel_count(corpus / audio) > 1]:
+        warnings.warn(
+            f"the channels of {quote(mixed)} are averaged, though several people speak; "
+            "if each has a channel, split the audio and its alignment",
+            stacklevel=3,
+        )
     homes = places({audio: Counter(own.labels) for audio, own in recordings.items()}, folders, corpus.name)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for audio, phones in recordings.items():
@@ -125,11 +149,6 @@ def read_tokens(
     for audio, phones in recordings.items():
         (language, speaker), known = homes[audio], taken[homes[audio][0]][1]
         chosen = np.flatnonzero([label in known for label in phones.labels])
-        first, last = phones.spans[chosen].min(initial=0), phones.spans[chosen].max(initial=0)
-        if first < -OVERHANG or last > phones.seconds + OVERHANG:
-            fault = f"it has a vowel at {first if first < -OVERHANG else last:.2f} s"
-            skipped.add(phones.alignment, f"{fault}, but the audio ends at {phones.seconds:.2f} s")
-            continue
         spans = phones.spans[chosen].tolist()
         key = cache_key(phones.checksum, spans)  # without the labels, so that relabelling recomputes nothing
         for row, (phone, span) in enumerate(zip(chosen, spans, strict=True)):

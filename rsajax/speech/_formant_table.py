@@ -1,7 +1,7 @@
 """A user's own measurements, in place of the tracker's."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +9,25 @@ import pandas as pd
 
 from rsajax.data._cells import MISSING, numbers, plain, read_rows
 from rsajax.data._files import naming
-from rsajax.data._records import END, FILE, START, records
+from rsajax.data._records import END, FILE, SPEAKER, START, records
 from rsajax.speech._pairing import Recordings
 
 FORMANTS = ["f1", "f2", "f3"]
 PLACES = {"token": ["token"], "file": FILE, "start": START, "end": END, "time": ["time", "midpoint", "t"]}
+PLACES |= {"speaker": SPEAKER}
 HERTZ = 50, 10_000
 
 
-def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame) -> np.ndarray:
+def check_hertz(values: np.ndarray, name: str) -> None:
+    """For formants that come from elsewhere. NaN is left to the caller."""
+    if (odd := values[(values < HERTZ[0]) | (values > HERTZ[1])]).size:
+        advice = "; if it marks a failed measurement, write FILE:missing=0" * bool(odd[0] == 0)
+        raise ValueError(
+            f"{name} has {odd[0]:g}, and formants are from {HERTZ[0]} to {HERTZ[1]:,} Hz{advice}"
+        )
+
+
+def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame, recordings: Iterable[str]) -> np.ndarray:
     """Which token each row measures, or −1: the one that it names, or the one around its time."""
     if "token" in table and table["token"].isin(tokens["token"]).any():
         return pd.Index(tokens["token"]).get_indexer(table["token"])
@@ -26,18 +36,21 @@ def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame) -> np.ndarray:
         raise ValueError("it needs a token column; or a file column, with start and end or with time")
     times, found = numbers(table[columns]).mean(axis=1), np.full(len(table), -1)
     places, spans = tokens.groupby("audio").indices, tokens[["start", "end"]].to_numpy()
-    recordings = Recordings(places)
-    for file, rows in table.groupby("file").indices.items():
-        if len(audio := recordings.named(file)) > 1:
+    groups = table.assign(speaker=table.get("speaker", "")).groupby(["file", "speaker"]).indices
+    named = Recordings(recordings).named(groups)
+    for (file, speaker), rows in groups.items():
+        if len(audio := named[file, speaker]) > 1:
             raise ValueError(f"its file {file!r} may be {' or '.join(sorted(audio)[:3])}; give its path")
-        for own, row in ((places[name], row) for name in audio for row in rows):
+        for own, row in ((places[name], row) for name in audio & places.keys() for row in rows):
             around = own[(spans[own, 0] <= times[row]) & (times[row] <= spans[own, 1])]
             if len(around):
                 found[row] = around[np.abs(spans[around].mean(axis=1) - times[row]).argmin()]
     return found
 
 
-def with_formants(tokens: pd.DataFrame, path: Path, columns: Sequence[str] | None) -> pd.DataFrame:
+def with_formants(
+    tokens: pd.DataFrame, path: Path, columns: Sequence[str] | None, recordings: Iterable[str]
+) -> pd.DataFrame:
     """A token without a row, and a value that is missing or 0, is a failed measurement."""
     if columns is not None and len(columns) not in (2, 3):
         raise ValueError(f"name the columns of F1 and F2, and perhaps F3, not {columns!r}")
@@ -48,7 +61,7 @@ def with_formants(tokens: pd.DataFrame, path: Path, columns: Sequence[str] | Non
         given[given == 0] = np.nan
         if (odd := np.argwhere((given < HERTZ[0]) | (given > HERTZ[1]))).size:
             raise ValueError(f"line {table.index[odd[0, 0]]}: {given[*odd[0]]:g} is not a formant in Hz")
-        rows = _token_rows(table, tokens)
+        rows = _token_rows(table, tokens, recordings)
         distinct = pd.DataFrame(given, table.index).assign(token=rows)[rows >= 0].drop_duplicates()
         if len(again := distinct.index[distinct["token"].duplicated()]):
             raise ValueError(

@@ -14,9 +14,10 @@ from rsajax.measures._checks import quote
 
 # What each ready grouping removes, in ARPAbet, in IPA and in SAMPA.
 MARKS = {
-    "stress": r"(?i:(?<=^[AEIOU][A-Z])|(?<=^AXR))[012]$|[ˈˌ]|[\"%']",
+    "stress": r"(?i:(?<=^[AEIOU][A-Z])|(?<=^AXR))[012]$|[ˈˌ]|[\"%'’]",
     "length": r"[ːˑ\u0306]|:\\?|_X",
-    "tone": r"[˥-˩꜒-꜖¹²³⁴⁵\u0300\u0301\u0302\u0304\u030b\u030c\u030f\u1dc4-\u1dc9ꜛꜜ↑↓]|_[THMLBRF1-6]",
+    "tone": r"[˥-˩꜒-꜖⁰¹²³⁴-⁹\u0300\u0301\u0302\u0304\u030b\u030c\u030f\u1dc4-\u1dc9ꜛꜜ↑↓]|_[THMLBRF1-6]"
+    r"|(?<=[^_])(?<!^[AEIOU][A-Z])\d+$",
     "nasality": r"[\u0303ⁿ]|_?~",
 }
 

@@ -3,7 +3,7 @@
 import locale
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -13,14 +13,22 @@ KINDS = "languages", "speakers"
 NEITHER = re.compile(
     r"wavs?|wav\d+|audios?|clips|flac|mp3|sounds?|recordings|data|train|dev|test", re.IGNORECASE
 )
-APART = 0.2  # total variation between phone frequencies, beyond chance; see docs/speech.md
+APART = 0.2  # total variation between phone frequencies, beyond chance; see docs/corpora.md
+CODES = {name.partition("_")[0] for name in locale.locale_alias} - {"c", "posix", "univ", "universal"}
+TAG = re.compile(r"(?P<code>[a-z]{2,3})(?P<place>([-_][A-Za-z]{4})?([-_]([A-Za-z]{2}|419))?)")
 
 
-def names_a_language(name: str) -> bool:
-    """Such as es, en_us, cmn_hans_cn or Polish. Three bare letters are as often a speaker's initials."""
-    code = re.split("[-_ ]", name.lower())[0]
-    known = len(code) != 3 and any(own.split("_")[0] == code for own in locale.locale_alias if own != "c")
-    return known or bool(re.fullmatch(r"[a-z]{3}(_[a-z]{4})?_[a-z]{2}", name))
+def _names_a_language(name: str) -> bool:
+    """Such as es, en_us, cmn_hans_cn or Polish. Capitals are initials, and numbers count speakers."""
+    if tag := TAG.fullmatch(name):
+        return tag["code"] in CODES if len(tag["code"]) == 2 else len(tag["place"]) in (3, 8)
+    return len(name) > 3 and name.lower() in CODES
+
+
+def name_languages(names: Collection[str]) -> bool:
+    """Three bare letters are as often a speaker's, so they count only beside as many clearer names."""
+    others = [name for name in names if not _names_a_language(name)]
+    return 2 * len(others) <= len(names) and all(re.fullmatch("[a-z]{3}", name) for name in others)
 
 
 def _differ(counts: list[Counter[str]]) -> bool:
@@ -39,15 +47,16 @@ def _divided(counts: Mapping[Folder, Counter[str]], root: Folder, declared: bool
     below: dict[Folder, dict[Folder, Counter[str]]] = defaultdict(dict)
     for folder, count in counts.items():
         below[folder[: len(root) + 1]][folder] = count
-    if root not in below:
-        named = len(below) > 1 and all(names_a_language(folder[-1]) for folder in below)
+    strays = dict.fromkeys(below.pop(root, ()), root)  # beside languages, they are one more
+    if below:
+        named = len(below) > 1 and name_languages([folder[-1] for folder in below])
         pooled = [sum(own.values(), Counter[str]()) for own in below.values()]
         if declared or named or len(below) == 1 or _differ(pooled):
             found = {k: v for folder, own in below.items() for k, v in _divided(own, folder, False).items()}
             if declared or len(set(found.values())) > 1:
-                return found
+                return found | strays
     elif declared:
-        raise ValueError("the folders are to be languages, but some recordings lie outside them")
+        raise ValueError("the folders are to be languages, but no recording lies in a folder")
     return dict.fromkeys(counts, root)
 
 

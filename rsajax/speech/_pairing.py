@@ -1,9 +1,11 @@
 """A corpus on disk: which alignment belongs to which recording."""
 
 import os
+import posixpath
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from rsajax.data._audio import AUDIO_SUFFIXES
@@ -42,6 +44,8 @@ class Recordings:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.by_stem: dict[Stem, str] = {stem_of(path): path for path in paths}
+        self._folders = {path: set(stem[:-1]) for stem, path in self.by_stem.items()}
+        self._all_folders = set().union(*self._folders.values())
         self._near, self._ending = defaultdict(set), defaultdict(set)
         for stem, path in self.by_stem.items():
             for key in self._shortened(stem):
@@ -53,20 +57,71 @@ class Recordings:
     def _shortened(stem: Stem) -> list[Stem]:
         return [stem, *(stem[:k] + stem[k + 1 :] for k in range(len(stem) - 1))]
 
-    def parallel(self, stem: Stem) -> set[str]:
-        """Those at the same path, but for one folder on either side, such as wav/ against lab/."""
+    def _agreeing(self, found: set[str], folders: Stem, theirs: Collection[str]) -> set[str]:
+        """Folders may differ as wav/ and lab/ do. But one that both sides use, as a speaker's, must agree.
+
+        theirs: the folders of all the names that are being looked up.
+        """
+
+        def agrees(path: str) -> bool:
+            extra, lacking = set(folders) - self._folders[path], self._folders[path] - set(folders)
+            return not extra or (
+                extra.isdisjoint(self._all_folders) and not any(k in theirs for k in lacking)
+            )
+
+        return set(filter(agrees, found))
+
+    def parallel(self, stem: Stem, theirs: Collection[str] = ()) -> set[str]:
+        """Those at the same path, but for one folder on either side."""
         if stem in self.by_stem:
             return {self.by_stem[stem]}
-        return set().union(*(self._near.get(key, ()) for key in self._shortened(stem))) or self._ending[stem]
+        found = set().union(*(self._near.get(key, ()) for key in self._shortened(stem))) or self._ending[stem]
+        return self._agreeing(found, stem[:-1], theirs)
 
-    def named(self, name: str, within: Stem = ()) -> set[str]:
-        """Those that a table's cell may mean: a path from the table's folder, or the end of any path."""
-        stem = stem_of(name)
-        if within + stem in self.by_stem:
-            return {self.by_stem[within + stem]}
+    def named(self, rows: Iterable[tuple[str, str]], within: Stem = ()) -> dict[tuple[str, str], set[str]]:
+        """Those that a table's file and speaker may mean: a path from its folder, or the end of any path."""
+        stems = {}
+        for file, speaker in dict.fromkeys(rows):
+            stem = stem_of(file)
+            stems[file, speaker] = (
+                (speaker, *stem) if len(stem) == 1 and speaker in self._all_folders else stem
+            )
+        theirs = {folder for stem in stems.values() for folder in stem[:-1]}
+        return {row: self._named(stem, within, theirs) for row, stem in stems.items()}
+
+    def _named(self, stem: Stem, within: Stem, theirs: Collection[str]) -> set[str]:
+        if (whole := tuple(posixpath.normpath("/".join(within + stem)).split("/"))) in self.by_stem:
+            return {self.by_stem[whole]}
         ends = (self._ending.get(stem[start:]) for start in range(len(stem)))
-        found: set[str] = next(filter(None, ends), set())
+        found = self._agreeing(next(filter(None, ends), set()), whole[:-1], theirs)
         return {path for path in found if stem_of(path)[: len(within)] == within} or found
+
+
+def _has_times(source: Path | Alignment) -> bool:
+    """A .lab file is often only the aligner's input, and a .json file only metadata."""
+    try:
+        if isinstance(source, Path) and source.suffix.lower() != ".textgrid":
+            _alignments.read(source)
+    except (ValueError, OSError) as error:
+        return not isinstance(error, Unaligned)  # any other fault is reported when it is used
+    return True
+
+
+def _by_recording(
+    name: str, alignment: Alignment, recordings: Recordings, within: Stem
+) -> Iterator[tuple[str, Alignment, set[str]]]:
+    """The parts of a file that aligns several recordings, each with its name and what it may belong to."""
+    rows = [(own.file or name, own.tier.rpartition(" - ")[0]) for own in alignment.intervals]
+    faulty = [(file, "") for file in alignment.faults if file]
+    found, parts = recordings.named(rows + faulty, within), defaultdict(list)
+    for row, own in zip(rows, alignment.intervals, strict=True):
+        parts[own.file, frozenset(found[row])].append(own)
+    for file in alignment.faults.keys() - {file for file, _ in parts}:
+        parts[file, frozenset(found.get((file, ""), ()))] = []
+    for (file, paths), intervals in parts.items():
+        faults = {file: alignment.faults[file]} if file in alignment.faults else {}
+        part = alignment._replace(intervals=intervals, faults=faults)
+        yield f"{name}, {file}" if file else name, part, set(paths)
 
 
 def _preferred(paths: Iterable[Path], suffixes: tuple[str, ...]) -> dict[Stem, list[Path]]:
@@ -92,51 +147,48 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
         Recordings(own[0].as_posix() for own in audio.values()),
         {stem[:-1] for stem in audio},
     )
-    claims: dict[str, list[Source]] = defaultdict(list)
+    claims: dict[str, list[tuple[int, Source]]] = defaultdict(list)
 
-    def claim(name: str, source: Path | Alignment, found: set[str]) -> None:
+    def claim(path: Path, name: str, source: Path | Alignment, found: set[str]) -> None:
         if len(found) == 1:
-            claims[min(found)].append((name, source))
+            suffix = path.suffix.lower()
+            rank = _alignments.SUFFIXES.index(suffix) if suffix in _alignments.SUFFIXES else 0
+            claims[min(found)].append((2 * rank + isinstance(source, Alignment), (name, source)))
+        elif isinstance(source, Alignment) and source.faults:
+            skipped.add(name, min(source.faults.values()))
         else:
-            skipped.add(
-                name, f"it may belong to {' or '.join(sorted(found)[:3])}" if found else "it has no audio"
-            )
-
-    def claim_listed(name: str, alignment: Alignment, within: Stem) -> None:
-        by_file = defaultdict(list)
-        for own in alignment.intervals:
-            by_file[own.file].append(own)
-        for file, intervals in by_file.items():
-            claim(
-                f"{name}, {file}" if file else name,
-                Alignment(intervals),
-                recordings.named(file or name, within),
-            )
+            doubt = f"it may belong to {' or '.join(sorted(found)[:3])}"
+            skipped.add(name, doubt if found else "it has no audio")
 
     if alignments is not None and not alignments.is_dir():
         with naming(alignments):
             listed = _alignments.read(alignments)
-        claim_listed(alignments.name, listed, ())
+        for part in _by_recording(alignments.name, listed, recordings, ()):
+            claim(alignments, *part)
     else:
         root, files = (corpus, files) if alignments is None else (alignments, list(files_in(alignments)))
-        for stem, paths in _preferred(files, _alignments.SUFFIXES).items():
+        paths = [path for own in _preferred(files, _alignments.SUFFIXES).values() for path in own]
+        theirs = _aligned_folders(root, paths, recordings)
+        for path in paths:
+            stem, name, suffix = stem_of(path), path.as_posix(), path.suffix.lower()
             # Beside other audio, it has lost its own: that of another folder is not the same recording.
-            found = (
-                set()
-                if root == corpus and stem[:-1] in beside and stem not in audio
-                else recordings.parallel(stem)
-            )
-            if found or paths[0].suffix.lower() in (".textgrid", ".phn", ".lab"):
-                claim(paths[0].as_posix(), root / paths[0], found)
+            lost = root == corpus and stem[:-1] in beside and stem not in audio
+            found = set() if lost else recordings.parallel(stem, theirs[suffix])
+            if found or suffix in (".textgrid", ".phn", ".lab"):
+                claim(path, name, root / path, found)
                 continue
             try:
-                listed = _alignments.read(root / paths[0])
+                listed = _alignments.read(root / path)
             except Unaligned:
-                pass  # a corpus has other tables too
+                continue  # a corpus has other tables too
             except (ValueError, OSError) as error:
-                skipped.add(paths[0].as_posix(), error)
+                skipped.add(name, error)
+                continue
+            if any(listed.faults) or any(own.file for own in listed.intervals):
+                for part in _by_recording(name, listed, recordings, stem[:-1]):
+                    claim(path, *part)
             else:
-                claim_listed(paths[0].as_posix(), listed, stem[:-1])
+                claim(path, name, listed, set())
     if not claims:
         raise ValueError(
             f"{corpus} is unaligned: none of its {len(audio)} recordings has an alignment of the same name; "
@@ -145,17 +197,28 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
     return _settled(recordings.by_stem.values(), claims, skipped)
 
 
+def _aligned_folders(root: Path, paths: Sequence[Path], recordings: Recordings) -> dict[str, set[str]]:
+    """For each suffix, the names of the folders in which it aligns a recording."""
+    folders: dict[str, set[str]] = defaultdict(set)
+    for path in paths:
+        stem, own = stem_of(path), folders[path.suffix.lower()]
+        if not own.issuperset(stem[:-1]) and recordings.parallel(stem) and _has_times(root / path):
+            own.update(stem[:-1])
+    return folders
+
+
 def _settled(
-    recordings: Iterable[str], claims: dict[str, list[Source]], skipped: Skipped
+    recordings: Iterable[str], claims: dict[str, list[tuple[int, Source]]], skipped: Skipped
 ) -> dict[str, Source]:
-    """The format that comes first wins, since a .lab file is often only the aligner's input."""
-
-    def rank(source: Source) -> int:
-        return _alignments.SUFFIXES.index(source[1].suffix.lower() if isinstance(source[1], Path) else ".ctm")
-
+    """Of several files, the first in rank that has times wins."""
     pairs = {}
     for path in recordings:
-        best = [own for own in claims[path] if rank(own) == min(map(rank, claims[path]))]
+        ranked = sorted(claims[path], key=lambda own: own[0])
+        best = [source for _, source in ranked[:1]]
+        if len(ranked) > 1:
+            ranks = groupby(ranked, lambda own: own[0])
+            timed = ([source for _, source in equal if _has_times(source[1])] for _, equal in ranks)
+            best = next(filter(None, timed), best)
         if len(best) == 1:
             pairs[path] = best[0]
         else:

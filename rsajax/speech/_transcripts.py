@@ -13,7 +13,7 @@ from rsajax.data._files import naming, unreadable
 from rsajax.data._records import FILE, SPEAKER, records
 from rsajax.data._skipped import Skipped
 from rsajax.data._text import read_text
-from rsajax.speech._languages import names_a_language
+from rsajax.speech._languages import name_languages
 from rsajax.speech._pairing import Recordings, files_in, stem_of
 
 FLEURS = "google/fleurs"
@@ -87,7 +87,7 @@ def _loose(
     """Audio with a .lab or .txt beside it, or listed in a table with a header."""
     recordings = Recordings(own.as_posix() for own in files if own.suffix.lower() in AUDIO_SUFFIXES)
     tops = {stem[0] if len(stem) > 1 else "" for stem in recordings.by_stem}
-    several = all(map(names_a_language, tops))
+    several = name_languages(tops)
     beside = {
         stem_of(own): own for suffix in (".txt", ".lab") for own in files if own.suffix.lower() == suffix
     }
@@ -95,8 +95,14 @@ def _loose(
     for table in tables:
         with naming(source / table):
             rows = records(_rows(source / table), {"file": FILE, "text": TEXT}, {"speaker": SPEAKER})
+        found = recordings.named(((file, "") for file in rows["file"]), table.parts[:-1])
         for row in rows.to_dict("records"):
-            listed |= dict.fromkeys(list(recordings.named(row["file"], table.parts[:-1]))[:1], row)
+            if len(paths := sorted(found[row["file"], ""])) > 1:
+                skipped.add(
+                    f"{table.as_posix()}, {row['file']}", f"it may belong to {' or '.join(paths[:3])}"
+                )
+            elif paths:
+                listed[paths[0]] = row
     for stem, audio in recordings.by_stem.items():
         own, name = (stem[0], Path(*Path(audio).parts[1:])) if several else (language, Path(audio))
         try:

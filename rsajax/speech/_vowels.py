@@ -18,7 +18,8 @@ ARPABET = {
 ARPABET_CONSONANTS = frozenset("yvmq")  # which are vowels in the other alphabets
 SAMPA = dict(zip("iy1}MuIYUe2@87oE93VO{6a&AQjw", "iyɨʉɯuɪʏʊeøəɵɤoɛœɜʌɔæɐaɶɑɒjw", strict=True))
 SAMPA |= {"@\\": "ɘ", "3\\": "ɞ", "I\\": "ᵻ", "U\\": "ᵿ"}
-SAMPA_MARKS = re.compile(r'_[^^]|[:~`"%_)]|(?<=:)\\')
+SAMPA_MARKS = re.compile(r"""_[^^]|[:~`"'’ˈˌ%_)]|(?<=:)\\""")
+TONE = re.compile(r"(?<=[^_])\d+$")
 
 
 def _ipa(label: str) -> str:
@@ -31,7 +32,7 @@ def _ipa(label: str) -> str:
 
 
 def _arpabet(label: str) -> str:
-    return ARPABET.get(re.sub("[012]$", "", label).upper(), "")
+    return ARPABET.get(re.sub("[012]$", "", label.strip("'’ˈˌ")).upper(), "")
 
 
 def _sampa(label: str) -> str:
@@ -48,9 +49,23 @@ def qualities(label: str, alphabet: str) -> str:
     return "".join(dict.fromkeys(letters)) if len(letters) <= 3 else ""
 
 
+def _toneless(labels: Collection[str]) -> dict[str, str]:
+    """In SAMPA a digit is a vowel, as in German's a6. But a range of them, or a 4 or 5, are tones."""
+    digits = {found[0] for own in labels if (found := TONE.search(own)) and _sampa(own[: found.start()])}
+    tonal = len(digits - set("6789")) > 1 or not digits <= SAMPA.keys()
+    return {label: TONE.sub("", label) if tonal else label for label in labels}
+
+
+def _all_qualities(labels: Collection[str], alphabet: str) -> dict[str, str]:
+    bare = _toneless(labels) if alphabet == "sampa" else {}
+    return {label: qualities(bare.get(label, label), alphabet) for label in labels}
+
+
 def detected_alphabet(counts: Mapping[str, int]) -> str:
     """From how often each phone occurs in one language. Only labels that tell alphabets apart count."""
-    ipa, arpabet, sampa = ({label for label in counts if qualities(label, name)} for name in ALPHABETS)
+    ipa, arpabet, sampa = (
+        {k for k, own in _all_qualities(counts, name).items() if own} for name in ALPHABETS
+    )
 
     def tokens(labels: set[str]) -> int:
         return sum(counts[label] for label in labels)
@@ -82,5 +97,5 @@ class Vowels:
     def _among(self, counts: Mapping[str, int]) -> tuple[str, dict[str, str]]:
         """The alphabet, and the qualities of each label that is taken."""
         alphabet = self.alphabet or detected_alphabet(counts)
-        found = {label: qualities(label, alphabet) for label in counts if label not in self.drop}
+        found = {k: own for k, own in _all_qualities(counts, alphabet).items() if k not in self.drop}
         return alphabet, {label: own for label, own in found.items() if own or label in self.add}

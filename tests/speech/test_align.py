@@ -1,6 +1,7 @@
 """From transcribed speech to the aligner's input, and back. The FLEURS copies are synthetic."""
 
 import io
+import re
 import shlex
 import shutil
 import subprocess
@@ -133,8 +134,10 @@ def test_the_real_aligner(tmp_path):
     for grid in list(source.rglob("*.TextGrid")):
         tiers = rsajax.read_alignment(grid).query("label != ''")
         words, phones = (tiers[tiers["tier"] == name] for name in ("word", "phoneme"))
+        middles = (phones["start"] + phones["end"]) / 2
+        # The aligner drops punctuation, and the synthesiser speaks some pairs as one word.
         spoken = [
-            (own.label.lower(), phones["label"][phones["start"].between(own.start, own.end, "left")])
+            (re.sub(r"\W", "", own.label.lower()), phones["label"][middles.between(own.start, own.end)])
             for own in words.itertuples()
         ]
         entries |= {f"{word}\t{' '.join(own)}\n" for word, own in spoken if len(own)}

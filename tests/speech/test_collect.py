@@ -61,6 +61,10 @@ def test_speakers_come_from_tier_names(corpus, tmp_path):
     (corpus / "speaker0/0.TextGrid").write_text(textgrid(tiers))
     tokens = collect_tokens(corpus, tmp_path / "store").tokens.query("audio == 'speaker0/0.wav'")
     assert tokens[["speaker", "label"]].to_numpy().tolist() == [["A", "AA1"], ["B", "IY1"]]
+    samples, rate = soundfile.read(corpus / "speaker0/0.wav")
+    soundfile.write(corpus / "speaker0/0.wav", np.c_[samples, samples / 2], rate)
+    with pytest.warns(UserWarning, match=r"channels of 'speaker0/0\.wav' are averaged"):
+        collect_tokens(corpus, tmp_path / "store")
 
 
 FAULTS = {
@@ -70,6 +74,12 @@ FAULTS = {
     r"1\.TextGrid: .* the audio ends at 0\.50 s": lambda wav: soundfile.write(wav, np.zeros(8000), 16_000),
     r"1\.TextGrid: .* and the audio at 3\.60 s": lambda wav: soundfile.write(
         wav, soundfile.read(wav)[0], 8000
+    ),
+    r"1\.TextGrid: it has 'S' from 1\.65 to 1\.80 s": lambda wav: soundfile.write(
+        wav, soundfile.read(wav)[0][:27_000], 16_000
+    ),
+    r"1\.TextGrid: its phone tier has no labels": lambda wav: wav.with_suffix(".TextGrid").write_text(
+        textgrid({"phones": [""] * 12})
     ),
     r"1\.TextGrid: it is not a TextGrid": lambda wav: wav.with_suffix(".TextGrid").write_text("0 1 a"),
     r"1\.TextGrid: it has no phone tier among 'words'": lambda wav: wav.with_suffix(".TextGrid").write_text(

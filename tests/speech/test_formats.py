@@ -38,7 +38,9 @@ FORMATS = {
     "audacity.txt": lines(lambda a, b, c: f"{a:.6f}\t{b:.6f}\t{c}"),
     "timit.PHN": lines(lambda a, b, c: f"{round(a * 16_000)} {round(b * 16_000)} {c}"),
     "kaldi.ctm": lines(lambda a, b, c: f"one 1 {a} {b - a:.2f} {c}_I 0.9", ";; a comment\n"),
+    "kaldi.TextGrid": textgrid({"phones": ["NA_B", "é_I", "𝐚_E"]}),
     "table.tsv": lines(lambda a, b, c: f"one\t{a}\t{b}\t{c}"),
+    "words too.csv": lines(lambda a, b, c: f"0,9,{a},{b},{c}", "start,end,pstart,pend,phone\n"),
     "table.csv": lines(
         lambda a, b, c: f"{c}; one ;{b};{a}".replace(".", ","),
         "Study 2;;;\n\n PHONE ;File;End (s);Start (s)\n",
@@ -56,7 +58,7 @@ def written(folder, name, encoding="utf-8"):
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_gives_the_same_intervals(tmp_path, name, encoding):
     table = rsajax.read_alignment(written(tmp_path, name, encoding))
-    listed = name.startswith(("table", "kaldi"))
+    listed = name.startswith(("table", "kaldi.ctm"))
     assert list(table) == ["tier", "start", "end", "label", *["file"] * listed]
     assert table.to_numpy().tolist() == [["phones", *phone, *["one"] * listed] for phone in PHONES]
 

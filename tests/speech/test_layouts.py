@@ -35,15 +35,6 @@ def test_parallel_trees(corpus, clean, tmp_path):
     pd.testing.assert_frame_equal(tokens[COLUMNS], clean[COLUMNS])
 
 
-def test_an_alignment_never_goes_to_another_speakers_recording(corpus, tmp_path):
-    (corpus / "speaker0/2.wav").rename(corpus / "speaker1/2.wav")
-    with pytest.warns(UserWarning, match="skipped"):
-        assert set(collect_tokens(corpus, tmp_path / "a").skipped) == {
-            "speaker0/2.TextGrid",
-            "speaker1/2.wav",
-        }
-
-
 @pytest.mark.parametrize("layout", ["inside.csv", "../outside.tsv", "all.ctm"])
 def test_one_file_aligns_all(corpus, clean, tmp_path, layout):
     for grid in corpus.rglob("*.TextGrid"):

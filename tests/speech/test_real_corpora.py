@@ -44,6 +44,7 @@ def test_the_published_voxangeles_midpoints(data, collected, tmp_path):
     assert close.sum() >= 0.9 * theirs["f1"].count() == 0.9 * 880
 
 
+@pytest.mark.filterwarnings("ignore:the channels of 'fave_stereo.wav' are averaged")
 @pytest.mark.parametrize(("name", "speakers"), [("emur_ae", 1), ("polyglotdb", 4)])
 def test_other_projects_corpora(data, tmp_path, name, speakers):
     tokens = collect_tokens(data / "formats" / name, tmp_path, strict=True).tokens

@@ -6,6 +6,7 @@ import soundfile
 
 import rsajax
 from rsajax.speech import Tracker, collect_tokens, grouping
+from rsajax.speech._formant_table import check_hertz
 from tests.corpora import RATE, record, textgrid
 from tests.definitions import assert_close
 
@@ -67,6 +68,21 @@ def test_a_users_own_formants(corpus, store, tmp_path):
         faulty.to_csv(path)
         with pytest.raises(ValueError, match=message):
             collect_tokens(corpus, tmp_path / "a", formant_table=path)
+
+
+@pytest.mark.parametrize("place", ["speaker0/1.wav,", "1,speaker0", "/old/speaker7/1.wav,"])
+def test_formants_never_go_to_another_speakers_recording(corpus, tmp_path, place):
+    rows = f"file,speaker,time,f1,f2\n{place},0.2,300,2300\n/old/speaker1/1.wav,,0.4,550,1850"
+    (tmp_path / "mine.csv").write_text(rows)
+    with pytest.warns(UserWarning, match="1 rows of .* lie within no token|have no formants"):
+        tokens = collect_tokens(corpus, tmp_path / "a", formant_table=tmp_path / "mine.csv").tokens
+    assert tokens.dropna(subset="f1")["token"].tolist() == ["speaker1/1.wav#1"]
+
+
+def test_formants_from_elsewhere_must_be_in_hertz():
+    check_hertz(np.array([[300, np.nan]]), "mine")
+    with pytest.raises(ValueError, match=r"mine has 2\.3, and formants are from 50 to 10,000 Hz"):
+        check_hertz(np.array([[300, 2.3]]), "mine")
 
 
 def test_a_category_that_is_reliably_mistracked_is_named(corpus, store, tmp_path):

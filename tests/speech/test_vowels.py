@@ -13,6 +13,10 @@ from rsajax.speech import Vowels, grouping
         ("arpabet", "aa1 iy ax-h axr", "ow0", "y w q h# sil"),
         ("sampa", "i", "aw ae", "w"),
         ("sampa", "E O: a~ { @ 2: 9 6 y @` 3\\ i_0", "aI @U a:6", "j~ w~ S tS M\\ i_^ n= sil <p:> #"),
+        ("sampa", "a1 a2 u4 e3 i35 o6", "ai1 ao3 ou4", "n m4 sil"),
+        ("sampa", "a 6 2 9 1", "a6 E6 i:6 a1", "n 4 5"),
+        ("sampa", "'a 'E e 'O: @ u'", "'aI", "n t' sil"),
+        ("ipa", "a1 ɤ2 u4 ə35", "ai1", "ŋ"),
         ("ipa", "a aː aa ɑ̃ y ə˥˩ ɚ ˈe ǘ u̥ ãⁿ", "aj oʊ a͡ɪ ai̯ iə˨˦", "j w w̃ i̯ t͡ʃ n̩ ʔ sil spn <eps>"),
     ],
 )
@@ -45,6 +49,7 @@ def test_the_aligners_phone_sets(data):
         ("stress", {"AH0": "AH", "axr1": "axr", "ˈaː": "aː", '"a': "a", "2": "2", "a1": "a1"}),
         ("length", {"aː˥": "a˥", "e:": "e", "ĕ": "e", "IY1": "IY1"}),
         ("tone", {"aː˨˩˦": "aː", "ấ": "a", "ṍ": "õ", "a_H": "a", "ä": "ä"}),
+        ("tone", {"a1": "a", "ai214": "ai", "u⁵⁵": "u", "2": "2", "i_0": "i_0", "AH0": "AH0"}),
         ("nasality", {"ã": "a", "ɛ̃ː": "ɛː", "o~": "o"}),
     ],
 )

@@ -10,17 +10,28 @@ from rsajax.data._files import check_size, naming
 from rsajax.data._text import MOST_BYTES, read_text
 from rsajax.measures._checks import check_integer
 from rsajax.speech._alignments._intervals import Alignment, Interval, Unaligned
-from rsajax.speech._alignments._lines import read_ctm, read_labels
+from rsajax.speech._alignments._lines import WORD_POSITION, read_ctm, read_labels
 from rsajax.speech._alignments._listed import read_json, read_listed
 from rsajax.speech._alignments._textgrid import BINARY, read_textgrid
 
 TABLES = (".csv", ".tsv", ".parquet", *SHEET_SUFFIXES)
-SUFFIXES = (".textgrid", ".json", *TABLES, ".ctm", ".phn", ".lab")  # in order of preference
+SUFFIXES = (".textgrid", ".json", ".phn", ".lab", ".ctm", *TABLES)  # tables last: many only list measurements
 TIMIT_RATE = 16_000
 
 
 def read(path: Path, rate: float = TIMIT_RATE) -> Alignment:
     """The caller names the file in any error."""
+    alignment = _read(path, rate)
+    # Kaldi's marks of a phone's place in its word. _B alone is a tone of X-SAMPA.
+    marked = {own.tier for own in alignment.intervals if own.label.endswith(("_E", "_I", "_S"))}
+    intervals = [
+        own._replace(label=WORD_POSITION.sub("", own.label)) if own.tier in marked else own
+        for own in alignment.intervals
+    ]
+    return alignment._replace(intervals=intervals)
+
+
+def _read(path: Path, rate: float) -> Alignment:
     if (suffix := path.suffix.lower()) in TABLES:
         return read_listed(read_rows(path))
     check_size(path, MOST_BYTES)
@@ -50,5 +61,5 @@ def read_alignment(path: str | os.PathLike[str], *, rate: int = TIMIT_RATE) -> p
     """
     check_integer("rate", rate, 1)
     with naming(path):
-        table = pd.DataFrame(read(Path(path).expanduser(), rate).intervals, columns=Interval._fields)
+        table = pd.DataFrame(read(Path(path).expanduser(), rate).whole().intervals, columns=Interval._fields)
     return table[[*Interval._fields[1:], *["file"] * bool(table["file"].ne("").any())]]

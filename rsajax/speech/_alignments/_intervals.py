@@ -1,6 +1,7 @@
 """What every format of alignment is read into."""
 
 import unicodedata
+from collections.abc import Mapping
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -18,6 +19,13 @@ class Interval(NamedTuple):
 class Alignment(NamedTuple):
     intervals: list[Interval]
     longest: float = inf  # that its audio could last, where the format shows that
+    speaker: str = ""  # of a table that names just one
+    faults: Mapping[str, str] = {}  # by file: a bad line spoils only its own recording
+
+    def whole(self) -> "Alignment":
+        for fault in self.faults.values():
+            raise ValueError(fault)
+        return self
 
 
 class Unaligned(ValueError):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rsajax.data._cells import is_number
+from rsajax.data._cells import as_number, is_number
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Interval, Unaligned, interval
 
 HTK_UNITS = 10_000_000  # in a second
@@ -18,7 +18,7 @@ def _fields(text: str) -> Iterator[tuple[int, list[str]]]:
 def _times(line: int, fields: list[str], count: int, layout: str) -> list[float]:
     if len(fields) < count or not all(map(is_number, fields[:count])):
         raise ValueError(f"line {line} is not {layout}")
-    return [float(field.replace(",", ".").replace("−", "-")) for field in fields[:count]]
+    return [as_number(field) for field in fields[:count]]
 
 
 def _covering(intervals: list[Interval]) -> Alignment:
@@ -57,12 +57,16 @@ def _xlabel(lines: list[tuple[int, list[str]]]) -> Alignment:
 
 def read_ctm(text: str) -> Alignment:
     intervals, lines = [], [own for own in _fields(text) if not own[1][0].startswith(";;")]
-    channels = len({(own[0], *own[1:2]) for _, own in lines}) > len({own[0] for _, own in lines})
+    sides = {(own[0], own[1]) for _, own in lines if len(own) > 4}
+    channels = len(sides) > len(dict(sides))
+    layout = "a file, a channel, a start, a duration and a label"
+    faults: dict[str, str] = {}
     for line, fields in lines:
-        layout = "a file, a channel, a start, a duration and a label"
-        start, length = _times(line, fields[2:4] if len(fields) > 4 else [], 2, layout)
-        tier = f"{fields[0]}/{fields[1]} - {PHONES}" if channels else PHONES
-        intervals.append(
-            interval(tier, start, round(start + length, 9), WORD_POSITION.sub("", fields[4]), fields[0])
-        )
-    return Alignment(intervals)
+        try:
+            start, length = _times(line, fields[2:4] if len(fields) > 4 else [], 2, layout)
+            tier = f"{fields[0]}/{fields[1]} - {PHONES}" if channels else PHONES
+            label = WORD_POSITION.sub("", fields[4])
+            intervals.append(interval(tier, start, round(start + length, 9), label, fields[0]))
+        except ValueError as error:
+            faults.setdefault(fields[0], str(error))
+    return Alignment(intervals, faults=faults)

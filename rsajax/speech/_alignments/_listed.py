@@ -1,8 +1,9 @@
 """The Montreal Forced Aligner's JSON and CSV, and plain tables of file, start, end and label."""
 
 import json
+from math import isfinite
 
-from rsajax.data._cells import Row, is_number, numbers
+from rsajax.data._cells import Row, as_number, is_number, numbers
 from rsajax.data._records import END, FILE, LABEL, SPEAKER, START, NoHeader, records
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Unaligned, about, interval
 
@@ -37,25 +38,26 @@ def read_listed(rows: list[Row]) -> Alignment:
     try:
         table = records(rows, REQUIRED, OPTIONAL)
     except NoHeader as error:
-        if (
-            len(rows[-1].cells) != 4
-            or not all(map(is_number, rows[0].cells[1:3]))
-            or is_number(rows[0].cells[3])
-        ):
+        first = rows[0].cells
+        if len(first) < 4 or any(first[4:]) or not any(map(is_number, first[1:3])) or is_number(first[3]):
             raise Unaligned(f"it is unaligned, or {error}") from None
         table = records([Row(0, ["file", *REQUIRED]), *rows], REQUIRED, OPTIONAL)
-    tiers, files = table.get("tier", [PHONES] * len(table)), table.get("file", [""] * len(table))
-    if "file" in table and len(unnamed := table.index[table["file"] == ""]):
-        raise ValueError(f"line {unnamed[0]} names no file")
-    # As in the aligner's TextGrids, one recording's only speaker goes unnamed.
-    if "speaker" in table and ("file" in table or table["speaker"].nunique() > 1):
-        tiers = [
-            f"{who} - {tier}" if who else tier for who, tier in zip(table["speaker"], tiers, strict=True)
-        ]
-    spans = numbers(table[["start", "end"]]).tolist()
-    return Alignment(
-        [
-            interval(tier, start, end, label, file)
-            for tier, (start, end), label, file in zip(tiers, spans, table["label"], files, strict=True)
-        ]
-    )
+    speakers = set(table.get("speaker", ()))
+    # As in the aligner's TextGrids, one recording's only speaker is not in its tiers' names.
+    only = speakers.pop() if len(speakers) == 1 and "file" not in table else ""
+    listed, faults = "file" in table, dict[str, str]()
+    table = table.assign(tier=table.get("tier", PHONES), file=table.get("file", ""))
+    if speakers:
+        table["tier"] = (table["speaker"] + " - ").where(table["speaker"] != "", "") + table["tier"]
+    times = table[["start", "end"]]
+    timed = times.map(lambda cell: isfinite(as_number(cell))).all(axis=1).to_numpy(bool)
+    spans, intervals = iter(numbers(times[timed]).tolist()), []
+    for row, (line, file, tier, label) in enumerate(table[["file", "tier", "label"]].itertuples()):
+        try:
+            start, end = next(spans) if timed[row] else numbers(times[row : row + 1])[0]
+            if listed and not file:
+                raise ValueError(f"line {line} names no file")
+            intervals.append(interval(tier, start, end, label, file))
+        except ValueError as error:
+            faults.setdefault(file, str(error))
+    return Alignment(intervals, speaker=only, faults=faults)
