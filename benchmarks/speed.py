@@ -37,7 +37,13 @@ def timed(function, *arguments):
 def peer_seconds(function, subsets, repeats):
     """For all the subsets. A peer's set-up is counted once, and only the rest is scaled up."""
     setup, count = min(timed(function, subsets[:1]) for _ in range(2)), 4
-    while (seconds := timed(function, subsets[:count])) < SAMPLE_SECONDS + 2 * setup and count < len(subsets):
+
+    def sample():
+        """One stall must not pass for a long enough sample, and be scaled up."""
+        seconds = timed(function, subsets[:count])
+        return min(seconds, timed(function, subsets[:count])) if count == 4 else seconds
+
+    while (seconds := sample()) < SAMPLE_SECONDS + 2 * setup and count < len(subsets):
         count = min(
             len(subsets), count * int(np.clip(2 * SAMPLE_SECONDS / max(seconds - setup, 1e-4), 3, 100))
         )

@@ -46,7 +46,6 @@ def prepare(kernel: Kernel, layers: Geometry, references: Geometry) -> Any:
     return jax.vmap(kernel.prepare)(layers, references)
 
 
-@partial(jax.jit, static_argnames="kernel")
 def score_blocks(
     kernel: Kernel, measure: Measure, prepared: Any, references: Geometry, blocks: Array
 ) -> Array:
@@ -102,4 +101,5 @@ def score_traced(
         return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)
     kernel, block = plan(measure, layers, references, count, size, permuted, traced=True)
     blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size)
-    return score_blocks(kernel, measure, prepare(kernel, layers, references), references, blocks)[..., :count]
+    score = jax.jit(score_blocks, static_argnames="kernel")
+    return score(kernel, measure, prepare(kernel, layers, references), references, blocks)[..., :count]

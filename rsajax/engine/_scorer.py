@@ -1,5 +1,6 @@
 """The core on concrete inputs: float64 scores on the host, a chunk at a time, from all local devices."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -27,7 +28,6 @@ def _mesh() -> Mesh:
     return Mesh(np.array(jax.local_devices()), ("subsets",))
 
 
-@partial(jax.jit, static_argnames="kernel")
 def _score_sharded(
     kernel: Kernel, measure: Measure, prepared: Any, references: Geometry, blocks: Array
 ) -> Array:
@@ -36,6 +36,17 @@ def _score_sharded(
     specs = WHOLE, WHOLE, WHOLE, BY_BLOCK
     sharded = jax.shard_map(score, mesh=_mesh(), in_specs=specs, out_specs=BY_SUBSET, check_vma=False)
     return sharded(measure, prepared, references, blocks)
+
+
+@cache
+def _compiled(function: Callable[..., Array]) -> Callable[..., Array]:
+    """With AVX-512 where a CPU has it, which XLA would leave unused. A later XLA may not know the option."""
+    options = {"xla_cpu_prefer_vector_width": 512}
+    try:
+        jax.jit(lambda: 0, compiler_options=options).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        options = {}
+    return jax.jit(function, static_argnames="kernel", compiler_options=options)
 
 
 class Scorer:
@@ -87,7 +98,7 @@ class Scorer:
         padded = np.pad(
             rows.astype(np.int32), ((0, max(self.length - len(rows), -len(rows) % unit)), (0, 0)), "edge"
         )
-        score = _score_sharded if self._devices > 1 else _core.score_blocks
+        score = _compiled(_score_sharded if self._devices > 1 else _core.score_blocks)
         with float64(), jax.default_matmul_precision("highest"):
             scores = score(self._kernel, *self._inputs, padded.reshape(-1, self._block, rows.shape[1]))
             return np.asarray(scores)[..., : len(rows)]

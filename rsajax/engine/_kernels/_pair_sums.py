@@ -21,7 +21,6 @@ from rsajax.measures._precision import rescaled
 
 UNROLLED = 190  # pairs, so 20 conditions; compile time grows with the number of terms
 STRIDE = 24  # terms in one step of a longer sum
-LANES = 4  # float64 values in a CPU vector
 
 
 def total(terms: Iterable[Array]) -> Array:
@@ -46,9 +45,15 @@ def square_rows(condensed: Array) -> Array:
     return rows_at(jnp.pad(condensed, ((1, 0), (0, 0))), stage(lambda: places[:, 0], places))
 
 
+def in_whole_vectors(table: Array) -> Array:
+    """With columns of zeros added to fill the widest CPU vector that wastes little."""
+    lanes = 8 if table.shape[1] > 12 else 4 if table.shape[1] > 2 else 1
+    return jnp.pad(table, ((0, 0), (0, -table.shape[1] % lanes)))
+
+
 def distance_table(layers: Geometry) -> Array:
     table = jax.vmap(lambda layer: rescaled(layer.squared()), out_axes=1)(layers)
-    return square_rows(jnp.pad(table, ((0, 0), (0, -table.shape[1] % LANES if table.shape[1] > 2 else 0))))
+    return square_rows(in_whole_vectors(table))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from jax import Array
 
 from rsajax.engine._kernels._kernel import Kernel, Shape, stage
 from rsajax.engine._kernels._pair_products import DENSE_WASTE, MOST_SIZE, Prepared, is_linear_cka
-from rsajax.engine._kernels._pair_sums import LANES, UNROLLED, membership, square_rows, total
+from rsajax.engine._kernels._pair_sums import UNROLLED, in_whole_vectors, membership, square_rows, total
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 from rsajax.measures._pairs import pair_count, rows_at
@@ -46,7 +46,7 @@ def _columns(layers: Geometry, reference: Geometry) -> Array:
 
 def _prepare_gathered(layers: Geometry, reference: Geometry) -> Prepared:
     columns = _columns(layers, reference)
-    return square_rows(jnp.pad(columns, ((0, 0), (0, -columns.shape[1] % LANES)))), layers
+    return square_rows(in_whole_vectors(columns)), layers
 
 
 def _prepare_dense(layers: Geometry, reference: Geometry) -> Prepared:
