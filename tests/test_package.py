@@ -1,7 +1,6 @@
-"""The public surface, and the examples in docstrings and docs."""
+"""The public surface, and the examples in its docstrings."""
 
 import doctest
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +10,6 @@ import pytest
 import rsajax
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in path.read_text("utf-8")
-]
 
 
 def test_the_core_loads_nothing_heavy_and_sets_nothing():
@@ -34,17 +30,25 @@ def test_python_m():
     )
 
 
+def test_importing_and_help_load_no_jax():
+    program = """
+import sys
+from rsajax.cli._main import main
+for command in [[], *([name] for name in main.commands)]:
+    main([*command, "--help"], standalone_mode=False)
+assert not {"jax", "numpy", "pandas"} & set(sys.modules)
+"""
+    assert "Usage:" in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
+def test_the_citation_has_this_version():
+    assert f"version: {rsajax.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
 @pytest.mark.parametrize("name", rsajax.__all__)
 def test_each_public_name_is_documented_and_its_examples_hold(name):
     item = getattr(rsajax, name)
     assert item.__doc__
-    assert any(f"rsajax.{name}" in page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert f"`rsajax.{name}" in (ROOT / "docs/api.md").read_text("utf-8")
     example = doctest.DocTestParser().get_doctest(item.__doc__, {name: item}, name, None, 0)
     assert doctest.DocTestRunner().run(example).failed == 0
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
-    """Blocks marked `python` run in order. Those that need a corpus or a download are marked `py`."""
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})

@@ -9,21 +9,22 @@ import jax
 
 from rsajax.cli._imports import imported
 from rsajax.cli._tokens import work_text
-from rsajax.data._store import Store
+from rsajax.data._store import Store, holds_images
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._extract import Extracted, extract
 from rsajax.encoders._given import add_features
 from rsajax.encoders._load import architectures, load_encoder, twin_names
 
 
-def _report(name: str, done: Extracted) -> None:
-    click.echo(f"{name}: [layers, tokens, d] = {list(done.shape)}; {work_text(done)}")
+def _report(name: str, done: Extracted, medium: str = "audio") -> None:
+    work = work_text(done) if medium == "audio" else work_text(done).replace("recordings", medium)
+    click.echo(f"{name}: [layers, tokens, d] = {list(done.shape)}; {work}")
 
 
 def run_extract(store: Path, encoder: Encoder, layers: list[int] | None = None, **options: Any) -> None:
     done = extract(store, encoder, layers=layers if encoder.layers > 1 else None, **options)
     revision = encoder.description.get("revision")
-    _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done)
+    _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done, encoder.medium)
 
 
 def _parse_layers(text: str) -> list[int]:
@@ -46,8 +47,9 @@ def run_extractions(
     **options: Any,
 ) -> None:
     """What can be checked cheaply is checked before the first model runs."""
-    Store(store)
-    if not (models or encoders) and (not features or layers or options["max_tokens"] is not None):
+    medium = "images" if holds_images(Store(store).tokens) else "audio"
+    capped = options["max_tokens"] is not None or options["seed"] is not None
+    if not (models or encoders) and (not features or layers or capped):
         raise ValueError("give --model NAME or --encoder MODULE:NAME; or --features NAME=PATH by itself")
     if any("=" not in item for item in features) or (features and jax.process_count() > 1):
         raise ValueError("--features takes NAME=PATH, in a single process")
@@ -57,7 +59,7 @@ def run_extractions(
     architectures(models)
     names = dict.fromkeys([*models, *(twin_names(models) if controls else [])])
     for name, _, path in (item.partition("=") for item in features):
-        _report(name, add_features(store, name, path, hop=hop, offset=offset, strict=strict))
+        _report(name, add_features(store, name, path, hop=hop, offset=offset, strict=strict), medium)
     for encoder in own:
         run_extract(store, encoder, chosen, strict=strict, **options)
     for name in names:

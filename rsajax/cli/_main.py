@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from rsajax import __version__
+from rsajax.cli._benchmark import benchmark
 from rsajax.cli._result_commands import demo, sweep
-from rsajax.cli._store_commands import align, extract, tokens
+from rsajax.cli._store_commands import align, extract, images, tokens
+from rsajax.cli._study_commands import study, verify
 
 
 class Commands(click.Group):
@@ -44,5 +46,5 @@ def main(context: click.Context, /, **cluster: Any) -> None:
         raise ValueError("only extract and sweep can be shared among processes")
 
 
-for command in (align, tokens, extract, sweep, demo):
+for command in (align, tokens, images, extract, sweep, study, verify, benchmark, demo):
     main.add_command(command)

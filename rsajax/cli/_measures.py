@@ -1,32 +1,30 @@
-"""Measures as the command line writes them: NAME:OPTION=VALUE,OPTION=VALUE."""
+"""Measures as the command line writes them: NAME:OPTION=VALUE,OPTION=VALUE, or MODULE:FUNCTION."""
 
-import json
+import warnings
 from collections.abc import Mapping
-from dataclasses import fields, replace
-from typing import Any
 
-from rsajax.measures._checks import check_option
-from rsajax.measures._measure import Measure
+from rsajax.cli._imports import imported
+from rsajax.engine._measure_text import measure_from_text
+from rsajax.engine._named_measures import FURTHER_MEASURES, as_measure
+from rsajax.measures._checks import quote
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 
-NOT_TEXT = ("precision", "controls")
 
-
-def _value(text: str) -> Any:
-    """A number, true or false, one word, or a word for each side with a slash between."""
-    try:
-        return json.loads(text.lower())
-    except ValueError:
-        return tuple(text.split("/")) if "/" in text else text
+def _parse(item: str, defaults: Mapping[str, Measure]) -> Measure:
+    name, _, rest = item.partition(":")
+    if name in (*defaults, *FURTHER_MEASURES) or not rest or "=" in rest:
+        return measure_from_text(item, defaults)
+    if not callable(function := imported(item)):
+        raise ValueError(f"{item} is not a function f(x, y), but a {type(function).__name__}")
+    return as_measure(function)
 
 
 def parse_measures(items: tuple[str, ...], defaults: Mapping[str, Measure]) -> dict[str, Measure]:
-    measures = {}
-    for item in items:
-        name, _, rest = item.partition(":")
-        check_option("measure", name, defaults)
-        options = dict(part.partition("=")[::2] for part in rest.split(",") if part)
-        known = [field.name for field in fields(defaults[name]) if field.name not in NOT_TEXT]
-        for option in options:
-            check_option(f"option of {name}", option, known)
-        measures[item] = replace(defaults[name], **{option: _value(text) for option, text in options.items()})
-    return measures
+    return {item: _parse(item, defaults) for item in items}
+
+
+def warn_of_small_sizes(measures: Mapping[str, Measure], sizes: tuple[int, ...]) -> None:
+    for name, measure in measures.items():
+        if small := [size for size in sizes if FEWEST_CONDITIONS <= size < measure.min_conditions]:
+            needs = f"{name} needs {measure.min_conditions} conditions"
+            warnings.warn(f"{needs}, so it scores no subset of size {quote(small)}", stacklevel=1)

@@ -42,7 +42,9 @@ from rsajax.cli._options import PATH, start_jax
     help="What a STORE's clusters are.",
 )
 @click.option("--language", metavar="NAME", help="Which of a STORE's languages.")
-@click.option("--columns", metavar="LIST", help="A STORE's formants, such as f1,f2,f3. [default: f1,f2]")
+@click.option(
+    "--columns", metavar="LIST", help="A STORE's formants or factors. [default: f1,f2, or all factors]"
+)
 @click.option(
     "--scale",
     type=click.Choice(["bark", "hz", "mel", "log", "lobanov"]),
@@ -64,7 +66,8 @@ from rsajax.cli._options import PATH, start_jax
     "measures",
     multiple=True,
     metavar="NAME[:OPTION=VALUE,...]",
-    help="rsa, cka or procrustes, such as cka:kernel=rbf. Repeatable. [default: all three]",
+    help="rsa, cka, procrustes, svcca or mutual_knn, such as cka:kernel=rbf; or your own MODULE:FUNCTION. "
+    "Repeatable. [default: the first three]",
 )
 @click.option(
     "--nan-policy",
@@ -78,7 +81,9 @@ from rsajax.cli._options import PATH, start_jax
     help="Fewest tokens of a category. [default: 10 with STORE, else 1]",
 )
 @click.option(
-    "--baseline", metavar="NAME", help="The system that gaps are taken to. [default: logmel, else the last]"
+    "--baseline",
+    metavar="NAME",
+    help="The system that gaps are taken to. [default: logmel or pixels, else the last]",
 )
 @click.option(
     "--layer",
@@ -98,7 +103,7 @@ from rsajax.cli._options import PATH, start_jax
 def sweep(**options: Any) -> None:
     """Score systems over subsets of conditions and bootstrap draws.
 
-    With STORE, its systems are compared with its formants by the default protocol for vowels.
+    With STORE, its systems are compared with its formants by the protocol for vowels, or with its factors.
     Without it, --system and --reference name your own files.
     """
     from rsajax.cli._sweep import Request, run_sweep
@@ -119,7 +124,7 @@ def sweep(**options: Any) -> None:
     help="The checkpoint.",
 )
 def demo(out: Path, model: str) -> None:
-    """Run the whole path on synthetic speech. It needs no data."""
+    """Run a whole study on synthetic speech, to DIR/study/report.html. It needs no data."""
     from rsajax.cli._demo import run_demo
 
     start_jax()

@@ -87,13 +87,35 @@ def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any)
 
 
 @click.command()
+@click.argument("folder", type=PATH)
+@click.option(
+    "--table",
+    type=PATH,
+    required=True,
+    metavar="FILE",
+    help="A row for each image: its file, label, factors.",
+)
+@click.option(
+    "--out", type=PATH, required=True, metavar="STORE", help="The store to create or bring up to date."
+)
+@click.option("--label", metavar="COLUMN", help="The categories. [default: label, or else one an image]")
+@click.option("--factors", metavar="LIST", help="The reference's columns. [default: all that hold numbers]")
+@STRICT
+def images(folder: Path, out: Path, factors: str | None, **options: Any) -> None:
+    """Put the images of FOLDER that a table lists in a store."""
+    from rsajax.cli._images import run_images
+
+    run_images(folder, out, factors=None if factors is None else factors.split(","), **options)
+
+
+@click.command()
 @click.argument("store", type=PATH)
 @click.option(
     "--model",
     "models",
     multiple=True,
     metavar="NAME",
-    help="A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc or noise. Repeatable.",
+    help="A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc, noise or pixels. Repeatable.",
 )
 @click.option(
     "--controls", is_flag=True, help="Add untrained twins of up to 3 architectures, with 3 seeds each."
@@ -123,7 +145,7 @@ def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any)
     metavar="N",
     help="Keep N random tokens of each category, for every system of STORE from now on; 0 keeps all.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of that choice.")
+@click.option("--seed", type=click.IntRange(0), help="Seed of that choice. [default: 0]")
 @STRICT
 def extract(**options: Any) -> None:
     """Add each system's features to STORE."""

@@ -1,31 +1,24 @@
-"""The sweep command: its arguments as a call of `sweep`, and its result as text and files."""
+"""The sweep command: its arguments as a call of `sweep`."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from textwrap import fill
 from typing import Any
 
-import click
 import numpy as np
 
 from rsajax.cli._files import read_files
-from rsajax.cli._measures import parse_measures
-from rsajax.cli._tokens import listing
+from rsajax.cli._measures import parse_measures, warn_of_small_sizes
+from rsajax.cli._sweep_output import show
 from rsajax.data._processes import is_leader
-from rsajax.data._store import FORMANTS, Store
-from rsajax.data._tables import write_table
+from rsajax.data._store import Store, holds_images
 from rsajax.engine._named_measures import DEFAULT_MEASURES
 from rsajax.engine._protocol import Protocol
 from rsajax.engine._resampling import Bootstrap
-from rsajax.engine._result import Result
-from rsajax.engine._saved import GAP_FIGURE, GAPS_TABLE, SCORES_TABLE
 from rsajax.engine._series import MOST_PAIRED_SYSTEMS
 from rsajax.engine._sources import system_layers
 from rsajax.engine._sweep import sweep
 from rsajax.measures._checks import check_option
 from rsajax.measures._inputs import RDM
-from rsajax.report._gap_figure import draw_gaps
-from rsajax.report._text import estimates_text
 from rsajax.speech._grouping import grouping
 from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
 
@@ -54,7 +47,6 @@ class Request:
     layers: tuple[str, ...] = ()
     keep: bool | None = None
     seed: int = 0
-    note: str = ""  # for the figure's title
 
 
 def _from_files(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any, str]:
@@ -79,13 +71,24 @@ def _from_store(request: Request, path: Path) -> tuple[dict[str, Any], dict[str,
     store = Store(
         path,
         language=request.language,
-        columns=request.columns.lower().split(",") if request.columns else FORMANTS,
+        columns=request.columns.lower().split(",") if request.columns else None,
         grouping=grouping(*request.groups),
         diphthongs=request.diphthongs,
         clusters=request.clusters,
     )
     systems, lobanov = store.systems(request.systems or None), request.scale == "lobanov"
     references, notes = read_files("--reference", request.references)
+    if holds_images(store.tokens):
+        if request.scale or not request.diphthongs:
+            raise ValueError("--scale and --no-diphthongs are for speech, and this STORE holds images")
+        references = references or {"factors": store.reference()}
+        return (
+            systems,
+            references,
+            Protocol(),
+            parse_measures(request.measures, DEFAULT_MEASURES) or None,
+            notes,
+        )
     for name, own in references.items():
         if lobanov or isinstance(own, RDM) or not (np.asarray(getattr(own, "values", own)) > 0).all():
             raise ValueError(
@@ -115,11 +118,14 @@ def run_sweep(request: Request) -> None:
         raise ValueError(f"--over {request.over} needs --draws N")
     inputs = _from_files(request) if request.store is None else _from_store(request, request.store)
     systems, references, protocol, measures, reading = inputs
-    baseline = request.baseline or ("logmel" if "logmel" in systems else list(systems)[-1])
+    baseline = request.baseline or next(
+        name for name in ("logmel", "pixels", *reversed(systems)) if name in systems
+    )
     check_option("--baseline", baseline, systems)
     known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]
     for item in request.layers:
         check_option("--layer", item, known)
+    warn_of_small_sizes(measures or {}, request.sizes)
     result = sweep(
         systems,
         references,
@@ -136,49 +142,5 @@ def run_sweep(request: Request) -> None:
         seed=request.seed,
         out=request.out,
     )
-    if not is_leader():
-        return
-    scores, gaps = result.scores(), result.gaps(baseline)
-    sampled = (scores["inventory"] == "subsets").any()
-    write_table(request.out / SCORES_TABLE, scores)
-    saved = ["summary.csv", SCORES_TABLE]
-    if len(gaps):
-        write_table(request.out / GAPS_TABLE, gaps)
-        saved.append(GAPS_TABLE)
-        if sampled and len(histogram := result.histogram(baseline)):
-            draw_gaps(request.out / GAP_FIGURE, gaps, histogram, request.note)
-            saved.append(GAP_FIGURE)
-
-    click.echo(f"{reading}\n{_conditions_text(result)}".strip())
-    click.echo(f"\nScores\n{estimates_text(scores, 'score')}")
-    if len(gaps):
-        click.echo(f"\nGaps to {baseline}\n{estimates_text(gaps, 'gap')}")
-    notes = [
-        "" if result.kept else "Only summaries were kept, so quantiles and displacement are to within 0.001.",
-        "Over subsets, a score or gap is the mean."
-        if sampled
-        else "Add --size to score subsets of the conditions.",
-        "Displacement is how far apart the gaps of two subsets are, on average."
-        if sampled and len(gaps)
-        else "",
-        f"Intervals and bias come from {request.draws} draws of {request.over}." if request.draws else "",
-        "A score's p is from label permutations." if request.permutations else "",
-        "A gap's p is from the draws. No p is corrected for the others."
-        if request.draws and len(gaps)
-        else "",
-        "A layer is the system's best on all conditions, which flatters deep systems; --layer fixes another."
-        if len(known) > len(systems)
-        else "",
-    ]
-    click.echo("\n" + fill(" ".join(filter(None, notes)), 110))
-    click.echo(f"Saved in {request.out}: {', '.join(saved)}")
-
-
-def _conditions_text(result: Result) -> str:
-    labels, settings = result.conditions.tolist(), result.settings
-    lines = [f"{len(labels)} conditions"]
-    if settings["tokens"]:
-        lines = [listing(f"{lines[0]} (tokens)", dict(zip(labels, settings["tokens"], strict=True)))]
-    if settings["left_out"]:
-        lines.append(fill(f"Left out: {', '.join(settings['left_out'])}", 110, subsequent_indent="  "))
-    return "\n".join(lines)
+    if is_leader():
+        show(result, request.out, baseline, reading, len(known) > len(systems))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 
 @contextmanager
@@ -63,6 +64,19 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         raise OSError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_parquet(path: Path, table: pd.DataFrame) -> None:
+    with atomic(path) as file:
+        table.to_parquet(file, index=False, write_page_checksum=True)
+
+
+def read_own_parquet(path: Path) -> pd.DataFrame | None:
+    """A stored table, or None if it is missing or damaged."""
+    try:
+        return pd.read_parquet(path, page_checksum_verification=True)
+    except Exception:  # damaged metadata can raise anything
+        return None
 
 
 def write_array(path: Path, array: np.ndarray) -> None:

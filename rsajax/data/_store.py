@@ -8,17 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rsajax.data._features import Features
-from rsajax.data._files import atomic
+from rsajax.data._files import read_own_parquet, write_parquet
 from rsajax.data._folder import Folder
 from rsajax.data._tokens import Tokens
 from rsajax.measures._checks import check_option, quote
 
 VERSION = 1
 FORMANTS = "f1", "f2"
+ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # columns of speech and of images
 CLUSTERS = {"speaker": "speaker", "recording": "audio"}  # to columns
+IMAGE_CLUSTERS = {"speaker": "cluster", "recording": "image"}
 
 
 def store_folder(path: str | os.PathLike[str]) -> Folder:
@@ -33,9 +36,32 @@ def features_path(folder: Folder, system_key: str, recording: str) -> Path:
     return folder.path / "features" / system_key / f"{recording}.npz"
 
 
+def check_same_corpus(folder: Folder, corpus: Path, tokens: pd.DataFrame) -> None:
+    """A corpus may move or change, but a slip of the hand must not replace it with another."""
+    if (earlier := read_own_parquet(tokens_path(folder))) is None:
+        return
+    is_same = earlier.attrs.get("corpus") == str(corpus) and holds_images(earlier) == holds_images(tokens)
+    if not (is_same or earlier["checksum"].isin(tokens["checksum"]).any()):
+        raise ValueError(
+            f"{folder.path} holds another corpus, {earlier.attrs['corpus']}; choose another folder"
+        )
+
+
 def write_tokens(folder: Folder, tokens: pd.DataFrame) -> None:
-    with atomic(tokens_path(folder)) as file:
-        tokens.to_parquet(file, index=False)
+    write_parquet(tokens_path(folder), tokens)
+
+
+def holds_images(tokens: pd.DataFrame) -> bool:
+    return "factors" in tokens.attrs
+
+
+def file_column(tokens: pd.DataFrame) -> str:
+    return "image" if holds_images(tokens) else "audio"
+
+
+def usual_columns(tokens: pd.DataFrame) -> list[str]:
+    """Those of the reference, unless others are chosen."""
+    return list(tokens.attrs.get("factors", FORMANTS))
 
 
 def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
@@ -45,7 +71,7 @@ def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
     """
     if cap is None:
         return pd.Series(True, tokens.index)
-    measured = tokens[tokens[list(FORMANTS)].notna().all(axis=1)]
+    measured = tokens[tokens[usual_columns(tokens)].notna().all(axis=1)]
     names = f"cap/{cap['seed']}/" + measured["recording"] + "/" + measured["row"].astype(str)
     order = names.map(lambda name: hashlib.sha256(name.encode()).hexdigest()).sort_values(kind="stable").index
     return (measured.loc[order].groupby(["language", "label"]).cumcount() < cap["max_tokens"]).reindex(
@@ -60,10 +86,10 @@ class Store:
     the `columns`, within the store's cap, in recordings that no system had to skip.
 
     language: which one, of a store that has several.
-    columns: those of the reference, such as ("f1", "f2", "f3").
+    columns: those of the reference, such as ("f1", "f2", "f3"). By default F1 and F2; of images, all factors.
     grouping: a mapping or function from labels to the categories that they join.
     diphthongs: whether to admit them.
-    clusters: each token's "speaker" or its "recording".
+    clusters: each token's "speaker" or its "recording"; of images, its cluster in the table or its file.
     """
 
     def __init__(
@@ -71,7 +97,7 @@ class Store:
         path: str | os.PathLike[str],
         *,
         language: str | None = None,
-        columns: Sequence[str] = FORMANTS,
+        columns: Sequence[str] | None = None,
         grouping: Mapping[str, str] | Callable[[str], str] | None = None,
         diphthongs: bool = True,
         clusters: str = "speaker",
@@ -81,20 +107,20 @@ class Store:
             raise ValueError(
                 f"grouping must be a mapping or a function, such as rsajax.speech.grouping({grouping!r})"
             )
-        self._folder, self._clusters = store_folder(path), CLUSTERS[clusters]
+        self._folder = store_folder(path)
         self._language, self._grouping, self._diphthongs = language, grouping, diphthongs
-        self._columns = [columns] if isinstance(columns, str) else list(columns)
         manifest = self._folder.read()
         self._systems: dict[str, Any] = manifest.get("systems", {})
         self._cap = manifest.get("cap")
-        try:
-            self._tokens = pd.read_parquet(tokens_path(self._folder))
-        except (OSError, ValueError):
-            raise ValueError(
-                f"{tokens_path(self._folder)} is missing or damaged; run `rsajax tokens` again"
-            ) from None
+        tokens = read_own_parquet(path := tokens_path(self._folder))
+        if tokens is None or not {*ALWAYS} <= {*tokens} or "corpus" not in tokens.attrs:
+            raise ValueError(f"{path} is missing or damaged; run `rsajax tokens` or `rsajax images` again")
+        self._tokens: pd.DataFrame = tokens
         check_option("language", language, [None] if language is None else self.languages)
-        for column in self._columns or [""]:
+        self._clusters = (IMAGE_CLUSTERS if holds_images(self._tokens) else CLUSTERS)[clusters]
+        chosen = usual_columns(self._tokens) if columns is None else columns or [""]
+        self._columns = [chosen] if isinstance(chosen, str) else list(chosen)
+        for column in self._columns:
             check_option("column", column, self._tokens.select_dtypes("float").columns)
 
     def __repr__(self) -> str:
@@ -127,7 +153,9 @@ class Store:
                 f"{self._folder.path} has several languages; choose from {quote(self.languages, 30)}"
             )
         tokens = self._tokens[self._tokens["language"] == (self._language or self.languages[0])]
-        tokens = tokens[within_cap(tokens, self._cap) & (self._diphthongs | ~tokens["diphthong"])]
+        tokens = tokens[
+            within_cap(tokens, self._cap) & (self._diphthongs or ~tokens.get("diphthong", np.False_))
+        ]
         tokens = tokens[tokens[self._columns].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
         if tokens.empty:
             raise ValueError(f"no token of {self._folder.path} has all of {quote(self._columns)}")
@@ -139,10 +167,16 @@ class Store:
         return Tokens(values, self._admitted["label"], self._admitted[self._clusters], layers=layers)
 
     def reference(self, *, lobanov: bool = False) -> Tokens:
-        """Each token's columns: by default F1 and F2, in Hz.
+        """Each token's columns: by default F1 and F2, in Hz, or an image's factors.
 
         With `lobanov`, they are z-scores among their speaker's admitted tokens, and need no other scale.
         """
+        if not self._columns:
+            raise ValueError(
+                f"the images of {self._folder.path} have no factors; give a reference of your own"
+            )
+        if lobanov and holds_images(self._tokens):
+            raise ValueError("lobanov normalises speakers, and images have none")
         values = self._admitted[self._columns]
         if lobanov:
             if (self._admitted["speaker"] == "").any():
@@ -166,6 +200,6 @@ class Store:
         entry = self._systems[name]
         parts = [
             (features_path(self._folder, entry["key"], group["recording"].iloc[0]), group["row"].to_numpy())
-            for _, group in self._admitted.groupby("audio", sort=False)
+            for _, group in self._admitted.groupby(file_column(self._tokens), sort=False)
         ]
         return self._as_tokens(Features(name, parts, entry["layers"], entry["width"]), entry["layers"])

@@ -13,7 +13,7 @@ from rsajax.encoders._pytorch_file import read_pytorch_file
 
 Tensors = dict[str, Callable[[], np.ndarray]]  # each is read when it is called
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-NAMES = 'a model is "logmel", "mfcc", "noise", a folder, or NAME or NAME@REVISION on the Hugging Face hub'
+NAMES = 'a model is "logmel", "mfcc", "noise", "pixels", a folder, or NAME[@REVISION] on the Hugging Face hub'
 
 
 class Checkpoint:
@@ -65,7 +65,7 @@ class Checkpoint:
 
     def preprocessor(self) -> dict[str, Any]:
         settings = _settings(self._first("preprocessor_config.json", "processor_config.json"))
-        return settings.get("feature_extractor", settings)
+        return settings.get("feature_extractor", settings.get("image_processor", settings))
 
     def tensors(self) -> Tensors:
         paths = [self._first(*(file + suffix for file in WEIGHTS for suffix in ("", ".index.json")))]

@@ -84,7 +84,11 @@ class Custom(Encoder):
 
     def _heard(self, samples: np.ndarray) -> Frames:
         with self._turn, jax.default_matmul_precision("highest"):  # it need not be safe in threads
-            return as_frames(self._function(samples.copy()), **self._timing, seconds=len(samples) / self.rate)
+            try:
+                given = self._function(samples.copy())
+            except Exception as error:  # so that it is reported with its file, as any other fault is
+                raise ValueError(f"its function raised {type(error).__name__}: {error}") from error
+            return as_frames(given, **self._timing, seconds=len(samples) / self.rate)
 
     def _frames(self, samples: np.ndarray) -> Frames:
         frames = self._heard(samples)

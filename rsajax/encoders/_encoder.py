@@ -34,6 +34,7 @@ Heard = tuple[np.ndarray, np.ndarray]  # a window's samples, and its tokens' spa
 
 class Encoder(ABC):
     name: str
+    medium = "audio"
     rate: int  # the sampling rate it listens at
     layers: int
     width: int
@@ -44,6 +45,10 @@ class Encoder(ABC):
 
     def __repr__(self) -> str:
         return f"<Encoder {self.name}: {self.layers} layers of width {self.width}>"
+
+    def features(self, image: Any) -> np.ndarray:
+        """Every layer's features [layers, d] for an image: a path, a Pillow image or an array."""
+        raise ValueError(f"{self.name} takes audio, not images; call its `frames`")
 
     def frames(self, waveform: Any, rate: float) -> Frames:
         """Every layer's frames for raw samples at any rate. Channels are averaged."""

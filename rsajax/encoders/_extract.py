@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from rsajax.data._files import cache_key
 from rsajax.data._folder import Folder
 from rsajax.data._processes import exchange, is_leader
 from rsajax.data._skipped import Skipped
-from rsajax.data._store import Store, features_path, store_folder, within_cap
+from rsajax.data._store import Store, features_path, file_column, holds_images, store_folder, within_cap
 from rsajax.encoders._encoder import CONTEXT, WINDOW_SECONDS, Encoder
+from rsajax.encoders._image_encoder import ImageEncoder
+from rsajax.encoders._image_pipeline import see_all
 from rsajax.encoders._pipeline import Task, hear_all
 from rsajax.measures._checks import check_integer, check_share
 
@@ -30,8 +33,8 @@ class Extracted:
     """What `extract` or `add_features` did."""
 
     shape: tuple[int, int, int]  # layers, tokens, d
-    computed: int  # recordings that the encoder heard
-    cached: int  # recordings whose features were already there
+    computed: int  # recordings or images that the encoder took in
+    cached: int  # those whose features were already there
     skipped: dict[str, str]  # file to reason
 
 
@@ -42,37 +45,50 @@ def extract(
     layers: Iterable[int] | None = None,
     middle: float = 1,
     max_tokens: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     strict: bool = False,
     progress: bool = True,
 ) -> Extracted:
     """Store the tokens' features under the encoder's name. Only what is missing is computed.
 
-    layers: their numbers, where −1 is the last. By default, all.
+    layers: their numbers, where −1 is the last. By default, all. They replace the system's earlier choice,
+        whose features stay on disk.
     middle: the central share of a token whose frames are pooled. 0 takes the frame nearest its midpoint.
-    max_tokens, seed: keep a random choice of that many tokens of each category. The cap is the store's, so
-        it holds for every system, and until another is given; 0 lifts it.
+    max_tokens, seed: keep a random choice of that many tokens of each category, by default with seed 0. The
+        cap is the store's, so it holds for every system, and until another is given; 0 lifts it.
     strict: stop at a bad file, instead of skipping it with a warning.
     """
     if not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must come from rsajax.load_encoder or make_encoder, but is {encoder!r}")
     check_share("middle", middle)
-    description = encoder.description | {"middle": float(middle)}
+    sees = isinstance(encoder, ImageEncoder)
+    if sees and middle != 1:
+        raise ValueError(f"middle is a share of a token's time, and {encoder.name} takes images")
+    description = encoder.description | ({} if sees else {"middle": float(middle)})
     folder, key = store_folder(store), cache_key(description, RECIPE)
     chosen, cap = _checked_layers(layers, encoder), _checked_cap(max_tokens, seed)
     folder.read()
     with folder.writing() if is_leader() else nullcontext():
         cap = folder.read().get("cap") if max_tokens is None else cap
         tokens = Store(store).tokens
+        if sees != holds_images(tokens):
+            raise ValueError(f"{encoder.name} takes {encoder.medium}, which {folder.path} does not hold")
         corpus, wanted = Path(tokens.attrs["corpus"]), tokens[within_cap(tokens, cap)]
         tasks = _tasks(folder, key, tokens, wanted, chosen, middle)
         if tasks and not corpus.is_dir():
-            raise ValueError(f"the corpus is no longer at {corpus}; run `rsajax tokens` on its new place")
+            command = "images" if sees else "tokens"
+            raise ValueError(f"the corpus is no longer at {corpus}; run `rsajax {command}` on its new place")
         _check_room(folder, encoder, (len(chosen), len(wanted), encoder.width), tasks, progress)
         exchange([])  # no process writes before all have seen what is missing
         skipped = Skipped(strict)
-        for number, reason in hear_all(encoder, corpus, tasks, strict, progress):
-            skipped.add(tasks[number].audio, reason)
+        run = partial(see_all, encoder) if isinstance(encoder, ImageEncoder) else partial(hear_all, encoder)
+        for number, reason in run(corpus, tasks, strict, progress):
+            skipped.add(tasks[number].file, reason)
+        before = folder.read().get("systems", {}).get(encoder.name, {}).get("layers", [])
+        if progress and is_leader() and (dropped := sorted(set(before) - set(chosen))):
+            print(
+                f"{encoder.name}: layers {dropped} are no longer compared, but stay on disk", file=sys.stderr
+            )
         entry = {"key": key, "layers": chosen, "depth": encoder.layers, "width": encoder.width}
         count = record(folder, encoder.name, entry | {"encoder": description}, wanted, skipped, cap)
     exchange([])
@@ -88,30 +104,31 @@ def _checked_layers(layers: Iterable[int] | None, encoder: Encoder) -> list[int]
     return sorted({numbers[int(layer)] for layer in given})
 
 
-def _checked_cap(max_tokens: int | None, seed: int) -> dict[str, int] | None:
+def _checked_cap(max_tokens: int | None, seed: int | None) -> dict[str, int] | None:
     check_integer("max_tokens", max_tokens or 0, 0)
-    check_integer("seed", seed, 0)
-    return {"max_tokens": int(max_tokens), "seed": int(seed)} if max_tokens else None
+    check_integer("seed", 0 if seed is None else seed, 0)
+    if seed is not None and not max_tokens:
+        raise ValueError(
+            "seed chooses the tokens under a cap, so it needs max_tokens; a twin's is in NAME:untrained-SEED"
+        )
+    return {"max_tokens": int(max_tokens), "seed": int(seed or 0)} if max_tokens else None
 
 
 def _tasks(
     folder: Folder, key: str, tokens: pd.DataFrame, wanted: pd.DataFrame, layers: list[int], middle: float
 ) -> list[Task]:
     """A recording that lacks anything is heard again, and keeps what it had. Copies are heard once."""
-    tasks, spans, places = [], tokens[["start", "end"]].to_numpy(), tokens.groupby("audio").indices
+    column, spans = file_column(tokens), tokens.reindex(columns=["start", "end"]).to_numpy()
+    tasks, places = [], tokens.groupby(column).indices
     spans = spans + (1 - middle) / 2 * (spans[:, ::-1] - spans)
     for recording, own in wanted.groupby("recording", sort=False):
-        path, rows, (audio, digest) = (
-            features_path(folder, key, recording),
-            set(own["row"]),
-            own.iloc[0][["audio", "checksum"]],
-        )
+        path, rows = features_path(folder, key, recording), set(own["row"])
+        file, digest = own[column].iloc[0], own["checksum"].iloc[0]
         had_rows, had_layers = held(path)
         if not (rows <= had_rows and set(layers) <= had_layers):
-            kept = sorted(rows | had_rows)
-            tasks.append(
-                Task(audio, digest, path, kept, spans[places[audio][kept]], sorted({*layers, *had_layers}))
-            )
+            kept, all_layers = sorted(rows | had_rows), sorted({*layers, *had_layers})
+            added = len(kept) * len(all_layers) - len(had_rows) * len(had_layers)
+            tasks.append(Task(file, digest, path, kept, spans[places[file][kept]], all_layers, added))
     return tasks
 
 
@@ -121,12 +138,12 @@ def _check_room(
     def size(values: int) -> str:
         return tqdm.format_sizeof(4 * values * encoder.width, "B")
 
-    new, free = sum(len(task.rows) * len(task.layers) for task in tasks), shutil.disk_usage(folder.path).free
+    new, free = sum(task.added for task in tasks), shutil.disk_usage(folder.path).free
     if show and is_leader() and tasks:
         layers, tokens, width = shape
         print(
             f"{encoder.name}: {tokens:,} tokens × {layers} layers × {width} take {size(layers * tokens)}; "
-            f"{size(new)} to write, for {len(tasks):,} recordings",
+            f"{size(new)} to add, for {len(tasks):,} files",
             file=sys.stderr,
         )
     if 4 * new * encoder.width > free:
@@ -140,10 +157,10 @@ def record(
     folder: Folder, name: str, entry: dict[str, Any], tokens: pd.DataFrame, skipped: Skipped, cap: Any
 ) -> int:
     """Enter a finished system in the manifest. Returns how many of the tokens it has."""
-    recordings = dict(zip(tokens["audio"], tokens["recording"], strict=True))
-    reasons = {recordings[audio]: f"{audio}: {reason}" for audio, reason in skipped.items()}
+    recordings = dict(zip(tokens[file_column(tokens)], tokens["recording"], strict=True))
+    reasons = {recordings[file]: f"{file}: {reason}" for file, reason in skipped.items()}
     if not (count := int((~tokens["recording"].isin(reasons)).sum())):
-        raise ValueError(f"{name} could use none of the recordings")
+        raise ValueError(f"{name} could use none of the files")
     if is_leader():
         manifest = folder.read()
         systems = manifest.get("systems", {}) | {name: entry | {"skipped": reasons}}

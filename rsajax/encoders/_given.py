@@ -14,7 +14,7 @@ from rsajax.data._audio import duration
 from rsajax.data._features import write_features
 from rsajax.data._files import cache_key
 from rsajax.data._skipped import Skipped
-from rsajax.data._store import Store, features_path, store_folder
+from rsajax.data._store import Store, features_path, file_column, holds_images, store_folder
 from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timing
 from rsajax.encoders._encoder import pool
 from rsajax.encoders._extract import Extracted, record
@@ -48,10 +48,12 @@ def add_features(
         tokens = Store(store).tokens
         source = Path(features).expanduser() if isinstance(features, str | os.PathLike) else features
         if isinstance(source, Mapping) or (isinstance(source, Path) and source.is_dir()):
+            if holds_images(tokens):
+                raise ValueError("images have no frames; give one array or table with a row for each")
             read = _frame_reader(source, Path(tokens.attrs["corpus"]), hop, offset)
         else:
             read = _token_reader(_load(source) if isinstance(source, Path) else source, tokens)
-        recordings = {own["audio"].iloc[0]: own for _, own in tokens.groupby("audio", sort=False)}
+        recordings = {str(file): own for file, own in tokens.groupby(file_column(tokens), sort=False)}
         digests: dict[str, str] = {}
         shapes = set()
         for audio, own in recordings.items():

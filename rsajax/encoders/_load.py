@@ -7,11 +7,13 @@ from contextlib import contextmanager
 
 from rsajax.encoders._checkpoint import Checkpoint
 from rsajax.encoders._encoder import Encoder
+from rsajax.encoders._image_encoder import SIDE, Pixels
 from rsajax.encoders._noise import Noise
 from rsajax.encoders._spectral import MFCC, LogMel
 
 SPECTRAL = {kind.name: kind for kind in (LogMel, MFCC)}
-NOISE, TWIN = re.compile(r"noise(?:-(\d{1,9}))?"), re.compile(r"(.+):untrained(?:-(\d{1,9}))?")
+NOISE, PIXELS = re.compile(r"noise(?:-(\d{1,9}))?"), re.compile(r"pixels(?:-(\d{1,9}))?")
+CHECKPOINT = re.compile(r"(.*?)(?::(cls))?(:untrained(?:-(\d{1,9}))?)?\Z", re.DOTALL)
 TWINNED, SEEDS = 3, 3  # as in the paper
 
 
@@ -23,12 +25,20 @@ def _loading(name: str) -> Iterator[None]:
         raise ValueError(f"cannot load the model {name!r}: {error}") from None
 
 
-def load_encoder(name: str | os.PathLike[str]) -> Encoder:
-    """Load a checkpoint from a folder or the hub (NAME or NAME@REVISION), or "logmel", "mfcc" or "noise".
+def _parsed(name: str) -> tuple[str, str | None, int | None]:
+    """A checkpoint's own name, its pooling, and the seed if it is a twin."""
+    source, pooling, twin, seed = CHECKPOINT.findall(name)[0]
+    return source, pooling or None, int(seed or 0) if twin else None
 
-    It may be wav2vec2, HuBERT, WavLM, w2v-BERT 2.0 or Whisper. Followed by ":untrained", or
-    ":untrained-SEED", it is that architecture with fresh weights.
+
+def load_encoder(name: str | os.PathLike[str]) -> Encoder:
+    """Load a checkpoint from a folder or the hub (NAME or NAME@REVISION), or a baseline by its name.
+
+    It may be wav2vec2, HuBERT, WavLM, w2v-BERT 2.0, Whisper, ViT or DINOv2. Followed by ":untrained", or
+    ":untrained-SEED", it is that architecture with fresh weights. The baselines are "logmel", "mfcc",
+    "noise" and "pixels".
     `encoder.frames(waveform, rate)` gives `values` [layers, frames, d] and `times` in seconds.
+    `encoder.features(image)` gives [layers, d]: the mean over patches, or with NAME:cls the class token.
     Layer 0 is the input to the first block.
     """
     name = os.fspath(name)
@@ -36,31 +46,34 @@ def load_encoder(name: str | os.PathLike[str]) -> Encoder:
         return SPECTRAL[name]()
     if noise := NOISE.fullmatch(name):
         return Noise(name, int(noise[1] or 0))
-    source, seed = (twin[1], int(twin[2] or 0)) if (twin := TWIN.fullmatch(name)) else (name, None)
+    if pixels := PIXELS.fullmatch(name):
+        return Pixels(name, int(pixels[1] or SIDE))
+    source, pooling, seed = _parsed(name)
     with _loading(name):
         checkpoint = Checkpoint(source)
-        from rsajax.encoders._neural import NeuralEncoder  # Flax is slow to import
+        from rsajax.encoders._neural import neural_encoder  # Flax is slow to import
 
-        return NeuralEncoder(name, checkpoint, seed)
+        return neural_encoder(name, checkpoint, pooling, seed)
 
 
 def architectures(names: Iterable[str]) -> dict[str, tuple[str, str]]:
     """The family and the settings of each checkpoint among these. It checks all but their weights."""
     found = {}
     for name in names:
-        if name not in SPECTRAL and not NOISE.fullmatch(name):
+        if name not in SPECTRAL and not NOISE.fullmatch(name) and not PIXELS.fullmatch(name):
+            source, pooling, _ = _parsed(name)
             with _loading(name):
-                checkpoint = Checkpoint(twin[1] if (twin := TWIN.fullmatch(name)) else name)
+                checkpoint = Checkpoint(source)
                 from rsajax.encoders._neural import family_of
 
-                family = family_of(checkpoint)
+                family = family_of(checkpoint, pooling)
             found[name] = family.config.model_type, str(family.architecture)
     return found
 
 
 def twin_names(names: Iterable[str]) -> list[str]:
     """Three seeds each of up to three architectures: one of each family first, and then any that differ."""
-    trained = {name: own for name, own in architectures(names).items() if not TWIN.fullmatch(name)}
+    trained = {name: own for name, own in architectures(names).items() if _parsed(name)[2] is None}
     if not trained:
         raise ValueError("controls are untrained twins of checkpoints, and no model is one")
     chosen: dict[str, tuple[str, str]] = {}

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,12 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array
+from PIL.Image import Image
 
 from rsajax.encoders._checkpoint import Checkpoint
 from rsajax.encoders._encoder import Encoder, Frames, Heard, frame_ranges
+from rsajax.encoders._image_encoder import ImageEncoder
 from rsajax.encoders._ports import FAMILIES
 from rsajax.encoders._ports._blocks import within
-from rsajax.encoders._ports._family import Family, Model
+from rsajax.encoders._ports._family import Family, Model, Port
+from rsajax.encoders._ports._vit import Vit
 from rsajax.encoders._weights import loaded, weights_checksum
 from rsajax.measures._checks import quote
 from rsajax.measures._platform import each, on_cpu
@@ -44,16 +48,24 @@ def _means(frames: Array, ranges: Array) -> Array:
     return members.astype(frames.dtype) @ frames / jnp.maximum(ranges[:, 1:] - ranges[:, :1], 1)
 
 
-def family_of(checkpoint: Checkpoint) -> Family:
+@partial(jax.jit, static_argnames="pooling")
+def _image_pool(x: Array, pooling: str) -> Array:
+    return x[:, 0] if pooling == "cls" else jnp.mean(x[:, 1:], axis=1)
+
+
+def family_of(checkpoint: Checkpoint, pooling: str | None = None) -> Family | Vit:
     settings = checkpoint.config()
     if not isinstance(kind := settings.get("model_type"), str) or kind not in FAMILIES:
         raise ValueError(f"its architecture is {kind!r}, and rsajax runs {quote(FAMILIES)}")
+    if pooling and not issubclass(FAMILIES[kind], Vit):
+        raise ValueError(f"only a model of images has a class token, and its architecture is {kind!r}")
     return FAMILIES[kind](settings, checkpoint.preprocessor())
 
 
-class NeuralEncoder(Encoder):
-    def __init__(self, name: str, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
-        self._family = family = family_of(checkpoint)
+class Network(Encoder):
+    """A port with its weights, which are copied to each device that runs it."""
+
+    def __init__(self, name: str, family: Port, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
         with float32():
             trained = untrained_seed is None
             self._model = (
@@ -61,29 +73,17 @@ class NeuralEncoder(Encoder):
             )
         self._copies: dict[Any, Model] = {}  # by device
         self._copying = threading.Lock()
-        self.name, self.rate = name, family.rate
-        self.layers, self.width = len(self._model.blocks) + 1, family.config.hidden_size
-        self._hop, self._least, self._most = family.hop, family.least, family.most
+        self.name, self.layers, self.width = name, len(self._model.blocks) + 1, family.config.hidden_size
         self.description = {
             "architecture": family.config.model_type,
             "revision": checkpoint.revision,
             "untrained_seed": untrained_seed,
             "weights_sha256": weights_checksum(self._model),
-            "rate": self.rate,
             "config": json.loads(json.dumps(family.architecture | family.preprocessing)),
         }
 
-    def _times(self, samples: np.ndarray) -> np.ndarray:
-        return (np.arange(self._family.count(len(samples))) * self._hop + self._family.centre) / self.rate
-
-    def _batching(self, samples: int) -> tuple[int, int]:
-        bucket = self._family.bucket(self._family.count(samples))
-        return bucket, 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // bucket)
-
-    def _layers(self, windows: Sequence[np.ndarray], size: int) -> Iterator[Array]:
+    def _run(self, items: list[tuple[np.ndarray, int, int]], size: int, bucket: int) -> Iterator[Array]:
         """Each layer in turn, as [size, bucket, d]. A short batch is filled up, so that all compile alike."""
-        bucket = self._batching(len(windows[0]))[0]
-        items = [self._family.inputs(samples, bucket) for samples in windows]
         inputs, lengths, counts = map(np.stack, zip(*items, *items[-1:] * (size - len(items)), strict=True))
         with self._copying:
             if (device := jax.default_device.value) not in self._copies:
@@ -94,6 +94,25 @@ class NeuralEncoder(Encoder):
             yield x
             x = _apply(block, x, frames)
         yield x if model.last_norm is None else _apply(model.last_norm, x, None)
+
+
+class NeuralEncoder(Network):
+    def __init__(self, name: str, family: Family, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
+        super().__init__(name, family, checkpoint, untrained_seed)
+        self._family, self.rate = family, family.rate
+        self._hop, self._least, self._most = family.hop, family.least, family.most
+        self.description["rate"] = self.rate
+
+    def _times(self, samples: np.ndarray) -> np.ndarray:
+        return (np.arange(self._family.count(len(samples))) * self._hop + self._family.centre) / self.rate
+
+    def _batching(self, samples: int) -> tuple[int, int]:
+        bucket = self._family.bucket(self._family.count(samples))
+        return bucket, 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // bucket)
+
+    def _layers(self, windows: Sequence[np.ndarray], size: int) -> Iterator[Array]:
+        bucket = self._batching(len(windows[0]))[0]
+        return self._run([self._family.inputs(samples, bucket) for samples in windows], size, bucket)
 
     def _frames(self, samples: np.ndarray) -> Frames:
         times = self._times(samples)
@@ -114,3 +133,31 @@ class NeuralEncoder(Encoder):
             on_device = jnp.asarray(ranges)
             means = jax.device_get([_means(x, on_device) for layer, x in heard if layer in layers])
         return [np.stack([own[k, : len(spans)] for own in means]) for k, (_, spans) in enumerate(batch)]
+
+
+class NeuralImageEncoder(Network, ImageEncoder):
+    def __init__(
+        self, name: str, family: Vit, checkpoint: Checkpoint, untrained_seed: int | None, pooling: str | None
+    ) -> None:
+        super().__init__(name, family, checkpoint, untrained_seed)
+        self._family, self.description["pooling"] = family, pooling or "mean"
+
+    def _prepared(self, image: Image) -> np.ndarray:
+        return self._family.processor(image)
+
+    def _batch_size(self) -> int:
+        return 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // self._family.length)
+
+    def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
+        length, pooling = self._family.length, self.description["pooling"]
+        with float32():
+            run = self._run([(pixels, length, length) for pixels in batch], size, length)
+            seen = zip(range(max(layers) + 1), run, strict=False)
+            pooled = jax.device_get([_image_pool(x, pooling) for layer, x in seen if layer in layers])
+        return np.stack(pooled, axis=1)[: len(batch)]
+
+
+def neural_encoder(name: str, checkpoint: Checkpoint, pooling: str | None, seed: int | None) -> Encoder:
+    if isinstance(family := family_of(checkpoint, pooling), Vit):
+        return NeuralImageEncoder(name, family, checkpoint, seed, pooling)
+    return NeuralEncoder(name, family, checkpoint, seed)

@@ -23,12 +23,13 @@ BATCHES_AT_ONCE = 2  # for each device, so that one's host work and single-core 
 
 
 class Task(NamedTuple):
-    audio: str
+    file: str
     checksum: str
     path: Path  # of its features
     rows: list[int]
-    spans: np.ndarray  # of those rows
+    spans: np.ndarray  # of those rows, if they are in time
     layers: list[int]
+    added: int  # how many of its rows × layers are not stored yet
 
 
 class Piece(NamedTuple):
@@ -71,7 +72,7 @@ def hear_all(
 
     def decoded(number: int) -> list[Piece]:
         try:
-            return _pieces(encoder, corpus / tasks[number].audio, number, tasks[number])
+            return _pieces(encoder, corpus / tasks[number].file, number, tasks[number])
         except ValueError as error:
             failures[number] = str(error)
             bar.update()
@@ -90,7 +91,7 @@ def hear_all(
             for p, values in zip(batch, pooled, strict=True)
         ]
 
-    by_length = sorted(own, key=lambda number: -duration(corpus / tasks[number].audio))
+    by_length = sorted(own, key=lambda number: -duration(corpus / tasks[number].file))
     recordings = in_threads(decoded, by_length, min(MOST_DECODERS, worker_count()))
     batches = _batches(encoder, (piece for pieces in recordings for piece in pieces))
     outcomes = in_threads(heard, enumerate(batches), BATCHES_AT_ONCE * len(devices))
@@ -111,5 +112,9 @@ def hear_all(
                 bar.update()
             if failures and strict:
                 break
+    return all_failures(failures)
+
+
+def all_failures(failures: dict[int, str]) -> list[tuple[int, str]]:
     messages = exchange([{"number": number, "reason": reason} for number, reason in failures.copy().items()])
     return sorted((int(message["number"]), str(message["reason"])) for message in messages)

@@ -9,11 +9,11 @@ import numpy as np
 from flax import nnx
 
 from rsajax.encoders._checkpoint import Tensors
-from rsajax.encoders._ports._family import Family, Model
+from rsajax.encoders._ports._family import Model, Port
 from rsajax.measures._checks import quote
 
 
-def _our_name(family: Family, name: str, wanted: dict[str, nnx.Param]) -> str | None:
+def _our_name(family: Port, name: str, wanted: dict[str, nnx.Param]) -> str | None:
     """A pattern names either a whole parameter, or a module with a weight and a bias."""
     module, _, kind = name.rpartition(".")
     kinds = ("kernel", "scale") if kind == "weight" else (kind,)
@@ -28,7 +28,7 @@ def _our_name(family: Family, name: str, wanted: dict[str, nnx.Param]) -> str | 
     return None
 
 
-def loaded(family: Family, tensors: Tensors) -> Model:
+def loaded(family: Port, tensors: Tensors) -> Model:
     """Any weight that is missing, unknown or of another shape is an error. One tensor is read at a time."""
     tensors = {re.sub(f"^{family.prefix}", "", name): read for name, read in tensors.items()}
     tensors = {name: read for name, read in tensors.items() if not re.match(rf"({family.ignored})\b", name)}
@@ -44,7 +44,8 @@ def loaded(family: Family, tensors: Tensors) -> Model:
         raise ValueError(f"the checkpoint lacks the weights for {quote(sorted(missing), 4)}")
     for name, ours in names.items():
         parameter, tensor = wanted[str(ours)], tensors[name]()
-        value = tensor.T if str(ours).endswith(".kernel") else tensor  # [out, in, taps] to [taps, in, out]
+        is_kernel = str(ours).endswith(".kernel") and tensor.ndim > 1
+        value = np.moveaxis(tensor, (0, 1), (-1, -2)) if is_kernel else tensor  # to [*taps, in, out]
         if value.shape != parameter.shape or not jnp.issubdtype(value.dtype, jnp.floating):
             raise ValueError(
                 f"its weight {name!r} is {tensor.dtype} {tensor.shape}, which does not fit its config"

@@ -27,7 +27,7 @@ def fingerprint(job: Job, description: dict[str, Any], streams: bool) -> str:
 
     for measure in job.measures:
         add(measure.nan_policy, measure.computation if isinstance(measure, Function) else repr(measure))
-        add(*jax.tree.leaves(measure))
+        add(measure.min_conditions, measure.higher_is_better, measure.bounds or (), *jax.tree.leaves(measure))
     for source in job.layers + job.references:
         clusters = () if source.clusters is None else source.clusters
         add(

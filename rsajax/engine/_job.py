@@ -28,9 +28,7 @@ MOST_BATCH_SERIES = 2**13  # draws × layers
 class Sides(NamedTuple):
     """For one measure and one batch of draws."""
 
-    layers: list[
-        tuple[list[int], Geometry]
-    ]  # the numbers of layers that stack, and their stack [draws, layers]
+    layers: list[tuple[list[int], Geometry]]  # layers' numbers, and their stack [draws, layers]
     references: list[Geometry]  # each [draws]
 
 

@@ -1,5 +1,6 @@
 """The ways a caller may say which measure to use."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rsajax.measures._checks import check_option
@@ -7,19 +8,22 @@ from rsajax.measures._cka import CKA
 from rsajax.measures._function import Function
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
+from rsajax.measures._neighbours import MutualKNN
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
+from rsajax.measures._svcca import SVCCA
 
 DEFAULT_MEASURES: dict[str, Measure] = {"rsa": RSA(), "cka": CKA(), "procrustes": Procrustes()}
+FURTHER_MEASURES: dict[str, Callable[..., Measure]] = {"svcca": SVCCA, "mutual_knn": MutualKNN}
 
 
 def as_measure(measure: Any, nan_policy: str | None = None) -> Measure:
     """From a measure, a built-in name, or a traceable f(x, y) -> scalar. A policy overrides its own."""
-    if isinstance(measure, type):
-        raise ValueError(f"the measure {measure.__name__} is a class; pass {measure.__name__}()")
+    if isinstance(measure, type) or any(measure is maker for maker in FURTHER_MEASURES.values()):
+        raise ValueError(f"the measure {measure.__name__} is not made yet; pass {measure.__name__}()")
     if not callable(measure):
-        check_option("measure", measure, DEFAULT_MEASURES)
-        measure = DEFAULT_MEASURES[measure]
+        check_option("measure", measure, [*DEFAULT_MEASURES, *FURTHER_MEASURES])
+        measure = DEFAULT_MEASURES.get(measure) or FURTHER_MEASURES[measure]()
     elif not isinstance(measure, Measure):
         measure = Function(function=measure)
     if nan_policy is None:

@@ -11,14 +11,13 @@ import pandas as pd
 
 from rsajax.engine._intervals import Error, bootstrap_error, jackknife_error, permutation_p
 from rsajax.engine._plan import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
+from rsajax.engine._ranking import MEAN, ranked
 from rsajax.engine._series import Cell, Layers, Series
 from rsajax.engine._spread import Spread
 from rsajax.engine._subsets import check_listable
 from rsajax.measures._checks import check_option, quote
 
-Comparison = tuple[
-    dict[str, Any], Cell, Cell | None
-]  # the columns that name it, its cell, and its baseline's
+Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its cell, and its baseline's
 
 
 class Result:
@@ -118,6 +117,22 @@ class Result:
             rows.append(keys | row | {"p": error.p_value(row["mean"])} | contest)
         return pd.DataFrame(rows)
 
+    def ranking(self, *, layers: Layers = None) -> pd.DataFrame:
+        """The systems in their order on the full inventory: rank, system, score and its lead over the next.
+
+        For each size, `wins` is the share of subsets in which that lead holds. With several references whose
+        scores were kept, the reference "(mean)" ranks by the mean score over them.
+        """
+        groups = [(name, [r]) for r, name in enumerate(self._description["references"])]
+        groups += [(MEAN, list(range(len(groups))))] * (len(groups) > 1 and self.kept)
+        tables = {key: own for key, own in self._series.tables.items() if own.title == SUBSETS}
+        return pd.DataFrame(
+            {"reference": reference, "measure": measure, "n_conditions": self._series.tables[key].size} | row
+            for reference, numbers in groups
+            for (m, measure), key in product(enumerate(self._description["measures"]), tables or [FULL])
+            for row in ranked(self._series, key, numbers, m, layers)
+        )
+
     def extremes(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
         """For each size, the least and the greatest score, or gap to `baseline`, with their subsets."""
         rows = []
@@ -153,11 +168,11 @@ class Result:
         measure = list(self._description["measures"])[cell[2]]
         return names | {"reference": self._description["references"][cell[1]], "measure": measure}
 
-    def _every_cell(self) -> Iterator[Comparison]:
+    def _every_cell(self) -> Iterator[Item]:
         for layer, r, m in np.ndindex(self._shape):
             yield self._keys((layer, r, m), None), (layer, r, m), None
 
-    def _chosen(self, systems: list[str], baseline: str | None, layers: Layers) -> Iterator[Comparison]:
+    def _chosen(self, systems: list[str], baseline: str | None, layers: Layers) -> Iterator[Item]:
         for system, (r, m) in product(systems, np.ndindex(self._shape[1:])):
             cell = self._series.best(system, r, m, layers)
             less = None if baseline is None else self._series.best(baseline, r, m, layers)
@@ -171,7 +186,7 @@ class Result:
                 )
             yield self._keys(cell, less), cell, less
 
-    def _against(self, baseline: str | None, layers: Layers) -> Iterator[Comparison]:
+    def _against(self, baseline: str | None, layers: Layers) -> Iterator[Item]:
         check_option("system", baseline, [*self.systems] if baseline is not None else [None])
         return self._chosen([system for system in self.systems if system != baseline], baseline, layers)
 
@@ -201,9 +216,9 @@ class Result:
         row |= {"percentile": percentile, "draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
         return row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high}, error, spread
 
-    def _tidy(self, comparisons: list[Comparison], column: str) -> pd.DataFrame:
+    def _tidy(self, items: list[Item], column: str) -> pd.DataFrame:
         """Text is categorical, to save memory."""
-        heads = pd.DataFrame([keys for keys, _, _ in comparisons])
+        heads = pd.DataFrame([keys for keys, _, _ in items])
         heads = heads.astype(
             {name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])}
         )
@@ -211,7 +226,7 @@ class Result:
         for size, keys in self._sizes.items():
             first = 0
             for key in keys:
-                array = np.stack([self._series.values(key, cell, less) for _, cell, less in comparisons])
+                array = np.stack([self._series.values(key, cell, less) for _, cell, less in items])
                 (_, draws, count), title = array.shape, self._series.tables[key].title
                 columns = {name: heads[name].array.repeat(draws * count) for name in heads} | {
                     "n_conditions": np.full(array.size, size),

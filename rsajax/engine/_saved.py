@@ -24,7 +24,7 @@ VERSION = 1
 WRITTEN_ROWS = 2**18
 ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
 # What the command line adds. These describe one result, so they go when it is replaced.
-SCORES_TABLE, GAPS_TABLE, GAP_FIGURE = "scores.csv", "gaps.csv", "gap.png"
+SCORES_TABLE, GAPS_TABLE, RANKING_TABLE, GAP_FIGURE = "scores.csv", "gaps.csv", "ranking.csv", "gap.png"
 
 
 def result_folder(path: str | os.PathLike[str]) -> Folder:
@@ -84,7 +84,7 @@ def _publish(series: Series, folder: Folder, arrays: Path) -> None:
     layout = {"arrays": arrays.name, "scores": list(series.scores), "digests": list(series.digests)}
     folder.write(series.description | layout)
     (arrays / "summary.csv").replace(folder.path / "summary.csv")
-    for name in (SCORES_TABLE, GAPS_TABLE, GAP_FIGURE):
+    for name in (SCORES_TABLE, GAPS_TABLE, RANKING_TABLE, GAP_FIGURE):
         (folder.path / name).unlink(missing_ok=True)
     earlier = [item for item in folder.path.iterdir() if ARRAYS.fullmatch(item.name) and item != arrays]
     for item in [*earlier, *arrays.glob("checkpoint-*")]:

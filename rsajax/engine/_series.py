@@ -22,9 +22,8 @@ MOST_PAIRED_SYSTEMS = 32  # of which every pair's gap is summarised
 @dataclass(frozen=True)
 class Series:
     description: dict[str, Any]  # as in result.json
-    scores: dict[str, np.ndarray] = field(
-        default_factory=dict
-    )  # by table, [layer, reference, measure, draw, row]
+    # By table, [layer, reference, measure, draw, row].
+    scores: dict[str, np.ndarray] = field(default_factory=dict)
     digests: dict[str, Digest] = field(default_factory=dict)  # by `digest_name`, where no scores were kept
 
     @cached_property

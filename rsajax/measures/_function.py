@@ -12,9 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import STATIC, Geometry, Points
-from rsajax.measures._measure import Measure
+from rsajax.measures._inputs import as_numbers
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._precision import is_traced
+from rsajax.measures._tracing import scalar_of
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -22,18 +25,31 @@ class Function(Measure):
     """A caller's traceable f(x, y) -> scalar. It sees features, and a repeat as duplicated rows."""
 
     function: Callable[[Array, Array], Array] = field(metadata=STATIC)
+    name: str | None = field(default=None, metadata=STATIC)
+    fewest: int = field(default=FEWEST_CONDITIONS, metadata=STATIC)
+    limits: tuple[float, float] | None = field(default=None, metadata=STATIC)
+    rises: bool = field(default=True, metadata=STATIC)  # with similarity
     computation: str = field(default="", metadata=STATIC)  # a hash of what the function now does
     tracers: Any = ()  # that it closes over, which make a call a traced one
 
     def __repr__(self) -> str:
-        return getattr(self.function, "__qualname__", repr(self.function))
+        return self.name or getattr(self.function, "__qualname__", repr(self.function))
 
     @property
-    def bounds(self) -> None:
-        return None
+    def min_conditions(self) -> int:
+        return self.fewest
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.rises
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        return self.limits
 
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """JAX knows a function by its identity alone, so one that reads a changed variable would go stale."""
+        self._check_count(n)
         unknown = self._with(computation=secrets.token_hex())
         try:
             with jax.enable_x64(True):
@@ -57,10 +73,40 @@ class Function(Measure):
             raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
         if y.keep is not None:
             raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
-        score = jnp.asarray(self.function(x.coordinates(), y.coordinates()), x.values.dtype)
-        if score.shape:
-            raise ValueError(f"the measure {self!r} must return a scalar, not shape {score.shape}")
-        return score
+        return scalar_of(self.function, repr(self), x.coordinates(), y.coordinates())
 
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         return Points(side.coordinates()) if isinstance(side, Points) else side
+
+
+def make_measure(
+    function: Callable[[Array, Array], Any],
+    *,
+    min_conditions: int = FEWEST_CONDITIONS,
+    bounds: tuple[float, float] | None = None,
+    higher_is_better: bool = True,
+    name: str | None = None,
+) -> Measure:
+    """A traceable f(x [n, d], y [n, p]) -> scalar as a measure, with what rsajax cannot see in its code.
+
+    min_conditions: the fewest that give a score. Fewer in all are refused, and a smaller subset is NaN.
+    bounds: the least and the greatest score. Summaries of large sweeps are finer with them.
+    higher_is_better: false for a distance. It decides the best layer, and the side of a test.
+    name: what messages and results call it.
+
+    >>> error = make_measure(lambda x, y: abs(x - y).mean(), higher_is_better=False)
+    >>> float(error([[0], [1], [2]], [[0], [1], [5]]))
+    1.0
+    """
+    if not callable(function) or isinstance(function, Measure | type):
+        raise ValueError(f"make_measure takes a function f(x, y), not {function!r}")
+    check_integer("min_conditions", min_conditions, FEWEST_CONDITIONS)
+    check_option("value of higher_is_better", higher_is_better, (False, True))
+    if bounds is not None:
+        pair = as_numbers(bounds, "bounds")
+        if pair.shape != (2,) or not -np.inf < pair[0] < pair[1] < np.inf:
+            raise ValueError(f"bounds must be two finite numbers, the lesser first, or None; not {bounds!r}")
+        bounds = float(pair[0]), float(pair[1])
+    return Function(
+        function=function, name=name, fewest=int(min_conditions), limits=bounds, rises=bool(higher_is_better)
+    )

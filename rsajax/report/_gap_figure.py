@@ -9,12 +9,13 @@ import pandas as pd
 
 from rsajax.report._figures import COLOURS, new_figure, save_figure
 
+KEYS = ["system", "reference", "measure"]
 BINS = 50
 MOST_ROWS = 8  # of systems
 MOST_COLUMNS = 8  # of references × measures
 
 
-def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: str) -> None:
+def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame) -> None:
     """One row of panels a system, and one column for each reference and measure.
 
     `table` is `Result.gaps`. `histogram` is `Result.histogram`, to the same baseline.
@@ -24,9 +25,10 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: st
     systems, columns = _panels(table)
     several = table["reference"].nunique() > 1
     shown = len(systems) * len(columns)
-    every = len(table[["system", "reference", "measure"]].drop_duplicates())
-    title = f"Gap to {table['baseline'].iloc[0]} over subsets of conditions{note}"
+    every = len(table[KEYS].drop_duplicates())
+    title = f"Gap to {table['baseline'].iloc[0]} over subsets of conditions"
     title += f" (the first {shown} of {every} comparisons)" if shown < every else ""
+    frames = table, histogram
     width = max(6.4, 3.6 * len(columns))
     with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
         figure = new_figure(width, 2.3 * len(systems) + 1)
@@ -34,12 +36,7 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame, note: st
         for system, row in zip(systems, grid, strict=True):
             for (reference, measure), axes in zip(columns, row, strict=True):
                 own, bins = (
-                    frame[
-                        (frame[["system", "reference", "measure"]] == (system, reference, measure)).all(
-                            axis=1
-                        )
-                    ]
-                    for frame in (table, histogram)
+                    frame[(frame[KEYS] == (system, reference, measure)).all(axis=1)] for frame in frames
                 )
                 _panel(axes, own.iloc[0], bins)
                 axes.set_title(fill(f"{system}, layer {own['layer'].iloc[0]}", 48), fontsize=9)

@@ -11,9 +11,8 @@ import pandas as pd
 
 from rsajax.data._audio import AUDIO_SUFFIXES
 from rsajax.data._files import checksum
-from rsajax.data._folder import Folder
 from rsajax.data._skipped import Skipped
-from rsajax.data._store import store_folder, tokens_path, write_tokens
+from rsajax.data._store import check_same_corpus, store_folder, write_tokens
 from rsajax.measures._checks import check_option, quote
 from rsajax.speech._corpus import Labels, read_tokens
 from rsajax.speech._formant_table import with_formants
@@ -82,7 +81,7 @@ def collect_tokens(
         tokens, computed = with_formants(tokens, table, formant_columns, audio), 0
         settings = {"table": table.name, "checksum": checksum(table), "columns": formant_columns}
     with folder.writing():
-        _check_same_corpus(folder, corpus, tokens)
+        check_same_corpus(folder, corpus, tokens)
         if formant_table is None:
             tokens, computed = tracked(tokens, corpus, folder.path, tracker, skipped, progress)
             settings = asdict(tracker) | {"parselmouth": version("praat-parselmouth")}
@@ -96,15 +95,3 @@ def collect_tokens(
         )
     cached = 0 if formant_table else tokens["audio"].nunique() - computed
     return Collected(tokens, computed, cached, dict(skipped), labels, suspects)
-
-
-def _check_same_corpus(folder: Folder, corpus: Path, tokens: pd.DataFrame) -> None:
-    """A corpus may move or change, but a slip of the hand must not replace it with another."""
-    try:
-        earlier = pd.read_parquet(tokens_path(folder), columns=["checksum"])
-    except (OSError, ValueError):
-        return
-    if earlier.attrs["corpus"] != str(corpus) and not earlier["checksum"].isin(tokens["checksum"]).any():
-        raise ValueError(
-            f"{folder.path} holds another corpus, {earlier.attrs['corpus']}; choose another folder"
-        )

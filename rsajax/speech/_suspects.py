@@ -10,7 +10,7 @@ EXPECTED = (
     ("open", "aɶɑæ", "f1", 420, 1500),
 )
 FEWEST, MOST_ODD = 5, 1 / 3  # tokens of a category, and the share of them that may be out of range
-FEWEST_VOWELS, LEAST_PROMINENCE = 20, 0.6  # of a recording; by chance, the prominence is a half
+FEWEST_VOWELS, LEAST_PROMINENCE = 20, 0.65  # of a recording; by chance, the prominence is a half
 
 
 def mistracked(tokens: pd.DataFrame) -> dict[tuple[str, str], str]:

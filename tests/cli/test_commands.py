@@ -167,12 +167,30 @@ def test_a_skipped_file_is_reported_on_standard_error(corpus):
     assert "warning: skipped speaker1/1.wav" in run("tokens corpus --out store").stderr
 
 
-def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, monkeypatch):
+@pytest.mark.filterwarnings("ignore:.*looks mistracked")
+def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, monkeypatch, quick_compiles):
     monkeypatch.setattr(_demo, "LANGUAGES", ["English"])
+    monkeypatch.setattr(_demo, "STUDY", _demo.STUDY | {"sizes": [4], "measures": ["rsa"], "draws": 0})
     (tmp_path / "empty").mkdir()
     outcome = run("demo --model empty --out demo")
-    assert "Going on with logmel alone" in outcome.stderr
+    assert "Going on with mfcc" in outcome.stderr
     assert "The speech is synthetic" in outcome.stdout
-    full = pd.read_csv("demo/English/run/scores.csv").query("inventory == 'full'")
-    assert (full["n_conditions"] >= 10).all()
-    assert (full["mean"] > 0.4).all()  # formants shape the spectrum
+    assert "The speech is synthetic" in (tmp_path / "demo/study/report.html").read_text("utf-8")
+    assert (pd.read_csv("demo/study/tables/measures.csv")["score"] > 0.4).all()  # formants shape the spectrum
+    assert "Faults: 0." in run("verify demo/study").stdout
+
+
+def test_a_study_of_a_corpus_adds_the_baseline_and_controls(
+    tmp_path, checkpoint, monkeypatch, quick_compiles
+):
+    make_corpus(tmp_path / "corpus", 5)
+    monkeypatch.setattr(
+        "rsajax.study._run.written_defaults",
+        lambda: {"measures": ["rsa"], "analyses": ["layers"], "draws": 0},
+    )
+    assert "0 cached" in run(f"study corpus --model {checkpoint} --out out").stdout
+    roles = pd.read_csv("out/tables/rankings.csv")["role"].value_counts().to_dict()
+    assert roles == {"untrained": 3, "trained": 1, "baseline": 1}
+    assert " 0 computed" in run("study out/study.toml --out out").stdout
+    (tmp_path / "corpus/speaker0/0.TextGrid").write_text("changed")
+    assert "0.TextGrid has changed" in run("verify out", status=1).stdout

@@ -78,6 +78,8 @@ def test_windows_give_each_frame_once_and_with_context(seconds):
         (SAMPLES[:399], 16_000, "takes at least 0.025 s"),
         (np.full(999, np.nan), 16_000, "non-finite"),
         (SAMPLES, 16, "sampling rate in Hz"),
+        ((SAMPLES * 2**15).astype(np.int64), 16_000, "int64 samples have no known full scale"),
+        ([0, 9000, -9000] * 999, 16_000, "int64 samples have no known full scale"),
     ],
 )
 def test_bad_audio_names_its_cause(checkpoint, samples, rate, message):

@@ -82,6 +82,24 @@ def test_a_skipped_recording_leaves_both_sides(corpus, store, logmel):
     }
 
 
+def test_any_error_of_a_users_function_is_reported_with_its_file(corpus, store):
+    def blocks(samples):
+        if np.array_equal(samples, soundfile.read(corpus / "speaker1/1.wav", dtype="float32")[0]):
+            raise KeyError("lost")
+        return samples[: len(samples) // 160 * 160].reshape(-1, 160)
+
+    encoder, message = rsajax.make_encoder("own", blocks, hop=0.01), r"1\.wav: its function raised KeyError"
+    with pytest.raises(ValueError, match=message):
+        rsajax.extract(store, encoder, strict=True)
+    with pytest.warns(UserWarning, match=message):
+        assert rsajax.extract(store, encoder).shape == (1, 20, 160)
+
+
+def test_a_seed_without_a_cap_is_refused(store, logmel):
+    with pytest.raises(ValueError, match="needs max_tokens"):
+        rsajax.extract(store, logmel, seed=1)
+
+
 def test_an_interrupted_extraction_harms_nothing(store, logmel):
     def blocks(samples):
         if next(calls) == 3:  # after the probe and two recordings
@@ -107,8 +125,11 @@ def test_chosen_layers_keep_their_numbers(store, checkpoint, capsys):
     opened, chosen = rsajax.Store(store), features(store, encoder.name)
     assert rsajax.sweep(opened.systems(), opened.reference()).summary()["layer"].unique().tolist() == [1, 2]
     assert rsajax.extract(store, encoder).computed == 3
+    assert "take 5.76kB; 1.92kB to add" in capsys.readouterr().err
     assert_close(features(store, encoder.name)[1:], chosen, 0)
     assert rsajax.extract(store, encoder, layers=[0]).computed == 0
+    assert "layers [1, 2] are no longer compared" in capsys.readouterr().err
+    assert rsajax.Store(store).systems()[encoder.name].layers == [0]
     with pytest.raises(ValueError, match="has the layers 0 to 2"):
         rsajax.extract(store, encoder, layers=[3])
 

@@ -1,45 +1,62 @@
 """Real recordings and published measurements."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.speech import collect_tokens
+from rsajax.data._skipped import Skipped
+from rsajax.speech import Vowels, collect_tokens
+from rsajax.speech._corpus import read_tokens
+from rsajax.speech._pairing import pair
 from rsajax.speech._suspects import mistracked
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks mistracked")
 
 
 @pytest.fixture(scope="module")
-def collected(data, tmp_path_factory):
-    store = tmp_path_factory.mktemp("speech")
-    return store, collect_tokens(data / "speech", store, strict=True).tokens
+def found(data):
+    """Unmeasured, since tracking is most of the time."""
+    corpus, skipped = data / "speech", Skipped(strict=True)
+    return read_tokens(corpus, pair(corpus, None, skipped), None, Vowels(), None, skipped, False)[0]
 
 
 @pytest.mark.parametrize(
     ("name", "count"), {"en_ljspeech": 2591, "pt_falabrasil": 3152, "cs_brailcom": 641}.items()
 )
-def test_fifteen_languages_and_their_tokens(data, collected, name, count):
+def test_fifteen_languages_and_their_tokens(data, found, name, count):
     listed = pd.read_csv(data / f"expected/{name}.vowels.tsv", sep="\t")
-    tokens = collected[1].query("language == @name").reset_index()
-    assert (collected[1]["language"].nunique(), len(tokens)) == (15, count)
+    tokens = found.query("language == @name").reset_index()
+    assert (found["language"].nunique(), len(tokens)) == (15, count)
     pd.testing.assert_frame_equal(tokens[list(listed)], listed.assign(audio=f"{name}/" + listed["audio"]))
 
 
-def test_english_medians(data, collected):
+def test_english_medians(data, tmp_path):
     expected = pd.read_json(data / "expected/en_ljspeech.scores.json", typ="series")["median_hz"]
-    medians = collected[1].query("language == 'en_ljspeech'").groupby("label")[["f1", "f2"]].median()
+    tokens = collect_tokens(data / "speech/en_ljspeech", tmp_path, strict=True).tokens
+    medians = tokens.groupby("label")[["f1", "f2"]].median()
     np.testing.assert_allclose(medians.loc[list(expected)], list(expected.values()), rtol=0, atol=0.051)
 
 
+def test_an_alignment_of_another_recording_is_suspected(data, tmp_path):
+    """The two are equally long."""
+    (corpus := tmp_path / "corpus").mkdir()
+    for name, other in (("LJ001-0060", "LJ001-0086"), ("LJ001-0086", "LJ001-0060")):
+        shutil.copy(data / f"speech/en_ljspeech/{name}.flac", corpus)
+        shutil.copy(data / f"speech/en_ljspeech/{other}.TextGrid", corpus / f"{name}.TextGrid")
+    with pytest.warns(UserWarning, match=r"'LJ001-0060\.flac', 'LJ001-0086\.flac' are no louder"):
+        collect_tokens(corpus, tmp_path / "store", strict=True)
+
+
 @pytest.mark.filterwarnings("ignore:.*lie within no token")
-def test_the_published_voxangeles_midpoints(data, collected, tmp_path):
+def test_the_published_voxangeles_midpoints(data, tmp_path):
     table, columns = data / "expected/voxangeles_formants_quartiles.tsv", ["f1_2", "f2_2"]
     theirs = collect_tokens(
         data / "speech/voxangeles", tmp_path, formant_table=table, formant_columns=columns
     ).tokens
-    ours = collected[1][collected[1]["audio"].str.startswith("voxangeles")].reset_index()
+    ours = collect_tokens(data / "speech/voxangeles", tmp_path, strict=True).tokens
     close = (ours[["f1", "f2"]] - theirs[["f1", "f2"]]).abs().le(1).all(axis=1)
     assert close.sum() >= 0.9 * theirs["f1"].count() == 0.9 * 880
 

@@ -55,7 +55,7 @@ class Parts:
         initial = uniform(1 / sqrt(inputs))
         return self.linear(inputs, outputs, kernel_init=initial, bias_init=initial)
 
-    def conv(self, inputs: int, outputs: int, taps: int, stride: int = 1, **options: Any) -> nnx.Conv:
+    def conv(self, inputs: int, outputs: int, taps: Any, stride: Any = 1, **options: Any) -> nnx.Conv:
         options = {"padding": "VALID", "kernel_init": self.initial, **options}
         return nnx.Conv(inputs, outputs, taps, stride, **options, rngs=self.rngs)
 

@@ -22,7 +22,7 @@ class Model(nnx.Module):
         self.front, self.blocks, self.last_norm = front, nnx.List(blocks), last_norm
 
 
-class Family(ABC):
+class Port(ABC):
     """One checkpoint's architecture and preprocessing. The initialisers of its model are the original's."""
 
     config_class: ClassVar[tuple[str, str]]  # its module and name in transformers
@@ -31,13 +31,7 @@ class Family(ABC):
     prefix: ClassVar[str]  # a pattern for what a task head puts before those names
     ignored: str  # a pattern for task heads, and for what else reaches no layer
 
-    # In samples: the step between frames, the centre of the first, and the least and most that it hears.
-    hop: int
-    centre: float
-    least: int
-    most = np.inf
-
-    def __init__(self, settings: dict[str, Any], preprocessor: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any]) -> None:
         module, name = self.config_class
         try:
             self.config = getattr(import_transformers(f"models.{module}"), name).from_dict(settings)
@@ -46,7 +40,6 @@ class Family(ABC):
         self.architecture = {option: getattr(self.config, option) for option in self.options}
         for option, allowed in self.options.items():
             require(option, self.architecture[option], allowed)
-        self.rate: int = preprocessor.get("sampling_rate", 16_000)
         self.preprocessing: dict[str, Any] = {}
 
     @abstractmethod
@@ -55,6 +48,20 @@ class Family(ABC):
     def adapted(self, tensors: Tensors) -> Tensors:
         """The checkpoint's tensors, where ours differ from them by more than a name."""
         return tensors
+
+
+class Family(Port):
+    """A port that listens."""
+
+    # In samples: the step between frames, the centre of the first, and the least and most that it hears.
+    hop: int
+    centre: float
+    least: int
+    most = np.inf
+
+    def __init__(self, settings: dict[str, Any], preprocessor: dict[str, Any]) -> None:
+        super().__init__(settings)
+        self.rate: int = preprocessor.get("sampling_rate", 16_000)
 
     @abstractmethod
     def count(self, samples: int) -> int:

@@ -1,0 +1,1 @@
+"""The measures themselves, on tasks whose answer is known."""

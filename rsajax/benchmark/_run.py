@@ -1,0 +1,151 @@
+"""The benchmark: every task for every measure, as a table and a page."""
+
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from rsajax import __version__
+from rsajax.benchmark import _synthetic
+from rsajax.benchmark._formants import formants, read_speakers
+from rsajax.benchmark._speed import speed
+from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, Row, Trials, features
+from rsajax.data._folder import Folder
+from rsajax.data._processes import in_threads, worker_count
+from rsajax.data._progress import progress_bar
+from rsajax.data._tables import write_table
+from rsajax.engine._named_measures import as_measure
+from rsajax.engine._random import seed_words
+from rsajax.measures._checks import check_option
+from rsajax.measures._cka import CKA
+from rsajax.measures._function import make_measure
+from rsajax.measures._geometry import Points
+from rsajax.measures._measure import Measure
+from rsajax.measures._neighbours import MutualKNN
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._rsa import RSA
+from rsajax.measures._svcca import SVCCA
+
+TABLE, PAGE = "measures.csv", "measures.html"
+
+
+def sorted_distances(x: Array, y: Array) -> Array:
+    """Broken on purpose: sorting each side's distances forgets which conditions they are between."""
+    a, b = (jnp.sort(Points(side).distances("euclidean")) for side in (x, y))
+    return jnp.corrcoef(a, b)[0, 1]
+
+
+CONTROL = "broken on purpose"
+BUILT_IN: dict[str, Measure] = {  # by their names on the command line
+    "rsa": RSA(),
+    "rsa:distance=cosine": RSA(distance="cosine"),
+    "rsa:statistic=pearson": RSA(statistic="pearson"),
+    "rsa:statistic=tau-a": RSA(statistic="tau-a"),
+    "cka": CKA(),
+    "cka:debiased=true": CKA(debiased=True),
+    "cka:kernel=rbf": CKA(kernel="rbf"),
+    "procrustes": Procrustes(),
+    "svcca": SVCCA(),
+    "mutual_knn": MutualKNN(),
+    CONTROL: make_measure(sorted_distances, bounds=(-1, 1)),
+}
+
+
+def benchmark_measures(
+    measures: Mapping[str, Any] | None = None,
+    *,
+    built_in: bool = True,
+    seed: Any = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Score measures on tasks whose answer is known, and flag those that fail what any measure should pass.
+
+    measures: your own, by name: measures, or traceable functions f(x, y) -> scalar.
+    built_in: whether to run rsajax's measures beside them, with one that is broken on purpose.
+    out: a folder for measures.csv and measures.html.
+
+    Returns a row for each measure, task and case: its value, the interval from low to high, and any flag.
+    """
+    chosen, words = _chosen(measures, built_in), np.asarray(seed_words(seed))
+    folder = None if out is None else Folder(out, "benchmark", 1)
+    if folder is not None:
+        folder.check_writable()
+    for name, measure in chosen.items():
+        if name not in BUILT_IN:  # a fault shows now, rather than after all the others have run
+            Trials(measure, words).scores(*features(np.random.default_rng(0), 2))
+    with nullcontext() if folder is None else folder.writing():
+        table = _table(chosen, words, progress)
+        if folder is not None:
+            _save(folder, table, chosen, words)
+    return table
+
+
+def _chosen(measures: Any, built_in: bool) -> dict[str, Measure]:
+    check_option("value of built_in", built_in, (False, True))
+    if not isinstance(measures, Mapping | None):
+        raise ValueError('measures maps names to measures, such as {"mine": my_function}')
+    chosen = dict(BUILT_IN) if built_in else {}
+    for name, given in (measures or {}).items():
+        measure = as_measure(given)
+        if repr(chosen.setdefault(str(name), measure)) != repr(measure):
+            raise ValueError(f"{name!r} already names another measure; choose another name")
+        if measure.min_conditions > CONDITIONS:
+            raise ValueError(
+                f"{name!r} needs {measure.min_conditions} conditions, and most tasks have {CONDITIONS}; "
+                "give it smaller options"
+            )
+    if not chosen:
+        raise ValueError("there is nothing to score; give a measure, or keep the built-in ones")
+    return chosen
+
+
+def _table(measures: dict[str, Measure], seed: np.ndarray, progress: bool) -> pd.DataFrame:
+    tasks = (
+        _synthetic.invariance,
+        _synthetic.ordering,
+        _synthetic.bias,
+        _synthetic.resolution,
+        _synthetic.detection,
+        _synthetic.stability,
+        partial(formants, speakers=read_speakers()),
+        _synthetic.validity,
+    )
+
+    def run(trials: Trials) -> list[Row]:
+        rows: list[Row] = []
+        for task in tasks:
+            rows += task(trials)
+            bar.update()
+        return rows
+
+    every = [Trials(measure, seed) for measure in measures.values()]
+    with progress_bar("benchmark", len(every) * (len(tasks) + 1), "tasks", progress) as bar:
+        results = list(in_threads(run, every, worker_count()))
+        for trials, rows in zip(every, results, strict=True):
+            rows += speed(trials)  # with nothing else running
+            bar.update()
+    table = [(name, *row) for name, rows in zip(measures, results, strict=True) for row in rows]
+    return pd.DataFrame(table, columns=["measure", *Row._fields])
+
+
+def _save(folder: Folder, table: pd.DataFrame, measures: dict[str, Measure], seed: np.ndarray) -> None:
+    from rsajax.report._benchmark import write_benchmark
+
+    settings = {
+        "rsajax": __version__,
+        "seed": int(seed[0]) << 32 | int(seed[1]),
+        "trials": TRIALS,
+        "conditions": CONDITIONS,
+        "features": WIDTH,
+        "measures": {name: repr(measure) for name, measure in measures.items()},
+    }
+    write_table(folder.path / TABLE, table)
+    write_benchmark(folder.path / PAGE, table, settings, CONTROL)
+    folder.write(settings)

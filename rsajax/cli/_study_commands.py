@@ -1,0 +1,77 @@
+"""The commands that make a study and check it, and their arguments."""
+
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+import click
+
+from rsajax.cli._options import PATH, start_jax
+
+MOST_FAULTS = 20
+
+
+def run_study(source: Any, out: Path) -> None:
+    from rsajax.study import run
+
+    done = run(source, out)
+    click.echo("\n\n".join(fill(verdict, 110) for verdict in done.verdicts))
+    click.echo(f"\nTables of analyses: {done.computed:,} computed, {done.cached:,} cached.")
+    click.echo(f"The report is {done.report}")
+
+
+@click.command()
+@click.argument("sources", type=PATH, nargs=-1, required=True, metavar="STUDY.toml | CORPUS... | STORE...")
+@click.option(
+    "--model", "models", multiple=True, metavar="NAME", help="With CORPUS: a checkpoint, or mfcc. Repeatable."
+)
+@click.option(
+    "--out", type=PATH, required=True, metavar="DIR", help="The folder for the report and its tables."
+)
+def study(sources: tuple[Path, ...], models: tuple[str, ...], out: Path) -> None:
+    """Run every analysis, and report which claims survive.
+
+    Given corpora and models, it adds logmel and untrained controls. Given those or stores, it takes the
+    defaults, and writes them to DIR/study.toml for you to change.
+    """
+    if missing := [path for path in sources if not path.exists()]:
+        raise ValueError(f"{missing[0]} does not exist")
+    is_file, are_stores = (
+        any(path.is_file() for path in sources),
+        all((path / "store.json").exists() for path in sources),
+    )
+    if is_file and len(sources) > 1:
+        raise ValueError("give one study file, or folders; not both")
+    if bool(models) == (is_file or are_stores):
+        raise ValueError(
+            "--model goes with corpora, and corpora need it; a study file or a store names its own models"
+        )
+    start_jax()
+    run_study(
+        sources[0]
+        if is_file
+        else {"stores": sources}
+        if are_stores
+        else {"corpora": sources, "models": models},
+        out,
+    )
+
+
+@click.command()
+@click.argument("out", type=PATH, metavar="DIR")
+@click.option(
+    "--inputs/--no-inputs",
+    default=True,
+    help="Whether to check the recordings, features and tables that it read.",
+)
+def verify(out: Path, inputs: bool) -> None:
+    """Check a study's files, and recompute its derived values. Exit status 1 means a fault."""
+    from rsajax.study import verify
+
+    start_jax()
+    found = verify(out, inputs=inputs)
+    for fault in found.faults[:MOST_FAULTS]:
+        click.echo(f"fault: {fault}")
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in found.checked.items()) or "nothing"
+    click.echo(f"Checked {counts}{'' if inputs else ', but not the inputs'}. Faults: {len(found.faults):,}.")
+    click.get_current_context().exit(1 if found.faults else 0)

@@ -1,0 +1,53 @@
+"""Mutual nearest neighbours (Huh et al. 2024), as a plain function of two sides."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.measures._checks import check_integer, per_side
+from rsajax.measures._function import make_measure
+from rsajax.measures._geometry import DISTANCES, Points
+from rsajax.measures._measure import Measure
+from rsajax.measures._pairs import square
+
+
+def _neighbours(x: Array, k: int, distance: str) -> Array:
+    """[n, n]: 1 for each row's k nearest others. Those tied for the last places share them."""
+    condensed = Points(x).distances(distance)
+    apart = jnp.where(jnp.eye(len(x), dtype=bool), jnp.inf, square(condensed))
+    last = jnp.sort(apart, axis=1)[:, k - 1 : k]
+    nearer, tied = (apart < last).astype(x.dtype), (apart == last).astype(x.dtype)
+    places = (k - jnp.sum(nearer, axis=1, keepdims=True)) / jnp.sum(tied, axis=1, keepdims=True)
+    defined = jnp.isfinite(condensed).all() & (condensed != 0).any()
+    return jnp.where(defined, nearer + tied * places, jnp.nan)
+
+
+def _mutual_knn(x: Array, y: Array, k: int, distances: tuple[str, str]) -> Array:
+    return jnp.sum(_neighbours(x, k, distances[0]) * _neighbours(y, k, distances[1])) / (k * len(x))
+
+
+@cache
+def _function(k: int, distances: tuple[str, str]) -> Callable[[Array, Array], Array]:
+    """The same object for the same options, so that it compiles once."""
+    return partial(_mutual_knn, k=k, distances=distances)
+
+
+def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> Measure:
+    """The mean share of a condition's k nearest neighbours that both sides name, called as `measure(x, y)`.
+
+    k: chance is k / (n − 1), and may be half at most. So it takes 2k + 1 conditions.
+    distance: as in `rdm` but for "mahalanobis", or a tuple with one for each side.
+
+    >>> float(MutualKNN(k=1)([[0], [1], [3], [7]], [[0], [1], [3], [-4]]))
+    0.75
+    """
+    check_integer("k", k, 1)
+    distances = per_side("distance", distance, [name for name in DISTANCES if name != "mahalanobis"])
+    return make_measure(
+        _function(int(k), distances),
+        min_conditions=2 * k + 1,
+        bounds=(0, 1),
+        name=f"MutualKNN(k={k}, distance={distance!r})",
+    )

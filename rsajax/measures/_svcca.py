@@ -1,0 +1,62 @@
+"""Singular vector canonical correlation analysis (Raghu et al. 2017), as a plain function of two sides."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.measures._checks import check_integer, check_share
+from rsajax.measures._function import make_measure
+from rsajax.measures._geometry import Points
+from rsajax.measures._linalg import nuclear_norm, svd
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._precision import ratio, rescaled
+
+
+def _components(x: Array, rank: int | None, variance: float) -> tuple[Array, Array]:
+    """The top principal components as unit columns, zero beyond those that are kept; and how many are."""
+    centred = rescaled(Points(x).centred())
+    wide = x.shape[1] > len(x)
+    vectors, values, _ = svd(centred @ centred.T if wide else centred)
+    variances = values if wide else values**2
+    explained_before = ratio(jnp.cumsum(variances) - variances, jnp.sum(variances))
+    kept = (explained_before < variance - 64 * jnp.finfo(x.dtype).eps)[:rank]
+    return jnp.where(kept[None], vectors[:, :rank], 0), jnp.sum(kept, dtype=x.dtype)
+
+
+def _svcca(x: Array, y: Array, rank: int | None, variance: float) -> Array:
+    (a, in_a), (b, in_b) = _components(x, rank, variance), _components(y, rank, variance)
+    # The canonical correlations of two orthonormal bases are the singular values of their product.
+    mean = ratio(nuclear_norm(a.T @ b), jnp.minimum(in_a, in_b))
+    # n centred rows span n − 1 dimensions. Subspaces that overfill those must meet, whatever the data.
+    return jnp.where(in_a + in_b < len(x), jnp.minimum(mean, 1), jnp.nan)
+
+
+@cache
+def _function(rank: int | None, variance: float) -> Callable[[Array, Array], Array]:
+    """The same object for the same options, so that it compiles once."""
+    return partial(_svcca, rank=rank, variance=variance)
+
+
+def SVCCA(*, rank: int | None = 4, variance: float = 0.99) -> Measure:
+    """The mean canonical correlation of two sides' top principal components, called as `measure(x, y)`.
+
+    variance: each side keeps the fewest components that explain this share of its variance,
+    rank: but no more than this. That takes 2 · rank + 1 conditions. With None there is no limit, and
+        the score is NaN unless the conditions outnumber the components of both sides together.
+
+    >>> float(SVCCA(rank=1)([[0], [1], [2]], [[0], [2], [1]]).round(6))
+    0.5
+    """
+    if rank is not None:
+        check_integer("rank", rank, 1)
+    check_share("variance", variance)
+    if variance == 0:
+        raise ValueError("variance must be above 0, or no component is kept")
+    return make_measure(
+        _function(rank, float(variance)),
+        min_conditions=FEWEST_CONDITIONS if rank is None else 2 * rank + 1,
+        bounds=(0, 1),
+        name=f"SVCCA(rank={rank}, variance={variance})",
+    )

@@ -1,0 +1,156 @@
+"""Across languages: how rankings agree, who gains from a merge, and what predicts a displacement."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import pearsonr
+
+from rsajax.study._analyses._identification import FEWEST_RANKED, SCOPES, mean_agreement
+from rsajax.study._analyses._layers import best_layers
+from rsajax.study._findings import Findings
+
+
+def rankings(f: Findings) -> pd.DataFrame:
+    """Each system's median score over languages, with its interval; and what choosing a layer adds."""
+    scores, roles = f.by_measure.loc[f.settings["measure"]], f.settings["roles"]
+    best = pd.concat(best_layers(own) for _, own in f.tables["layer_scores"].groupby("language"))
+    inflation = best.groupby("system")["inflation"].median()
+    depths = f.tables["layer_scores"].groupby("system")["layer"].nunique()
+    table = pd.DataFrame(
+        [{"system": name, "role": role} | f.estimate(scores[name]) for name, role in roles.items()]
+    )
+    table = table.assign(layers=table["system"].map(depths), inflation=table["system"].map(inflation))
+    for name, own in f.by_measure.xs(0, level="draw").groupby(level="measure"):
+        table[f"by {name}"] = table["system"].map(own.median())
+    return table.sort_values("estimate", ascending=False, kind="stable", ignore_index=True)
+
+
+def agreement(f: Findings) -> pd.DataFrame:
+    """Rank correlations, of systems in each scope and of languages, across each choice and across subsets.
+
+    Across a choice, they are between the default and each option. Across subsets, they are between two draws
+    of a subset for each language.
+    """
+    side, roles = f.settings["gap"][0], f.settings["roles"]
+    rankers = {
+        f"{scope} systems": lambda wide, takes=takes: (
+            wide[[k for k in roles if takes(roles[k])]].median().to_numpy()
+        )
+        for scope, takes in SCOPES.items()
+    } | {"languages": lambda wide: f.group(wide, side).to_numpy()}
+    rows = []
+    for ranked, ranker in rankers.items():
+        if len(default := ranker(f.default)) < FEWEST_RANKED:
+            continue
+        by_option = pd.Series(
+            {key: mean_agreement(np.array([default, ranker(own)])) for key, own in f.specifications.items()},
+            dtype=float,
+        )
+        for choice, own in by_option.groupby(level=0, sort=False) if len(by_option) else ():
+            rows.append({"ranked": ranked, "across": choice, "mean": own.mean(), "least": own.min()})
+        if f.sampled is not None:
+            drawn = np.array([ranker(own) for _, own in f.sampled.groupby(level="sample")])
+            rows.append(
+                {"ranked": ranked, "across": "subsets", "mean": mean_agreement(drawn), "least": np.nan}
+            )
+    return pd.DataFrame(rows, columns=["ranked", "across", "mean", "least"]).dropna(subset="mean")
+
+
+def gains(f: Findings) -> pd.DataFrame:
+    """For each merge: the change in the mean score, in the weakest and strongest third's, and the gap."""
+    rows = []
+    for (option, language), own in f.wide("merging", "draw", "option", "language").loc[0].iterrows():
+        before = f.default.loc[language].sort_values(kind="stable")
+        change, third = own[before.index] - before, max(1, len(before) // 3)
+        gaps = f.gap(pd.DataFrame([before, own])).tolist()
+        rows.append(
+            {
+                "language": language,
+                "option": option,
+                "all": change.mean(),
+                "weakest": change.iloc[:third].mean(),
+            }
+            | {"strongest": change.iloc[-third:].mean(), "gap_before": gaps[0], "gap_after": gaps[1]}
+        )
+    return pd.DataFrame(rows)
+
+
+def diagnostic(f: Findings) -> pd.DataFrame:
+    """For each threshold: whether the reference's move predicts the displacement, over languages."""
+    observed, rows = f.wide("admission", "draw", "option", "language").loc[0], []
+    moves = f.tables["admission"].groupby(["option", "language"])["moved"].first()
+    for option, own in observed.groupby(level="option"):
+        gaps = f.gap(own.droplevel(0))
+        both = pd.DataFrame({"change": (gaps - f.gap(f.default)).abs(), "moved": moves[option]}).dropna()
+        varied = len(both) >= FEWEST_RANKED and (both.max() - both.min() > 1e-9).all()
+        r, p = pearsonr(both["change"], both["moved"]) if varied else (np.nan, np.nan)
+        rows.append(
+            {
+                "option": option,
+                "languages": len(both),
+                "gap": gaps.median(),
+                "largest": both["change"].max(),
+                "r": r,
+                "p": p,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def slopes(f: Findings) -> pd.DataFrame:
+    """For each measure, the change in the mean score for one more category, as a median over languages."""
+    observed = f.tables["count"].query("draw == 0").dropna(subset="score")
+
+    def slope(own: pd.DataFrame) -> float:
+        return own["size"].cov(own["score"]) / own["size"].var() if len(own) > 1 else np.nan
+
+    own = observed.groupby(["measure", "language", "draw"])[["size", "score"]].apply(slope)
+    return pd.DataFrame(
+        [{"measure": name} | f.estimate(own.loc[name]) for name in own.dropna().index.unique(0)]
+    )
+
+
+def by_layer(f: Findings) -> pd.DataFrame:
+    """The median over languages of each layer's score, and of its probes' scores."""
+    scores = f.tables["layer_scores"].query("draw == 0").assign(target="geometry")
+    if "probes" in f.tables:
+        places = scores.drop(columns=["score", "target"])
+        scores = pd.concat([scores, f.tables["probes"].merge(places, on=["language", "system", "layer"])])
+    return scores.groupby(["target", "system", "layer", "depth"], sort=False)["score"].median().reset_index()
+
+
+def decodability(f: Findings) -> pd.DataFrame:
+    """For each system and probe: its best layer, that of the geometry, and their agreement over layers.
+
+    All are over the languages that could be probed. `rank` is the system's place by that best score.
+    """
+    scores = (
+        f.tables["layer_scores"].query("draw == 0").drop(columns="draw").rename(columns={"score": "geometry"})
+    )
+    both = (
+        f.tables["probes"]
+        .merge(scores)
+        .groupby(["target", "system", "layer"], sort=False)[["score", "geometry"]]
+        .median()
+    )
+    rows = []
+    for (target, system), own in both.dropna().reset_index("layer").groupby(level=[0, 1], sort=False):
+        probed, shaped = (own.iloc[own[name].argmax()] for name in ("score", "geometry"))
+        rows.append(
+            {"target": target, "system": system, "probe": probed["score"], "probe_layer": probed["layer"]}
+            | {"geometry": shaped["geometry"], "geometry_layer": shaped["layer"]}
+            | {"agreement": mean_agreement(own[["score", "geometry"]].to_numpy().T)}
+        )
+    table = pd.DataFrame(rows)
+    ranks = table.groupby("target")[["probe", "geometry"]].rank(method="min", ascending=False).astype(int)
+    return table.join(ranks.add_suffix("_rank"))
+
+
+def layer_rules(f: Findings) -> pd.DataFrame:
+    """Each system's median score over languages, under each rule for choosing its layer."""
+    rules = {
+        "held_out" if key[1] == "held out" else "matched_depth": own
+        for key, own in f.specifications.items()
+        if key[0] == "layers"
+    }
+    table = pd.DataFrame({name: own.median() for name, own in ({"best": f.default} | rules).items()})
+    return table.sort_values("best", ascending=False, kind="stable").rename_axis("system").reset_index()

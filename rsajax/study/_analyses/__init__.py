@@ -1,0 +1,1 @@
+"""The analyses of one language. Each takes a `Comparison` and returns a tidy table."""

@@ -1,0 +1,69 @@
+"""Identification: whether two subsets rank the systems alike."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from rsajax.engine._intervals import TIE
+from rsajax.study._bench import Unsupported
+from rsajax.study._comparison import Comparison
+from rsajax.study._design import CONTROLS, claims
+
+FEWEST_RANKED, SAMPLES = 3, 400
+SCOPES = {
+    "all": lambda role: True,
+    "trained and baseline": lambda role: role not in CONTROLS,
+    "trained": lambda role: role == "trained",
+}
+
+
+def mean_agreement(rankings: np.ndarray) -> float:
+    """Spearman's rho between two rows, on average. A row that does not vary has no correlation."""
+    ranks = rankdata(rankings[np.isfinite(rankings).all(axis=1)], axis=1) - (rankings.shape[1] + 1) / 2
+    lengths = np.linalg.norm(ranks, axis=1, keepdims=True)
+    units = ranks[lengths[:, 0] > 0] / lengths[lengths[:, 0] > 0]
+    if len(units) < 2 or rankings.shape[1] < FEWEST_RANKED:
+        return np.nan
+    return float((np.sum(units.sum(axis=0) ** 2) - len(units)) / (len(units) * (len(units) - 1)))
+
+
+def identification(comparison: Comparison) -> pd.DataFrame:
+    """By size and scope, the mean rank correlation between two subsets' rankings of the systems."""
+    c, rows = comparison._bench, []
+    for scope, takes in SCOPES.items():
+        if len(chosen := [k for k, role in enumerate(c.roles.values()) if takes(role)]) >= FEWEST_RANKED:
+            rows += [
+                {"scope": scope, "systems": len(chosen), "size": size, "exact": c.is_exact(size)}
+                | {"agreement": mean_agreement(c.subset_scores(size)[:, chosen])}
+                for size in c.sizes()
+            ]
+    if not rows:
+        raise Unsupported(f"a ranking takes {FEWEST_RANKED} systems")
+    return pd.DataFrame(rows)
+
+
+def orders(comparison: Comparison) -> pd.DataFrame:
+    """For the gap and each pair of systems, by size: the shares of subsets in which each one leads."""
+    c = comparison._bench
+    rows, pairs = [], claims(c.roles, c.design.gap)
+    for size in c.sizes():
+        own = {name: c.group(c.subset_scores(size), name) for name in set().union(*pairs)}
+        for first, second in pairs:
+            differences = pd.Series(own[first] - own[second]).dropna()
+            shares = {
+                "first_leads": (differences > TIE).mean(),
+                "second_leads": (differences < -TIE).mean(),
+            }
+            rows.append({"first": first, "second": second, "size": size, "exact": c.is_exact(size), **shares})
+    return pd.DataFrame(rows)
+
+
+def samples(comparison: Comparison) -> pd.DataFrame:
+    """The scores of 400 random subsets of the headline size, which other languages' can be joined with."""
+    c = comparison._bench
+    (size,) = c.sizes([c.design.headline])
+    scores = c.subset_scores(size)
+    # Languages with equal labels must draw apart.
+    name = f"samples/{c.observed.reference.round(6).tobytes().hex()}"
+    picked = scores[(c.uniform(name, 0, SAMPLES) * len(scores)).astype(int)]
+    return c.option(str(size), list(picked)).rename(columns={"draw": "sample"})[["sample", "system", "score"]]

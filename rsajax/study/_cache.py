@@ -1,0 +1,74 @@
+"""One language's tables, each computed only if its data or a setting that it reads has changed."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rsajax import __version__
+from rsajax.data._files import cache_key, read_own_parquet, write_parquet
+from rsajax.study._analyses._layers import best_layers
+from rsajax.study._bench import Unsupported
+from rsajax.study._comparison import Comparison
+from rsajax.study._design import Design
+from rsajax.study._steps import NARROW, STEPS
+
+REASON = "unsupported"  # the one column of a table that could not be made
+
+
+def described(design: Design) -> dict[str, Any]:
+    """As JSON values. A function stands by its name."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "items"):
+            return {key: plain(own) for key, own in value.items()}
+        if hasattr(value, "__dataclass_fields__"):
+            return {"kind": type(value).__name__} | {
+                own.name: plain(getattr(value, own.name)) for own in fields(value)
+            }
+        return list(value) if isinstance(value, tuple) else getattr(value, "__name__", value)
+
+    return plain(design) | {"groupings": list(design.groupings)}
+
+
+@dataclass
+class Cache:
+    folder: Path
+    computed: int = 0
+    used: set[Path] = field(default_factory=set)
+
+    def _table(self, key: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        self.used.add(path := self.folder / f"{key}.parquet")
+        if (table := read_own_parquet(path)) is not None:
+            return table
+        try:
+            table = make()
+        except Unsupported as reason:
+            table = pd.DataFrame({REASON: [str(reason)]})
+        write_parquet(path, table)
+        self.computed += 1
+        return pd.read_parquet(path)
+
+    def tables(
+        self, comparison: Comparison, data: str, analyses: Collection[str], draws: dict[str, int]
+    ) -> dict[str, pd.DataFrame]:
+        """`data` is a key of the comparison's inputs, and `draws` gives a number for each `Step.draws`."""
+        c = comparison._bench
+        settings = described(c.design)
+        tables: dict[str, pd.DataFrame] = {}
+        settings["groupings"] = [[name, *map(join, c.labels)] for name, join in c.design.groupings.items()]
+        for name, step in STEPS.items():
+            if step.analysis is None or step.analysis in analyses:
+                options: dict[str, Any] = {"draws": draws[step.draws]} if step.draws in draws else {}
+                read = {
+                    key: repr(own) for key, own in settings.items() if key not in NARROW or key in step.reads
+                }
+                key = cache_key(__version__, name, data, read, options)
+                options |= {"scores": tables["layer_scores"]} if name == "layers" else {}
+                tables[name] = self._table(key, partial(step.make, comparison, **options))
+                if name == "layer_scores":
+                    c.stand_at(dict(best_layers(tables[name])[["system", "layer"]].to_numpy()))
+        return tables

@@ -1,0 +1,36 @@
+"""What every analysis takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rsajax.study._bench import Bench
+from rsajax.study._design import Design
+
+
+class Comparison:
+    """Systems and a reference, as `sweep` takes them, under a `Design`. Its analyses share their work.
+
+    Each system stands at its best layer on the full inventory, unless `layers` names another.
+    `durations` gives each token's length in seconds, where both sides have the same tokens.
+    """
+
+    def __init__(
+        self,
+        systems: Any,
+        reference: Any,
+        design: Design,
+        *,
+        durations: Any = None,
+        layers: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._bench = Bench(systems, reference, design, durations, layers or {})
+
+    @property
+    def conditions(self) -> list[str]:
+        """The labels of the full inventory."""
+        return self._bench.labels.tolist()
+
+    @property
+    def layers(self) -> dict[str, Any]:
+        """The layer at which each system stands."""
+        return dict(self._bench.layers)

@@ -1,0 +1,72 @@
+"""A study file's design, with the defaults that depend on the data filled in."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rsajax.engine._measure_text import measure_from_text
+from rsajax.engine._named_measures import DEFAULT_MEASURES
+from rsajax.engine._protocol import Protocol
+from rsajax.speech._grouping import MARKS
+from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
+from rsajax.study._design import Design
+from rsajax.study._file import Study, check_name
+from rsajax.study._inputs import grouping_from
+
+VOWEL_GROUPINGS = {name: [name] for name in MARKS} | {"all marks": list(MARKS)}
+
+
+def _gap(roles: Mapping[str, str]) -> tuple[str, str]:
+    """The trained systems against the first baseline; failing those, the first system against the last."""
+    trained, baselines = ([name for name in roles if roles[name] == role] for role in ("trained", "baseline"))
+    if trained and baselines:
+        return trained[0] if len(
+            trained
+        ) == 1 else "trained", "logmel" if "logmel" in baselines else baselines[0]
+    if len(rest := trained + baselines) > 1:
+        return rest[0], rest[-1]
+    if not (rest and "untrained" in roles.values()):
+        raise ValueError("a study needs two systems to compare, or one with untrained controls")
+    return rest[0], "untrained"
+
+
+def design_of(study: Study, base: Path, roles: Mapping[str, str], is_speech: bool) -> Design:
+    """Its headline is the smallest size, unless the study names one."""
+    for name in study.roles:
+        check_name("system in [roles]", name, roles)
+    roles = {**roles, **study.roles}
+    for name in study.gap or ():
+        check_name("system or role in gap", name, [*roles, *sorted(set(roles.values()))])
+    for name in study.measures:
+        check_name("measure", name.partition(":")[0], DEFAULT_MEASURES)
+    changes: dict[str, Any] = {"min_tokens": study.min_tokens} if study.min_tokens is not None else {}
+    changes |= {"aggregate": tuple(study.aggregate)} if study.aggregate else {}
+    changes |= {"reference_transform": SCALES[study.scale]} if study.scale else {}
+    if study.standardize:
+        changes["standardize_reference"] = None if study.standardize == "none" else study.standardize
+    groupings = study.groupings if study.groupings is not None else VOWEL_GROUPINGS if is_speech else {}
+    return Design(
+        gap=(study.gap[0], study.gap[1]) if study.gap else _gap(roles),
+        roles=roles,
+        protocol=replace(PROTOCOL if is_speech else Protocol(), **changes),
+        measures={
+            own: measure_from_text(own, MEASURES if is_speech else DEFAULT_MEASURES) for own in study.measures
+        },
+        measure=study.measures[0],
+        sizes=study.sizes,
+        headline=min(study.sizes) if study.headline is None else study.headline,
+        subsets=study.subsets,
+        groupings={name: grouping_from(steps, base) for name, steps in groupings.items()},
+        inventories=study.inventories,
+        durations=study.durations,
+        depth=study.depth,
+        scales=SCALES if is_speech or study.scale else {},
+        seed=study.seed,
+    )
+
+
+def headline_for(design: Design, counts: list[int]) -> int:
+    """The largest size that leaves half of the languages a real choice: at least two categories to drop."""
+    fitting = [size for size in design.sizes if 2 * sum(n >= size + 2 for n in counts) >= len(counts)]
+    return max(fitting, default=design.sizes[0])

@@ -1,0 +1,87 @@
+"""The choices of a study: its defaults, and the alternatives that are tried."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from rsajax.engine._named_measures import DEFAULT_MEASURES, as_measure
+from rsajax.engine._protocol import Protocol
+from rsajax.measures._checks import check_integer, check_option, check_share
+from rsajax.measures._cka import CKA
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._rsa import RSA
+
+ROLES = "trained", "baseline", "untrained", "noise"
+CONTROLS = "untrained", "noise"
+MOST_SUBSETS = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How systems are compared with their reference, and which alternatives are tried.
+
+    gap: two systems or roles. The gap is the first less the second, and a role is its systems' median.
+    roles: "trained" (the default), "baseline", "untrained" or "noise", by system. The floor is untrained.
+    measures, measure: the measures by name, and the one that picks layers and gives the headline.
+    sizes, headline, subsets: the sizes of subsets; the one that the verdicts use; and the budget for each.
+        Within the budget, all subsets are scored.
+    groupings, inventories: by name, functions that join labels, and lists of labels.
+    durations: the least durations of a token to try, in seconds.
+    depth: the relative depth at which layers are matched.
+    scales: by name, the transforms of the reference to try.
+    """
+
+    gap: tuple[str, str]
+    roles: Mapping[str, str] = field(default_factory=dict)
+    protocol: Protocol = field(default_factory=Protocol)
+    measures: Mapping[str, Measure] = field(default_factory=lambda: DEFAULT_MEASURES)
+    measure: str = "rsa"
+    sizes: Sequence[int] = (5, 8, 12)
+    headline: int = 5
+    subsets: int = 10_000
+    groupings: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
+    inventories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    durations: Sequence[float] = (0.03, 0.05, 0.07)
+    depth: float = 0.5
+    scales: Mapping[str, Callable | None] = field(default_factory=dict)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "measures", {name: as_measure(own) for name, own in self.measures.items()})
+        check_option("measure", self.measure, self.measures)
+        for name, own in self.measures.items():
+            is_similarity = isinstance(own, RSA | CKA | Procrustes) and own.higher_is_better
+            if not is_similarity or own._estimates_precision(0):
+                raise ValueError(
+                    "a study takes the similarities RSA, CKA and Procrustes, without a precision; "
+                    f"use a sweep for {name}"
+                )
+        if isinstance(self.gap, str) or len(self.gap) != 2 or self.gap[0] == self.gap[1]:
+            raise ValueError(f"the gap is between two different systems or roles, not {self.gap!r}")
+        for role in self.roles.values():
+            check_option("role", role, ROLES)
+        for size in (*self.sizes, self.headline):
+            check_integer("a size", size, FEWEST_CONDITIONS)
+        object.__setattr__(self, "sizes", tuple(sorted({*self.sizes, self.headline})))
+        check_integer("subsets", self.subsets, 10)
+        if self.subsets > MOST_SUBSETS:
+            raise ValueError(f"a study takes up to {MOST_SUBSETS:,} subsets of a size; for more, use a sweep")
+        check_integer("seed", self.seed, 0)
+        check_share("depth", self.depth)
+        if not all(0 < own < 1 for own in self.durations):
+            raise ValueError(f"durations are in seconds, such as 0.05; not {list(self.durations)}")
+
+
+def members(name: str, roles: Mapping[str, str]) -> list[str]:
+    """The systems that a name stands for: itself, or those of that role."""
+    found = [name] if name in roles else [system for system, role in roles.items() if role == name]
+    check_option("system or role", name, [name] if found else [*roles, *sorted(set(roles.values()))])
+    return found
+
+
+def claims(roles: Mapping[str, str], gap: Sequence[str]) -> list[tuple[str, str]]:
+    """The pairs that are put in order: the gap; then systems but the controls, and the untrained as one."""
+    rivals = [system for system, role in roles.items() if role not in CONTROLS]
+    rivals += ["untrained"] * ("untrained" in roles.values())
+    return [(gap[0], gap[1]), *(pair for pair in combinations(rivals, 2) if set(pair) != set(gap))]

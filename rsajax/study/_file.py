@@ -1,0 +1,162 @@
+"""The study file: its keys, their types and their defaults. All that needs no data is checked here."""
+
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from pathlib import Path
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+from rsajax.data._files import check_size, naming
+from rsajax.data._text import read_text
+from rsajax.engine._protocol import AGGREGATES
+from rsajax.measures._checks import check_integer, check_share, quote
+from rsajax.speech._languages import KINDS
+from rsajax.speech._protocol import SCALES
+from rsajax.study._design import ROLES
+from rsajax.study._steps import OPTIONAL
+
+MOST_BYTES, MOST_DRAWS = 2**20, 1000
+FILE_KEYS = "file", "kind", "part", "label", "pattern", "columns", "missing"
+WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
+# The keys that only some kinds of input can use.
+NEEDS = {
+    ("corpora",): ("models", "controls", "max_tokens", "middle", "tier", "folders"),
+    ("corpora", "stores"): ("languages", "columns", "group", "diphthongs", "clusters"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """docs/study-file.md describes each key. None stands for a default that depends on the data."""
+
+    title: str = "Which claims survive"
+    note: str = ""
+    corpora: list[str] = field(default_factory=list)
+    stores: list[str] = field(default_factory=list)
+    reference: str | dict | None = None
+    systems: dict[str, str | dict] = field(default_factory=dict)
+    models: list[str] = field(default_factory=list)
+    controls: bool = True
+    max_tokens: int = 0
+    middle: float = 1
+    tier: str | None = None
+    folders: str | None = None
+    languages: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    group: list[str] = field(default_factory=list)
+    diphthongs: bool = True
+    clusters: str = "recording"
+    min_tokens: int | None = None
+    aggregate: list[str] | None = None
+    scale: str | None = None
+    standardize: str | None = None
+    measures: list[str] = field(default_factory=lambda: ["rsa", "cka", "procrustes"])
+    gap: list[str] | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    analyses: list[str] = field(default_factory=lambda: [name for name in OPTIONAL if name != "probes"])
+    probes: bool = False
+    sizes: list[int] = field(default_factory=lambda: [5, 8, 12])
+    headline: int | None = None
+    subsets: int = 10_000
+    draws: int = 20
+    groupings: dict[str, list[str]] | None = None
+    inventories: dict[str, list[str]] = field(default_factory=dict)
+    durations: list[float] = field(default_factory=lambda: [0.03, 0.05, 0.07])
+    depth: float = 0.5
+    threshold: float = 0.95
+    seed: int = 0
+
+
+def written_defaults() -> dict[str, Any]:
+    """Those that a saved study file spells out, as the ones most often changed."""
+    keys = ["measures", "analyses", "probes", "sizes", "subsets", "draws", "durations", "threshold", "seed"]
+    return {key: getattr(Study(), key) for key in keys}
+
+
+def check_name(what: str, name: Any, known: Collection[Any]) -> None:
+    if name not in known:
+        close = get_close_matches(str(name).lower(), list(map(str, known)), 1, 0.55)
+        advice = f"did you mean {close[0]!r}?" if close else f"choose from {quote(known, 40)}"
+        raise ValueError(f"unknown {what} {name!r}; {advice}")
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return any(_fits(value, part) for part in parts)
+    if origin:
+        items = value.values() if isinstance(value, dict) else value
+        return isinstance(value, origin) and all(_fits(item, parts[-1]) for item in items)
+    return type(value) is kind or (kind is float and type(value) is int)
+
+
+def _in_words(kind: Any) -> str:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return " or ".join(_in_words(part) for part in parts if part is not type(None))
+    if origin:
+        return (
+            f"a {'list in square brackets' if origin is list else 'table'}, each item {_in_words(parts[-1])}"
+        )
+    return WORDS[kind]
+
+
+def _check(study: Study, given: Collection[str]) -> None:
+    if sum(map(bool, (study.corpora, study.stores, study.systems or study.reference))) != 1:
+        raise ValueError("give one of: corpora with models; stores; or a reference with [systems]")
+    if bool(study.systems) != bool(study.reference):
+        raise ValueError("a reference and [systems] go together")
+    for inputs, keys in NEEDS.items():
+        if not any(getattr(study, name) for name in inputs) and (
+            unused := [key for key in keys if key in given]
+        ):
+            raise ValueError(f"{unused[0]} applies only to {' or '.join(inputs)}")
+    choices: dict[str, tuple[Any, Collection[str]]] = {
+        "analysis": (study.analyses, OPTIONAL),
+        "role": (study.roles.values(), ROLES),
+        "aggregate": (study.aggregate or (), AGGREGATES),
+        "scale": ([study.scale], SCALES),
+        "value of standardize": ([study.standardize], ("subset", "inventory", "none")),
+        "kind of folders": ([study.folders], KINDS),
+        "value of clusters": ([study.clusters], ("recording", "speaker")),
+    }
+    for what, (names, known) in choices.items():
+        for name in (name for name in names if name is not None):
+            check_name(what, name, known)
+    for entry in (study.reference, *study.systems.values()):
+        if isinstance(entry, dict):
+            for key in entry:
+                check_name("option of a file", key, FILE_KEYS)
+            if not isinstance(entry.get("file"), str):
+                raise ValueError(f'{entry} needs a file, as in {{ file = "a.csv", label = "word" }}')
+    for key in ("gap", "aggregate"):
+        if (pair := getattr(study, key)) is not None and len(pair) != 2:
+            raise ValueError(f"{key} takes two names, not {pair}")
+    if not (study.measures and study.sizes):
+        raise ValueError("measures and sizes each need at least one item")
+    if not (study.draws == 0 or 3 <= study.draws <= MOST_DRAWS):
+        raise ValueError(f"draws is 0, or from 3 to {MOST_DRAWS}, not {study.draws}")
+    if not 0.5 < study.threshold <= 1:
+        raise ValueError(f"threshold is a share above 0.5 and up to 1, such as 0.95; not {study.threshold}")
+    check_integer("max_tokens", study.max_tokens, 0)
+    check_share("middle", study.middle)
+
+
+def parse(text: str) -> Study:
+    given, kinds = tomllib.loads(text), {own.name: own.type for own in fields(Study)}
+    for key, value in given.items():
+        check_name("key", key, kinds)
+        if not _fits(value, kinds[key]):
+            strays = [name for name in value if name in kinds] if isinstance(value, dict) else []
+            advice = f"; move {strays[0]} above the first [table]" if strays else ""
+            raise ValueError(f"{key} must be {_in_words(kinds[key])}, not {value!r}{advice}")
+    _check(study := Study(**given), given)
+    return study
+
+
+def read_study(path: Path) -> str:
+    with naming(path):
+        check_size(path, MOST_BYTES)
+        return read_text(path)

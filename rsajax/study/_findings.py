@@ -1,0 +1,107 @@
+"""What all languages' tables are read through. Everything derived is a function of one of these alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.engine._intervals import Error
+from rsajax.inference._groups import FEWEST_GROUPS, bootstrap_groups
+from rsajax.study._design import members
+
+CHOICES = "merging", "admission", "layers", "measures", "conventions", "aggregation", "precision"
+LEAST_INTERVAL = 0.05  # between floor and ceiling, below which there are no percentages
+GROUP_DRAWS = 1999
+
+
+@dataclass(frozen=True)
+class Findings:
+    tables: Mapping[str, pd.DataFrame]  # each with a column of languages
+    settings: Mapping[str, Any]  # gap, roles, measure, headline, threshold and seed
+
+    def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
+        return wide[members(name, self.settings["roles"])].median(axis=1, skipna=False)
+
+    def gap(self, wide: pd.DataFrame) -> pd.Series:
+        return self.group(wide, self.settings["gap"][0]) - self.group(wide, self.settings["gap"][1])
+
+    def wide(self, name: str, *index: str) -> pd.DataFrame:
+        return self.tables[name].pivot(index=list(index), columns="system", values="score")[
+            list(self.settings["roles"])
+        ]
+
+    @cached_property
+    def by_measure(self) -> pd.DataFrame:
+        """Systems' default scores, by measure, language and draw."""
+        return self.wide("measures", "measure", "language", "draw")
+
+    @cached_property
+    def default(self) -> pd.DataFrame:
+        """Systems' observed scores, by language."""
+        return self.by_measure.loc[self.settings["measure"]].xs(0, level="draw")
+
+    @cached_property
+    def options(self) -> pd.DataFrame:
+        """Systems' scores, by choice, option, measure, language and draw."""
+        keys = "option", "measure", "language", "draw"
+        every = pd.concat(
+            {name: self.wide(name, *keys) for name in CHOICES if name in self.tables}, names=["choice"]
+        )
+        return every.drop(("measures", self.settings["measure"]))
+
+    @cached_property
+    def specifications(self) -> dict[tuple[str, str, str], pd.DataFrame]:
+        """By choice, option and measure: the observed scores. A language it misses keeps its defaults."""
+        observed = self.options[self.options.index.get_level_values("draw") == 0].droplevel("draw")
+        return {
+            key: own.droplevel([0, 1, 2])
+            .reindex(self.default.index)
+            .where(
+                self.default.index.isin(own.index.get_level_values("language"))[:, None].repeat(
+                    own.shape[1], 1
+                ),
+                self.by_measure.loc[key[2]].xs(0, level="draw"),
+            )
+            for key, own in observed.groupby(level=[0, 1, 2], sort=False)
+        }
+
+    @cached_property
+    def sampled(self) -> pd.DataFrame | None:
+        """Scores by sample and language, with a random subset of each language that has subsets."""
+        if "samples" not in self.tables:
+            return None
+        wide = self.wide("samples", "language", "sample")
+        numbers = wide.index.unique("sample")
+        fixed = self.default.drop(wide.index.unique("language"))
+        index = pd.MultiIndex.from_product([fixed.index, numbers])
+        rest = pd.DataFrame(fixed.to_numpy().repeat(len(numbers), axis=0), index, fixed.columns)
+        return pd.concat([wide, rest] if len(rest) else [wide]).swaplevel().sort_index()
+
+    @cached_property
+    def intervals(self) -> pd.Series:
+        """From floor to ceiling, by measure and language."""
+        intervals = self.tables["anchors"].set_index(["measure", "language"])["interval"]
+        return intervals.where(intervals >= LEAST_INTERVAL)
+
+    def estimate(self, values: pd.Series, least: float = -np.inf) -> dict[str, Any]:
+        """The median over languages of values by language and draw, with a 95% interval.
+
+        That is a percentile bootstrap over languages; or, where they are too few, from the draws of tokens.
+        """
+        table = values.unstack("language")
+        table = table.loc[:, table.loc[0].notna()]
+        medians, low, high, over = table.median(axis=1, skipna=False), np.nan, np.nan, ""
+        if table.shape[1] >= FEWEST_GROUPS:
+            options = {"interval": "percentile", "draws": GROUP_DRAWS, "seed": self.settings["seed"]}
+            (low, high), over = (
+                bootstrap_groups(table.loc[0], **options).iloc[0][["low", "high"]],
+                "languages",
+            )
+        elif (drawn := medians.drop(0)).count() > 2:
+            error = Error(drawn.mean() - medians[0], drawn.std(), drawn.count() - 1)
+            (low, high), over = error.interval(medians[0]), "tokens"
+        ends = {"low": np.maximum(low, least), "high": np.maximum(high, least)}
+        return {"languages": table.shape[1], "estimate": medians[0], **ends, "over": over}

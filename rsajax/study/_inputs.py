@@ -1,0 +1,187 @@
+"""From a study's corpora, stores or files, to each language's systems and reference."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.data._files import cache_key, checksum, naming
+from rsajax.data._store import FORMANTS, Store
+from rsajax.data._tokens import Tokens
+from rsajax.data._user_files import read_input
+from rsajax.encoders._extract import extract
+from rsajax.encoders._load import architectures, load_encoder, twin_names
+from rsajax.measures._checks import quote
+from rsajax.speech._collect import collect_tokens
+from rsajax.speech._grouping import MARKS, grouping
+from rsajax.study._file import Study, check_name
+
+BASELINES = "logmel", "mfcc", "pixels"
+
+
+@dataclass(frozen=True)
+class Language:
+    """Or any other one set of conditions."""
+
+    systems: Mapping[str, Any]
+    reference: Any
+    key: str  # of all that the two hold
+    tokens: pd.DataFrame | None = None  # of speech
+
+
+@dataclass
+class Inputs:
+    languages: dict[str, Language] = field(default_factory=dict)
+    encoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by system: what made it, if known
+    files: dict[Path, str] = field(default_factory=dict)  # to checksums
+    trackers: list[dict[str, Any]] = field(default_factory=list)
+    unusable: dict[str, str] = field(default_factory=dict)  # language to reason
+
+    def add_file(self, path: Path) -> str:
+        if path not in self.files:
+            with naming(path):
+                self.files[path] = checksum(path)
+        return self.files[path]
+
+
+def located(name: str, base: Path) -> Path:
+    return (base / Path(name).expanduser()).resolve()
+
+
+def grouping_from(steps: list[str], base: Path) -> Any:
+    for step in steps:
+        if not located(step, base).is_file():
+            check_name("grouping or file", step, MARKS)
+    return grouping(*(step if step in MARKS else located(step, base) for step in steps))
+
+
+def role_of(description: Mapping[str, Any]) -> str:
+    if description.get("untrained_seed") is not None:
+        return "untrained"
+    kind = description.get("architecture")
+    return "baseline" if kind in BASELINES else "noise" if kind == "noise" else "trained"
+
+
+def planned_models(study: Study, base: Path) -> dict[str, str]:
+    """By system, what to load: the models, the baseline and the controls. It checks all but their weights."""
+    models = {}
+    for name in (*study.models, "logmel"):
+        folder = name.partition(":untrained")[0]
+        models[name] = (
+            name.replace(folder, str(located(folder, base)), 1) if located(folder, base).is_dir() else name
+        )
+    if architectures(models.values()) and study.controls:
+        names = {source: name for name, source in models.items()}
+        for twin in twin_names(models.values()):
+            source, mark, seed = twin.rpartition(":untrained")
+            models[names[source] + mark + seed] = twin
+    return models
+
+
+def build_stores(
+    study: Study, base: Path, models: Mapping[str, str], out: Path, progress: bool
+) -> list[Path]:
+    """Each model is loaded once, for all corpora. What a store already has is not computed again."""
+    corpora = [located(name, base) for name in study.corpora]
+    stores = [out / "stores" / f"{number}-{corpus.name}" for number, corpus in enumerate(corpora, 1)]
+    for corpus, store in zip(corpora, stores, strict=True):
+        collect_tokens(corpus, store, tier=study.tier, folders=study.folders, progress=progress)
+    found = [language for store in stores for language in Store(store).languages]
+    for language in study.languages:
+        check_name("language", language, found)
+    for name, source in models.items():
+        encoder = load_encoder(source)
+        encoder.name = name
+        for store in stores:
+            extract(store, encoder, middle=study.middle, max_tokens=study.max_tokens, progress=progress)
+    return stores
+
+
+def _corpus_files(inputs: Inputs, corpus: Path, tokens: pd.DataFrame, out: Path) -> None:
+    """The recordings as they were heard, and whatever lies beside them, such as their alignments."""
+    inputs.files |= {
+        corpus / audio: digest for audio, digest in zip(tokens["audio"], tokens["checksum"], strict=True)
+    }
+    for path in sorted(corpus.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(corpus).parts)
+        if path.is_file() and not hidden and not path.is_relative_to(out):
+            inputs.add_file(path)
+
+
+def _languages(study: Study, base: Path, path: Path, inputs: Inputs) -> Iterator[tuple[str, Store]]:
+    options: dict[str, Any] = {"diphthongs": study.diphthongs, "clusters": study.clusters}
+    options |= {"grouping": grouping_from(study.group, base)} | (
+        {"columns": study.columns} if study.columns else {}
+    )
+    for language in Store(path).languages:
+        if language in inputs.languages:
+            raise ValueError(
+                f"two corpora or stores have the language {language!r}; join or rename their folders"
+            )
+        if language in study.languages or not study.languages:
+            yield language, Store(path, language=language, **options)
+
+
+def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | None, out: Path) -> Inputs:
+    inputs = Inputs()
+    for path in paths:
+        whole = Store(path)
+        inputs.add_file(path / "tokens.parquet")
+        if (tracker := whole.tokens.attrs.get("tracker")) and tracker not in inputs.trackers:
+            inputs.trackers.append(tracker)
+        if study.corpora:
+            _corpus_files(inputs, Path(whole.tokens.attrs["corpus"]), whole.tokens, out)
+        encoders = {name: whole.encoders[name] for name in names or whole.encoders}
+        if inputs.encoders and (odd := inputs.encoders.keys() ^ encoders.keys()):
+            raise ValueError(
+                f"all stores must have the same systems, but {path} and another differ in {quote(odd)}"
+            )
+        for name, own in encoders.items():
+            if inputs.encoders.setdefault(name, own).get("weights_sha256") != own.get("weights_sha256"):
+                raise ValueError(f"{name} has other weights in {path} than in another store")
+        for language, store in _languages(study, base, path, inputs):
+            try:
+                tokens = store.admitted
+            except ValueError as error:
+                inputs.unusable[language] = str(error)
+                continue
+            systems = store.systems(inputs.encoders or None)
+            digests = [
+                [own.layers, *map(inputs.add_file, (path for path, _ in own.values._parts))]
+                for own in systems.values()
+            ]
+            rows = pd.util.hash_pandas_object(tokens, index=False).tolist()
+            key = cache_key(list(systems), digests, rows, study.columns, study.clusters)
+            is_speech = set(FORMANTS) <= set(tokens)
+            inputs.languages[language] = Language(
+                systems, store.reference(), key, tokens if is_speech else None
+            )
+    for language in study.languages:
+        check_name("language", language, [*inputs.languages, *inputs.unusable])
+    return inputs
+
+
+def _beside(value: Any, reference: Any) -> Any:
+    """An unlabelled array with a row for each of the reference's tokens holds those tokens."""
+    layers = list(value.values()) if isinstance(value, dict) else [value]
+    if isinstance(reference, Tokens) and all(
+        isinstance(own, np.ndarray) and own.shape[-2:-1] == reference.labels.shape for own in layers
+    ):
+        return Tokens(value, reference.labels, reference.clusters)
+    return value
+
+
+def from_files(study: Study, base: Path) -> Inputs:
+    inputs, read, identities = Inputs(), [], []
+    for entry in (study.reference, *study.systems.values()):
+        options: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"file": entry}
+        path = located(options.pop("file"), base)
+        identities.append([inputs.add_file(path), options])
+        read.append(read_input(path, **options))
+    systems = {name: _beside(own, read[0]) for name, own in zip(study.systems, read[1:], strict=True)}
+    inputs.languages["all"] = Language(systems, read[0], cache_key(list(systems), identities))
+    inputs.encoders = {name: {} for name in systems}
+    return inputs

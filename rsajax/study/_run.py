@@ -1,0 +1,192 @@
+"""A study, from its file to its report."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+from tqdm import tqdm
+
+from rsajax.data._files import atomic, naming
+from rsajax.data._folder import Folder
+from rsajax.inference._groups import FEWEST_GROUPS
+from rsajax.measures._checks import quote
+from rsajax.study._cache import REASON, Cache
+from rsajax.study._comparison import Comparison
+from rsajax.study._defaults import design_of, headline_for
+from rsajax.study._design import Design
+from rsajax.study._file import Study, parse, read_study, written_defaults
+from rsajax.study._inputs import (
+    BASELINES,
+    Inputs,
+    Language,
+    build_stores,
+    from_files,
+    from_stores,
+    located,
+    planned_models,
+    role_of,
+)
+from rsajax.study._outputs import study_folder, write_outputs
+from rsajax.study._steps import STEPS
+
+STUDY_FILE = "study.toml"
+PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group"
+
+
+@dataclass(frozen=True)
+class Studied:
+    """What `run` did."""
+
+    report: Path
+    verdicts: list[str]  # the report's opening sentences
+    tables: dict[str, pd.DataFrame]
+    computed: int  # tables of one language
+    cached: int
+
+
+def run(
+    study: str | os.PathLike[str] | Mapping[str, Any], out: str | os.PathLike[str], *, progress: bool = True
+) -> Studied:
+    """Run a study file, and write its report, tables and provenance to `out`. Only what changed is redone.
+
+    Paths in a file start from its folder. A mapping of the same keys is saved as `out`/study.toml; its paths
+    start from the working directory.
+    """
+    folder = study_folder(out)
+    if isinstance(study, Mapping):
+        text, base, name = tomli_w.dumps(_anchored({**written_defaults(), **study})), Path.cwd(), ""
+    else:
+        path = Path(study).expanduser().resolve()
+        text, base, name = read_study(path), path.parent, str(path)
+    folder.check_writable()
+    with naming(name):
+        plan = parse(text)
+        models = _checked_models(plan, base) if plan.corpora else {}
+        if not models:
+            stores = [located(own, base) for own in plan.stores]
+            inputs = from_stores(plan, base, stores, None, folder.path) if stores else from_files(plan, base)
+            design = _design(plan, base, inputs)
+    with folder.writing():
+        if not name:
+            _save_study_file(folder, text)
+        if models:
+            stores = build_stores(plan, base, models, folder.path, progress)
+            inputs = from_stores(plan, base, stores, list(models), folder.path)
+            design = _design(plan, base, inputs)
+        for step in {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}:
+            if located(step, base).is_file():
+                inputs.add_file(located(step, base))
+        cache = Cache(folder.path / "cache")
+        tables = _analyse(plan, design, inputs, cache, progress)
+        verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
+    return Studied(
+        folder.path / "report.html", verdicts, tables, cache.computed, len(cache.used) - cache.computed
+    )
+
+
+def _anchored(study: Any, key: Any = "") -> Any:
+    """With whole paths, so that the saved file means the same from its own folder."""
+    if isinstance(study, Mapping):
+        inner = {"systems": "file", "groupings": "group"}
+        return {
+            own: _anchored(value, inner.get(key, own)) for own, value in study.items() if value is not None
+        }
+    if isinstance(study, list | tuple):
+        return [_anchored(own, key) for own in study]
+    if isinstance(study, str | os.PathLike) and key in PATH_KEYS:
+        path = located(os.fspath(study), Path.cwd())
+        return str(path) if path.exists() else os.fspath(study)
+    return study
+
+
+def _save_study_file(folder: Folder, text: str) -> None:
+    path, manifest = folder.path / STUDY_FILE, folder.read()
+    if path.exists() and read_study(path) not in (text, manifest.get("saved")):
+        raise ValueError(f"{path} has been edited; run it with `rsajax study {path}`, or move it away")
+    with atomic(path) as file:
+        file.write(text.encode())
+    folder.write(manifest | {"saved": text})
+
+
+def _checked_models(study: Study, base: Path) -> dict[str, str]:
+    """A mistake must show before hours of extraction, so the design is tried on roles guessed from names."""
+    for corpus in study.corpora:
+        if not located(corpus, base).is_dir():
+            raise ValueError(f"the corpus {located(corpus, base)} is not a folder")
+    models = planned_models(study, base)
+    kinds = {
+        name: "noise" if name.startswith("noise") else "baseline" if name in BASELINES else "trained"
+        for name in models
+    }
+    design_of(
+        study, base, {name: "untrained" if ":untrained" in name else kinds[name] for name in models}, True
+    )
+    return models
+
+
+def _comparison(language: Language, design: Design) -> Comparison:
+    durations = None if language.tokens is None else language.tokens["end"] - language.tokens["start"]
+    return Comparison(language.systems, language.reference, design, durations=durations)
+
+
+def _design(study: Study, base: Path, inputs: Inputs) -> Design:
+    """Languages that cannot be compared move to `inputs.unusable`."""
+    if len(kinds := {own.tokens is not None for own in inputs.languages.values()}) > 1:
+        raise ValueError("a study takes stores of speech or of images, not both")
+    design = design_of(
+        study, base, {name: role_of(own) for name, own in inputs.encoders.items()}, True in kinds
+    )
+    labels = []
+    for name, language in list(inputs.languages.items()):
+        try:
+            labels.append(set(_comparison(language, design).conditions))
+        except ValueError as error:
+            inputs.unusable[name] = str(error)
+            del inputs.languages[name]
+    if not labels:
+        raise ValueError(
+            "; ".join(
+                f"{k}: {own}" if len(inputs.unusable) > 1 else own for k, own in inputs.unusable.items()
+            )
+        )
+    for name, reason in inputs.unusable.items():
+        warnings.warn(f"{name} is left out: {reason}", stacklevel=3)
+    for name, wanted in design.inventories.items():
+        if not any(set(wanted) <= own for own in labels):
+            lacking = min((set(wanted) - own for own in labels), key=len)
+            warnings.warn(
+                f"no language has all of the inventory {name!r}; the nearest lacks {quote(sorted(lacking))}",
+                stacklevel=3,
+            )
+    return (
+        design if study.headline else replace(design, headline=headline_for(design, list(map(len, labels))))
+    )
+
+
+def _analyse(
+    study: Study, design: Design, inputs: Inputs, cache: Cache, progress: bool
+) -> dict[str, pd.DataFrame]:
+    """Every table, with a column of languages. That named "unsupported" says what is missing, and why."""
+    draws = {"always": study.draws, "few languages": study.draws * (len(inputs.languages) < FEWEST_GROUPS)}
+    parts: dict[str, dict[str, pd.DataFrame]] = {}
+    reasons = [(name, "every analysis", reason) for name, reason in inputs.unusable.items()]
+    analyses = [*study.analyses, *["probes"] * study.probes]
+    for name, language in tqdm(
+        inputs.languages.items(), "analyses", unit="language", disable=None if progress else True
+    ):
+        for step, table in cache.tables(_comparison(language, design), language.key, analyses, draws).items():
+            if REASON in table:
+                reasons.append((name, STEPS[step].analysis or step, table[REASON].iloc[0]))
+            else:
+                parts.setdefault(step, {})[name] = table
+    tables = {
+        step: pd.concat(own, names=["language"]).reset_index(0).reset_index(drop=True)
+        for step, own in parts.items()
+    }
+    unsupported = pd.DataFrame(reasons, columns=["language", "analysis", "reason"], dtype=str)
+    return tables | {"unsupported": unsupported.drop_duplicates(["language", "analysis"], ignore_index=True)}

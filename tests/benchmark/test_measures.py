@@ -1,0 +1,74 @@
+"""The benchmark finds what theory says, and flags what is broken."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import rsajax
+from rsajax.benchmark import _run, _speed
+from rsajax.benchmark._formants import read_speakers
+from rsajax.cli._main import main
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    measures = {name: _run.BUILT_IN[name] for name in ("cka", "cka:debiased=true")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_speed, "SUBSETS", 50)
+        out = tmp_path_factory.mktemp("benchmark")
+        rsajax.benchmark_measures(measures | {"=<b>": _run.sorted_distances}, built_in=False, out=out)
+    return out
+
+
+@pytest.fixture(scope="module")
+def table(out):
+    return pd.read_csv(out / "measures.csv").set_index(["measure", "task", "case"]).sort_index()
+
+
+def test_linear_cka_ignores_rotation_but_not_a_linear_map(table):
+    changes = table.loc["cka", "invariance"]
+    assert changes.loc[["rotation", "scaling", "translation", "reordering"], "value"].max() < 1e-12
+    assert changes.loc["linear map", "low"] > 0.03
+
+
+def test_only_debiased_cka_is_near_0_on_independent_wide_data(table):
+    case = "24 conditions, 256 features"
+    assert table.loc[("cka", "bias", case), "value"] == pytest.approx(256 / (256 + 24), abs=0.005)
+    assert abs(table.loc[("cka:debiased=true", "bias", case), "value"]) < 0.02
+
+
+def test_a_permutation_test_keeps_its_level(table):
+    row = table.loc["cka", "false positives", "independent"]
+    assert row["low"] < 0.05 < row["high"]
+    assert table.loc[("cka", "power", "50% shared"), "value"] > 0.95
+
+
+def test_the_broken_measure_alone_is_flagged_and_its_name_stays_text(table, out):
+    assert set(table.dropna(subset="flag").index.get_level_values("measure")) == {"'=<b>"}
+    page = (out / "measures.html").read_text("utf-8")
+    assert "Flagged: =&lt;b&gt;" in page
+    assert "<b>" not in page
+
+
+def test_peterson_and_barney_are_as_published():
+    """33 men, 28 women and 15 children; the men's mean F1 runs from 270 Hz in heed to 730 Hz in hod."""
+    groups = read_speakers()["Peterson & Barney 1952"]
+    assert [own.shape for own in groups.values()] == [(33, 10, 3), (28, 10, 3), (15, 10, 3)]
+    f1 = groups["men"][..., 0].mean(axis=0)
+    np.testing.assert_allclose([f1.min(), f1.max()], rsajax.speech.bark(np.array([270, 730])), atol=0.12)
+
+
+@pytest.mark.parametrize(
+    ("body", "remedy"),
+    [("numpy.corrcoef(x, y)[0, 1]", "use jax.numpy"), ("x.sum(0)", "must return a scalar")],
+)
+def test_a_faulty_function_is_refused_before_any_work(tmp_path, monkeypatch, body, remedy):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rsajax.cli._runtime._cache_compilations", lambda: None)
+    (tmp_path / f"faulty{len(body)}.py").write_text(f"import numpy\ndef f(x, y): return {body}")
+    outcome = CliRunner().invoke(main, ["benchmark", "--measure", f"faulty{len(body)}:f", "--out", "out"])
+    assert (outcome.exit_code, (tmp_path / "out").exists()) == (2, False)
+    assert remedy in outcome.stderr

@@ -1,0 +1,177 @@
+"""Whole studies, on synthetic files: what they write, what they redo, and what `verify` catches."""
+
+import json
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from rsajax import study
+from rsajax.cli._main import main
+from rsajax.data._files import checksum
+from rsajax.study._file import parse
+from tests.study.planted import World
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+TEXT = """
+title = "<b>&"
+measures = ["rsa"]
+sizes = [5]
+subsets = 200
+draws = 4
+analyses = ["composition", "count", "layers", "merging", "admission"]
+reference = "reference.csv"
+[systems]
+"a_%" = "deep.npy"
+"=1+1" = "weak.npy"
+control = "control.npy"
+[roles]
+"=1+1" = "baseline"
+control = "untrained"
+"""
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    root, world = tmp_path_factory.mktemp("é study"), World()
+    world.names[:2] = "<b>", "$x_$"
+    pd.DataFrame(world.reference.values, world.names[world.codes], ["p", "q"]).to_csv(
+        root / "reference.csv", index_label="label"
+    )
+    np.save(root / "deep.npy", [world.values(world.blurred(amount)) for amount in (0.2, 0, 0.1)])
+    np.save(root / "weak.npy", world.values(world.blurred(1.5)))
+    np.save(root / "control.npy", world.values(world.blurred(9)))
+    (root / "study.toml").write_text(TEXT)
+    return root, study.run(root / "study.toml", root / "out")
+
+
+@pytest.fixture
+def copy(made, tmp_path):
+    return Path(shutil.copytree(made[0], tmp_path / "copy"))
+
+
+def test_a_clear_lead_holds_and_text_stays_text(made):
+    root, done = made
+    assert done.verdicts[0].startswith("The gap holds under these choices. By rsa, a_% leads =1+1 by")
+    page = (root / "out/report.html").read_text("utf-8")
+    assert "<b>" not in page
+    assert "&lt;b&gt;&nbsp;(12)" in page
+    assert "its tokens have no durations" in page
+    assert not re.search('(src|href)="(?!data:)', page)
+    assert "'=1+1" in (root / "out/tables/verdicts.csv").read_text("utf-8")
+    assert r"\newcommand{\rsaGapLeader}{a\_\%}" in (root / "out/values.tex").read_text("utf-8")
+    assert (root / "out/figures/displacements.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_percentages_follow_from_the_scores(made):
+    tables = made[1].tables
+    scores = tables["measures"].query("draw == 0").set_index("system")["score"]
+    effects = tables["effects"].set_index(["choice", "quantity"])
+    expected = 100 * (scores["a_%"] - scores["=1+1"]) / (1 - scores["control"])
+    assert effects.loc[("gap", "percent"), "estimate"] == pytest.approx(expected)
+    assert effects.loc[("gap", "percent"), "low"] < expected < effects.loc[("gap", "percent"), "high"]
+
+
+def test_only_what_changed_is_redone_and_no_other_number_moves(made, copy):
+    text = TEXT.replace('"admission"]', '"admission", "precision"]\ndepth = 1')
+    (copy / "study.toml").write_text(text)
+    done = study.run(copy / "study.toml", copy / "out")
+    assert done.computed == 2
+    for name in ("composition", "count", "samples", "measures"):
+        pd.testing.assert_frame_equal(done.tables[name], made[1].tables[name], check_exact=True)
+    assert set(done.tables["layers"]["option"]) == {"depth 1", "held out"}
+    np.save(copy / "weak.npy", np.load(copy / "weak.npy")[::-1])
+    (copy / "study.toml").write_text(TEXT.replace('"composition", "count", ', ""))
+    assert study.run(copy / "study.toml", copy / "out").cached == 0
+    assert not (copy / "out/tables/composition.csv").exists()
+    assert study.verify(copy / "out").faults == []
+
+
+def _edit(out, change):
+    manifest = json.loads((out / "study.json").read_text("utf-8"))
+    change(manifest)
+    (out / "study.json").write_text(json.dumps(manifest))
+
+
+def _forge(out, name):
+    """Change a table, and its checksum to match."""
+    table = pd.read_parquet(path := out / f"tables/{name}.parquet")
+    column = table.select_dtypes(float).columns[0]
+    table.assign(**{column: table[column] * 1.01}).to_parquet(path)
+    _edit(out, lambda own: own["files"].update({f"tables/{name}.parquet": checksum(path)}))
+
+
+FAULTS = {
+    "report.html has changed": lambda out: (out / "report.html").write_text("all is well"),
+    "count.parquet cannot be checked": lambda out: (out / "tables/count.parquet").unlink(),
+    "effects.parquet does not follow": lambda out: _forge(out, "effects"),
+    "rankings.parquet does not follow": lambda out: _forge(out, "measures"),
+    "2 values have the name": lambda out: _edit(out, lambda own: own["values"].append(own["values"][0])),
+    "but is recomputed as": lambda out: _edit(out, lambda own: own["values"][0].update(value=0.5)),
+    "bound to another file": lambda out: _edit(
+        out, lambda own: own["values"][0].update(file="tables/count.parquet")
+    ),
+    "is not in the manifest": lambda out: _edit(out, lambda own: own["files"].pop("tables/count.csv")),
+    "could not be checked": lambda out: _edit(out, lambda own: own.pop("settings")),
+    "never finished": lambda out: _edit(out, lambda own: own.pop("files")),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_verify_fails(copy, fault):
+    FAULTS[fault](copy / "out")
+    assert fault in "\n".join(study.verify(copy / "out").faults)
+
+
+def test_verify_checks_the_inputs_unless_told_not_to(made):
+    root, runner = made[0], CliRunner()
+    assert runner.invoke(main, ["verify", str(root / "out")]).exit_code == 0
+    (root / "weak.npy").rename(root / "moved")
+    try:
+        failed, passed = (
+            runner.invoke(main, ["verify", str(root / "out"), *flag]) for flag in ([], ["--no-inputs"])
+        )
+    finally:
+        (root / "moved").rename(root / "weak.npy")
+    assert (failed.exit_code, passed.exit_code) == (1, 0)
+    assert "weak.npy cannot be checked" in failed.output
+    assert "but not the inputs" in passed.output
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("subsets =", "subset =", "did you mean 'subsets'"),
+        ('"composition"', '"compositon"', "did you mean 'composition'"),
+        ('["rsa"]', '["RSA"]', "did you mean 'rsa'"),
+        ('["rsa"]', '["rsa:distance=mahalanobis"]', "use a sweep"),
+        ("[5]", "5", "sizes must be a list in square brackets, each item a whole number"),
+        ("draws = 4", 'gap = ["trained", "contrl"]', "did you mean 'control'"),
+        ("draws = 4", "durations = [50]", "in seconds"),
+        ("draws = 4", "threshold = 95", "such as 0.95"),
+        ("draws = 4", "max_tokens = 5", "applies only to corpora"),
+        ('"untrained"', '"untrained"\nseed = 1', "move seed above"),
+        ("deep.npy", "lost.npy", "lost.npy: No such file"),
+        ("draws = 4", "draws = ", "line 6"),
+    ],
+)
+def test_a_mistake_is_caught_before_any_work(made, old, new, message):
+    (made[0] / "wrong.toml").write_text(TEXT.replace(old, new))
+    with pytest.raises(ValueError, match=f"wrong.toml: .*{message}"):
+        study.run(made[0] / "wrong.toml", made[0] / "never")
+    assert not (made[0] / "never").exists()
+
+
+def test_every_key_is_documented_and_the_experiments_parse():
+    root = Path(__file__).parents[2]
+    page = (root / "docs/study-file.md").read_text("utf-8")
+    assert [key for key in vars(parse(TEXT)) if not re.search(rf"`\[?{key}\]?`", page)] == []
+    for text in (path.read_text("utf-8") for path in root.glob("experiments/**/*.toml")):
+        assert vars(parse(text)).items() >= tomllib.loads(text).items()
+    fleurs = parse((root / "experiments/fleurs.toml").read_text("utf-8"))
+    assert (len(fleurs.languages), len(fleurs.models) + 1 + 9) == (15, 27)

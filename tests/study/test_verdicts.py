@@ -1,0 +1,79 @@
+"""What is derived across languages, from made-up scores whose answers can be read off."""
+
+import pandas as pd
+import pytest
+
+from rsajax.study import _agreement, _effects, _verdicts
+from rsajax.study._findings import Findings
+
+LANGUAGES = {"x": 0.0, "y": 0.1, "z": 0.101}
+DEFAULT = {"a": 0.8, "b": 0.7, "c": 0.3}
+
+
+def scores(option, values, measure="rsa", levels=LANGUAGES, **more):
+    rows = [
+        (language, system, own + level)
+        for language, level in levels.items()
+        for system, own in values.items()
+    ]
+    return pd.DataFrame(rows, columns=["language", "system", "score"]).assign(
+        option=option, measure=measure, draw=0, **more
+    )
+
+
+@pytest.fixture
+def findings():
+    tables = {
+        "measures": scores("rsa", DEFAULT),
+        "anchors": pd.DataFrame({"language": list(LANGUAGES), "measure": "rsa", "interval": 0.5}),
+        "precision": scores("float32", {name: own + 0.1 for name, own in DEFAULT.items()}),
+        "layers": pd.concat([scores("held out", DEFAULT), scores("depth 0.5", DEFAULT | {"a": 0.5})]),
+        "samples": pd.concat(
+            scores("", DEFAULT, levels=LANGUAGES | {"y": 0.1 + 0.01 * (k < 3)}, sample=k) for k in range(10)
+        ),
+    }
+    settings = {
+        "gap": ["a", "b"],
+        "roles": dict.fromkeys(DEFAULT, "trained"),
+        "measure": "rsa",
+        "headline": 5,
+    }
+    return Findings(tables, settings | {"threshold": 0.95, "seed": 0})
+
+
+def test_a_common_shift_is_no_displacement(findings):
+    table = _effects.effects(findings, _effects.displacements(findings)).set_index(["choice", "quantity"])[
+        "estimate"
+    ]
+    assert table["precision"].to_dict() == pytest.approx(
+        {"displacement": 0, "shift": 0.1, "percent": 0, "shift_percent": 20}
+    )
+    assert table["layers"].to_dict() == pytest.approx(
+        {"displacement": 0.15, "shift": -0.05, "percent": 30, "shift_percent": -10}
+    )
+    assert _effects.specifications(findings).query("flips")["option"].tolist() == ["depth 0.5"]
+
+
+def test_verdicts_on_systems_and_on_languages(findings):
+    table = _verdicts.verdicts(findings).set_index(["leader", "other"])
+    assert table.loc[("a", "b"), ["choices", "subsets", "weakest_choice", "verdict"]].tolist() == [
+        0.75,
+        1,
+        "layers",
+        "depends on the choices",
+    ]
+    assert table["verdict"].tolist()[1:] == ["holds", "holds"]
+    table = _verdicts.language_verdicts(findings).set_index(["leader", "other"])
+    assert table.loc[("z", "y"), ["subsets", "verdict"]].tolist() == [0.7, "depends on the subsets"]
+    assert table.loc[("y", "x"), "verdict"] == "holds"
+
+
+def test_agreement(findings):
+    table = _agreement.agreement(findings).set_index(["ranked", "across"])
+    assert table.loc[("all systems", "layers")].tolist() == pytest.approx([0.75, 0.5])
+    assert table.loc[("languages", "subsets"), "mean"] == pytest.approx(1 - 0.5 * 21 / 45)
+
+
+def test_no_correlation_unless_both_terms_vary(findings):
+    findings.tables["admission"] = scores("50 ms", DEFAULT, moved=[0.1] * 3 + [0.2] * 3 + [0.4] * 3)
+    assert _agreement.diagnostic(findings)[["r", "p"]].isna().all(axis=None)

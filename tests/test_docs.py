@@ -1,0 +1,97 @@
+"""Every example in the docs runs, among synthetic files and tiny checkpoints of the names that they use."""
+
+import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.io import savemat
+from scipy.spatial.distance import cdist
+
+import rsajax
+from experiments.vision import sprites
+from rsajax.cli._main import main
+from rsajax.speech._synthetic import speak
+from rsajax.study._file import parse
+from tests.encoders import tiny
+from tests.vision import tiny as tiny_vision
+
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("quick_compiles")]
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "experiments/README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)
+PARSED_ONLY = "align", "benchmark", "demo"  # they download or take minutes, and have tests of their own
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("examples"), np.random.default_rng(0)
+    speak("English", root / "corpus")
+    rsajax.speech.collect_tokens(root / "corpus", root / "store")
+    rsajax.extract(root / "store", rsajax.load_encoder("logmel"))
+    tiny.save(root / "facebook/wav2vec2-base-960h")
+    tiny_vision.save(root / "facebook/dinov2-small", "dinov2")
+    sprites.write(root / "sprites", sprites.sample(6, 2, seed=0))
+    np.save(root / "layers.npy", rng.normal(size=(2, 10, 4)))
+    words = pd.Index(list("abcdefghij"), name="word")
+    for name in ("flat", "reference"):
+        pd.DataFrame(rng.normal(size=(10, 2)), words, ["p", "q"]).to_csv(root / f"{name}.csv")
+    vowels = ["ae", "ah", "iy", "uw"]
+    pd.DataFrame(rng.normal(size=(4, 2)), vowels, ["p", "q"]).to_csv(root / "model.csv", index_label="vowel")
+    rows = [f"m0{k}{vowel} 300 120 {f1} {f1 * 3 - k}" for k in (1, 2) for f1, vowel in enumerate(vowels, 300)]
+    (root / "vowdata.dat").write_text("\n".join(rows))
+    for name in ("models", "brains"):
+        savemat(
+            root / f"{name}.mat", {f"r{k}": cdist(x, x) for k, x in enumerate(rng.normal(size=(3, 48, 2)))}
+        )
+    return root
+
+
+def run_commands(text):
+    for line in text.splitlines():
+        if line.startswith("rsajax "):
+            name, *arguments = shlex.split(line, comments=True)[1:]
+            if name in PARSED_ONLY:
+                main.commands[name].make_context(name, arguments, click.Context(main))
+            else:
+                outcome = CliRunner().invoke(main, [name, *arguments], catch_exceptions=False)
+                assert outcome.exit_code == 0, f"{line}\n{outcome.output}"
+
+
+@pytest.mark.parametrize(
+    "page", [own for own in PAGES if "```" in own.read_text("utf-8")], ids=lambda own: own.stem
+)
+def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
+    def brief(text):
+        study = parse(text)
+        return replace(study, measures=study.measures[:1], analyses=["layers"], draws=0)
+
+    monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
+    monkeypatch.setattr("rsajax.cli._runtime._cache_compilations", lambda: None)
+    monkeypatch.setattr("rsajax.study._run.parse", brief)
+    names = {}
+    for number, (language, text) in enumerate(BLOCK.findall(page.read_text("utf-8"))):
+        assert language in ("python", "sh", "toml", "text", "bibtex")
+        if language == "python":
+            exec(text, names)
+        elif language == "toml":
+            Path("example.toml").write_text(text, "utf-8")
+            run_commands(f"rsajax study example.toml --out example-{number}")
+        elif language == "sh":
+            run_commands(text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda own: own.stem)
+def test_the_links_of_a_page_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-").lower() for own in headings]

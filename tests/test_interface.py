@@ -1,0 +1,73 @@
+"""The public signatures and flags, which programs rely on. Run this module to write interface.txt again.
+
+A line there may gain an option, but once released it may lose or change nothing.
+"""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import click
+
+import rsajax
+from rsajax.cli._main import main
+from rsajax.data._image_tokens import CollectedImages
+from rsajax.encoders._encoder import Encoder, Frames
+from rsajax.encoders._extract import Extracted
+from rsajax.inference._ceiling import NoiseCeiling
+from rsajax.inference._permutation import PermutationTest
+from rsajax.speech._aligner import Aligned
+from rsajax.speech._collect import Collected
+from rsajax.study._run import Studied
+from rsajax.study._verify import Verified
+
+PINNED = Path(__file__).with_name("interface.txt")
+# Callers get these, and do not make them.
+RETURNED = [Aligned, Collected, CollectedImages, Encoder, Extracted, Frames, NoiseCeiling, PermutationTest]
+RETURNED += [rsajax.Result, Studied, Verified]
+
+
+def signature(function):
+    own = inspect.signature(function)
+    parameters = [
+        item.replace(annotation=item.empty) for item in own.parameters.values() if item.name != "self"
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def members(title, kind):
+    fields = [own.name for own in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    inherited = dir(tuple) + dir(ValueError)
+    for name in sorted({*dir(kind), *fields, *inspect.get_annotations(kind)} - set(inherited)):
+        if not name.startswith("_"):
+            member = getattr(kind, name, None)
+            yield f"{title}.{name}{signature(member) if inspect.isfunction(member) else ''}"
+
+
+def names():
+    for module in (rsajax, rsajax.speech, rsajax.study):
+        for name in sorted(module.__all__):
+            item, title = getattr(module, name), f"{module.__name__}.{name}"
+            made = callable(item) and item not in (*RETURNED, rsajax.study.Unsupported)
+            yield title + (signature(item) if made else "")
+            yield from members(title, item) if made and inspect.isclass(item) else ()
+    for kind in RETURNED:
+        yield from members(kind.__name__, kind)
+
+
+def flags():
+    for name, command in {"": main, **dict(sorted(main.commands.items()))}.items():
+        for own in command.params:
+            default = own.default if isinstance(own.default, str | int | float) else None
+            words = ["rsajax", name, "/".join(own.opts + own.secondary_opts)]
+            words += ["|".join(own.type.choices)] if isinstance(own.type, click.Choice) else []
+            words += ["required"] * own.required + ["repeats"] * (own.multiple or own.nargs < 0)
+            yield " ".join(filter(None, [*words, f"= {default}" if default else ""]))
+
+
+def test_the_interface_is_as_pinned():
+    assert [*names(), *flags()] == PINNED.read_text("utf-8").splitlines()
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join([*names(), *flags(), ""]), "utf-8")

@@ -1,0 +1,104 @@
+"""What an earlier release stored still opens, whole, and gives the same numbers. All of it is synthetic.
+
+Each archive in stored/ is of one format version, and never changes. For a new one:
+
+    python -m tests.test_stored tests/stored/version-N.zip
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import rsajax
+from tests.corpora import make_corpus
+
+ARCHIVES = sorted(Path(__file__).with_name("stored").glob("version-*.zip"))
+
+
+def write(root):
+    rsajax.speech.collect_tokens(make_corpus(root.parent / "corpus", 5), root / "store")
+    for name in ("logmel", "mfcc"):
+        rsajax.extract(root / "store", rsajax.load_encoder(name))
+    (pictures := root.parent / "pictures").mkdir()
+    for shade in range(4):
+        Image.new("L", (4, 4), 9 * shade**2).save(pictures / f"{shade}.png")
+    (pictures / "table.csv").write_text("image,shade\n" + "".join(f"{k}.png,{k * k}\n" for k in range(4)))
+    rsajax.collect_images(pictures, root / "images", table=pictures / "table.csv")
+    rsajax.extract(root / "images", rsajax.load_encoder("pixels-2"))
+    store = rsajax.Store(root / "store")
+    options = {"sizes": [4], "subsets": 6, "inventories": {"three": ["IY1", "AA1", "UW1"]}, "permutations": 9}
+    for name, keep in {"scores": True, "summaries": False}.items():
+        sides = store.systems(), store.reference()
+        rsajax.sweep(*sides, **options, resample=rsajax.Bootstrap(4), keep=keep, out=root / name)
+    study = {"stores": [root / "store"], "measures": ["rsa"], "sizes": [4], "analyses": ["composition"]}
+    rsajax.study.run(study | {"draws": 3}, root / "study")
+    shutil.rmtree(root / "study/cache")
+
+
+def read(root):
+    """Tables by name."""
+    tables = {}
+    for name in ("store", "images"):
+        store = rsajax.Store(root / name)
+        tables[f"{name} tokens"] = store.tokens
+        for system, tokens in (store.systems() | {"reference": store.reference()}).items():
+            tables[f"{name} {system}"] = pd.DataFrame({"sum": np.sum(tokens.values, -1, float).ravel()})
+    for name in ("scores", "summaries"):
+        result = rsajax.load_result(root / name)
+        tables |= {f"{name} {own}": getattr(result, own)() for own in ("summary", "scores", "ranking")}
+        tables |= {f"{name} {own}": getattr(result, own)("logmel") for own in ("gaps", "effects", "extremes")}
+        tables[f"{name} subsets"] = pd.DataFrame(result.subsets(4))
+    tables["frame"] = rsajax.load_result(root / "scores").to_frame()
+    return {
+        name: json.loads(own.to_json(orient="columns", double_precision=12)) for name, own in tables.items()
+    }
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
+def test_an_earlier_format_opens_whole(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
+    found = read(tmp_path)
+    for name, columns in json.loads((tmp_path / "expected.json").read_text("utf-8")).items():
+        expected = pd.DataFrame(columns)
+        pd.testing.assert_frame_equal(
+            pd.DataFrame(found[name])[list(expected)], expected, rtol=1e-9, atol=1e-9
+        )
+    assert rsajax.study.verify(tmp_path / "study", inputs=False).faults == []
+
+
+def test_todays_formats_are_kept():
+    from rsajax.data import _store
+    from rsajax.engine import _saved
+    from rsajax.study import _outputs
+
+    assert ARCHIVES[-1].stem == f"version-{max(own.VERSION for own in (_store, _saved, _outputs))}"
+
+
+@pytest.mark.parametrize(
+    ("manifest", "opener"),
+    [
+        ("store/store.json", rsajax.Store),
+        ("scores/result.json", rsajax.load_result),
+        ("study/study.json", rsajax.study.verify),
+    ],
+)
+def test_a_newer_format_is_refused(manifest, opener, tmp_path):
+    shutil.unpack_archive(ARCHIVES[-1], tmp_path)
+    path = tmp_path / manifest
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | {"version": 99}))
+    with pytest.raises(ValueError, match="upgrade rsajax"):
+        opener(path.parent)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        write(root := Path(scratch, "stored"))
+        (root / "expected.json").write_text(json.dumps(read(root)), "utf-8")
+        shutil.make_archive(sys.argv[1].removesuffix(".zip"), "zip", root)
