@@ -39,7 +39,7 @@ def members(title, kind):
     fields = [own.name for own in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     inherited = dir(tuple) + dir(ValueError)
     for name in sorted({*dir(kind), *fields, *inspect.get_annotations(kind)} - set(inherited)):
-        if not name.startswith("_"):
+        if not name.startswith(("_", "tree_")):
             member = getattr(kind, name, None)
             yield f"{title}.{name}{signature(member) if inspect.isfunction(member) else ''}"
 

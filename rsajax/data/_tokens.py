@@ -17,13 +17,18 @@ class Tokens:
     `clusters` its speaker or recording. `layers` numbers a leading axis that does not count from 0.
     """
 
+    values: Any
+    labels: np.ndarray
+    clusters: np.ndarray | None
+    layers: list[Any] | None
+
     def __init__(self, values: Any, labels: Any, clusters: Any = None, *, layers: Any = None) -> None:
         self.labels = as_labels(labels, "the tokens' labels")
         self.clusters = None if clusters is None else as_labels(clusters, "the tokens' clusters")
         if self.clusters is not None and len(self.clusters) != len(self.labels):
             raise ValueError(f"there are {len(self.labels)} labels but {len(self.clusters)} clusters")
         if isinstance(values, Mapping):
-            self.values: Any = {name: self._checked(layer, (2,)) for name, layer in values.items()}
+            self.values = {name: self._checked(layer, (2,)) for name, layer in values.items()}
         else:
             self.values = self._checked(values, (2, 3))
         self.layers = None if layers is None else np.ravel(layers).tolist()

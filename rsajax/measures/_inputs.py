@@ -12,7 +12,7 @@ from rsajax.measures._checks import check_option, quote
 from rsajax.measures._geometry import Distances, Geometry, Points
 from rsajax.measures._labels import as_labels, rows_of
 from rsajax.measures._pairs import condition_count, pair_count, pairs
-from rsajax.measures._precision import is_traced
+from rsajax.measures._precision import is_traced, unseen
 
 NAN_POLICIES = ("raise", "propagate", "omit")
 REFUSE = "refuse"  # as "raise", where the caller has no nan_policy to set
@@ -28,6 +28,10 @@ class RDM:
     Pass `condensed` for condensed rows that are as many as their pairs, and so look square.
     CKA and Procrustes read the values as Euclidean distances, or as their squares if `squared`.
     """
+
+    distances: Any
+    labels: tuple[Any, ...] | None
+    squared: bool
 
     def __init__(
         self,
@@ -110,7 +114,7 @@ def as_numbers(value: Any, name: str) -> Any:
             array = np.where(value.isna(), np.nan, array)
         if array.dtype.kind in "cUSmM":
             raise TypeError(f"its type is {array.dtype}")
-        return array.astype(np.float64, copy=False)
+        return unseen(array.astype(np.float64, copy=False))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
 

@@ -21,13 +21,18 @@ def float64() -> Iterator[None]:
         yield
 
 
+def unseen(value: Any) -> Any:
+    """A new view of a NumPy array. JAX remembers the float32 copy of one that a `jit` has closed over."""
+    return value.view() if isinstance(value, np.ndarray) else value
+
+
 def follow_tracers(tree: Any) -> Any:
     """Cast all but masks to the float type that JAX has chosen for the traced leaves, float32 at least."""
     traced = [leaf for leaf in jax.tree.leaves(tree) if is_traced(leaf) and not leaf.weak_type]
     floats = [leaf.dtype for leaf in traced if jnp.issubdtype(leaf.dtype, jnp.floating)]
     dtype = jnp.float64 if np.float64 in (floats or [jnp.result_type(float)]) else jnp.float32
     return jax.tree.map(
-        lambda leaf: jnp.asarray(leaf, bool if jnp.result_type(leaf).kind == "b" else dtype), tree
+        lambda leaf: jnp.asarray(unseen(leaf), bool if jnp.result_type(leaf).kind == "b" else dtype), tree
     )
 
 

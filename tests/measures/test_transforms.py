@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import rsajax
 from tests.definitions import assert_close
@@ -136,3 +137,16 @@ def test_the_training_example():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/train_with_cka.py"))
     assert example["before"] < 0.3
     assert example["after"] > 0.95
+
+
+def test_arrays_that_a_callers_jit_closed_over_are_still_scored_in_float64(rng):
+    x, y = rng.normal(size=(2, 6, 3))
+    measure = rsajax.RSA(distance="mahalanobis", statistic="pearson", precision=np.diag(rng.uniform(1, 2, 3)))
+    expected = (
+        rsajax.rdm(x.copy()),
+        np.corrcoef([pdist(own, "mahalanobis", VI=measure.precision) for own in (x, y)])[0, 1],
+    )
+    step = jax.jit(lambda scale: measure(scale * x, y) + (scale * y).sum())
+    step(2.0)
+    np.testing.assert_array_equal(rsajax.rdm(x), expected[0])
+    assert measure(x, y) == pytest.approx(expected[1], abs=1e-13)

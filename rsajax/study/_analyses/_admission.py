@@ -9,7 +9,7 @@ from rsajax.study._comparison import Comparison
 from rsajax.study._scoring import standardized
 
 
-def admission(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores without the tokens shorter than each threshold: option, measure, draw, system and score.
 
     `kept` is the share of tokens left, and `moved` the RMS move of the standardised reference. A threshold

@@ -9,7 +9,7 @@ from rsajax.study._bench import Pooled, Unsupported
 from rsajax.study._comparison import Comparison
 
 
-def aggregation(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under the three other pairs of aggregates: option, measure, draw, system and score."""
     c = comparison._bench
     if c.resampler is None:

@@ -20,7 +20,7 @@ def confirmed_difference(seen: np.ndarray, other: np.ndarray) -> float:
     return float((2 * rankdata(seen[known]) - count - 1) @ other[known] * 2 / (count * (count - 1)))
 
 
-def composition(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """For each size and draw, the gap over subsets: exact, subsets, mean, std, q025, q975 and wins.
 
     displacement: the mean absolute difference between two subsets' gaps.

@@ -28,7 +28,7 @@ def _variants(measure: Measure) -> dict[str, Measure]:
     return {"as declared": measure}
 
 
-def conventions(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under distance × statistic, or rank, × scale × standardising, as `measures` lists them.
 
     A rank that the categories are too few for is passed over.

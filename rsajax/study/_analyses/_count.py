@@ -6,7 +6,7 @@ import pandas as pd
 from rsajax.study._comparison import Comparison
 
 
-def count(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """By measure, size and draw, the means over subsets of the gap and of the systems' scores.
 
     The largest size is the full inventory. Only the headline measure has draws.

@@ -10,7 +10,7 @@ from rsajax.study._bench import SPLITS, Unsupported
 from rsajax.study._comparison import Comparison
 
 
-def layer_scores(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """Every layer's score: system, layer, depth, draw and score; and inflation, which is its system's.
 
     The inflation is what the best layer of one half of the tokens gains over the other half's choice.
@@ -50,13 +50,13 @@ def best_layers(scores: pd.DataFrame) -> pd.DataFrame:
     return observed.loc[observed["score"].fillna(-np.inf).groupby(observed["system"], sort=False).idxmax()]
 
 
-def layers(comparison: Comparison, draws: int = 0, *, scores: pd.DataFrame | None = None) -> pd.DataFrame:
+def layers(comparison: Comparison, *, draws: int = 0, scores: pd.DataFrame | None = None) -> pd.DataFrame:
     """The scores at a matched relative depth, and at the best layer less its inflation ("held out").
 
     Pass `scores` if `layer_scores` is at hand.
     """
     c = comparison._bench
-    scores = layer_scores(comparison, draws) if scores is None else scores
+    scores = layer_scores(comparison, draws=draws) if scores is None else scores
     if not (scores["depth"] > 0).any():
         raise Unsupported("no system has layers to choose from")
     observed, keys = scores[scores["draw"] == 0], ["system", "layer"]

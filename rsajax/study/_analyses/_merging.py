@@ -57,7 +57,7 @@ def _declared(c: Bench) -> dict[str, Groups]:
     return found
 
 
-def merging(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under each declared grouping: option, measure, draw, system, score and categories."""
     c = comparison._bench
     tables = [

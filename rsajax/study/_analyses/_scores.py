@@ -13,7 +13,7 @@ CEILING_WIDTH, CEILING_OFFSET = 16, 1000
 MOST_DRAWN = 60  # categories whose distances are worth showing
 
 
-def measures(comparison: Comparison, draws: int = 0) -> pd.DataFrame:
+def measures(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """Each system's score under each measure, on the full inventory: option, measure, draw, system, score."""
     c = comparison._bench
     return pd.concat(
