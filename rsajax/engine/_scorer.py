@@ -21,6 +21,7 @@ from rsajax.measures._precision import float64
 CHUNK_BLOCKS = 32  # for each device: enough work to hide a dispatch, little enough to share out
 CHUNK_SCORES = 2**22
 BY_BLOCK, BY_SUBSET, WHOLE = PartitionSpec("subsets"), PartitionSpec(None, None, "subsets"), PartitionSpec()
+Score = Callable[[np.ndarray], np.ndarray]  # rows [subsets, size] to scores [draws, layers, subsets]
 
 
 @cache
@@ -70,47 +71,48 @@ class Scorer:
         if blocks >= 2 * worker_count() and on_cpu():
             most = even_step(-(-blocks // worker_count()), most)  # so that no core is left idle
         self.length = self._block * self._devices * even_step(-(-blocks // self._devices), most)
-        if self._undefined:
-            return
-        if self._kernel.on_host:
-            draws = [
-                jax.tree.map(lambda leaf, k=k: np.asarray(leaf)[k], (layers, references))
-                for k in range(self._batch[0])
-            ]
-            self._inputs: Any = (
-                measure,
-                [self._kernel.prepare(*draw) for draw in draws],
-                [own for _, own in draws],
-            )
-            return
-        place = NamedSharding(_mesh(), WHOLE) if self._devices > 1 else None
-        with float64():
-            self._inputs = jax.device_put(
-                (measure, _core.prepare(self._kernel, layers, references), references), place
+        if not self._undefined:
+            self._score = (self._on_host if self._kernel.on_host else self._on_devices)(
+                measure, layers, references
             )
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         if self._undefined:
             return np.broadcast_to(np.nan, (*self._batch, len(rows)))
-        if self._kernel.on_host:
-            return self._on_host(rows.astype(np.int32))
-        unit = self._block * self._devices
-        padded = np.pad(
-            rows.astype(np.int32), ((0, max(self.length - len(rows), -len(rows) % unit)), (0, 0)), "edge"
-        )
-        score = _compiled(_score_sharded if self._devices > 1 else _core.score_blocks)
-        with float64(), jax.default_matmul_precision("highest"):
-            scores = score(self._kernel, *self._inputs, padded.reshape(-1, self._block, rows.shape[1]))
-            return np.asarray(scores)[..., : len(rows)]
+        return self._score(rows.astype(np.int32))
 
-    def _on_host(self, rows: np.ndarray) -> np.ndarray:
-        measure, prepared, references = self._inputs
-        scores = np.empty((*self._batch, len(rows)))
-        for start in range(0, len(rows), self._block):
-            span = slice(start, start + self._block)
-            block = np.pad(rows[span], ((0, self._block - len(rows[span])), (0, 0)), "edge")
-            for draw, own in enumerate(zip(prepared, references, strict=True)):
-                scores[draw, :, span] = self._kernel.score(measure, *own, block.T)[:, : len(rows[span])]
-        distinct = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=1), axis=1), axis=1)
-        scores[..., distinct < measure.min_conditions] = np.nan
-        return scores
+    def _on_devices(self, measure: Measure, layers: Geometry, references: Geometry) -> Score:
+        place = NamedSharding(_mesh(), WHOLE) if self._devices > 1 else None
+        with float64():
+            prepared = _core.prepare(self._kernel, layers, references)
+            inputs = jax.device_put((measure, prepared, references), place)
+        compiled = _compiled(_score_sharded if self._devices > 1 else _core.score_blocks)
+        kernel, block, length, unit = self._kernel, self._block, self.length, self._block * self._devices
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            padded = np.pad(rows, ((0, max(length - len(rows), -len(rows) % unit)), (0, 0)), "edge")
+            with float64(), jax.default_matmul_precision("highest"):
+                scores = compiled(kernel, *inputs, padded.reshape(-1, block, rows.shape[1]))
+                return np.asarray(scores)[..., : len(rows)]
+
+        return score
+
+    def _on_host(self, measure: Measure, layers: Geometry, references: Geometry) -> Score:
+        kernel, block, batch = self._kernel, self._block, self._batch
+        draws = [
+            jax.tree.map(lambda leaf, k=k: np.asarray(leaf)[k], (layers, references)) for k in range(batch[0])
+        ]
+        inputs = [(kernel.prepare(own, reference), reference) for own, reference in draws]
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            scores = np.empty((*batch, len(rows)))
+            for start in range(0, len(rows), block):
+                span = slice(start, start + block)
+                padded = np.pad(rows[span], ((0, block - len(rows[span])), (0, 0)), "edge")
+                for draw, own in enumerate(inputs):
+                    scores[draw, :, span] = kernel.score(measure, *own, padded.T)[:, : len(rows[span])]
+            distinct = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=1), axis=1), axis=1)
+            scores[..., distinct < measure.min_conditions] = np.nan
+            return scores
+
+        return score

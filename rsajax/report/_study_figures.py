@@ -31,6 +31,16 @@ def _panels(count: int, columns: int, width: float, height: float, **shared: Any
     return figure, grid[:count]
 
 
+def _one_legend(figure: Any, grid: list[Any]) -> None:
+    entries = {
+        label: handle
+        for axes in grid
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    columns = min(len(entries), 2 * len(grid) + 1)
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
+
+
 def displacements(tables: Tables, settings: Settings) -> Any:
     """The paper's Figure 1; without anchors, in the measure's own units."""
     effects = tables["effects"]
@@ -133,18 +143,7 @@ def layers(tables: Tables, settings: Settings) -> Any:
                 label=f"probe for the {target}",
             )
         axes.set_title(fill(name, 30))
-    entries = {
-        label: handle
-        for axes in grid
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(
-        entries.values(),
-        entries,
-        loc="outside upper center",
-        ncols=min(len(entries), 2 * len(grid) + 1),
-        frameon=False,
-    )
+    _one_legend(figure, grid)
     figure.supxlabel("relative depth", size=9)
     figure.supylabel("score", size=9)
     return figure
@@ -175,18 +174,7 @@ def distribution(tables: Tables, settings: Settings) -> Any:
             axes.axvline(gap, c="black", lw=1.2, label="all categories")
         axes.axvline(0, c="0.4", lw=0.8, ls=":", label="no gap")
         axes.set(title=language if len(gaps) > 1 else "", yticks=[])
-    entries = {
-        label: handle
-        for axes in grid
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(
-        entries.values(),
-        entries,
-        loc="outside upper center",
-        ncols=min(len(entries), 2 * len(grid) + 1),
-        frameon=False,
-    )
+    _one_legend(figure, grid)
     figure.supxlabel(f"gap in {settings['measure']}", size=9)
     figure.supylabel("share of subsets", size=9)
     return figure
