@@ -110,7 +110,7 @@ class _Category:
                 f"{len(categories) - len(lone)}; give more tokens, or clusters that cross the categories"
             )
         if len(lone):
-            warnings.warn(f"{quote(lone)} lie in one fold each, so no probe can learn them", stacklevel=3)
+            warnings.warn(f"no probe can learn {quote(lone)}, whose tokens lie in one fold", stacklevel=3)
         even = counts.sum(axis=1, keepdims=True) / np.count_nonzero(counts, axis=1, keepdims=True)
         self.weights = training * even / np.maximum(counts, 1)[:, self._codes]
         self.offsets, self.baseline = np.where(counts > 0, 0, UNLEARNABLE), 1 / len(categories)

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -168,6 +169,16 @@ def _design(study: Study, base: Path, inputs: Inputs) -> Design:
     )
 
 
+@contextmanager
+def _warning_once(prefix: str) -> Iterator[None]:
+    """Each system would repeat a warning about the tokens, and none would name the language."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for category, message in dict.fromkeys((own.category, str(own.message)) for own in caught):
+        warnings.warn(prefix + message, category, stacklevel=5)
+
+
 def _analyse(
     study: Study, design: Design, inputs: Inputs, cache: Cache, progress: bool
 ) -> dict[str, pd.DataFrame]:
@@ -179,7 +190,9 @@ def _analyse(
     for name, language in tqdm(
         inputs.languages.items(), "analyses", unit="language", disable=None if progress else True
     ):
-        for step, table in cache.tables(_comparison(language, design), language.key, analyses, draws).items():
+        with _warning_once(f"{name}: " * (len(inputs.languages) > 1)):
+            made = cache.tables(_comparison(language, design), language.key, analyses, draws)
+        for step, table in made.items():
             if REASON in table:
                 reasons.append((name, STEPS[step].analysis or step, table[REASON].iloc[0]))
             else:

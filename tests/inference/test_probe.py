@@ -105,7 +105,7 @@ def test_layers_of_any_widths_and_targets_as_tokens(rng):
 def test_a_category_in_one_fold_is_missed_or_left_out(rng):
     values, labels, speakers, _ = spoken(rng)
     labels[0] = 9
-    with pytest.warns(UserWarning, match="9 lie in one fold"):
+    with pytest.warns(UserWarning, match="9, whose tokens lie in one fold"):
         missed = rsajax.probe(rsajax.Tokens(values, labels, speakers))
     left_out = rsajax.probe(rsajax.Tokens(values, labels, speakers), min_tokens=2)
     assert left_out["tokens"].tolist() == [239, 239]
