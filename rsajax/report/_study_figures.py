@@ -32,11 +32,9 @@ def _panels(count: int, columns: int, width: float, height: float, **shared: Any
 
 
 def _one_legend(figure: Any, grid: list[Any]) -> None:
-    entries = {
-        label: handle
-        for axes in grid
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
+    panels = [zip(*reversed(axes.get_legend_handles_labels()), strict=True) for axes in grid]
+    fullest_first = sorted(map(dict, panels), key=len, reverse=True)
+    entries = {label: handle for panel in fullest_first for label, handle in panel.items()}
     columns = min(len(entries), 2 * len(grid) + 1)
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
 
@@ -200,8 +198,10 @@ def specifications(tables: Tables, settings: Settings) -> Any:
     choices = sorted(table["choice"].unique(), key=lambda name: (name != "default", name))
     figure = new_figure(9, 3 + 0.22 * len(choices))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[2.4, 0.22 * len(choices)])
+    none = table["gap"].round(9) == 0
     kinds = {
-        "the same sign": (~table["flips"], COLOURS[0], "o"),
+        "the same sign": (~table["flips"] & ~none, COLOURS[0], "o"),
+        "no gap": (none, "0.6", "s"),
         "the other sign": (table["flips"], COLOURS[5], "v"),
     }
     for label, (chosen, colour, marker) in (

@@ -46,6 +46,8 @@ def write_report(
             for own in ("choices", "subsets", "wins", "kept")
             if own in table and table[own].dtype == float
         }
+        if "percentile" in table:
+            shares["percentile"] = table["percentile"].round().astype("Int64")
         counts = {"removed": "Int64"} if "removed" in table else {}
         return table.assign(**shares).astype(counts).dropna(axis=1, how="all")[:MOST_ROWS]
 

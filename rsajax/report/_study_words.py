@@ -54,11 +54,18 @@ def _effects(tables: Tables, settings: Mapping[str, Any]) -> Iterator[tuple[str,
     if "gap" not in own.index or choices.empty:
         return
     larger = choices.index[choices["estimate"] > abs(own.loc["gap", "estimate"])]
-    first = choices.iloc[0]
-    text = f"The largest displacement is that of {first.name}: {first['estimate']:.3f}{_interval(first)}."
+    percents = tables["effects"].query("quantity == 'percent'").set_index("choice")["estimate"]
+    percents = percents.reindex(choices.index).dropna()  # the figure's scale, where there is one
+    first = choices.loc[percents.idxmax()] if len(percents) else choices.iloc[0]
+
+    def size(choice: str) -> str:
+        anchored = f"{percents[choice]:.1f}% of the anchored scale, or " if choice in percents else ""
+        return f"{anchored}{own.loc[choice, 'estimate']:.3f}"
+
+    text = f"The largest displacement is that of {first.name}: {size(first.name)}{_interval(first)}."
     if "composition" in own.index:
         if first.name != "composition":
-            text += f" That of composition is {own.loc['composition', 'estimate']:.3f}."
+            text += f" That of composition is {size('composition')}."
         text += f" Composition is which {settings['headline']} categories are compared"
         if SHARED in own.index:
             row = own.loc[SHARED]

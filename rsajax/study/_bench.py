@@ -183,7 +183,7 @@ class Bench:
         """Those of the design, or those wanted, that leave a choice of categories."""
         wanted = list(self.design.sizes if wanted is None else wanted)
         if not (sizes := [size for size in wanted if size < len(self.labels)]):
-            raise Unsupported(f"subsets of {min(wanted)} take more than its {len(self.labels)} categories")
+            raise Unsupported(f"its {len(self.labels)} categories leave no choice of {min(wanted)}")
         return sizes
 
     def is_exact(self, size: int) -> bool:

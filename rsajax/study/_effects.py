@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rsajax.engine._intervals import TIE
 from rsajax.study._findings import Findings
 
 KEYS = ["language", "draw"]
@@ -87,7 +88,7 @@ def specifications(f: Findings) -> pd.DataFrame:
             {"choice": choice, "option": option, "gap": (f.gap(own) * rescaling(f, measure)).median()}
         )
     table = pd.DataFrame(rows).dropna().sort_values("gap", kind="stable", ignore_index=True)
-    return table.assign(flips=table["gap"] * np.sign(gap) < 0)
+    return table.assign(flips=table["gap"] * np.sign(gap) * (abs(gap) > TIE) < -TIE)
 
 
 def by_size(f: Findings) -> pd.DataFrame:

@@ -74,7 +74,8 @@ def write_outputs(
         "values": values,
     }
     spoken = [own.tokens for own in inputs.languages.values() if own.tokens is not None]
-    tokens = pd.concat(spoken) if spoken else None
+    admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
+    tokens = pd.concat(spoken).merge(admitted) if spoken else None
     verdicts, figures = write_report(
         folder.path, tables, record, tokens, {} if tokens is None else mistracked(tokens)
     )

@@ -16,6 +16,8 @@ def _judged(
 ) -> dict:
     """From the difference under each option, by choice; and the shares of subsets in which each one leads."""
     sign, threshold = np.sign(difference) * (abs(difference) > TIE), f.settings["threshold"]
+    if abs(sign) != 1:  # there is no order to hold
+        options, subsets = options[:0], (np.nan, np.nan)
     held = (options.dropna() * sign > TIE).groupby(level=0, sort=False).mean()
     shares = {"choices": held.mean(), "subsets": subsets[int(sign < 0)]}
     failed = [name for name, share in shares.items() if share < threshold]

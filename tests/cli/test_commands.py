@@ -172,7 +172,11 @@ def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, m
     monkeypatch.setattr(_demo, "LANGUAGES", ["English"])
     monkeypatch.setattr(_demo, "STUDY", _demo.STUDY | {"sizes": [4], "measures": ["rsa"], "draws": 0})
     (tmp_path / "empty").mkdir()
+    charted = set()
+    monkeypatch.setattr("rsajax.report._study_page.vowel_charts", lambda own, _: charted.update(own["label"]))
     outcome = run("demo --model empty --out demo")
+    inventory = pd.read_parquet("demo/study/tables/inventory.parquet")
+    assert charted == set(inventory.query("left_out == ''")["label"]) < set(inventory["label"])
     assert "Going on with mfcc" in outcome.stderr
     assert "The speech is synthetic" in outcome.stdout
     assert "The speech is synthetic" in (tmp_path / "demo/study/report.html").read_text("utf-8")

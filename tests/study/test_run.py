@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import tomllib
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from rsajax import study
 from rsajax.cli._main import main
 from rsajax.data._files import checksum
 from rsajax.study._file import parse
+from rsajax.study._run import _warning_once
 from tests.study.planted import World
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -90,6 +92,13 @@ def test_only_what_changed_is_redone_and_no_other_number_moves(made, copy):
     assert study.run(copy / "study.toml", copy / "out").cached == 0
     assert not (copy / "out/tables/composition.csv").exists()
     assert study.verify(copy / "out").faults == []
+
+
+def test_a_warning_is_given_once_and_names_its_language():
+    with warnings.catch_warnings(record=True, action="always") as caught, _warning_once("cs: "):
+        for message in "aba":
+            warnings.warn(message, stacklevel=1)
+    assert [str(own.message) for own in caught] == ["cs: a", "cs: b"]
 
 
 def _edit(out, change):

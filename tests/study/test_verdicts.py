@@ -68,6 +68,15 @@ def test_verdicts_on_systems_and_on_languages(findings):
     assert table.loc[("y", "x"), "verdict"] == "holds"
 
 
+def test_a_tie_has_no_shares_and_rounding_flips_no_sign(findings):
+    findings.tables["measures"] = scores("rsa", DEFAULT | {"c": 0.7})
+    findings.tables["precision"] = scores("float32", DEFAULT | {"a": 0.7 - 1e-15})
+    tie = _verdicts.verdicts(findings).iloc[-1]
+    assert (tie["verdict"], tie["weakest_choice"]) == ("tied", "")
+    assert tie[["choices", "subsets"]].isna().all()
+    assert _effects.specifications(findings).query("flips")["option"].tolist() == ["depth 0.5"]
+
+
 def test_agreement(findings):
     table = _agreement.agreement(findings).set_index(["ranked", "across"])
     assert table.loc[("all systems", "layers")].tolist() == pytest.approx([0.75, 0.5])

@@ -1,0 +1,28 @@
+"""Copy a study's small tables, and the key figures of its report, into a folder of results."""
+
+import argparse
+import base64
+import re
+from pathlib import Path
+
+import pandas as pd
+
+FIGURES = "displacements", "layers", "distribution", "specifications"
+PICTURE = re.compile(r'base64,([^"]+)".*?<code>figures/(\w+)\.pdf')
+MOST_BYTES = 12_000
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", type=Path)
+    parser.add_argument("results", type=Path)
+    options = parser.parse_args()
+    options.results.mkdir(exist_ok=True)
+    for path in options.study.glob("tables/*.parquet"):
+        table = pd.read_parquet(path)
+        observed = table.query("draw == 0").drop(columns="draw") if "draw" in table else table
+        text = observed.to_csv(index=False, float_format="%.4g").encode()
+        if len(text) <= MOST_BYTES and len(table) and path.stem != "inputs":
+            (options.results / f"{path.stem}.csv").write_bytes(text)
+    for data, name in PICTURE.findall((options.study / "report.html").read_text("utf-8")):
+        if name in FIGURES:
+            (options.results / f"{name}.png").write_bytes(base64.b64decode(data))
