@@ -9,7 +9,8 @@ import pandas as pd
 
 FIGURES = "displacements", "layers", "distribution", "specifications"
 PICTURE = re.compile(r'base64,([^"]+)".*?<code>figures/(\w+)\.pdf')
-MOST_BYTES = 12_000
+TABLES = """inventory anchors rankings verdicts effects displacements specifications composition count gains
+percentile diagnostic layer_rules agreement identification reliability coverage decodability"""
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -17,12 +18,11 @@ if __name__ == "__main__":
     parser.add_argument("results", type=Path)
     options = parser.parse_args()
     options.results.mkdir(exist_ok=True)
-    for path in options.study.glob("tables/*.parquet"):
-        table = pd.read_parquet(path)
-        observed = table.query("draw == 0").drop(columns="draw") if "draw" in table else table
-        text = observed.to_csv(index=False, float_format="%.4g").encode()
-        if len(text) <= MOST_BYTES and len(table) and path.stem != "inputs":
-            (options.results / f"{path.stem}.csv").write_bytes(text)
+    for name in TABLES.split():
+        if (path := options.study / f"tables/{name}.parquet").exists():
+            table = pd.read_parquet(path)
+            observed = table.query("draw == 0").drop(columns="draw") if "draw" in table else table
+            observed.to_csv(options.results / f"{name}.csv", index=False, float_format="%.4g")
     for data, name in PICTURE.findall((options.study / "report.html").read_text("utf-8")):
         if name in FIGURES:
             (options.results / f"{name}.png").write_bytes(base64.b64decode(data))
