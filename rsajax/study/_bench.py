@@ -19,7 +19,7 @@ from rsajax.engine._subsets import enumerate_subsets, sample_subsets
 from rsajax.measures._checks import check_option, per_side
 from rsajax.measures._measure import Measure
 from rsajax.study._design import Design, members
-from rsajax.study._scoring import masked_scores, subset_scores
+from rsajax.study._scoring import WIDE, Stack, subset_scores
 
 SPLITS = 4  # of the tokens into halves
 Weights = Callable[[Source], list[np.ndarray]]  # for each category, [weightings, tokens]
@@ -65,7 +65,8 @@ class Bench:
             self.resampler = TokenDraws(self._seed, self.inventory, every)
             self.inventory = self.resampler.inventory
         self.labels = self.inventory.labels.astype(str)
-        self.width = max(source.width or 0 for source in self.sources.values())
+        widths = [source.width or 0 for source in self.sources.values()]
+        self.width = max((width for width in widths if width <= WIDE), default=0)
         self.aggregates = per_side("aggregate", design.protocol.aggregate, AGGREGATES)
         self.drawn, self.subset_scores = cache(self._drawn), cache(self._subset_scores)
 
@@ -135,13 +136,19 @@ class Bench:
     def measure(self, name: str | None = None) -> Measure:
         return self.design.measures[name or self.design.measure]
 
-    def score(self, pooled: Pooled, measure: str | None = None, **options: Any) -> np.ndarray:
+    def score(
+        self,
+        pooled: Pooled,
+        measure: str | None = None,
+        masks: np.ndarray | None = None,
+        single: bool = False,
+    ) -> np.ndarray:
         """[systems] on the full inventory; or with `masks`, [masks, systems]."""
         y, standardize = self.plane(pooled.reference), self.design.protocol.standardize_reference
-        scores = masked_scores(
-            pooled.systems, y, self.measure(measure), standardize, width=self.width, **options
+        scores = Stack(pooled.systems, self.width, single).scores(
+            y, self.measure(measure), standardize, masks
         )
-        return scores if "masks" in options else scores[0]
+        return scores[0] if masks is None else scores
 
     def layer_sources(self, system: str) -> dict[Any, Source]:
         return {layer: source for (name, layer), source in self.sources.items() if name == system}

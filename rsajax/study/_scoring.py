@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,7 @@ from rsajax.measures._rsa import RSA
 
 SYSTEMS, MASKS = 16, 32  # at a time
 WIDTH_STEP, ROW_STEP = 256, 32
+WIDE = 2048  # past this, as with raw pixels, a system goes alone, and no other is padded to its width
 
 
 def standardized(y: np.ndarray) -> np.ndarray:
@@ -26,16 +28,32 @@ def standardized(y: np.ndarray) -> np.ndarray:
     return (y - y.mean(axis=0)) / spread
 
 
-def _stacked(xs: Sequence[np.ndarray], rows: int, width: int, measure: Measure) -> tuple[np.ndarray, Measure]:
-    """Further rows copy the first, and further columns are 0. A correlation is a cosine of centred rows."""
-    if isinstance(measure, RSA) and measure._side(0)[0] == "correlation":
+def _groups(xs: Sequence[np.ndarray], most: int) -> list[list[int]]:
+    usual = [k for k, x in enumerate(xs) if x.shape[1] <= WIDE]
+    groups = [usual[first : first + most] for first in range(0, len(usual), most)]
+    return groups + [[k] for k in range(len(xs)) if k not in usual]
+
+
+def _distance(measure: Measure) -> str | None:
+    return measure._side(0)[0] if isinstance(measure, RSA) else None
+
+
+def _for_stack(measure: Measure) -> Measure:
+    """Padding would change a correlation, so it is taken as the cosine of rows that are centred first."""
+    if isinstance(measure, RSA) and _distance(measure) == "correlation":
+        return measure._with(distance=("cosine", measure._side(1)[0]))
+    return measure
+
+
+def _stacked(xs: Sequence[np.ndarray], rows: int, width: int, measure: Measure) -> np.ndarray:
+    """Further rows copy the first, and further columns are 0."""
+    if _distance(measure) == "correlation":
         xs = [x - x.mean(axis=1, keepdims=True) for x in xs]
-        measure = measure._with(distance=("cosine", measure._side(1)[0]))
     width = max(width, *(x.shape[1] for x in xs))
     stack = np.zeros((len(xs), rows, -(-width // WIDTH_STEP) * WIDTH_STEP if width > 16 else 16))
     for own, x in zip(stack, xs, strict=True):
         own[:, : x.shape[1]] = _lengthened(x, rows)
-    return stack, measure
+    return stack
 
 
 def _lengthened(array: np.ndarray, rows: int) -> np.ndarray:
@@ -51,35 +69,40 @@ def _masked(measure: Measure, layers: Geometry, y: Array, masks: Array, standard
     return each(score, masks)
 
 
-def masked_scores(
-    xs: Sequence[np.ndarray],
-    y: np.ndarray,
-    measure: Measure,
-    standardize: str | None,
-    masks: np.ndarray | None = None,
-    width: int = 0,
-    single: bool = False,
-) -> np.ndarray:
-    """[masks, systems], for masks [masks, n] of the conditions; by default, one of them all.
+class Stack:
+    """Systems' conditions, each [n, d]. What a kind of measure reads of them is computed once.
 
-    width: that of the widest system that any call will have. single: compute in float32.
+    width: that which any stack of the study is padded to. single: compute in float32.
     """
-    n, step = len(y), 1 if masks is None else MASKS
-    rows = 16 if n <= 16 else -(-n // ROW_STEP) * ROW_STEP
-    chosen = np.pad(np.ones((1, n), bool) if masks is None else masks, ((0, 0), (0, rows - n)))
-    y = _lengthened(standardized(y) if standardize == "inventory" else y, rows)
-    scores = np.empty((len(chosen), len(xs)))
-    with float64(), jax.enable_x64(not single), jax.default_matmul_precision("highest"):
-        for first in range(0, len(xs), SYSTEMS):
-            stack, own = _stacked(xs[first : first + SYSTEMS], rows, width, measure)
-            layers = reduce_side(own, Points(jnp.asarray(_lengthened(stack, SYSTEMS))), 0, narrow=True)
-            for start in range(0, len(chosen), step):
-                part = chosen[start : start + step]
-                block = _masked(own, layers, y, _lengthened(part, step), standardize == "subset")
-                scores[start : start + step, first : first + SYSTEMS] = np.asarray(block)[
-                    : len(part), : len(stack)
-                ]
-    return scores
+
+    def __init__(self, xs: Sequence[np.ndarray], width: int = 0, single: bool = False) -> None:
+        self._xs, self._width, self._single, self._groups = xs, width, single, _groups(xs, SYSTEMS)
+        self._rows = 16 if len(xs[0]) <= 16 else -(-len(xs[0]) // ROW_STEP) * ROW_STEP
+        self._reduced: dict[tuple[object, ...], Geometry] = {}
+
+    def _layers(self, group: list[int], measure: Measure) -> Geometry:
+        if (key := (group[0], type(measure), _distance(measure), measure.nan_policy)) not in self._reduced:
+            stack = _stacked([self._xs[k] for k in group], self._rows, self._width, measure)
+            stack = stack if stack.shape[2] > WIDE else _lengthened(stack, SYSTEMS)
+            self._reduced[key] = reduce_side(_for_stack(measure), Points(jnp.asarray(stack)), 0, narrow=True)
+        return self._reduced[key]
+
+    def scores(
+        self, y: np.ndarray, measure: Measure, standardize: str | None, masks: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[masks, systems], for masks [masks, n] of the conditions; by default, one of them all."""
+        n, step, own = len(y), 1 if masks is None else MASKS, _for_stack(measure)
+        chosen = np.pad(np.ones((1, n), bool) if masks is None else masks, ((0, 0), (0, self._rows - n)))
+        y = _lengthened(standardized(y) if standardize == "inventory" else y, self._rows)
+        scores = np.empty((len(chosen), len(self._xs)))
+        with float64(), jax.enable_x64(not self._single), jax.default_matmul_precision("highest"):
+            for group in self._groups:
+                layers = self._layers(group, measure)
+                for start in range(0, len(chosen), step):
+                    part = chosen[start : start + step]
+                    block = _masked(own, layers, y, _lengthened(part, step), standardize == "subset")
+                    scores[start : start + step, group] = np.asarray(block)[: len(part), : len(group)]
+        return scores
 
 
 def subset_scores(
@@ -92,9 +115,11 @@ def subset_scores(
 ) -> np.ndarray:
     """[subsets, systems], for up to `count` subsets."""
     n = -(-len(y) // ROW_STEP) * ROW_STEP
-    stack, measure = _stacked(xs, n, 0, measure)
     y = _lengthened(standardized(y) if standardize == "inventory" else y, n)
     padded, within = np.resize(rows, (count, rows.shape[1])), "subset" if standardize == "subset" else None
-    return score_subsets(stack, y, padded, measure, standardize_reference=within, nan_policy="propagate").T[
-        : len(rows)
-    ]
+    scores = np.empty((len(xs), count))
+    options: dict[str, Any] = {"standardize_reference": within, "nan_policy": "propagate"}
+    for group in _groups(xs, len(xs)):
+        stack = _stacked([xs[k] for k in group], n, 0, measure)
+        scores[group] = score_subsets(stack, y, padded, _for_stack(measure), **options)
+    return scores.T[: len(rows)]

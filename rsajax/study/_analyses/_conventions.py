@@ -8,7 +8,7 @@ from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 from rsajax.study._comparison import Comparison
-from rsajax.study._scoring import masked_scores
+from rsajax.study._scoring import Stack
 
 DISTANCES, STATISTICS, RANKS = (
     ("cosine", "euclidean", "correlation"),
@@ -35,18 +35,14 @@ def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """
     c, tables = comparison._bench, []
     scales = c.design.scales or {"as declared": c.design.protocol.reference_transform}
+    drawn = [(Stack(own.systems, c.width), own.reference) for own in c.drawn(draws)]
     for name, measure in c.design.measures.items():
         for (words, variant), scale, standardize in product(
             _variants(measure).items(), scales, ("subset", None)
         ):
             if variant.min_conditions <= len(c.labels):
                 transform = scales[scale] or (lambda y: y)
-                scores = [
-                    masked_scores(own.systems, transform(own.reference), variant, standardize, width=c.width)[
-                        0
-                    ]
-                    for own in c.drawn(draws)
-                ]
+                scores = [stack.scores(transform(y), variant, standardize)[0] for stack, y in drawn]
                 parts = [name, words, scale, "standardised" if standardize else "raw"]
                 tables.append(c.option(", ".join(own for own in parts if own != "as declared"), scores, name))
     return pd.concat(tables, ignore_index=True)
