@@ -16,9 +16,10 @@ def side(name: str, roles: Mapping[str, str]) -> str:
 
 
 def share(value: float) -> str:
-    """A share short of all, or above none, is never rounded to that."""
-    text = f"{value:.0%}"
-    return "over 99%" if text == "100%" and value < 1 else "under 1%" if text == "0%" and value > 0 else text
+    """Rounded down, so that none seems to reach a threshold that it misses."""
+    if 0.99 < value < 1 or 0 < value < 0.01:
+        return "over 99%" if value > 0.5 else "under 1%"
+    return f"{int(100 * value + 1e-9)}%"
 
 
 def _interval(row: Any) -> str:

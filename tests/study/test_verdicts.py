@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from rsajax.report._study_words import share
 from rsajax.study import _agreement, _effects, _verdicts
 from rsajax.study._findings import Findings
 
@@ -75,6 +76,11 @@ def test_a_tie_has_no_shares_and_rounding_flips_no_sign(findings):
     assert (tie["verdict"], tie["weakest_choice"]) == ("tied", "")
     assert tie[["choices", "subsets"]].isna().all()
     assert _effects.specifications(findings).query("flips")["option"].tolist() == ["depth 0.5"]
+
+
+def test_no_share_is_rounded_up_to_a_threshold():
+    shares = [share(own) for own in (0, 0.001, 0.29, 0.9493, 0.95, 0.999, 1)]
+    assert shares == ["0%", "under 1%", "29%", "94%", "95%", "over 99%", "100%"]
 
 
 def test_agreement(findings):
