@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -179,17 +179,28 @@ def _warning_once(prefix: str) -> Iterator[None]:
         warnings.warn(prefix + message, category, stacklevel=5)
 
 
+def _draws(draws: int, sizes: Iterable[int], own: int, counts: Collection[int]) -> dict[str, int]:
+    """For each `Step.draws`, in a language with `own` categories among languages with `counts`."""
+    rare = any(sum(n > size for n in counts) < FEWEST_GROUPS for size in sizes if size < own)
+    return {
+        "always": draws,
+        "few languages": draws * (len(counts) < FEWEST_GROUPS),
+        "rare size": draws * rare,
+    }
+
+
 def _analyse(
     study: Study, design: Design, inputs: Inputs, cache: Cache, progress: bool
 ) -> dict[str, pd.DataFrame]:
     """Every table, with a column of languages. That named "unsupported" says what is missing, and why."""
-    draws = {"always": study.draws, "few languages": study.draws * (len(inputs.languages) < FEWEST_GROUPS)}
+    counts = {name: len(_comparison(own, design).conditions) for name, own in inputs.languages.items()}
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     reasons = [(name, "every analysis", reason) for name, reason in inputs.unusable.items()]
     analyses = [*study.analyses, *["probes"] * study.probes]
     for name, language in tqdm(
         inputs.languages.items(), "analyses", unit="language", disable=None if progress else True
     ):
+        draws = _draws(study.draws, design.sizes, counts[name], counts.values())
         with _warning_once(f"{name}: " * (len(inputs.languages) > 1)):
             made = cache.tables(_comparison(language, design), language.key, analyses, draws)
         for step, table in made.items():

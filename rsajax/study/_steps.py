@@ -30,7 +30,8 @@ class Step(NamedTuple):
     make: Callable[..., pd.DataFrame]
     analysis: str | None = None  # None if every study has it
     reads: tuple[str, ...] = ()  # which of the design's NARROW fields
-    # Token draws give an interval where languages are too few; "always", for what some languages lack.
+    # Token draws give an interval where languages are too few: in the study, or to have subsets of a size.
+    # They are made "always" where it is not known ahead which languages will support the step.
     draws: str = "never"
 
 
@@ -40,13 +41,13 @@ STEPS = {
     "anchors": Step(anchors),
     "distances": Step(distances),
     "measures": Step(measures, draws="always"),
-    "composition": Step(composition, "composition", SUBSETS, "always"),
+    "composition": Step(composition, "composition", SUBSETS, "rare size"),
     "distribution": Step(distribution, "composition", SUBSETS),
     "drivers": Step(drivers, "composition", SUBSETS),
     "reversals": Step(reversals, "composition", SUBSETS),
     "orders": Step(orders, "composition", SUBSETS),
     "samples": Step(samples, "composition", SUBSETS),
-    "count": Step(count, "count", SUBSETS, "always"),
+    "count": Step(count, "count", SUBSETS, "rare size"),
     "merging": Step(merging, "merging", ("groupings",), "always"),
     "random_merging": Step(random_merging, "merging", ("groupings",)),
     "percentile": Step(percentile, "percentile", ("subsets", "groupings", "inventories")),

@@ -16,7 +16,7 @@ from rsajax import study
 from rsajax.cli._main import main
 from rsajax.data._files import checksum
 from rsajax.study._file import parse
-from rsajax.study._run import _warning_once
+from rsajax.study._run import _draws, _warning_once
 from tests.study.planted import World
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -99,6 +99,12 @@ def test_a_warning_is_given_once_and_names_its_language():
         for message in "aba":
             warnings.warn(message, stacklevel=1)
     assert [str(own.message) for own in caught] == ["cs: a", "cs: b"]
+
+
+def test_tokens_are_drawn_for_the_sizes_that_too_few_languages_have():
+    counts = [5, 6, 6, 9]
+    assert [_draws(20, [5, 8], own, counts)["rare size"] for own in counts] == [0, 0, 0, 20]
+    assert _draws(20, [5], 6, [6, 6]) == {"always": 20, "few languages": 20, "rare size": 20}
 
 
 def _edit(out, change):
