@@ -1,13 +1,14 @@
 """What all analyses of a comparison share: its pooled tokens, its chosen layers and its subsets."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from rsajax.data._processes import in_threads, worker_count
 from rsajax.engine import _sources
 from rsajax.engine._conditions import match
 from rsajax.engine._pooling import conditions
@@ -150,6 +151,13 @@ class Bench:
         )
         return scores[0] if masks is None else scores
 
+    def score_each(
+        self, drawn: Sequence[Pooled], measure: str | None = None, single: bool = False
+    ) -> np.ndarray:
+        """[weightings, systems]. Each takes one core; the first goes alone, so that it compiles once."""
+        score = partial(self.score, measure=measure, single=single)
+        return np.array([score(drawn[0]), *in_threads(score, drawn[1:], worker_count())])
+
     def layer_sources(self, system: str) -> dict[Any, Source]:
         return {layer: source for (name, layer), source in self.sources.items() if name == system}
 
@@ -174,9 +182,7 @@ class Bench:
     def gap(self, scores: np.ndarray) -> np.ndarray:
         return self.group(scores, self.design.gap[0]) - self.group(scores, self.design.gap[1])
 
-    def option(
-        self, name: str, scores: Sequence[np.ndarray], measure: str | None = None, **more: Any
-    ) -> pd.DataFrame:
+    def option(self, name: str, scores: Any, measure: str | None = None, **more: Any) -> pd.DataFrame:
         """The rows of one option of a choice, from its scores [draws, systems]."""
         draw, system = np.indices((len(scores), len(self.systems))).reshape(2, -1)
         columns = {"option": name, "measure": measure or self.design.measure, "draw": draw}

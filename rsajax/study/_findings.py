@@ -23,7 +23,8 @@ class Findings:
     settings: Mapping[str, Any]  # gap, roles, measure, headline, threshold and seed
 
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
-        return wide[members(name, self.settings["roles"])].median(axis=1, skipna=False)
+        columns = wide.columns.get_indexer(members(name, self.settings["roles"]))
+        return pd.Series(np.median(wide.to_numpy(float)[:, columns], axis=1), wide.index)
 
     def gap(self, wide: pd.DataFrame) -> pd.Series:
         return self.group(wide, self.settings["gap"][0]) - self.group(wide, self.settings["gap"][1])

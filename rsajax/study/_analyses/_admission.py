@@ -36,9 +36,7 @@ def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
             np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1))),
             long[c.inventory.flat(c.reference)].mean(),
         )
-        tables.append(
-            c.option(f"{1000 * threshold:g} ms", [c.score(own) for own in drawn], kept=kept, moved=moved)
-        )
+        tables.append(c.option(f"{1000 * threshold:g} ms", c.score_each(drawn), kept=kept, moved=moved))
     if not tables:
         raise Unsupported("every threshold would empty one of its categories")
     return pd.concat(tables, ignore_index=True)

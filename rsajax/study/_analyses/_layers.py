@@ -27,7 +27,7 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 
     for system in c.systems:
         sources = c.layer_sources(system)
-        scores = np.array([c.score(own) for own in c.pool(weights, sources.values())])
+        scores = c.score_each(c.pool(weights, sources.values()))
         inflation = 0.0 if len(sources) == 1 else np.nan
         if halved is not None and len(scores) > 1:
             halves, scores = np.nan_to_num(scores[: 2 * SPLITS], nan=-1), scores[2 * SPLITS :]

@@ -35,7 +35,10 @@ def merged(c: Bench, groups: Groups, draws: int = 0) -> list[Pooled]:
     def again(source: Source, aggregate: str, means: np.ndarray) -> np.ndarray:
         if aggregate == "mean" or not source.has_tokens:  # which takes no second reading of the tokens
             counts = c.inventory.counts(source)
-            return np.stack([np.average(means[:, own], 1, counts[own]) for own in groups], axis=1)
+            shares = np.array(
+                [np.bincount(own, counts[own], len(counts)) / counts[own].sum() for own in groups]
+            )
+            return shares @ means
         rows, counted = c.inventory.rows[source], weights(source)
         joined = replace(c.inventory, rows={source: [np.hstack([rows[k] for k in own]) for own in groups]})
         return conditions(
@@ -61,7 +64,7 @@ def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under each declared grouping: option, measure, draw, system, score and categories."""
     c = comparison._bench
     tables = [
-        c.option(name, [c.score(own) for own in merged(c, groups, draws)], categories=len(groups))
+        c.option(name, c.score_each(merged(c, groups, draws)), categories=len(groups))
         for name, groups in _declared(c).items()
     ]
     return pd.concat(tables, ignore_index=True)

@@ -17,7 +17,7 @@ def measures(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """Each system's score under each measure, on the full inventory: option, measure, draw, system, score."""
     c = comparison._bench
     return pd.concat(
-        [c.option(name, [c.score(own, name) for own in c.drawn(draws)], name) for name in c.design.measures],
+        [c.option(name, c.score_each(c.drawn(draws), name), name) for name in c.design.measures],
         ignore_index=True,
     )
 
