@@ -32,9 +32,8 @@ def _panels(count: int, columns: int, width: float, height: float, **shared: Any
 
 
 def _one_legend(figure: Any, grid: list[Any]) -> None:
-    panels = [zip(*reversed(axes.get_legend_handles_labels()), strict=True) for axes in grid]
-    fullest_first = sorted(map(dict, panels), key=len, reverse=True)
-    entries = {label: handle for panel in fullest_first for label, handle in panel.items()}
+    panels = [dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True)) for axes in grid]
+    entries = {label: own for panel in sorted(panels, key=len, reverse=True) for label, own in panel.items()}
     columns = min(len(entries), 2 * len(grid) + 1)
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
 
