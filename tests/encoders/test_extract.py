@@ -162,6 +162,7 @@ def test_a_store_that_would_not_fit_is_refused_first(store, logmel, monkeypatch)
 
 
 @pytest.mark.filterwarnings("ignore:.*looks mistracked")
+@pytest.mark.filterwarnings("ignore:.*no louder")  # its audio is a clock
 def test_a_long_recording_is_heard_only_where_it_has_tokens(tmp_path):
     def clock(samples):
         heard.append(len(samples))

@@ -59,7 +59,7 @@ def test_the_three_commands(quick_compiles):
     x, y = (
         own.reshape(2, 6, -1).mean(axis=0) for own in (PICTURES / 255, TABLE[["Size", "tilt"]].to_numpy())
     )
-    scores = pd.read_csv("run/scores.csv").set_index("system")["score"]
+    scores = pd.read_csv("run/scores.csv").set_index("system")["mean"]
     assert scores["pixels-8"] == pytest.approx(spearmanr(pdist(x), pdist(y))[0])
     assert "are for speech" in run("sweep seen --scale mel --out run", 2).stderr
     assert "logmel takes audio" in run("extract seen --model logmel", 2).stderr
@@ -118,7 +118,7 @@ def test_labels_alone_take_a_reference_and_features_from_elsewhere(quick_compile
     rsajax.add_features("seen", "own", TABLE[["Size", "tilt"]].to_numpy())
     assert "have no factors" in run("sweep seen --out run", 2).stderr
     run("sweep seen --reference reference.csv --measure rsa --out run")
-    assert pd.read_csv("run/scores.csv")["score"].tolist() == pytest.approx([1])
+    assert pd.read_csv("run/scores.csv")["mean"].tolist() == pytest.approx([1])
 
 
 @pytest.mark.parametrize(
