@@ -23,8 +23,8 @@ class Findings:
     settings: Mapping[str, Any]  # gap, roles, measure, headline, threshold and seed
 
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
-        columns = wide.columns.get_indexer(members(name, self.settings["roles"]))
-        return pd.Series(np.median(wide.to_numpy(float)[:, columns], axis=1), wide.index)
+        own = wide[members(name, self.settings["roles"])]
+        return pd.Series(np.median(own.to_numpy(float), axis=1), wide.index)
 
     def gap(self, wide: pd.DataFrame) -> pd.Series:
         return self.group(wide, self.settings["gap"][0]) - self.group(wide, self.settings["gap"][1])

@@ -71,19 +71,19 @@ def run(
         if not models:
             stores = [located(own, base) for own in plan.stores]
             inputs = from_stores(plan, base, stores, None, folder.path) if stores else from_files(plan, base)
-            design = _design(plan, base, inputs)
+            design, counts = _design(plan, base, inputs)
     with folder.writing():
         if not name:
             _save_study_file(folder, text)
         if models:
             stores = build_stores(plan, base, models, folder.path, progress)
             inputs = from_stores(plan, base, stores, list(models), folder.path)
-            design = _design(plan, base, inputs)
+            design, counts = _design(plan, base, inputs)
         for step in {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}:
             if located(step, base).is_file():
                 inputs.add_file(located(step, base))
         cache = Cache(folder.path / "cache")
-        tables = _analyse(plan, design, inputs, cache, progress)
+        tables = _analyse(plan, design, inputs, counts, cache, progress)
         verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
     return Studied(
         folder.path / "report.html", verdicts, tables, cache.computed, len(cache.used) - cache.computed
@@ -135,8 +135,8 @@ def _comparison(language: Language, design: Design) -> Comparison:
     return Comparison(language.systems, language.reference, design, durations=durations)
 
 
-def _design(study: Study, base: Path, inputs: Inputs) -> Design:
-    """Languages that cannot be compared move to `inputs.unusable`."""
+def _design(study: Study, base: Path, inputs: Inputs) -> tuple[Design, dict[str, int]]:
+    """With each language's number of categories. Those that cannot be compared move to `inputs.unusable`."""
     if len(kinds := {own.tokens is not None for own in inputs.languages.values()}) > 1:
         raise ValueError("a study takes stores of speech or of images, not both")
     design = design_of(
@@ -164,9 +164,8 @@ def _design(study: Study, base: Path, inputs: Inputs) -> Design:
                 f"no language has all of the inventory {name!r}; the nearest lacks {quote(sorted(lacking))}",
                 stacklevel=3,
             )
-    return (
-        design if study.headline else replace(design, headline=headline_for(design, list(map(len, labels))))
-    )
+    counts = dict(zip(inputs.languages, map(len, labels), strict=True))
+    return replace(design, headline=study.headline or headline_for(design, list(counts.values()))), counts
 
 
 @contextmanager
@@ -190,10 +189,9 @@ def _draws(draws: int, sizes: Iterable[int], own: int, counts: Collection[int]) 
 
 
 def _analyse(
-    study: Study, design: Design, inputs: Inputs, cache: Cache, progress: bool
+    study: Study, design: Design, inputs: Inputs, counts: Mapping[str, int], cache: Cache, progress: bool
 ) -> dict[str, pd.DataFrame]:
     """Every table, with a column of languages. That named "unsupported" says what is missing, and why."""
-    counts = {name: len(_comparison(own, design).conditions) for name, own in inputs.languages.items()}
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     reasons = [(name, "every analysis", reason) for name, reason in inputs.unusable.items()]
     analyses = [*study.analyses, *["probes"] * study.probes]
