@@ -3,6 +3,8 @@
 Each case runs in a fresh process, since a peak never falls.
 """
 
+import argparse
+import re
 import resource
 import sys
 import time
@@ -41,18 +43,20 @@ def sweep():
     ).summary()
 
 
-def summaries(subsets):
+def summaries(subsets, count=2, size=12):
+    """Of `count` systems: every gap between two of them, with no score kept."""
     systems, reference = workload()
-    options = {
-        "measures": {"rsa": rsajax.speech.MEASURES["rsa"]},
-        "sizes": [12],
-        "keep": False,
-        "progress": False,
-    }
-    protocol = rsajax.Protocol(standardize_reference="subset")
-    rsajax.sweep(
-        {"a": systems[0], "b": systems[1]}, reference, protocol=protocol, subsets=subsets, **options
-    ).gaps("b")
+    result = rsajax.sweep(
+        {str(number): system for number, system in enumerate(systems[:count])},
+        reference,
+        measures={"rsa": rsajax.speech.MEASURES["rsa"]},
+        protocol=rsajax.Protocol(standardize_reference="subset"),
+        sizes=[size],
+        subsets=subsets,
+        keep=False,
+        progress=False,
+    )
+    return [result.gaps(baseline) for baseline in result.systems[1:]]
 
 
 def distances(distance, given=False):
@@ -87,8 +91,14 @@ def peak(case):
 
 
 def main():
-    print("| work | seconds, with compilation | peak memory, GiB | target |\n| --- | --- | --- | --- |")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose names match")
+    options = parser.parse_args()
+    print("Synthetic data.\n")
+    print("| work | seconds, first call | peak memory, GiB | target |\n| --- | --- | --- | --- |")
     for name, case in CASES.items():
+        if not re.search(options.only, name):
+            continue
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             seconds, memory = pool.submit(peak, case).result()
         print(f"| {name} | {seconds:.0f} | {memory:.2f} | 2 |", flush=True)

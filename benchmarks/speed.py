@@ -1,37 +1,31 @@
 """Check that rsajax and its peers give equal scores, then time them from host arrays to host scores."""
 
 import argparse
-import os
-import platform
 import re
 import sys
-import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import baselines
+import fresh
 import jax
 import numba_kernels
 import numpy as np
+import output
 import pandas as pd
 import peers
-from cases import GRID, PAPER
-from matplotlib.figure import Figure
-
-import rsajax
+import token_bootstrap
+from cases import ACCELERATOR_FACTOR, GRID, OPTIONS, PAPER
 
 SAMPLE_SECONDS = 0.25  # a slow peer is timed on this much of the subsets
 CHECKED = 16
 
 
 def timed(function, *arguments):
-    if os.cpu_count() < 8:  # a library's threads spin for a while after its work, and would slow the next one
-        time.sleep(0.15)
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
+    return fresh.clocked(function, *arguments)[0]
 
 
 def peer_seconds(function, subsets, repeats):
@@ -63,8 +57,8 @@ def peak_gib():
 
 
 def peers_of(case, torch_device):
-    found = {"NumPy": baselines.BY_MEASURE[case.measure]}
-    if case.measure in ("RSA", "CKA") and not case.repeats:
+    found = {"NumPy": baselines.score}
+    if case.measure in ("RSA", "CKA") and not (case.repeats or case.variant):
         found |= (
             {"rsatoolbox": peers.rsatoolbox} if case.n <= 100 else {}
         )  # it copies the whole RDM for each subset
@@ -76,27 +70,28 @@ def peers_of(case, torch_device):
     return found
 
 
-def run(case, options):
-    systems, reference, subsets = case.data()
-    standardize, to_ns = "subset" if case.standardized else None, 1e9 / (case.systems * case.subsets)
-    ours = partial(
-        rsajax.score_subsets,
-        systems,
-        reference,
-        subsets,
-        case.ours(),
-        standardize_reference=standardize,
-    )
+def time_ours(name, function, arguments, count, options):
+    """The columns of rsajax and of its release, for a call that gives `count` scores; and some of those."""
     jax.clear_caches()
     peak_gib()
-    first, scores = timed(ours), ours()[:, :CHECKED]
-    seconds = np.median([timed(ours) for _ in range(5)])
-    row = {
-        "work": str(case),
-        "compile, s": first - seconds,
-        "peak, GiB": peak_gib(),
-        "rsajax": seconds * to_ns,
-    }
+    _, seconds, scores = fresh.first_and_warm(function, arguments)
+    row = {"work": name, "peak, GiB": peak_gib(), "rsajax": 1e9 * seconds / count}
+    if not options.warm_only:
+        row["first call, s"] = fresh.call(fresh.first_call, function, arguments)
+    if not (options.warm_only or options.numpy_only):
+        first, seconds, theirs = fresh.call(fresh.first_and_warm, function, arguments, released=True)
+        np.testing.assert_allclose(scores, theirs, rtol=0, atol=1e-10, err_msg=f"{name}: released")
+        row |= {"released first call, s": first, "released": 1e9 * seconds / count}
+    return row, scores
+
+
+def run(case, options):
+    scale = options.scale * (1 if jax.default_backend() == "cpu" else ACCELERATOR_FACTOR)
+    most = 2**27 // case.n if case.permuted else np.inf  # which is all that a test will draw
+    case = replace(case, count=int(np.clip(case.count * scale, CHECKED, most)))
+    systems, reference, subsets = data = case.data()
+    row, scores = time_ours(str(case), case.ours, data, case.systems * case.count, options)
+    scores, to_ns = scores[:, :CHECKED], 1e9 / (case.systems * case.count)
     for name, peer in peers_of(case, options.torch).items():
         if name == "NumPy" or not options.numpy_only:
             function = partial(peer, case, systems, reference)
@@ -108,105 +103,56 @@ def run(case, options):
     return row | {"target": case.target}
 
 
-def token_bootstrap(draws=1000):
+def run_token_bootstrap(options):
     """Its draws differ from the loop's, so they are compared as observed, and in their mean."""
-    rng = np.random.default_rng(0)
-    labels, reference = np.arange(28_000) % 28, rng.normal(size=(28, 2))
-    values = (reference @ rng.normal(size=(2, 768)))[labels] + 30 * rng.normal(size=(28_000, 768))
-    groups, y = [np.flatnonzero(labels == label) for label in range(28)], reference - reference.mean(0)
-
-    def score(groups):
-        x = np.array([values[rows].mean(0) for rows in groups])
-        x -= x.mean(0)
-        return np.linalg.norm(x.T @ y) ** 2 / (np.linalg.norm(x @ x.T) * np.linalg.norm(y @ y.T))
-
-    def loop(count):
-        return [score([rng.choice(rows, len(rows)) for rows in groups]) for _ in range(count)]
-
-    tokens, resample = rsajax.Tokens(values, labels), rsajax.Bootstrap(draws)
-    ours = partial(rsajax.sweep, tokens, reference, measures=["cka"], resample=resample, progress=False)
-    peak_gib()
-    first, scores = timed(ours), ours().to_frame()["score"].to_numpy()
-    np.testing.assert_allclose(scores[0], score(groups), rtol=0, atol=1e-10)
-    np.testing.assert_allclose(scores[1:].mean(), np.mean(loop(25)), rtol=0, atol=scores[1:].std())
-    seconds = np.median([timed(ours) for _ in range(3)])
-    row = {"work": "token bootstrap: 28,000 × 768", "compile, s": first - seconds, "peak, GiB": peak_gib()}
-    return row | {"rsajax": 1e9 * seconds / draws, "NumPy": 1e9 * timed(loop, 50) / 50, "target": 10}
-
-
-def plot(table, title, path):
-    figure = Figure(figsize=(9, 1.2 + 0.26 * len(table)), layout="constrained")
-    axes = figure.subplots()
-    styles = {
-        "rsajax": ("o", "#0072B2"),
-        "numba": ("s", "#E69F00"),
-        "JAX vmap": ("^", "#009E73"),
-        "rsatoolbox": ("v", "#CC79A7"),
-        "PyTorch": ("D", "#D55E00"),
-    }
-    for name in (name for name in styles if name in table):
-        marker, colour, own = *styles[name], name == "rsajax"
-        speed = table["NumPy"] / table[name]
-        axes.scatter(speed, table["work"], s=22, c=colour, marker=marker, label=name, zorder=3 + own)
-    axes.scatter(table["target"], table["work"], s=90, c="black", marker="|", label="target")
-    axes.axvline(1, color="0.4", lw=0.8)
-    axes.set(xscale="log", xlabel="speed, as a multiple of batched NumPy", ylim=(len(table) - 0.4, -0.6))
-    axes.grid(axis="y", lw=0.3)
-    axes.tick_params(axis="y", labelsize=8)
-    figure.legend(loc="outside lower center", ncols=6, frameon=False)
-    figure.suptitle(title, fontsize=9)
-    figure.savefig(path, dpi=120)
-
-
-def markdown(table):
-    def cell(value):
-        return (
-            value
-            if isinstance(value, str)
-            else ""
-            if np.isnan(value)
-            else f"{value:,.{int(value < 20 and value % 1 > 0)}f}"
-        )
-
-    lines = [
-        list(table),
-        ["---"] * table.shape[1],
-        *([*map(cell, row)] for row in table.itertuples(index=False)),
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    data, draws = token_bootstrap.data(), max(CHECKED, int(token_bootstrap.DRAWS * options.scale))
+    row, (scores,) = time_ours(token_bootstrap.NAME, token_bootstrap.ours, (*data, draws), draws, options)
+    seconds, theirs = fresh.clocked(token_bootstrap.loop, *data, 50)
+    np.testing.assert_allclose(scores[0], token_bootstrap.loop(*data, 0), rtol=0, atol=1e-10)
+    np.testing.assert_allclose(scores[1:].mean(), np.mean(theirs), rtol=0, atol=scores[1:].std())
+    return row | {"NumPy": 1e9 * seconds / 50, "target": token_bootstrap.TARGET}
 
 
 def main():
+    groups = {"paper": PAPER, "grid": GRID, "options": OPTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, help="a folder for speed.csv and speed.png")
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose names match")
-    parser.add_argument("--numpy-only", action="store_true", help="leave out the other peers")
+    parser.add_argument("--group", choices=groups, help="the cases of one group")
+    parser.add_argument("--numpy-only", action="store_true", help="leave out the other peers and the release")
+    parser.add_argument(
+        "--warm-only", action="store_true", help="no fresh process: no first call, no release"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="multiply the counts; targets hold at 1")
     on_gpu = jax.default_backend() == "gpu" and find_spec("torch")
     parser.add_argument(
         "--torch", default="cuda" if on_gpu else None, metavar="DEVICE", help="time PyTorch there"
     )
     options = parser.parse_args()
-    title = (
-        f"Synthetic data; {platform.machine()}, {os.cpu_count()} cores; "
-        f"JAX {jax.__version__} on {jax.devices()[0].device_kind}; NumPy {np.__version__}"
-    )
-    work = {str(case): partial(run, case, options) for case in PAPER + GRID} | {
-        "token bootstrap": token_bootstrap
-    }
+    work = {str(case): partial(run, case) for case in groups.get(options.group, PAPER + GRID + OPTIONS)}
+    work |= {} if options.group else {token_bootstrap.NAME: run_token_bootstrap}
     chosen = [function for name, function in work.items() if re.search(options.only, name)]
+    if not chosen:
+        parser.error("--only matches none of:\n" + "\n".join(work))
     rows = []
     for function in chosen:
-        rows.append(row := function())
-        print(
-            f"{len(rows)}/{len(chosen)} {row['work']}: {row['NumPy'] / row['rsajax']:.1f}×", file=sys.stderr
-        )
+        rows.append(row := function(options))
+        ratio = f"{row['NumPy'] / row['rsajax']:.1f}× (target {row['target']})"
+        print(f"{len(rows)}/{len(chosen)} {row['work']}: {ratio}", file=sys.stderr)
     table = pd.DataFrame(rows)
+    table = table[sorted(table, key=lambda name: (name != "work", "," not in name))]  # warm times last
+    if "released" in table:
+        table["released ratio"] = table["NumPy"] / table["released"]
     table = table.assign(ratio=table["NumPy"] / table["rsajax"], target=table.pop("target"))
-    print(f"{title}. Nanoseconds a score; the ratio is of NumPy to rsajax.\n\n{markdown(table)}")
+    print(
+        f"{output.title()}. Warm times are nanoseconds a score; a ratio is of NumPy to rsajax. "
+        f"A first call is in a fresh process, imports apart. The release is commit {fresh.RELEASED}."
+        f"\n\n{output.markdown(table)}"
+    )
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
         table.to_csv(options.out / "speed.csv", index=False)
-        plot(table, title, options.out / "speed.png")
+        output.plot(table, options.out / "speed.png")
 
 
 if __name__ == "__main__":
