@@ -16,7 +16,6 @@ from .engine._resampling import Bootstrap as Bootstrap
 from .engine._result import Result as Result
 from .engine._saved import load_result as load_result
 from .engine._score_subsets import score_subsets as score_subsets
-from .engine._subsets import sample_subsets as sample_subsets
 from .engine._sweep import sweep as sweep
 from .inference._ceiling import noise_ceiling as noise_ceiling
 from .inference._groups import bootstrap_groups as bootstrap_groups
@@ -37,6 +36,7 @@ from .measures._rsa import RSA as RSA
 from .measures._rsa import rdm as rdm
 from .measures._rsa import rsa as rsa
 from .measures._svcca import SVCCA as SVCCA
+from .sampling._subsets import sample_subsets as sample_subsets
 from .speech._alignments import read_alignment as read_alignment
 
 __version__: str

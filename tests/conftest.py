@@ -7,11 +7,14 @@ import pytest
 from scipy.io import loadmat
 
 import rsajax
-from rsajax.engine import _kernels
+from rsajax.backends.native import _kernels as native_kernels
+from rsajax.backends.xla import _kernels
+from rsajax.cpp import _library
 from tests.corpora import make_corpus
 from tests.encoders import tiny
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
+_library.FOLDER = Path(os.environ.get("RSAJAX_TEST_BUILD", _library.FOLDER))  # such as one with sanitizers
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -70,9 +73,34 @@ def damaged(rng):
 
 
 @pytest.fixture
+def xla(monkeypatch):
+    monkeypatch.setenv("RSAJAX_BACKEND", "xla")
+
+
+@pytest.fixture
+def native(monkeypatch):
+    if not _library.instruction_sets():
+        pytest.skip("the native library is not built")
+    monkeypatch.setenv("RSAJAX_BACKEND", "native")
+
+
+@pytest.fixture(params=["native", "xla"])
+def each_backend(request):
+    request.getfixturevalue(request.param)
+    return request.param
+
+
+@pytest.fixture(params=_library.INSTRUCTION_SETS)
+def each_instruction_set(request, native, monkeypatch):
+    if request.param not in _library.instruction_sets():
+        pytest.skip(f"this processor has no {request.param}")
+    monkeypatch.setenv("RSAJAX_INSTRUCTIONS", request.param)
+
+
+@pytest.fixture
 def kernels_used(monkeypatch):
     """Let small work reach the fast kernels, and record which ones it reaches."""
-    used = set()
+    used, make = set(), native_kernels.make
 
     def choose(*arguments):
         kernel = _kernels.choose_kernel(*arguments)
@@ -80,28 +108,9 @@ def kernels_used(monkeypatch):
         return kernel
 
     monkeypatch.setattr(_kernels, "LITTLE_WORK", 0)
-    monkeypatch.setattr("rsajax.engine._core.choose_kernel", choose)
+    monkeypatch.setattr("rsajax.backends.xla._core.choose_kernel", choose)
+    monkeypatch.setattr(native_kernels, "make", lambda name, *rest: used.add(name) or make(name, *rest))
     return used
-
-
-@pytest.fixture
-def force(monkeypatch, kernels_used):
-    """Choose a kernel by name, whatever it costs and whichever platform it is for, and check that it ran."""
-    wanted = set()
-
-    def choose(name):
-        wanted.add(name)
-        platform = "gpu" if name == "rank products" or "dense" in name else "cpu"
-        monkeypatch.setattr(
-            _kernels, "KERNELS", [kernel for kernel in _kernels.KERNELS if kernel.name == name]
-        )
-        monkeypatch.setattr("rsajax.engine._kernels._host_sort.scan_cost", lambda shape: np.inf)
-        monkeypatch.setattr(jax, "default_backend", lambda: platform)
-        monkeypatch.setattr("rsajax.engine._core.CPU_BLOCK", 136)
-        monkeypatch.setattr("rsajax.engine._core.ACCELERATOR_BLOCK", 136)
-
-    yield choose
-    assert kernels_used == wanted
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ import rsajax
 from rsajax import study
 from tests.encoders import tiny
 
+pytestmark = pytest.mark.usefixtures("each_backend")
+
 SEEDS = 0, 2**40 + 7  # the second fills both words of a key
 ROWS = np.arange(6.0)[:, None]
 POINTS = np.sin(np.arange(48.0) ** 2).reshape(3, 8, 2)

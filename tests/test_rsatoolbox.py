@@ -9,6 +9,8 @@ from rsatoolbox.inference import boot_noise_ceiling
 import rsajax
 from tests.definitions import assert_close
 
+pytestmark = pytest.mark.usefixtures("each_backend")
+
 METHODS = {
     "spearman": "spearman",
     "pearson": "corr",

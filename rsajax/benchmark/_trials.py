@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from rsajax.engine._random import name_words
 from rsajax.measures._measure import Measure
+from rsajax.sampling._random import name_words
 
 TRIALS = 200  # also the batch of every call, so that a shape of data compiles once
 CONDITIONS, WIDTH = 24, 16

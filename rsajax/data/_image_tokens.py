@@ -7,15 +7,16 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from rsajax._threads import in_threads
 from rsajax.data._cells import MISSING, as_text, is_number, numbers, plain, read_rows
 from rsajax.data._files import checksum, naming
 from rsajax.data._images import IMAGE_SUFFIXES, read_image
-from rsajax.data._processes import in_threads, worker_count
 from rsajax.data._progress import progress_bar
 from rsajax.data._records import TITLE_ROWS
 from rsajax.data._skipped import Skipped
 from rsajax.data._store import ALWAYS, FORMANTS, check_same_corpus, store_folder, write_tokens
 from rsajax.measures._checks import quote
+from rsajax.measures._platform import worker_count
 
 IMAGE = "image", "file", "filename", "file_name", "file name", "path", "stimulus"
 LABEL = "label", "condition", "category", "class"

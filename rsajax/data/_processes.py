@@ -1,29 +1,33 @@
-"""Work shared among the processes of `jax.distributed`, and among the threads of one."""
+"""Work shared among the processes of `jax.distributed`."""
 
 import io
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
-from rsajax.measures._platform import on_cpu
+from rsajax.measures._platform import has_only_cpus
 
 Message = dict[str, Any]  # of arrays
-ACCELERATOR_WORKERS = 8  # which copy and summarise results while the device makes more
+
+
+def process_count() -> int:
+    """Without starting JAX's runtime for a lone process on CPU."""
+    return 1 if has_only_cpus() and not jax.distributed.is_initialized() else jax.process_count()
+
+
+def process_index() -> int:
+    return 0 if process_count() == 1 else jax.process_index()
 
 
 def is_leader() -> bool:
     """The one process that writes manifests, and that speaks."""
-    return jax.process_index() == 0
+    return process_index() == 0
 
 
 def exchange(messages: list[Message]) -> list[Message]:
     """Every process's messages, in the order of the processes. All must call it, so it is a barrier too."""
-    if jax.process_count() == 1:
+    if process_count() == 1:
         return messages
     from jax.experimental.multihost_utils import process_allgather
 
@@ -43,21 +47,3 @@ def exchange(messages: list[Message]) -> list[Message]:
 
 def from_leader(**values: Any) -> Message:
     return exchange([values])[0]
-
-
-def worker_count() -> int:
-    """XLA gives a small block one core, so on CPU each core takes its own chunks."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return cores if on_cpu() else min(cores, ACCELERATOR_WORKERS)
-
-
-def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: int) -> Iterator[Any]:
-    """An ordered map that runs only a little ahead of its reader."""
-    running: deque[Future] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

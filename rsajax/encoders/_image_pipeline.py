@@ -7,13 +7,15 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from rsajax._threads import in_threads
 from rsajax.data._features import write_features
 from rsajax.data._files import checksum
 from rsajax.data._images import read_image
-from rsajax.data._processes import in_threads, is_leader, worker_count
+from rsajax.data._processes import is_leader
 from rsajax.data._progress import progress_bar
 from rsajax.encoders._image_encoder import ImageEncoder
 from rsajax.encoders._pipeline import BATCHES_AT_ONCE, Task, all_failures
+from rsajax.measures._platform import worker_count
 
 Batch = list[tuple[int, np.ndarray]]  # each image's task, and its pixels or its features
 

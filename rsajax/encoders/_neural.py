@@ -22,8 +22,9 @@ from rsajax.encoders._ports._blocks import within
 from rsajax.encoders._ports._family import Family, Model, Port
 from rsajax.encoders._ports._vit import Vit
 from rsajax.encoders._weights import loaded, weights_checksum
+from rsajax.measures._arrays import each
 from rsajax.measures._checks import quote
-from rsajax.measures._platform import each, on_cpu
+from rsajax.measures._platform import on_cpu
 
 ACCELERATOR_FRAMES = 8192  # in a batch; a CPU gains nothing from more than one window
 LEAST_TOKENS = 64  # that a window is padded to

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from rsajax._threads import in_threads
 from rsajax.data._audio import duration, read_resampled
 from rsajax.data._features import write_features
 from rsajax.data._files import checksum
-from rsajax.data._processes import exchange, in_threads, is_leader, worker_count
+from rsajax.data._processes import exchange, is_leader
 from rsajax.data._progress import progress_bar
 from rsajax.encoders._encoder import Encoder
+from rsajax.measures._platform import worker_count
 
 MOST_DECODERS = 4
 BATCHES_AT_ONCE = 2  # for each device, so that one's host work and single-core steps hide behind the other

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, stdtr, stdtrit
 
-TIE = 1e-12  # scores this close are equal, but for rounding
+from rsajax.backends._digest import TIE
+
 # A draw of tokens doubles the noise variance. If bias grows with the noise's deviation, as it does for
 # Procrustes, the draws show only √2 − 1 of it.
 TOKEN_REACH = 1 / (np.sqrt(2) - 1)

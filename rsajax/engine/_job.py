@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from rsajax._threads import even_step
+from rsajax.backends import backend_for
 from rsajax.engine._conditions import Inventory
-from rsajax.engine._core import reduce_side
 from rsajax.engine._pooling import has_residuals, pooled, seen_by
 from rsajax.engine._protocol import Protocol
 from rsajax.engine._resampling import Draws
@@ -18,7 +19,6 @@ from rsajax.engine._sources import Source
 from rsajax.measures._function import Function
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._precision import float64
 
 BATCH_VALUES = 2**23  # float64 values in one batch of draws
 MOST_BATCH_DRAWS = 256
@@ -92,8 +92,9 @@ class Job:
 
         def reduced(measure: Measure, side: Geometry, index: int) -> Geometry:
             standardize = self.protocol.standardize_reference if index else None
-            with float64():
-                small = reduce_side(measure, side, index, standardize, narrow=True)
+            small = backend_for(measure).reduce(
+                measure, side, index=index, standardize=standardize, narrow=True
+            )
             return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (len(draws), *leaf.shape[1:])), small)
 
         stacks: list[dict[Any, list[Any]]] = [defaultdict(list) for _ in self.measures]
@@ -123,8 +124,3 @@ def _stack(layers: list[Geometry]) -> Geometry:
 def _joined(numbers: tuple[list[int], ...], stacks: tuple[Geometry, ...]) -> tuple[list[int], Geometry]:
     joined = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *stacks)
     return [number for own in numbers for number in own], joined
-
-
-def even_step(total: int, most: int) -> int:
-    """The smallest step that covers `total` in as few batches as a step of `most` would."""
-    return -(-total // -(-total // max(1, most)))

@@ -4,7 +4,8 @@ from decimal import Decimal
 
 import jax
 
-from rsajax.measures._platform import on_cpu
+from rsajax.data._processes import process_count
+from rsajax.measures._platform import has_only_cpus
 
 KEPT_SCORES = 200_000_000  # 1.6 GB
 # About a day's work for each device, at the rate of the fastest kernels.
@@ -16,7 +17,7 @@ def _number(count: int) -> str:
 
 
 def check_finishes(sets: int, scores: int) -> None:
-    most = CPU_SCORES * jax.process_count() if on_cpu() else ACCELERATOR_SCORES * jax.device_count()
+    most = CPU_SCORES * process_count() if has_only_cpus() else ACCELERATOR_SCORES * jax.device_count()
     if scores > most:
         raise ValueError(
             f"{_number(sets)} sets of conditions make {_number(scores)} scores, which is too many to finish: "

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from rsajax.engine._conditions import Inventory
-from rsajax.engine._subsets import enumerate_subsets, sampled_subsets
 from rsajax.measures._checks import check_integer, quote
 from rsajax.measures._labels import as_labels, check_unique, rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
+from rsajax.sampling._subsets import enumerate_subsets, sampled_subsets
 
 MOST_SAMPLED = 2**32  # the rows of a random stream
 FULL, SUBSETS = "full", "subsets"

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from functools import partial
 
-import jax
 import numpy as np
 from jax import Array
 
 from rsajax.engine._conditions import Inventory
 from rsajax.engine._protocol import AGGREGATES, Protocol
 from rsajax.engine._sources import Source
+from rsajax.measures._arrays import compiled, vmap
 from rsajax.measures._checks import per_side
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
 from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
 from rsajax.measures._measure import Measure
-from rsajax.measures._precision import float64
+from rsajax.measures._precision import evaluate, float64
 from rsajax.measures._shrinkage import times_precision
 
 MEDIAN_VALUES = 2**24  # draws × tokens × features, at a time
@@ -118,14 +118,13 @@ def seen_by(
         shifted - shifted.mean(axis=0) for shifted in (tokens - tokens[0] for tokens in own if len(tokens))
     ]
     residuals = np.concatenate(centred)
-    with float64():
-        return jax.tree.map(np.asarray, _noise_distances(side, residuals, len(residuals) - len(centred)))
+    return evaluate(_noise_distances, side, residuals, len(residuals) - len(centred))
 
 
-@jax.jit
+@compiled
 def _noise_distances(draws: Points, residuals: Array, dof: Array) -> Geometry:
     def distances(side: Points) -> Distances:
         x = near_origin(side.values)
         return Distances(mahalanobis(x, times_precision(x, residuals, len(residuals), dof)))
 
-    return jax.vmap(partial(over_defined, distances))(draws)  # under vmap, all draws share one estimate
+    return vmap(partial(over_defined, distances), draws)  # under vmap, all draws share one estimate

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsajax.engine._core import STANDARDIZATIONS
+from rsajax.backends._reduction import STANDARDIZATIONS
 from rsajax.engine._sources import Source
 from rsajax.measures._checks import check_integer, check_option, per_side
 from rsajax.measures._measure import Measure

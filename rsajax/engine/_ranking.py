@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.engine._intervals import TIE
+from rsajax.backends._digest import TIE
 from rsajax.engine._plan import FULL
 from rsajax.engine._series import Layers, Series
 

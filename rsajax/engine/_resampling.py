@@ -12,14 +12,16 @@ from math import factorial
 
 import numpy as np
 
+from rsajax._threads import core_count, in_threads
 from rsajax.engine._conditions import Inventory
-from rsajax.engine._random import random_table
 from rsajax.engine._sources import Source
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._labels import rows_of
+from rsajax.sampling._random import random_table
 
 SORTED_COLUMNS = 16
 MOST_DRAWS = 1_000_000
+SHUFFLED_WORDS = 2**17  # at a time
 MOST_PERMUTED = 2**27  # permutations × conditions
 
 
@@ -171,5 +173,13 @@ def draw_permutations(seed: np.ndarray, n: int, count: int) -> np.ndarray:
         )
     if is_exhaustive(n, count):
         return np.fromiter(permutations(range(n)), (np.int32, n))
-    words = random_table(seed, {"permutations": n}, range(1, count + 1))
-    return np.vstack([np.arange(n), np.argsort(words, axis=1, kind="stable")], dtype=np.int32)
+    orders, step = np.empty((count + 1, n), np.int32), max(1, SHUFFLED_WORDS // n)
+
+    def fill(start: int) -> None:
+        words = random_table(seed, {"permutations": n}, range(start, min(start + step, count + 1)))
+        # A stable argsort, and several times as quick.
+        orders[start : start + step] = np.sort(words.astype(np.uint64) << 32 | np.arange(n, dtype=np.uint64))
+
+    orders[0] = np.arange(n)
+    list(in_threads(fill, range(1, count + 1, step), core_count()))
+    return orders

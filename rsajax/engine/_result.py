@@ -14,8 +14,8 @@ from rsajax.engine._plan import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
 from rsajax.engine._ranking import MEAN, ranked
 from rsajax.engine._series import Cell, Layers, Series
 from rsajax.engine._spread import Spread
-from rsajax.engine._subsets import check_listable
 from rsajax.measures._checks import check_option, quote
+from rsajax.sampling._subsets import check_listable
 
 Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its cell, and its baseline's
 

@@ -13,17 +13,24 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from rsajax.data._processes import Message, exchange, from_leader, in_threads, is_leader, worker_count
+from rsajax._threads import in_threads, stop_if_abandoned
+from rsajax.backends import backend_for
+from rsajax.backends._digest import Digest, Followed, fold_draws, merge, stacked
+from rsajax.data._processes import Message, exchange, from_leader, is_leader, process_count, process_index
 from rsajax.data._progress import progress_bar
-from rsajax.engine._digest import fold_draws, membership
 from rsajax.engine._job import Job, Sides
 from rsajax.engine._plan import PERMUTATIONS, SUBSETS, Table
-from rsajax.engine._scorer import Scorer
 from rsajax.engine._series import Series, digest_name
 from rsajax.engine._workspace import Workspace
 
 ROUND_CHUNKS = 16  # for each worker, between two chances to exchange results and to checkpoint
-Work = Callable[[tuple[int, int]], Message]
+SPAN_CHUNKS = 8  # that are folded into one digest, which is too large to make and merge for each
+
+
+class Worker(NamedTuple):
+    work: Callable[[tuple[int, int]], Message]  # from a span of rows to its scores or its digest
+    length: int  # of a span
+    threads: int
 
 
 class Stage(NamedTuple):
@@ -82,8 +89,8 @@ class Run:
                 bar.update(weight * done)
                 if done == count:
                     continue
-                work, length = self._worker(stage, sides(stage.batch)[stage.m], anchors)
-                for outcomes, stop in _rounds(work, length, done, count):
+                worker = self._worker(stage, sides(stage.batch)[stage.m], anchors)
+                for outcomes, stop in _rounds(worker, done, count):
                     for outcome in outcomes:
                         bar.update(weight * self._keep(stage, outcome, workspace))
                     workspace.reach(number, stop)
@@ -97,44 +104,61 @@ class Run:
             workspace.put(stage.key, stage.r, stage.m, stage.draws, slice(start, stop), outcome["scores"])
         return stop - start
 
-    def _worker(self, stage: Stage, sides: Sides, anchors: Series | None) -> tuple[Work, int]:
-        """A function from a span of rows to its scores or its digest, and the best length for a span."""
+    def _worker(self, stage: Stage, sides: Sides, anchors: Series | None) -> Worker:
         job, table, (_, m, r, key, draws) = self.job, self.tables[stage.key], stage
-        scorers = []
+        backend, scorers = backend_for(job.measures[m]), []
         for numbers, stack in sides.layers:
             layers, reference = jax.tree.map(
                 lambda leaf: leaf if table.title else leaf[:1], (stack, sides.references[r])
             )
-            scorer = Scorer(job.measures[m], layers, reference, table.count, table.size, key == PERMUTATIONS)
-            scorers.append((numbers, scorer))
-        series = []
-        if anchors is not None and self._folds(key):
-            for a, b in [*((layer, None) for layer in range(len(job.layers))), *anchors.pairs(r, m)]:
-                series.append((a, b, anchors.folding(key, (a, r, m), None if b is None else (b, r, m))))
+            scorer = backend.score(
+                job.measures[m], layers, reference, table.count, table.size, key == PERMUTATIONS
+            )
+            scorers.append((numbers, scorer, len(layers.values)))
+        length, workers = min(own[1].length for own in scorers), min(own[1].workers for own in scorers)
 
-        def work(span: tuple[int, int]) -> Message:
-            rows = table.rows(*span)
-            scores = np.empty((len(draws), len(job.layers), len(rows)))
-            for numbers, scorer in scorers:
-                scores[:, numbers] = scorer(rows)[: len(draws)]
-            if not series:
-                return {"span": span, "scores": scores}
-            digests, members = [], membership(rows, len(job.inventory.labels))
-            for a, b, folding in series:
-                values = scores[:, a] if b is None else scores[:, a] - scores[:, b]
-                digest = folding.fold(values[0], span[0], members) if stage.batch == 0 else {}
-                digests.append(digest | (fold_draws(values, draws, job.draws) if job.draws > 1 else {}))
-            return {"span": span} | {name: np.stack([own[name] for own in digests]) for name in digests[0]}
+        def scored(rows: np.ndarray) -> np.ndarray:
+            """[draws, layers, rows]"""
+            found = [np.empty((depth, len(numbers), len(rows))) for numbers, _, depth in scorers]
+            for (_, scorer, _), scores in zip(scorers, found, strict=True):
+                scorer(rows, scores)
+            if (order := [n for numbers, *_ in scorers for n in numbers]) == sorted(order) and len(
+                found
+            ) == 1:
+                return found[0][: len(draws)]
+            return np.concatenate(found, axis=1)[: len(draws), np.argsort(order)]
 
-        return work, min(scorer.length for _, scorer in scorers)
+        if anchors is None or not self._folds(key):
+            return Worker(lambda span: {"span": span, "scores": scored(table.rows(*span))}, length, workers)
+        series = [
+            Followed(a, b, anchors.folding(key, (a, r, m), None if b is None else (b, r, m)))
+            for a, b in [*((layer, None) for layer in range(len(job.layers))), *anchors.pairs(r, m)]
+        ]
+
+        def digested(span: tuple[int, int]) -> Message:
+            folder, changes = backend_for().fold(series), Digest()
+            for start in range(*span, length):
+                stop_if_abandoned()
+                scores = scored(rows := table.rows(start, min(start + length, span[1])))
+                if stage.batch == 0:
+                    folder.add(scores[0], rows, start)
+                if job.draws > 1:
+                    changes = merge(
+                        changes, stacked([fold_draws(own.of(scores), draws, job.draws) for own in series])
+                    )
+            return {"span": span} | (folder.digest if stage.batch == 0 else {}) | changes
+
+        chunks = min(SPAN_CHUNKS, -(-table.count // (length * workers)))
+        return Worker(digested, length * chunks, workers)
 
 
-def _rounds(work: Work, length: int, start: int, count: int) -> Iterator[tuple[Iterable[Message], int]]:
+def _rounds(worker: Worker, start: int, count: int) -> Iterator[tuple[Iterable[Message], int]]:
     """Each round's outcomes, from all processes and in order, with the row at which it ends."""
-    length, share = map(int, from_leader(steps=(length, length * ROUND_CHUNKS * worker_count()))["steps"])
-    step = share * jax.process_count()
+    steps = worker.length, worker.length * ROUND_CHUNKS * worker.threads
+    length, share = map(int, from_leader(steps=steps)["steps"])
+    step = share * process_count()
     for first in range(start, count, step):
-        own = first + share * jax.process_index()
+        own = first + share * process_index()
         spans = [(at, min(at + length, count)) for at in range(own, min(own + share, count), length)]
-        outcomes = in_threads(work, spans, worker_count())
-        yield outcomes if jax.process_count() == 1 else exchange(list(outcomes)), min(first + step, count)
+        outcomes = in_threads(worker.work, spans, worker.threads)
+        yield outcomes if process_count() == 1 else exchange(list(outcomes)), min(first + step, count)

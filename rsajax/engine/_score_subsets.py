@@ -1,5 +1,6 @@
 """Many comparisons, arrays in and out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -8,14 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rsajax.data._processes import in_threads, worker_count
-from rsajax.engine._core import STANDARDIZATIONS, reduce_side, score_traced
+from rsajax._threads import in_threads
+from rsajax.backends import backend_for
+from rsajax.backends._reduction import STANDARDIZATIONS, reduce_side
+from rsajax.backends.xla._core import score_traced
 from rsajax.engine._named_measures import as_measure
-from rsajax.engine._scorer import Scorer
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._precision import float64, follow_tracers, is_traced
+from rsajax.measures._precision import follow_tracers, is_traced, tracing
 
 
 def score_subsets(
@@ -69,25 +71,27 @@ def score_rows(
     parts = measure, _with_batch(layers, 1, prod(batch)), _with_batch(reference, 1)
 
     def reduced(
-        measure: Measure, layers: Geometry, reference: Geometry
+        reduce: Callable[..., Geometry], measure: Measure, layers: Geometry, reference: Geometry
     ) -> tuple[Measure, Geometry, Geometry]:
         if reference.keep is not None:
-            layers = replace(layers, keep=jnp.broadcast_to(reference.keep, (*layers.batch_shape, layers.n)))
-        return measure, reduce_side(measure, layers, 0), reduce_side(measure, reference, 1, standardize)
+            layers = replace(layers, keep=reference.keep[:, None].repeat(layers.batch_shape[1], axis=1))
+        return (
+            measure,
+            reduce(measure, layers, index=0),
+            reduce(measure, reference, index=1, standardize=standardize),
+        )
 
     if is_traced(parts, rows):
-        with jax.default_matmul_precision("highest"):
-            return score_traced(*reduced(*follow_tracers(parts)), jnp.asarray(rows), permuted).reshape(
-                *batch, -1
-            )
-    with float64():
-        parts = reduced(*parts)
-    scores, scorer = np.empty((prod(batch), len(rows))), Scorer(*parts, len(rows), rows.shape[1], permuted)
+        with tracing():
+            sides = reduced(reduce_side, *follow_tracers(parts))
+            return score_traced(*sides, jnp.asarray(rows), permuted).reshape(*batch, -1)
+    backend, scores = backend_for(measure), np.empty((1, prod(batch), len(rows)))
+    scorer = backend.score(*reduced(backend.reduce, *parts), len(rows), rows.shape[1], permuted)
 
     def fill(start: int) -> None:
-        scores[:, start : start + scorer.length] = scorer(rows[start : start + scorer.length])[0]
+        scorer(rows[start : start + scorer.length], scores[..., start : start + scorer.length])
 
-    list(in_threads(fill, range(0, len(rows), scorer.length), worker_count()))
+    list(in_threads(fill, range(0, len(rows), scorer.length), scorer.workers))
     return scores.reshape(*batch, -1)
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.engine._digest import Digest, Folding, negated
+from rsajax.backends._digest import Digest, Folding, negated
 from rsajax.engine._plan import DRAWN, FULL, SUBSETS, Table, make_tables
-from rsajax.engine._random import seed_words
 from rsajax.engine._spread import Spread
 from rsajax.measures._checks import check_option
+from rsajax.sampling._random import seed_words
 
 Cell = tuple[int, int, int]  # layer, reference, measure
 Layers = Mapping[str, Any] | None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.engine._digest import Digest, Folding, bin_edges, fold_draws, membership, merge
+from rsajax.backends._digest import Digest, Folding, bin_edges, fold_draws, membership, merge
 from rsajax.engine._plan import Table
 
 QUANTILES = {"min": 0, "q025": 0.025, "median": 0.5, "q975": 0.975, "max": 1}

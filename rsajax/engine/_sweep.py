@@ -17,7 +17,6 @@ from rsajax.engine._named_measures import DEFAULT_MEASURES, as_measure
 from rsajax.engine._plan import DRAWN, JACKKNIFE, PERMUTATIONS, Table, make_plan
 from rsajax.engine._pooling import conditions
 from rsajax.engine._protocol import Protocol
-from rsajax.engine._random import seed_words
 from rsajax.engine._resampling import DRAWS, Bootstrap, draw_indices, draw_permutations, leave_one_out
 from rsajax.engine._result import Result
 from rsajax.engine._run import Run
@@ -28,6 +27,7 @@ from rsajax.engine._workspace import Workspace
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
+from rsajax.sampling._random import seed_words
 
 
 def sweep(

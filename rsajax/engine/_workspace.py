@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from rsajax.backends._digest import Digest, merge
 from rsajax.data._files import read_array
-from rsajax.engine._digest import Digest, merge
 
 CHECKPOINT_SECONDS = 10.0
 CHECKPOINT = re.compile(r"checkpoint-(\d+)-(\d+)")

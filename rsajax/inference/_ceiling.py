@@ -5,22 +5,21 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.backends._reduction import reduce_side
 from rsajax.engine import _sources
 from rsajax.engine._conditions import match
-from rsajax.engine._core import reduce_side
 from rsajax.engine._named_measures import as_measure
 from rsajax.engine._pooling import pooled, seen_by
 from rsajax.engine._protocol import Protocol
+from rsajax.measures._arrays import compiled, in_batches, vmap, xp
 from rsajax.measures._checks import quote
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._labels import as_labels, rows_of
 from rsajax.measures._measure import Measure
 from rsajax.measures._pairs import pairs_within, square
-from rsajax.measures._precision import evaluate
 
 BLOCK_VALUES = 2**18  # subsets × references² × size², at a time
 
@@ -56,7 +55,7 @@ def noise_ceiling(
         seen_by(measure, pooled(source, inventory, protocol, 1, omit), source, inventory, protocol, 1)
         for source in sources
     ]
-    bounds = evaluate(partial(_bounds, standardize=protocol.standardize_reference), measure, sides, rows)
+    bounds = measure._evaluate(partial(_bounds, standardize=protocol.standardize_reference), sides, rows)
     return NoiseCeiling(*(bounds[0] if subsets is None else bounds.T))
 
 
@@ -71,27 +70,28 @@ def _rows(subsets: Any, labels: np.ndarray) -> np.ndarray:
     return rows.reshape(table.shape)
 
 
-@partial(jax.jit, static_argnames="standardize")
-def _bounds(measure: Measure, sides: list[Geometry], subsets: Array, standardize: str | None) -> Array:
-    small = [jax.tree.map(lambda leaf: leaf[0], reduce_side(measure, side, 1, standardize)) for side in sides]
+@compiled
+def _bounds(measure: Measure, sides: list[Geometry], subsets: Array, *, standardize: str | None) -> Array:
+    reduced = (reduce_side(measure, side, index=1, standardize=standardize) for side in sides)
+    small = [jax.tree.map(lambda leaf: leaf[0], side) for side in reduced]
+    count, size = len(small), subsets.shape[1]
 
     def one(rows: Array) -> Array:
         own = jax.tree.map(
-            lambda *leaves: jnp.stack(leaves), *(measure._distances(s.take(rows)) for s in small)
+            lambda *leaves: xp.stack(leaves), *(measure._distances(s.take(rows)) for s in small)
         )
-        known = jnp.isfinite(own.values).all(axis=0)
-        keep, count = known & pairs_within(rows, small[0].n)[1], len(small)
-        usable = replace(
-            own,
-            values=jnp.where(known[None], own.values, 0),
-            keep=jnp.tile(square(keep).any(axis=0), (count, 1)),
-        )
+        known = xp.isfinite(own.values).all(axis=0)
+        keep = known & pairs_within(rows, small[0].n)[1]
+        conditions = xp.stack([square(keep).any(axis=0)] * count)
+        usable = replace(own, values=xp.where(known[None], own.values, 0), keep=conditions)
         # Row k leaves out reference k, and the last row leaves out none.
-        pooled = jax.vmap(measure._pool, (None, 0, None))(usable, 1 - jnp.eye(count + 1, count), keep)
-        values = jnp.where(known[None], pooled.values, jnp.nan)
-        pools = jnp.stack([values[:-1], jnp.repeat(values[-1:], count, axis=0)])
-        score = jax.vmap(jax.vmap(measure._score, (0, 0, None)), (0, None, None))
-        return jnp.mean(score(replace(pooled, values=pools), own, rows), axis=1)
+        pools = vmap(lambda members: measure._pool(usable, members, keep), 1 - xp.eye(count + 1, count))
+        values = xp.where(known[None], pools.values, xp.nan)
 
-    block = max(1, BLOCK_VALUES // (len(sides) ** 2 * subsets.shape[1] ** 2))
-    return jax.lax.map(one, subsets, batch_size=min(block, len(subsets)))
+        def score(pool: Array, reference: Geometry) -> Array:
+            return measure._score(replace(pools, values=pool), reference, rows)
+
+        lower, upper = vmap(lambda item: (score(*item), score(values[-1], item[1])), (values[:-1], own))
+        return xp.stack([xp.mean(lower), xp.mean(upper)])
+
+    return in_batches(one, subsets, BLOCK_VALUES // (count**2 * size**2))

@@ -11,6 +11,7 @@ from jax import Array
 
 from rsajax.data._tokens import Tokens
 from rsajax.engine._sources import layers_of
+from rsajax.measures._arrays import compiled, fori_loop, in_numpy, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._distances import difference_products
 from rsajax.measures._geometry import check_width, near_origin
@@ -45,28 +46,30 @@ def _per_layer(tokens: Tokens, function: Callable[[Any], Any], wrap: Callable[[A
     return wrap(stack if len(tokens.values.shape) == 3 else stack[0])
 
 
+def _totals(values: Array, codes: Array, n: int) -> Array:
+    """Of each category. None is empty."""
+    if not in_numpy():
+        return jax.ops.segment_sum(values, codes, n)
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return xp.stack([values[rows].sum(axis=0) for rows in groups])
+
+
 def _means(values: Array, codes: Array, n: int, inside: Array) -> Array:
-    counts = jax.ops.segment_sum(inside.astype(values.dtype), codes, n)
-    return ratio(
-        jax.ops.segment_sum(jnp.where(inside[:, None], values, 0), codes, n), counts[:, None], at_zero=0
-    )
+    counts = _totals(inside.astype(values.dtype), codes, n)
+    return ratio(_totals(xp.where(inside[:, None], values, 0), codes, n), counts[:, None], at_zero=0)
 
 
 def _weigh(x: Array, values: Array, codes: Array, n: int, inside: Array) -> Array:
     """x times the precision of the tokens that are inside."""
-    shifted = values - values[jax.ops.segment_min(jnp.arange(len(codes)), codes, n)][codes]
-    residuals = jnp.where(inside[:, None], shifted - _means(shifted, codes, n, inside)[codes], 0)
-    count, categories = (
-        jnp.sum(own, dtype=x.dtype) for own in (inside, jax.ops.segment_max(inside, codes, n))
-    )
-    return times_precision(x, residuals, count, count - categories)
+    shifted = values - values[xp.argsort(codes, stable=True)[xp.searchsorted(xp.sort(codes), codes)]]
+    residuals = xp.where(inside[:, None], shifted - _means(shifted, codes, n, inside)[codes], 0)
+    counts = _totals(inside.astype(x.dtype), codes, n)
+    return times_precision(x, residuals, xp.sum(counts), xp.sum(xp.maximum(counts - 1, 0)))
 
 
-@partial(jax.jit, static_argnames="n")
-def _precision(values: Array, codes: Array, n: int) -> Array:
-    matrix = _weigh(
-        jnp.eye(values.shape[1], dtype=values.dtype), values, codes, n, jnp.ones(len(codes), bool)
-    )
+@compiled
+def _precision(codes: Array, values: Array, *, n: int) -> Array:
+    matrix = _weigh(xp.eye(values.shape[1], dtype=values.dtype), values, codes, n, xp.ones(len(codes), bool))
     return (matrix + matrix.T) / 2
 
 
@@ -77,27 +80,33 @@ def shrinkage_precision(tokens: Tokens) -> Any:
     """
     labels, codes = _categories(tokens)
     _check_repeats(codes)
-    return _per_layer(tokens, partial(evaluate, partial(_precision, codes=codes, n=len(labels))), lambda x: x)
+    return _per_layer(tokens, partial(evaluate, partial(_precision, codes, n=len(labels))), lambda x: x)
 
 
-@partial(jax.jit, static_argnames=("shape", "shrink"))
+@compiled
 def _crossnobis(
-    values: Array, precision: Array | None, codes: Array, folds: Array, shape: tuple[int, int], shrink: bool
+    codes: Array,
+    folds: Array,
+    values: Array,
+    precision: Array | None,
+    *,
+    shape: tuple[int, int],
+    shrink: bool,
 ) -> Array:
     values, n = near_origin(values), shape[1]
-    counts = jnp.zeros(shape, values.dtype).at[folds, codes].add(1)
 
-    def add(sums: tuple[Array, Array], fold: Array) -> tuple[tuple[Array, Array], None]:
-        held, rest = counts[fold], jnp.sum(counts, axis=0) - counts[fold]
-        test, train = (_means(values, codes, n, inside) for inside in (folds == fold, folds != fold))
+    def add(fold: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+        halves = folds == fold, folds != fold
+        test, train = (_means(values, codes, n, inside) for inside in halves)
         if shrink:  # from the other folds alone, or the held-out noise would correlate with itself
-            train = _weigh(train, values, codes, n, folds != fold)
+            train = _weigh(train, values, codes, n, halves[1])
         products = difference_products(test, train if precision is None else train @ precision)
+        held, rest = (_totals(inside.astype(values.dtype), codes, n) for inside in halves)
         usable = both((held > 0) & (rest > 0))
-        return (sums[0] + jnp.where(usable, products, 0), sums[1] + usable.astype(values.dtype)), None
+        return sums[0] + xp.where(usable, products, 0), sums[1] + usable.astype(values.dtype)
 
-    zeros = jnp.zeros(pair_count(n), values.dtype)
-    return ratio(*jax.lax.scan(add, (zeros, zeros), jnp.arange(shape[0]))[0])
+    zeros = xp.zeros(pair_count(n), values.dtype)
+    return ratio(*fori_loop(shape[0], add, (zeros, zeros)))
 
 
 def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None) -> Any:
@@ -128,7 +137,7 @@ def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None) -> A
         for fold in range(len(names)):
             _check_repeats(codes[numbers != fold], " outside each fold")
     matrix = None if shrink else as_precision(precision)
-    compute = partial(_crossnobis, codes=codes, folds=numbers, shape=(len(names), len(labels)), shrink=shrink)
+    compute = partial(_crossnobis, codes, numbers, shape=(len(names), len(labels)), shrink=shrink)
 
     def distances(values: Any) -> Any:
         check_width(matrix, values)

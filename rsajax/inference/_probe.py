@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rsajax._threads import even_step
 from rsajax.data._tokens import Tokens
-from rsajax.engine._job import even_step
-from rsajax.engine._random import name_words, seed_words
 from rsajax.engine._sources import Source, layers_of
 from rsajax.measures._checks import check_integer, quote
 from rsajax.measures._inputs import REFUSE, as_numbers
 from rsajax.measures._options import as_positive
+from rsajax.sampling._random import name_words, seed_words
 
 BATCH_VALUES = 2**26  # features of the layers that are trained together
 FEWEST_PADDED_TOKENS, CATEGORY_STEP = 256, 8

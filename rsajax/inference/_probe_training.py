@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rsajax.measures._platform import each
+from rsajax.measures._arrays import each
 from rsajax.measures._precision import norm, ratio
 
 TOLERANCE = 1e-4  # of the gradient's greatest length

@@ -10,14 +10,13 @@ from rsajax.engine._conditions import match
 from rsajax.engine._named_measures import as_measure
 from rsajax.engine._pooling import pooled, seen_by
 from rsajax.engine._protocol import Protocol
-from rsajax.engine._random import seed_words
 from rsajax.engine._resampling import DRAWS
 from rsajax.engine._sources import Source, layers_of
 from rsajax.engine._spread import describe
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import score_batch
-from rsajax.measures._precision import evaluate
+from rsajax.sampling._random import seed_words
 
 SPLITS_AT_ONCE = 50
 
@@ -59,7 +58,7 @@ def split_half(
         measure = measure._as_it_is_now(len(inventory.labels), *[source.width or 1] * 2)
         batches = (resampler.halves(source, range(start, start + step)) for start in range(0, splits, step))
         scores = [
-            evaluate(score_batch, measure, half(source, own, 0), half(source, own, 1)) for own in batches
+            measure._evaluate(score_batch, half(source, own, 0), half(source, own, 1)) for own in batches
         ]
         row = describe(np.concatenate(scores)[:splits])
         r = row["mean"] if measure.higher_is_better and row["mean"] >= 0 else np.nan

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import rows_at, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, double_centred
-from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._options import as_positive
 from rsajax.measures._pairs import square
 from rsajax.measures._precision import cosine_similarity, norm, ratio, rescaled
@@ -36,43 +36,50 @@ class CKA(Measure):
     def bounds(self) -> tuple[float, float]:
         return -1.0 if self.debiased else 0.0, 1.0
 
+    @property
+    def _family(self) -> Family:
+        return Family("alignment", self.kernel, scale=self.bandwidth, debiased=self.debiased)
+
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         if index == 1 and isinstance(side, Points) and side.values.shape[-1] * 200 < side.n:
             return Points(side.coordinates())  # its distances are quicker to compute than to fetch
         return Distances(side.squared(), are_squared=True)
 
-    def _centred_kernel(self, side: Geometry) -> Array:
-        if self.kernel == "rbf":
-            kernel = _rbf(side, self.bandwidth)
-        elif self.debiased:
-            kernel = rescaled(square(-side.squared()))  # centring removes its difference from the Gram matrix
-        else:
-            return rescaled(side.gram())
-        centred = double_centred(kernel, side, self.debiased)
-        # U-centring leaves only rounding of conditions that are all equally far apart.
-        flat = norm(centred) <= 8 * jnp.finfo(kernel.dtype).eps * norm(kernel)
-        return rescaled(jnp.where(flat, 0, centred))
-
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         tall = all(isinstance(side, Points) and side.values.shape[1] < side.n for side in (x, y))
         if tall and self.kernel == "linear" and not self.debiased:
             a, b = rescaled(x.centred()), rescaled(y.centred())  # which need no n × n matrix
-            alignment = ratio(jnp.sum((a.T @ b) ** 2), norm(a.T @ a) * norm(b.T @ b))
+            alignment = ratio(xp.sum((a.T @ b) ** 2), norm(a.T @ a) * norm(b.T @ b))
         else:
-            alignment = cosine_similarity(self._centred_kernel(x), self._centred_kernel(y))
-        return jnp.clip(alignment, -1, 1)
+            options = self.kernel, self.debiased, self.bandwidth
+            alignment = cosine_similarity(*(centred_kernel(side, *options) for side in (x, y)))
+        return xp.clip(alignment, -1, 1)
+
+
+def centred_kernel(side: Geometry, kind: str, debiased: bool, bandwidth: Any) -> Array:
+    if kind == "rbf":
+        kernel = _rbf(side, bandwidth)
+    elif debiased:
+        kernel = rescaled(square(-side.squared()))  # centring removes its difference from the Gram matrix
+    else:
+        return rescaled(side.gram())
+    centred = double_centred(kernel, side, debiased)
+    # U-centring leaves only rounding of conditions that are all equally far apart.
+    flat = norm(centred) <= 8 * xp.finfo(kernel.dtype).eps * norm(kernel)
+    return rescaled(xp.where(flat, 0, centred))
 
 
 def _rbf(side: Geometry, bandwidth: Any) -> Array:
     """The kernel less 1, which centring removes anyway. A wide bandwidth then loses no digits."""
     squared = square(side.squared())
     counted = (
-        squared if side.keep is None else jnp.where(side.keep[:, None] & side.keep[None], squared, jnp.inf)
+        squared if side.keep is None else xp.where(side.keep[:, None] & side.keep[None], squared, xp.inf)
     )
-    count = side.n**2 if side.keep is None else jnp.sum(side.keep) ** 2
-    ordered = jnp.sort(counted.ravel())
-    median = jnp.where(count > 0, (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, 0)
-    return jnp.expm1(-ratio(squared, 2 * bandwidth**2 * jnp.maximum(median, 0), at_zero=0))
+    count = side.n**2 if side.keep is None else xp.sum(side.keep) ** 2
+    ordered = xp.sort(counted.ravel())
+    middle = rows_at(ordered, xp.maximum(count - 1, 0) // 2) + rows_at(ordered, count // 2)
+    median = xp.where(count > 0, middle / 2, 0)
+    return xp.expm1(-ratio(squared, 2 * bandwidth**2 * xp.maximum(median, 0), at_zero=0))
 
 
 def cka(

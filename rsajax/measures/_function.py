@@ -12,10 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.measures._arrays import using_numpy
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import STATIC, Geometry, Points
 from rsajax.measures._inputs import as_numbers
-from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._precision import is_traced
 from rsajax.measures._tracing import scalar_of
 
@@ -31,6 +32,7 @@ class Function(Measure):
     rises: bool = field(default=True, metadata=STATIC)  # with similarity
     computation: str = field(default="", metadata=STATIC)  # a hash of what the function now does
     tracers: Any = ()  # that it closes over, which make a call a traced one
+    family: Family = field(default=Family(""), metadata=STATIC)  # of rsajax's own, which take Points
 
     def __repr__(self) -> str:
         return self.name or getattr(self.function, "__qualname__", repr(self.function))
@@ -47,12 +49,18 @@ class Function(Measure):
     def bounds(self) -> tuple[float, float] | None:
         return self.limits
 
+    @property
+    def _family(self) -> Family:
+        return self.family
+
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """JAX knows a function by its identity alone, so one that reads a changed variable would go stale."""
         self._check_count(n)
+        if self._is_built_in:
+            return self._with(computation=repr(self))
         unknown = self._with(computation=secrets.token_hex())
         try:
-            with jax.enable_x64(True):
+            with jax.enable_x64(True), using_numpy(False):
                 shapes = [jax.ShapeDtypeStruct((n, width), np.float64) for width in widths]
                 traced = jax.make_jaxpr(lambda x, y: self.function(x, y))(*shapes)
         except Exception:  # it may take only a subset's shape; any real fault shows when it is scored
@@ -68,11 +76,16 @@ class Function(Measure):
     def _ignores_zero_columns(self) -> bool:
         return False
 
-    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+    def _check_sides(self, x: Geometry, y: Geometry) -> None:
         if not (isinstance(x, Points) and isinstance(y, Points)):
             raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
-        if y.keep is not None:
+        if y.keep is not None or self.nan_policy == "omit":
             raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
+
+    def _compare(self, x: Any, y: Any, keep: Array) -> Array:
+        self._check_sides(x, y)
+        if self._is_built_in:
+            return self.function(x, y)
         return scalar_of(self.function, repr(self), x.coordinates(), y.coordinates())
 
     def _reduce(self, side: Geometry, index: int) -> Geometry:

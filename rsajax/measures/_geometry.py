@@ -10,44 +10,43 @@ from math import prod
 from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from rsajax.measures import _distances
+from rsajax.measures._arrays import each, rows_at, xp
 from rsajax.measures._linalg import matrix_root
 from rsajax.measures._pairs import both, condition_count, pairs_within, square
-from rsajax.measures._platform import each
 from rsajax.measures._precision import ratio, root
 from rsajax.measures._shrinkage import times_precision
 
 DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis")
 STATIC = {"static": True}
-BATCH_VALUES = 2**24  # of the items that an accelerator takes together
 
 
 def stand_ins(keep: Array) -> Array:
-    return jnp.where(keep, jnp.arange(len(keep)), jnp.argmax(keep))
+    return xp.where(keep, xp.arange(len(keep)), xp.argmax(keep))
 
 
 def kept_rows(matrix: Array, keep: Array | None) -> Array:
-    return matrix if keep is None else jnp.where(keep[:, None], matrix, 0)
+    return matrix if keep is None else xp.where(keep[:, None], matrix, 0)
 
 
 def kept_count(side: "Geometry") -> Any:
     if side.keep is None:
         return len(side.values) if isinstance(side, Points) else side.n  # points may have a trailing block
-    return jnp.maximum(jnp.sum(side.keep, dtype=side.values.dtype), 1)
+    return xp.maximum(xp.sum(side.keep, dtype=side.values.dtype), 1)
 
 
 def double_centred(matrix: Array, side: "Geometry", unbiased: bool = False) -> Array:
     """A symmetric matrix less its row and column effects. Unbiased, that is U-centring, off the diagonal."""
     n = kept_count(side)
-    counted = ~jnp.eye(side.n, dtype=bool) if unbiased else jnp.ones(matrix.shape, bool)
+    counted = ~xp.eye(side.n, dtype=bool) if unbiased else xp.ones(matrix.shape, bool)
     if side.keep is not None:
         counted &= side.keep[:, None] & side.keep[None]
-    effects = jnp.sum(matrix, axis=0, where=counted) / jnp.maximum(n - 2 * unbiased, 1)
-    grand = jnp.sum(effects) / jnp.maximum(n - unbiased, 1)
-    return jnp.where(counted, matrix - effects[:, None] - effects[None] + grand, 0)
+    effects = xp.sum(xp.where(counted, matrix, 0), axis=0) / xp.maximum(n - 2 * unbiased, 1)
+    grand = xp.sum(effects) / xp.maximum(n - unbiased, 1)
+    return xp.where(counted, matrix - effects[:, None] - effects[None] + grand, 0)
 
 
 def check_width(precision: Array | None, x: Array) -> None:
@@ -57,9 +56,10 @@ def check_width(precision: Array | None, x: Array) -> None:
 
 def near_origin(x: Array) -> Array:
     """Rows less the one nearest their mean: an origin that is exact, and that no outlier drags away."""
-    defined = jnp.isfinite(x).all(axis=1)
-    apart = jnp.sum(jnp.abs(x - jnp.mean(x, axis=0, keepdims=True, where=defined[:, None])), axis=1)
-    return x - x[jnp.argmin(jnp.where(defined, apart, jnp.inf))][None]
+    defined = xp.isfinite(x).all(axis=1)
+    mean = xp.sum(kept_rows(x, defined), axis=0, keepdims=True) / xp.sum(defined, dtype=x.dtype)
+    apart = xp.sum(xp.abs(x - mean), axis=1)
+    return x - rows_at(x, xp.argmin(xp.where(defined, apart, xp.inf)))[None]
 
 
 @jax.tree_util.register_dataclass
@@ -82,31 +82,32 @@ class Points:
 
     def take(self, rows: Any) -> "Points":
         """Rows [k] give [k, d]. Rows [k, block] give [k, d, block], for the kernels."""
-        keep = None if self.keep is None else self.keep[rows]
-        return Points(jnp.moveaxis(self.values[rows], -1, 1), keep, standardize=self.standardize)
+        keep, values = None if self.keep is None else rows_at(self.keep, rows), rows_at(self.values, rows)
+        return Points(values.mT if values.ndim > 2 else values, keep, standardize=self.standardize)
 
     def masked(self, keep: Array) -> "Points":
-        return Points(jnp.where(keep.any(), self.values[stand_ins(keep)], 0), keep, None, self.standardize)
+        values = xp.where(keep.any(), rows_at(self.values, stand_ins(keep)), 0)
+        return Points(values, keep, None, self.standardize)
 
     def defined(self, different: Array | None = None) -> Array:
-        return jnp.isfinite(self.values).all(axis=1)
+        return xp.isfinite(self.values).all(axis=1)
 
     def undefined_unless(self, defined: Array) -> "Points":
         known = self.known_squared
-        known = None if known is None else jnp.where(both(defined), known, jnp.nan)
-        return Points(jnp.where(defined[:, None], self.values, jnp.nan), None, known, self.standardize)
+        known = None if known is None else xp.where(both(defined), known, xp.nan)
+        return Points(xp.where(defined[:, None], self.values, xp.nan), None, known, self.standardize)
 
     def _scales(self) -> Array:
         n = kept_count(self)
         deviations = root(_distances.variances_times_n_squared(self.values, n)) / n
-        return ratio(jnp.ones_like(deviations), deviations, at_zero=0)
+        return ratio(xp.ones_like(deviations), deviations, at_zero=0)
 
     def coordinates(self) -> Array:
         return self.centred() if self.standardize else self.values
 
     def centred(self) -> Array:
         shifted = self.values - self.values[:1]  # exact under a large offset, and exactly 0 for a constant
-        centred = kept_rows(shifted - jnp.sum(shifted, axis=0, keepdims=True) / kept_count(self), self.keep)
+        centred = kept_rows(shifted - xp.sum(shifted, axis=0, keepdims=True) / kept_count(self), self.keep)
         return centred * self._scales()[None] if self.standardize else centred
 
     def gram(self) -> Array:
@@ -158,19 +159,19 @@ class Distances:
 
     def take(self, rows: Any) -> "Distances":
         positions, different = pairs_within(rows, self.n)
-        keep = None if self.keep is None else self.keep[rows]
-        return Distances(jnp.where(different, self.values[positions], 0), keep, self.are_squared)
+        keep = None if self.keep is None else rows_at(self.keep, rows)
+        return Distances(xp.where(different, rows_at(self.values, positions), 0), keep, self.are_squared)
 
     def masked(self, keep: Array) -> "Distances":
         return replace(self.take(stand_ins(keep)), keep=keep)
 
     def defined(self, different: Array | None = None) -> Array:
         """Whether each condition has a distance to any other."""
-        known = jnp.isfinite(self.values)
+        known = xp.isfinite(self.values)
         return square(known if different is None else known & different).any(axis=0)
 
     def undefined_unless(self, defined: Array) -> "Distances":
-        return Distances(jnp.where(both(defined), self.values, jnp.nan), None, self.are_squared)
+        return Distances(xp.where(both(defined), self.values, xp.nan), None, self.are_squared)
 
     def centred(self) -> Array:
         """Classical scaling."""
@@ -199,7 +200,7 @@ def over_defined(function: Callable[[Any], Geometry], side: Geometry) -> Geometr
 
 def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
     """Apply a function of single sides over their broadcast leading axes, in bounded memory."""
-    shape = jnp.broadcast_shapes(*(side.batch_shape for side in sides))
+    shape = np.broadcast_shapes(*(side.batch_shape for side in sides))
     if not shape:
         return function(*sides)
 
@@ -208,7 +209,7 @@ def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
             return None  # stays outside the loop, uncopied
         axes = len(side.batch_shape)
         return jax.tree.map(
-            lambda leaf: jnp.broadcast_to(leaf, shape + leaf.shape[axes:]).reshape(-1, *leaf.shape[axes:]),
+            lambda leaf: xp.broadcast_to(leaf, shape + leaf.shape[axes:]).reshape(-1, *leaf.shape[axes:]),
             side,
         )
 
@@ -216,5 +217,5 @@ def map_batch(function: Callable[..., Any], *sides: Geometry) -> Any:
         return function(*(item or side for item, side in zip(items, sides, strict=True)))
 
     values = sum(side.n**2 + prod(side.values.shape[len(side.batch_shape) :]) for side in sides)
-    results = each(one, [flat(side) for side in sides], BATCH_VALUES // values)
+    results = each(one, [flat(side) for side in sides], values)
     return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), results)

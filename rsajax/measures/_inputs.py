@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rsajax.measures._arrays import using_numpy
 from rsajax.measures._checks import check_option, quote
 from rsajax.measures._geometry import Distances, Geometry, Points
 from rsajax.measures._labels import as_labels, rows_of
-from rsajax.measures._pairs import condition_count, pair_count, pairs
+from rsajax.measures._pairs import condition_count, pair_count, pairs, pairs_within
 from rsajax.measures._precision import is_traced, unseen
 
 NAN_POLICIES = ("raise", "propagate", "omit")
@@ -171,9 +172,12 @@ def as_side(value: Any, name: str, nan_policy: str = "raise") -> tuple[Geometry,
 
 def take_rows(side: Geometry, rows: np.ndarray) -> Geometry:
     """Distinct, known rows of a batch. NumPy values stay NumPy, and so stay float64."""
+
+    def between(condensed: Any) -> Any:
+        with using_numpy():
+            return condensed[..., pairs_within(rows, side.n)[0]]
+
     if isinstance(side, Points):
-        return replace(side, values=side.values[..., rows, :])
-    positions = np.zeros((side.n, side.n), np.int32)
-    positions[pairs(side.n)] = np.arange(pair_count(side.n))
-    first, second = pairs(len(rows))
-    return replace(side, values=side.values[..., (positions + positions.T)[rows[first], rows[second]]])
+        known = jax.tree.map(between, side.known_squared)
+        return replace(side, values=side.values[..., rows, :], known_squared=known)
+    return replace(side, values=between(side.values))

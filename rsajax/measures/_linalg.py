@@ -9,19 +9,24 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import sequential_vmap
 
+from rsajax.measures._arrays import custom_jvp, in_numpy, xp
+from rsajax.measures._batched import over_batch
 from rsajax.measures._precision import ratio, root
 
 
 def _lapack(function: Callable[..., Any], matrix: Array) -> Any:
     """One matrix at a time on CPU. jaxlib 0.10 splits a batch over the pool it runs in, and can deadlock."""
-    finite = jnp.isfinite(matrix).all()
+    finite = xp.isfinite(matrix).all()
     one_by_one = sequential_vmap(lambda single: function(single))  # the lambda hides default arguments
-    results = jax.lax.platform_dependent(jnp.where(finite, matrix, 0), cpu=one_by_one, default=function)
-    return jax.tree.map(lambda result: jnp.where(finite, result, jnp.nan), results)
+    usable = xp.where(finite, matrix, 0)
+    if in_numpy():
+        results = over_batch(function, usable)
+    else:
+        results = jax.lax.platform_dependent(usable, cpu=one_by_one, default=function)
+    return jax.tree.map(lambda result: xp.where(finite, result, xp.nan), results)
 
 
 def solve(positive: Array, right: Array) -> Array:
@@ -29,9 +34,12 @@ def solve(positive: Array, right: Array) -> Array:
     return _inverted(positive) @ right
 
 
-@jax.custom_jvp
+@custom_jvp
 def _inverted(matrix: Array) -> Array:
-    return _lapack(jnp.linalg.inv, matrix)
+    # NumPy raises where JAX gives NaN, so an undefined matrix must not become zeros.
+    finite = xp.isfinite(matrix).all()
+    inverse = _lapack(xp.linalg.inv, xp.where(finite, matrix, xp.eye(len(matrix), dtype=matrix.dtype)))
+    return xp.where(finite, inverse, xp.nan)
 
 
 @_inverted.defjvp
@@ -41,17 +49,17 @@ def _inverted_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
 
 
 def _rounding(values: Array) -> Array:
-    return max(len(values), 8) * jnp.finfo(values.dtype).eps * jnp.max(jnp.abs(values))
+    return max(len(values), 8) * xp.finfo(values.dtype).eps * xp.max(xp.abs(values))
 
 
 def _inverse(values: Array, rounding: Array) -> Array:
-    return ratio(jnp.ones_like(values), jnp.where(jnp.abs(values) > rounding, values, 0), at_zero=0)
+    return ratio(xp.ones_like(values), xp.where(xp.abs(values) > rounding, values, 0), at_zero=0)
 
 
-@jax.custom_jvp
+@custom_jvp
 def svd(matrix: Array) -> tuple[Array, Array, Array]:
     """Thin U, s and V, with matrix = U diag(s) Vᵀ."""
-    u, s, vh = _lapack(partial(jnp.linalg.svd, full_matrices=False), matrix)
+    u, s, vh = _lapack(partial(xp.linalg.svd, full_matrices=False), matrix)
     return u, s, vh.T
 
 
@@ -63,24 +71,24 @@ def _svd_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     apart = (inner - inner.T) / 2 * inverse(s[None] + s[:, None])
     du = u @ (together + apart) + (change @ v - u @ inner) * inverse(s)[None]
     dv = v @ (together - apart) + (change.T @ u - v @ inner.T) * inverse(s)[None]
-    return (u, s, v), (du, jnp.diag(inner), dv)
+    return (u, s, v), (du, xp.diag(inner), dv)
 
 
-@jax.custom_jvp
+@custom_jvp
 def nuclear_norm(matrix: Array) -> Array:
-    return jnp.sum(_lapack(partial(jnp.linalg.svd, compute_uv=False), matrix))
+    return xp.sum(_lapack(partial(xp.linalg.svd, compute_uv=False), matrix))
 
 
 @nuclear_norm.defjvp
 def _nuclear_norm_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     u, s, v = svd(*primals)
-    return jnp.sum(s), jnp.sum(jnp.where(s[None] > _rounding(s), u, 0) @ v.T * tangents[0])
+    return xp.sum(s), xp.sum(xp.where(s[None] > _rounding(s), u, 0) @ v.T * tangents[0])
 
 
-@jax.custom_jvp
+@custom_jvp
 def row_basis(wide: Array) -> Array:
     """Orthonormal columns [d, n] that span the rows of [n, d]."""
-    return _lapack(lambda matrix: jnp.linalg.qr(matrix.T)[0], wide)
+    return _lapack(lambda matrix: xp.linalg.qr(matrix.mT)[0], wide)
 
 
 @row_basis.defjvp
@@ -90,9 +98,9 @@ def _row_basis_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     return basis, (change - basis @ (basis.T @ change)) @ (u * _inverse(s, _rounding(s))[None]) @ v.T
 
 
-@jax.custom_jvp
+@custom_jvp
 def _eigh(symmetric: Array) -> tuple[Array, Array]:
-    return tuple(_lapack(jnp.linalg.eigh, symmetric))
+    return tuple(_lapack(xp.linalg.eigh, symmetric))
 
 
 @_eigh.defjvp
@@ -100,14 +108,14 @@ def _eigh_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     values, vectors = _eigh(*primals)
     inner = vectors.T @ tangents[0] @ vectors
     turn = inner * _inverse(values[None] - values[:, None], _rounding(values))
-    return (values, vectors), (jnp.diag(inner), vectors @ turn)
+    return (values, vectors), (xp.diag(inner), vectors @ turn)
 
 
 def _roots(eigenvalues: Array) -> Array:
-    return root(jnp.where(eigenvalues <= _rounding(eigenvalues), 0, eigenvalues))
+    return root(xp.where(eigenvalues <= _rounding(eigenvalues), 0, eigenvalues))
 
 
-@jax.custom_jvp
+@custom_jvp
 def matrix_root(symmetric: Array) -> Array:
     """The symmetric square root. Negative eigenvalues, and those within rounding of 0, are dropped."""
     values, vectors = _eigh(symmetric)
@@ -119,6 +127,6 @@ def _matrix_root_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     values, vectors = _eigh(*primals)
     a, b = _roots(values)[None], _roots(values)[:, None]
     across = ratio(a - b, values[None] - values[:, None], at_zero=0)
-    slopes = jnp.where(a * b > 0, ratio(jnp.ones_like(a), a + b, at_zero=0), across)
+    slopes = xp.where(a * b > 0, ratio(xp.ones_like(a), a + b, at_zero=0), across)
     change = vectors @ (slopes * (vectors.T @ tangents[0] @ vectors)) @ vectors.T
     return vectors * a @ vectors.T, change

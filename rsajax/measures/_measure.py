@@ -1,24 +1,36 @@
 """What every measure offers to a caller and to the engine."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.measures._arrays import compiled, vmap, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import STATIC, Distances, Geometry, map_batch, stand_ins
-from rsajax.measures._inputs import NAN_POLICIES, RDM
+from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._matching import matched
 from rsajax.measures._pairs import both, pair_count, pairs_within, square
 from rsajax.measures._precision import evaluate, is_traced, norm, ratio
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
+
+
+class Family(NamedTuple):
+    """The kind of kernel that scores a measure, and the options that such a kernel reads."""
+
+    name: str  # "ranks", "cosines", "concordances", "alignment", "shapes" or "neighbours"; "" for none
+    statistic: str = ""
+    distances: tuple[str, str] = ("sqeuclidean", "sqeuclidean")  # that it reads of x and of y
+    rank: int = 0  # components or neighbours; 0 for no limit
+    scale: Any = 0.0  # a softness, a bandwidth or a share of variance
+    debiased: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -69,6 +81,14 @@ class Measure(ABC):
         """The least and the greatest score, where they are known."""
         return -1.0, 1.0
 
+    @property
+    def _family(self) -> Family:
+        return Family("")
+
+    @property
+    def _is_built_in(self) -> bool:
+        return bool(self._family.name)
+
     @abstractmethod
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         """The definition. `keep` marks the pairs of two different conditions, neither of them masked."""
@@ -88,7 +108,11 @@ class Measure(ABC):
         """Refuse a standardised reference, if this measure cannot take one."""
         return None
 
-    def _controls(self) -> tuple[RDM, ...]:
+    def _check_sides(self, x: Geometry, y: Geometry) -> None:
+        """Refuse a kind of side, or a mask, that this measure cannot take."""
+        return None
+
+    def _controls(self) -> tuple[Any, ...]:
         """Further inputs over the same conditions, which are matched and subsetted along with the sides."""
         return ()
 
@@ -100,7 +124,7 @@ class Measure(ABC):
         """A copy that reads both sides as it reads a reference."""
         return self
 
-    def _take(self, rows: Array) -> Self:
+    def _take(self, rows: Any) -> Self:
         """This measure for those rows. Its controls must have been matched."""
         return self
 
@@ -110,20 +134,22 @@ class Measure(ABC):
 
     def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
         """The consensus of those such RDMs [references, pairs] that `members` weighs 1 rather than 0."""
-        norms = jax.vmap(lambda side: norm(side.gram()))(sides)
+        norms = vmap(lambda side: norm(side.gram()), sides)
         return Distances(ratio(members, norms) @ sides.squared(), are_squared=True)
 
     def _score(self, x: Geometry, y: Geometry, rows: Array | None = None) -> Array:
         """The definition, on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
-        different = jnp.ones(pair_count(x.n), bool) if rows is None else pairs_within(rows, x.n)[1]
+        different = xp.ones(pair_count(x.n), bool) if rows is None else pairs_within(rows, x.n)[1]
         keep = y.keep
         if self.nan_policy == "omit":
             keep = x.defined(different) & y.defined(different) & (True if keep is None else keep)
         if keep is None:
             return self._compare(x, y, different)
-        distinct = keep if rows is None else keep & ~jnp.tril(square(~different)).any(axis=1)
+        distinct = (
+            keep if rows is None else keep & ~(square(~different) & np.tri(x.n, dtype=bool)).any(axis=1)
+        )
         score = self._take(stand_ins(keep))._compare(x.masked(keep), y.masked(keep), different & both(keep))
-        return jnp.where(jnp.sum(distinct) >= self.min_conditions, score, jnp.nan)
+        return xp.where(xp.sum(distinct) >= self.min_conditions, score, xp.nan)
 
     def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
         """This measure with its controls matched to the sides, the checked sides, and their labels."""
@@ -142,7 +168,10 @@ class Measure(ABC):
         self._check_count(first.n)
         if self.nan_policy == "omit" and not self._compares_pairs:
             self._check_no_gaps(first, second)
-        return evaluate(score_batch, measure, first, second)
+        return measure._evaluate(score_batch, first, second)
+
+    def _evaluate(self, function: Callable[..., Any], *sides: Any) -> Any:
+        return evaluate(function, self, *sides, built_in=self._is_built_in)
 
     def _check_count(self, n: int) -> None:
         if n < self.min_conditions:
@@ -159,6 +188,6 @@ class Measure(ABC):
                     )
 
 
-@jax.jit
+@compiled
 def score_batch(measure: Measure, x: Geometry, y: Geometry) -> Array:
     return map_batch(measure._score, x, y)

@@ -3,33 +3,33 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import xp
 from rsajax.measures._checks import check_integer, per_side
 from rsajax.measures._function import make_measure
 from rsajax.measures._geometry import DISTANCES, Points
-from rsajax.measures._measure import Measure
+from rsajax.measures._measure import Family, Measure
 from rsajax.measures._pairs import square
 
 
-def _neighbours(x: Array, k: int, distance: str) -> Array:
+def _neighbours(x: Points, k: int, distance: str) -> Array:
     """[n, n]: 1 for each row's k nearest others. Those tied for the last places share them."""
-    condensed = Points(x).distances(distance)
-    apart = jnp.where(jnp.eye(len(x), dtype=bool), jnp.inf, square(condensed))
-    last = jnp.sort(apart, axis=1)[:, k - 1 : k]
-    nearer, tied = (apart < last).astype(x.dtype), (apart == last).astype(x.dtype)
-    places = (k - jnp.sum(nearer, axis=1, keepdims=True)) / jnp.sum(tied, axis=1, keepdims=True)
-    defined = jnp.isfinite(condensed).all() & (condensed != 0).any()
-    return jnp.where(defined, nearer + tied * places, jnp.nan)
+    condensed = x.distances(distance)
+    apart = xp.where(xp.eye(x.n, dtype=bool), xp.inf, square(condensed))
+    last = xp.sort(apart, axis=1)[:, k - 1 : k]
+    nearer, tied = (apart < last).astype(apart.dtype), (apart == last).astype(apart.dtype)
+    places = (k - xp.sum(nearer, axis=1, keepdims=True)) / xp.sum(tied, axis=1, keepdims=True)
+    defined = xp.isfinite(condensed).all() & (condensed != 0).any()
+    return xp.where(defined, nearer + tied * places, xp.nan)
 
 
-def _mutual_knn(x: Array, y: Array, k: int, distances: tuple[str, str]) -> Array:
-    return jnp.sum(_neighbours(x, k, distances[0]) * _neighbours(y, k, distances[1])) / (k * len(x))
+def _mutual_knn(x: Points, y: Points, k: int, distances: tuple[str, str]) -> Array:
+    return xp.sum(_neighbours(x, k, distances[0]) * _neighbours(y, k, distances[1])) / (k * x.n)
 
 
 @cache
-def _function(k: int, distances: tuple[str, str]) -> Callable[[Array, Array], Array]:
+def _function(k: int, distances: tuple[str, str]) -> Callable[..., Array]:
     """The same object for the same options, so that it compiles once."""
     return partial(_mutual_knn, k=k, distances=distances)
 
@@ -50,4 +50,4 @@ def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> M
         min_conditions=2 * k + 1,
         bounds=(0, 1),
         name=f"MutualKNN(k={k}, distance={distance!r})",
-    )
+    )._with(family=Family("neighbours", distances=distances, rank=int(k)))

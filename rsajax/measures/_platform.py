@@ -1,19 +1,56 @@
-"""XLA's CPU backend is fastest on small loops that stay in cache, and an accelerator on few, wide steps."""
+"""Which device and which back end do the work."""
 
-from collections.abc import Callable
-from typing import Any
+import os
+import warnings
+from functools import cache
+from importlib.util import find_spec
 
 import jax
+
+from rsajax._threads import core_count
+from rsajax.cpp._library import instruction_sets
+from rsajax.measures._checks import check_option
+
+ACCELERATOR_WORKERS = 8  # which copy and summarise results while the device makes more
+REMEDY = "install GCC or Clang, and then install rsajax again with pip's --no-cache-dir --force-reinstall"
 
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def each(function: Callable[[Any], Any], items: Any, together: int | None = None) -> Any:
-    """Map over the leading axis: one by one on CPU, and elsewhere all at once, or `together` at a time."""
-    if on_cpu():
-        return jax.lax.map(function, items)
-    if together is None or together >= len(jax.tree.leaves(items)[0]):
-        return jax.vmap(function)(items)
-    return jax.lax.map(function, items, batch_size=max(together, 1))
+@cache
+def _may_have_accelerators() -> bool:
+    return any(map(find_spec, ("jax_plugins", "libtpu"))) or "PJRT_NAMES_AND_LIBRARY_PATHS" in os.environ
+
+
+def has_only_cpus() -> bool:
+    """`on_cpu`, without starting JAX's runtime where it has no plugin. That takes longer than many sweeps."""
+    return not _may_have_accelerators() or on_cpu()
+
+
+def worker_count() -> int:
+    """XLA gives a small block one core, so on CPU each core takes its own chunks."""
+    return core_count() if has_only_cpus() else min(core_count(), ACCELERATOR_WORKERS)
+
+
+@cache
+def _say_it_is_missing() -> None:
+    warnings.warn(
+        "rsajax has no native library here, so it runs on its slower xla back end. "
+        f"For the fast one, {REMEDY}. RSAJAX_BACKEND=xla hides this message.",
+        stacklevel=1,
+    )
+
+
+def is_native() -> bool:
+    """Whether built-in measures run on the native back end."""
+    choice = os.environ.get("RSAJAX_BACKEND") or None
+    check_option("RSAJAX_BACKEND", choice or "xla", ("xla", "native"))
+    wanted = choice == "native" if choice else has_only_cpus()
+    if not wanted or instruction_sets():
+        return wanted
+    if choice:
+        raise ValueError(f"RSAJAX_BACKEND is native, but the native library is not built; {REMEDY}")
+    _say_it_is_missing()
+    return False

@@ -9,6 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.measures._arrays import in_numpy, stop_gradient, using_numpy, xp
+from rsajax.measures._platform import is_native
+
 
 def is_traced(*trees: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
@@ -36,35 +39,54 @@ def follow_tracers(tree: Any) -> Any:
     )
 
 
-def evaluate(function: Callable[..., Any], *sides: Any) -> Any:
+@contextmanager
+def computing(built_in: bool = True) -> Iterator[None]:
+    """For concrete inputs. Built-in work runs in NumPy if the back end is native."""
+    with float64(), jax.default_matmul_precision("highest"), using_numpy(built_in and is_native()):
+        yield
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    with jax.default_matmul_precision("highest"), using_numpy(False):
+        yield
+
+
+def evaluate(function: Callable[..., Any], *sides: Any, built_in: bool = True) -> Any:
     """NumPy float64 from concrete sides; a JAX array, in the caller's precision, from traced ones."""
-    with jax.default_matmul_precision("highest"):
-        if is_traced(sides):
+    if is_traced(sides):
+        with tracing():
             return function(*follow_tracers(sides))
-        with float64():
-            return jax.tree.map(lambda leaf: np.array(leaf)[()], function(*sides))
+    with computing(built_in):
+        return jax.tree.map(lambda leaf: np.array(leaf)[()], function(*sides))
 
 
 def root(value: Array) -> Array:
     """The square root, with a zero gradient at zero. Rounding below zero counts as zero."""
+    if in_numpy():
+        return xp.sqrt(xp.maximum(value, 0))
     zero = value <= 0
-    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, value)))
+    return xp.where(zero, 0, xp.sqrt(xp.where(zero, 1, value)))
 
 
 def ratio(numerator: Array, denominator: Array, at_zero: float = np.nan) -> Array:
     zero = denominator == 0
-    return jnp.where(zero, at_zero, numerator / jnp.where(zero, 1, denominator))
+    return xp.where(zero, at_zero, numerator / xp.where(zero, 1, denominator))
+
+
+def inner(a: Array, b: Array) -> Array:
+    return a.ravel() @ b.ravel() if in_numpy() else xp.sum(a * b)  # NumPy would store the products
 
 
 def norm(values: Array) -> Array:
-    return root(jnp.sum(values * values))
+    return root(inner(values, values))
 
 
 def cosine_similarity(a: Array, b: Array) -> Array:
-    return ratio(jnp.sum(a * b), norm(a) * norm(b))
+    return ratio(inner(a, b), norm(a) * norm(b))
 
 
 def rescaled(values: Array) -> Array:
     """Values divided by their largest magnitude, so that their powers stay in range."""
-    largest = jnp.max(jnp.abs(values), where=jnp.isfinite(values), initial=0)
-    return values / jax.lax.stop_gradient(jnp.where(largest == 0, 1, largest))
+    largest = xp.maximum(xp.max(values), -xp.min(values)) if in_numpy() else xp.max(xp.abs(values))
+    return values / stop_gradient(xp.where((largest > 0) & (largest < np.inf), largest, 1))

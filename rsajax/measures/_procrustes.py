@@ -4,21 +4,20 @@ from dataclasses import dataclass, field
 from math import pi
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import rows_at, vmap, while_loop, xp
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, near_origin
 from rsajax.measures._linalg import nuclear_norm, row_basis, svd
-from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._pairs import square
 from rsajax.measures._precision import norm, ratio, rescaled
 
 MOST_TURNS = 200
 
 
-def _narrow(x: Array) -> Array:
+def narrow(x: Array) -> Array:
     """The same rows, rotated into at most as many columns as there are rows."""
     return x if x.shape[1] <= x.shape[0] else x @ row_basis(x)
 
@@ -28,11 +27,11 @@ def narrowed(side: Geometry) -> Geometry:
     if not isinstance(side, Points) or side.values.shape[1] <= side.n:
         return side
     squared = side.squared()
-    first_copy = jnp.argmax(square(squared) == 0, axis=1)  # so that equal rows stay exactly equal
-    return Points(_narrow(near_origin(side.values))[first_copy], known_squared=squared)
+    first_copy = xp.argmax(square(squared) == 0, axis=1)  # so that equal rows stay exactly equal
+    return Points(rows_at(narrow(near_origin(side.values)), first_copy), known_squared=squared)
 
 
-def _project(x: Array, rank: int | None) -> Array:
+def project(x: Array, rank: int | None) -> Array:
     """Centred rows on their top principal components."""
     return x if rank is None or x.shape[1] <= rank else x @ svd(x)[2][:, :rank]
 
@@ -43,9 +42,9 @@ def _angle(narrow: Array, wide: Array) -> Array:
     a, b = ratio(narrow, lengths[0], at_zero=0), ratio(wide, lengths[1], at_zero=0)
     u, _, v = svd(b.T @ a)
     similarity, chord = nuclear_norm(b.T @ a), norm(a @ v @ u.T - b)
-    close = similarity > 1 - jnp.finfo(a.dtype).eps ** 0.25
-    angle = jnp.where(close, 2 * jnp.arcsin(chord / 2), jnp.arccos(jnp.where(close, 0, similarity)))
-    return jnp.where(lengths[0] * lengths[1] == 0, jnp.nan, angle)
+    close = similarity > 1 - xp.finfo(a.dtype).eps ** 0.25
+    angle = xp.where(close, 2 * xp.arcsin(chord / 2), xp.arccos(xp.where(close, 0, similarity)))
+    return xp.where(lengths[0] * lengths[1] == 0, xp.nan, angle)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -73,6 +72,10 @@ class Procrustes(Measure):
     def bounds(self) -> tuple[float, float]:
         return 0.0, pi / 2 if self.angular else 1.0
 
+    @property
+    def _family(self) -> Family:
+        return Family("shapes", "angular" if self.angular else "similarity", rank=self.rank or 0)
+
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         # Distances alone would do, but a singular value taken from them has only half the digits.
         if not isinstance(side, Points):
@@ -82,29 +85,27 @@ class Procrustes(Measure):
 
     def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
         """Generalised Procrustes analysis: turn each shape towards the mean, and average again."""
-        shapes = jax.vmap(lambda side: _project(side.centred(), self.rank))(sides)
-        shapes *= ratio(members, jax.vmap(norm)(shapes))[:, None, None]
+        shapes = vmap(lambda side: project(side.centred(), self.rank), sides)
+        shapes = shapes * ratio(members, vmap(norm, shapes))[:, None, None]
 
         def turned(shape: Array, mean: Array) -> Array:
             u, _, v = svd(shape.T @ mean)
             return shape @ u @ v.T
 
         def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            mean = jnp.sum(jax.vmap(turned, (0, None))(shapes, state[0]), axis=0)
+            mean = xp.sum(vmap(lambda shape: turned(shape, state[0]), shapes), axis=0)
             return mean, norm(mean) / norm(state[0]) - 1, state[2] + 1
 
-        start = shapes[jnp.argmax(members)], jnp.ones((), shapes.dtype), jnp.zeros((), int)
-        mean = jax.lax.while_loop(lambda state: (state[1] > 1e-12) & (state[2] < MOST_TURNS), improve, start)[
-            0
-        ]
+        start = rows_at(shapes, xp.argmax(members)), xp.ones((), shapes.dtype), xp.zeros((), int)
+        mean = while_loop(lambda state: (state[1] > 1e-12) & (state[2] < MOST_TURNS), improve, start)[0]
         return Distances(Points(mean).squared(), are_squared=True)
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
-        a, b = (_project(rescaled(side.centred()), self.rank) for side in (x, y))
+        a, b = (project(rescaled(side.centred()), self.rank) for side in (x, y))
         a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
         if self.angular:
-            return _angle(_narrow(a), b)
-        return jnp.minimum(ratio(nuclear_norm(b.T @ _narrow(a)), norm(a) * norm(b)), 1)
+            return _angle(narrow(a), b)
+        return xp.minimum(ratio(nuclear_norm(b.T @ narrow(a)), norm(a) * norm(b)), 1)
 
 
 def procrustes(

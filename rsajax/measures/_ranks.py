@@ -5,9 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from rsajax.measures._platform import each, on_cpu
+from rsajax.cpp._pairwise import concordances
+from rsajax.measures._arrays import each, in_batches, in_numpy, xp
+from rsajax.measures._batched import over_batch
+from rsajax.measures._platform import on_cpu
 
 COUNTED = 400  # up to this many values, comparing all pairs beats XLA's sort on CPU
 SOFT_ROWS = 64  # compared with all the values at a time
@@ -37,8 +41,26 @@ def centred_ranks(values: Array, keep: Array) -> Array:
 
     That is the number of kept values below it, less the number above it.
     """
-    values = jnp.where(keep, order_only(values), jnp.inf)
+    if in_numpy():
+        balance = over_batch(_balance_in_numpy, np.where(keep, values, np.inf))
+    else:
+        balance = _balance(jnp.where(keep, order_only(values), jnp.inf))
+    return xp.where(keep, balance + xp.sum(~keep, axis=0, dtype=xp.int32, keepdims=True), 0)
 
+
+def _balance_in_numpy(values: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    order, length = np.argsort(values), values.shape[-1]
+    order += np.arange(0, values.size, length).reshape(*values.shape[:-1], 1)
+    ordered, starts = np.take(values, order), np.ones(values.shape, bool)
+    np.not_equal(ordered[..., 1:], ordered[..., :-1], out=starts[..., 1:])
+    firsts = np.flatnonzero(starts)
+    sizes, balance = np.diff(firsts, append=values.size), np.empty(values.size, np.int32)
+    balance[order.ravel()] = np.repeat(2 * (firsts % length) + sizes - length, sizes)
+    return balance.reshape(values.shape)
+
+
+def _balance(values: Array) -> Array:
     def by_counting(value: Array) -> Array:
         signs = (values < value[None]).astype(jnp.int32) - (values > value[None]).astype(jnp.int32)
         return jnp.sum(signs, axis=0, dtype=jnp.int32)
@@ -48,26 +70,32 @@ def centred_ranks(values: Array, keep: Array) -> Array:
         below, up_to = (jnp.searchsorted(ordered, column, side, method=method) for side in ("left", "right"))
         return below + up_to - len(column)
 
-    if len(values) <= COUNTED:
-        balance = each(by_counting, values)
-    else:
-        balance = jnp.apply_along_axis(by_sorting, 0, values)
-    dropped = jnp.sum(~keep, axis=0, dtype=jnp.int32, keepdims=True)
-    return jnp.where(keep, balance + dropped, 0)
+    return (
+        each(by_counting, values) if len(values) <= COUNTED else jnp.apply_along_axis(by_sorting, 0, values)
+    )
 
 
 def soft_ranks(values: Array, keep: Array) -> Array:
     """`centred_ranks`, with tanh in place of the sign of each difference."""
 
-    @jax.checkpoint  # or a gradient would keep every difference
     def balance(value: Array) -> Array:
-        return jnp.sum(jnp.tanh(value - values), where=keep)
+        return xp.sum(xp.where(keep, xp.tanh(value - values), 0))
 
-    return jnp.where(keep, jax.lax.map(balance, values, batch_size=SOFT_ROWS), 0)
+    # Without the checkpoint, a gradient would keep every difference.
+    return xp.where(
+        keep, in_batches(balance if in_numpy() else jax.checkpoint(balance), values, SOFT_ROWS), 0
+    )
 
 
-def kendall_sum(a: Array, b: Array, keep: Array) -> Array:
-    """Concordant less discordant pairs of kept values. Of a against itself, that is its untied pairs."""
+def kendall_sums(a: Array, b: Array, keep: Array) -> tuple[Array, Array, Array]:
+    """Of the kept values: concordant less discordant pairs, and the untied pairs of a and of b."""
+    if not in_numpy():
+        return _kendall_sum(a, b, keep), _kendall_sum(a, a, keep), _kendall_sum(b, b, keep)
+    counts = over_batch(concordances, centred_ranks(a, keep), centred_ranks(b, keep), keep).astype(a.dtype)
+    return counts[0], counts[1], counts[2]
+
+
+def _kendall_sum(a: Array, b: Array, keep: Array) -> Array:
     a, b = order_only(a), order_only(b)
     if len(a) > COUNTED:
         return _discordant(a, -b, keep) - _discordant(a, b, keep)

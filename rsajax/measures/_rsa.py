@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import compiled, vmap, xp
 from rsajax.measures._checks import check_option, per_side
 from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, map_batch, over_defined
 from rsajax.measures._inputs import RDM, as_side
-from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._options import as_positive, as_precision
 from rsajax.measures._precision import evaluate, norm, ratio
 from rsajax.measures._statistics import COSINES, STATISTICS, compare, preparation
@@ -47,6 +46,12 @@ class RSA(Measure):
             softness=as_positive("softness", self.softness),
         )
 
+    @property
+    def _family(self) -> Family:
+        ranked = self.statistic in ("spearman", "rho-a") and not self.controls
+        name = "ranks" if ranked else "concordances" if self.statistic in ("tau-a", "tau-b") else "cosines"
+        return Family(name, self.statistic, (self._side(0)[0], self._side(1)[0]), scale=self.softness)
+
     def _side(self, index: int) -> tuple[str, Any]:
         precision = self.precision[index] if isinstance(self.precision, tuple) else self.precision
         return per_side("distance", self.distance, DISTANCES)[index], precision
@@ -69,10 +74,10 @@ class RSA(Measure):
         distance, precision = self._side(1)
         return self._with(distance=distance, precision=precision)
 
-    def _controls(self) -> tuple[RDM, ...]:
+    def _controls(self) -> tuple[Any, ...]:
         return self.controls
 
-    def _take(self, rows: Array) -> Self:
+    def _take(self, rows: Any) -> Self:
         return self._with(controls=tuple(control.take(rows) for control in self.controls))
 
     def _reduce(self, side: Geometry, index: int) -> Distances:
@@ -83,19 +88,19 @@ class RSA(Measure):
 
     def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
         statistic = "cosine" if self.statistic == "whitened-cosine" else self.statistic  # as in rsatoolbox
-        prepared = jax.vmap(preparation(statistic, self.softness), (0, None))(sides.values, keep)
+        prepared = vmap(lambda own: preparation(statistic, self.softness)(own, keep), sides.values)
         scaled = statistic in ("pearson", "cosine")
-        return Distances((ratio(members, jax.vmap(norm)(prepared)) if scaled else members) @ prepared)
+        return Distances((ratio(members, vmap(norm, prepared)) if scaled else members) @ prepared)
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         vectors = [side.values for side in (self._reduce(x, 0), self._reduce(y, 1), *self.controls)]
-        known = jnp.isfinite(jnp.stack(vectors)).all(axis=0)
+        known = xp.stack([xp.isfinite(vector) for vector in vectors]).all(axis=0)
         if self.nan_policy == "omit":
-            keep &= known
-        a, b, *controls = (jnp.where(keep & known, vector, 0) for vector in vectors)
+            keep = keep & known
+        a, b, *controls = (xp.where(keep & known, vector, 0) for vector in vectors)
         score = compare(self.statistic, a, b, controls, keep, self.softness)
-        defined = jnp.all(known, where=keep) & (jnp.sum(keep) >= FEWEST_CONDITIONS)
-        return jnp.where(defined, jnp.clip(score, -1, 1), jnp.nan)
+        defined = (known | ~keep).all() & (xp.sum(keep) >= FEWEST_CONDITIONS)
+        return xp.where(defined, xp.clip(score, -1, 1), xp.nan)
 
 
 def rsa(
@@ -148,7 +153,7 @@ def rdm(x: Any, *, distance: str = "euclidean", precision: Any = None, nan_polic
     return evaluate(_distances, measure, as_side(x, "x", nan_policy)[0])
 
 
-@jax.jit
+@compiled
 def _distances(measure: RSA, x: Geometry) -> Array:
     def reduce(side: Geometry) -> Geometry:
         return measure._reduce(side, 0)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import xp
 from rsajax.measures._linalg import solve
 from rsajax.measures._precision import ratio, root
 
@@ -16,19 +16,19 @@ def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:
     the smaller of their two Gram matrices, so thousands of features need no d × d matrix.
     """
     rows, width = residuals.shape
-    variances = jnp.sum(residuals**2, axis=0, keepdims=True) / dof
-    scale = ratio(jnp.ones_like(variances), root(variances), at_zero=0)
+    variances = xp.sum(residuals**2, axis=0, keepdims=True) / dof
+    scale = ratio(xp.ones_like(variances), root(variances), at_zero=0)
     z, x = residuals * scale, x * scale
     gram = z.T @ z if width <= rows else z @ z.T
 
     # Sums over pairs of different features: of squared correlations, and of their sampling variances.
-    strength = (jnp.sum(gram**2) - jnp.sum(jnp.sum(z**2, axis=0) ** 2)) / (count - 1) ** 2
-    fourth = (jnp.sum(jnp.sum(z**2, axis=1) ** 2) - jnp.sum(z**4)) / (count - 1)
-    intensity = ratio(count / dof**2 * (fourth - strength), jnp.maximum(strength, 0), at_zero=1)
-    intensity = jnp.clip(intensity, jnp.sqrt(jnp.finfo(z.dtype).eps), 1)  # above 0, for an inverse to exist
+    strength = (xp.sum(gram**2) - xp.sum(xp.sum(z**2, axis=0) ** 2)) / (count - 1) ** 2
+    fourth = (xp.sum(xp.sum(z**2, axis=1) ** 2) - xp.sum(z**4)) / (count - 1)
+    intensity = ratio(count / dof**2 * (fourth - strength), xp.maximum(strength, 0), at_zero=1)
+    intensity = xp.clip(intensity, xp.sqrt(xp.finfo(z.dtype).eps), 1)  # above 0, for an inverse to exist
 
     weight = (1 - intensity) / dof
-    system = intensity * jnp.eye(len(gram), dtype=z.dtype) + weight * gram
+    system = intensity * xp.eye(len(gram), dtype=z.dtype) + weight * gram
     if width <= rows:
         return solve(system, x.T).T * scale
     return (x - weight * solve(system, z @ x.T).T @ z) / intensity * scale  # Woodbury's identity

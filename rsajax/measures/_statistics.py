@@ -8,13 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import rows_at, xp
 from rsajax.measures._linalg import solve
 from rsajax.measures._pairs import condition_count, pairs, square
-from rsajax.measures._precision import cosine_similarity, norm, ratio, rescaled, root
-from rsajax.measures._ranks import centred_ranks, kendall_sum, soft_ranks
+from rsajax.measures._precision import cosine_similarity, inner, norm, ratio, rescaled, root
+from rsajax.measures._ranks import centred_ranks, kendall_sums, soft_ranks
 
 COSINES = ("spearman", "pearson", "cosine", "whitened-cosine", "soft-spearman")
 STATISTICS = (*COSINES, "tau-a", "tau-b", "rho-a")
@@ -22,8 +22,8 @@ MOST_SOFT_CONDITIONS = 1024  # soft ranks compare all pairs of pairs
 
 
 def _centred(d: Array, keep: Array) -> Array:
-    shifted = jnp.where(keep, d - d[jnp.argmax(keep)], 0)  # exactly 0 for a constant
-    return rescaled(jnp.where(keep, shifted - jnp.sum(shifted) / jnp.maximum(jnp.sum(keep), 1), 0))
+    shifted = xp.where(keep, d - rows_at(d, xp.argmax(keep)), 0)  # exactly 0 for a constant
+    return rescaled(xp.where(keep, shifted - xp.sum(shifted) / xp.maximum(xp.sum(keep), 1), 0))
 
 
 def _ranks(d: Array, keep: Array) -> Array:
@@ -36,7 +36,7 @@ def _soft_ranks(d: Array, keep: Array, softness: Any) -> Array:
             f'soft-spearman takes at most {MOST_SOFT_CONDITIONS} conditions, not {n}; use "pearson"'
         )
     centred = _centred(d, keep)
-    deviation = norm(centred) / root(jnp.maximum(jnp.sum(keep, dtype=d.dtype), 1))
+    deviation = norm(centred) / root(xp.maximum(xp.sum(keep, dtype=d.dtype), 1))
     return soft_ranks(ratio(centred, softness * deviation, at_zero=0), keep)
 
 
@@ -48,8 +48,9 @@ def _whitened(d: Array, keep: Array) -> Array:
     """
     d, links = rescaled(d), square(keep.astype(d.dtype))
     i, j = pairs(len(links))
-    effects = solve(links + jnp.diag(jnp.sum(links, axis=0) + 2), jnp.sum(square(d), axis=0))
-    return jnp.concatenate([jnp.where(keep, d - effects[i] - effects[j], 0), 2**0.5 * effects])
+    diagonal = xp.where(xp.eye(len(links), dtype=bool), xp.sum(links, axis=0, keepdims=True) + 2, 0)
+    effects = solve(links + diagonal, xp.sum(square(d), axis=0))
+    return xp.concatenate([xp.where(keep, d - effects[i] - effects[j], 0), 2**0.5 * effects])
 
 
 def preparation(statistic: str, softness: Any) -> Callable[[Array, Array], Array]:
@@ -67,19 +68,20 @@ def _without(vector: Array, basis: list[Array]) -> Array:
     """The part orthogonal to an orthonormal basis, or 0 if only rounding is left."""
     rest = vector
     for direction in 2 * basis:  # a second pass removes the first one's rounding
-        rest -= jnp.sum(rest * direction) * direction
-    return jnp.where(norm(rest) <= jnp.finfo(rest.dtype).eps ** 0.75 * norm(vector), 0, rest)
+        rest = rest - inner(rest, direction) * direction
+    return xp.where(norm(rest) <= xp.finfo(rest.dtype).eps ** 0.75 * norm(vector), 0, rest)
 
 
 def compare(statistic: str, a: Array, b: Array, controls: list[Array], keep: Array, softness: Any) -> Array:
-    count = jnp.sum(keep, dtype=a.dtype)
+    count = xp.sum(keep, dtype=a.dtype)
     if statistic in ("tau-a", "tau-b"):
-        untied = root(kendall_sum(a, a, keep)) * root(kendall_sum(b, b, keep))
-        scale = untied if statistic == "tau-b" else jnp.sign(untied) * count * (count - 1) / 2
-        return ratio(kendall_sum(a, b, keep), scale)
+        balance, in_a, in_b = kendall_sums(a, b, keep)
+        untied = root(in_a) * root(in_b)
+        scale = untied if statistic == "tau-b" else xp.sign(untied) * count * (count - 1) / 2
+        return ratio(balance, scale)
     a, b, *controls = (preparation(statistic, softness)(d, keep) for d in (a, b, *controls))
     if statistic == "rho-a":
-        return ratio(jnp.sum(a * b), jnp.sign(norm(a)) * jnp.sign(norm(b)) * (count**3 - count) / 3)
+        return ratio(inner(a, b), xp.sign(norm(a)) * xp.sign(norm(b)) * (count**3 - count) / 3)
     basis: list[Array] = []
     for control in controls:
         rest = _without(control, basis)

@@ -3,38 +3,38 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-import jax.numpy as jnp
 from jax import Array
 
+from rsajax.measures._arrays import xp
 from rsajax.measures._checks import check_integer, check_share
 from rsajax.measures._function import make_measure
 from rsajax.measures._geometry import Points
 from rsajax.measures._linalg import nuclear_norm, svd
-from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._precision import ratio, rescaled
 
 
-def _components(x: Array, rank: int | None, variance: float) -> tuple[Array, Array]:
+def _components(side: Points, rank: int | None, variance: float) -> tuple[Array, Array]:
     """The top principal components as unit columns, zero beyond those that are kept; and how many are."""
-    centred = rescaled(Points(x).centred())
+    x = rescaled(side.centred())
     wide = x.shape[1] > len(x)
-    vectors, values, _ = svd(centred @ centred.T if wide else centred)
+    vectors, values, _ = svd(x @ x.T if wide else x)
     variances = values if wide else values**2
-    explained_before = ratio(jnp.cumsum(variances) - variances, jnp.sum(variances))
-    kept = (explained_before < variance - 64 * jnp.finfo(x.dtype).eps)[:rank]
-    return jnp.where(kept[None], vectors[:, :rank], 0), jnp.sum(kept, dtype=x.dtype)
+    explained_before = ratio(xp.cumsum(variances) - variances, xp.sum(variances))
+    kept = (explained_before < variance - 64 * xp.finfo(x.dtype).eps)[:rank]
+    return xp.where(kept[None], vectors[:, :rank], 0), xp.sum(kept, dtype=x.dtype)
 
 
-def _svcca(x: Array, y: Array, rank: int | None, variance: float) -> Array:
+def _svcca(x: Points, y: Points, rank: int | None, variance: float) -> Array:
     (a, in_a), (b, in_b) = _components(x, rank, variance), _components(y, rank, variance)
     # The canonical correlations of two orthonormal bases are the singular values of their product.
-    mean = ratio(nuclear_norm(a.T @ b), jnp.minimum(in_a, in_b))
+    mean = ratio(nuclear_norm(a.T @ b), xp.minimum(in_a, in_b))
     # n centred rows span n − 1 dimensions. Subspaces that overfill those must meet, whatever the data.
-    return jnp.where(in_a + in_b < len(x), jnp.minimum(mean, 1), jnp.nan)
+    return xp.where(in_a + in_b < x.n, xp.minimum(mean, 1), xp.nan)
 
 
 @cache
-def _function(rank: int | None, variance: float) -> Callable[[Array, Array], Array]:
+def _function(rank: int | None, variance: float) -> Callable[..., Array]:
     """The same object for the same options, so that it compiles once."""
     return partial(_svcca, rank=rank, variance=variance)
 
@@ -59,4 +59,4 @@ def SVCCA(*, rank: int | None = 4, variance: float = 0.99) -> Measure:
         min_conditions=FEWEST_CONDITIONS if rank is None else 2 * rank + 1,
         bounds=(0, 1),
         name=f"SVCCA(rank={rank}, variance={variance})",
-    )
+    )._with(family=Family("shapes", "canonical", rank=int(rank or 0), scale=float(variance)))

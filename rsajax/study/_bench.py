@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rsajax.data._processes import in_threads, worker_count
+from rsajax._threads import in_threads
 from rsajax.engine import _sources
 from rsajax.engine._conditions import match
 from rsajax.engine._pooling import conditions
 from rsajax.engine._protocol import AGGREGATES
-from rsajax.engine._random import random_table, seed_words
 from rsajax.engine._resampling import TokenDraws
 from rsajax.engine._sources import Source
-from rsajax.engine._subsets import enumerate_subsets, sample_subsets
 from rsajax.measures._checks import check_option, per_side
 from rsajax.measures._measure import Measure
+from rsajax.measures._platform import worker_count
+from rsajax.sampling._random import random_table, seed_words
+from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
 from rsajax.study._design import Design, members
 from rsajax.study._scoring import WIDE, Stack, subset_scores
 

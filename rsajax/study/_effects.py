@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._intervals import TIE
+from rsajax.backends._digest import TIE
 from rsajax.study._findings import Findings
 
 KEYS = ["language", "draw"]

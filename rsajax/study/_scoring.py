@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.engine._core import reduce_side
+from rsajax.backends._reduction import reduce_side
 from rsajax.engine._score_subsets import score_subsets
+from rsajax.measures._arrays import compiled, each, vmap
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import each
-from rsajax.measures._precision import float64
+from rsajax.measures._precision import computing
 from rsajax.measures._rsa import RSA
 
 SYSTEMS, MASKS = 16, 32  # at a time
@@ -60,13 +58,13 @@ def _lengthened(array: np.ndarray, rows: int) -> np.ndarray:
     return np.concatenate([array, array[:1].repeat(rows - len(array), axis=0)])
 
 
-@partial(jax.jit, static_argnames="standardize")
-def _masked(measure: Measure, layers: Geometry, y: Array, masks: Array, standardize: bool) -> Array:
+@compiled
+def _masked(measure: Measure, layers: Geometry, y: Array, masks: Array, *, standardize: bool) -> Array:
     def score(mask: Array) -> Array:
         reference = Points(y, mask, standardize=standardize)
-        return jax.vmap(lambda layer: measure._score(replace(layer, keep=None), reference))(layers)
+        return vmap(lambda layer: measure._score(replace(layer, keep=None), reference), layers)
 
-    return each(score, masks)
+    return each(score, masks, layers.values.size)
 
 
 class Stack:
@@ -76,7 +74,8 @@ class Stack:
     """
 
     def __init__(self, xs: Sequence[np.ndarray], width: int = 0, single: bool = False) -> None:
-        self._xs, self._width, self._single, self._groups = xs, width, single, _groups(xs, SYSTEMS)
+        self._xs, self._width, self._groups = xs, width, _groups(xs, SYSTEMS)
+        self._dtype = np.float32 if single else np.float64
         self._rows = 16 if len(xs[0]) <= 16 else -(-len(xs[0]) // ROW_STEP) * ROW_STEP
         self._reduced: dict[tuple[object, ...], Geometry] = {}
 
@@ -84,7 +83,9 @@ class Stack:
         if (key := (group[0], type(measure), _distance(measure), measure.nan_policy)) not in self._reduced:
             stack = _stacked([self._xs[k] for k in group], self._rows, self._width, measure)
             stack = stack if stack.shape[2] > WIDE else _lengthened(stack, SYSTEMS)
-            self._reduced[key] = reduce_side(_for_stack(measure), Points(jnp.asarray(stack)), 0, narrow=True)
+            self._reduced[key] = reduce_side(
+                _for_stack(measure), Points(stack.astype(self._dtype)), index=0, narrow=True
+            )
         return self._reduced[key]
 
     def scores(
@@ -93,14 +94,16 @@ class Stack:
         """[masks, systems], for masks [masks, n] of the conditions; by default, one of them all."""
         n, step, own = len(y), 1 if masks is None else MASKS, _for_stack(measure)
         chosen = np.pad(np.ones((1, n), bool) if masks is None else masks, ((0, 0), (0, self._rows - n)))
-        y = _lengthened(standardized(y) if standardize == "inventory" else y, self._rows)
+        y = _lengthened(standardized(y) if standardize == "inventory" else y, self._rows).astype(self._dtype)
         scores = np.empty((len(chosen), len(self._xs)))
-        with float64(), jax.enable_x64(not self._single), jax.default_matmul_precision("highest"):
+        with computing(), jax.enable_x64(self._dtype == np.float64):
             for group in self._groups:
                 layers = self._layers(group, measure)
                 for start in range(0, len(chosen), step):
                     part = chosen[start : start + step]
-                    block = _masked(own, layers, y, _lengthened(part, step), standardize == "subset")
+                    block = _masked(
+                        own, layers, y, _lengthened(part, step), standardize=standardize == "subset"
+                    )
                     scores[start : start + step, group] = np.asarray(block)[: len(part), : len(group)]
         return scores
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._intervals import TIE
+from rsajax.backends._digest import TIE
 from rsajax.study._design import claims
 from rsajax.study._findings import Findings
 

@@ -20,8 +20,8 @@ SWEEP = (
 )
 # Short rounds, each with its checkpoint.
 PROGRAM = (
-    "from rsajax.engine import _run, _scorer, _workspace; "
-    "_run.ROUND_CHUNKS, _scorer.CHUNK_BLOCKS, _workspace.CHECKPOINT_SECONDS = 1, 16, 0; "
+    "from rsajax.engine import _run, _workspace; from rsajax.backends.native import _scorer; "
+    "_run.ROUND_CHUNKS, _scorer.CHUNK_SCORES, _workspace.CHECKPOINT_SECONDS = 1, 2**13, 0; "
     "from rsajax.cli._main import main; main()"
 )
 
@@ -82,9 +82,9 @@ def kill_at_a_checkpoint(process, folder):
     assert not (folder / "summary.csv").exists()
 
 
-def test_a_killed_sweep_goes_on_with_more_devices(start, tmp_path):
+def test_a_killed_sweep_goes_on_with_more_devices_and_another_back_end(start, tmp_path):
     kill_at_a_checkpoint(start(SWEEP), tmp_path / "run")
-    finish(start(SWEEP, devices=3))
+    finish(start(SWEEP, devices=3, RSAJAX_BACKEND="xla"))
     assert_close(
         rsajax.load_result(tmp_path / "run").to_frame()["score"], expected(True).to_frame()["score"], 1e-12
     )
@@ -111,6 +111,9 @@ def test_extraction_splits_over_processes_and_devices(start, corpus, store, chec
 
 def test_a_second_run_takes_its_programs_from_a_private_cache(start, tmp_path):
     small = SWEEP.replace("300000", "10")
-    logs = [finish(start(f"{small} --seed {seed}", JAX_LOG_COMPILES="1"))[1] for seed in range(2)]
+    logs = [
+        finish(start(f"{small} --seed {seed}", JAX_LOG_COMPILES="1", RSAJAX_BACKEND="xla"))[1]
+        for seed in range(2)
+    ]
     assert ["cache hit for 'jit_score_blocks'" in log for log in logs] == [False, True]
     assert (tmp_path / "rsajax").stat().st_mode & 0o777 == 0o700

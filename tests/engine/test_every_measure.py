@@ -10,7 +10,7 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import CONTROLS, VARIANTS, N, X, Y, each_variant
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
+pytestmark = pytest.mark.usefixtures("quick_compiles", "each_backend")
 SUBSETS = np.array([[0, 2, 3, 5, 6, 8], [7, 1, 1, 4, 0, 3], [2, 2, 5, 5, 6, 6], [1, 1, 1, 4, 4, 4]])
 
 

@@ -7,8 +7,8 @@ from scipy import stats
 
 import rsajax
 from experiments.simulations import Regime, simulate
-from rsajax.engine._random import seed_words
 from rsajax.engine._resampling import draw_indices
+from rsajax.sampling._random import seed_words
 from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import N, X, Y

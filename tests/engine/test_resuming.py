@@ -2,14 +2,18 @@
 
 import errno
 import os
+from functools import partialmethod
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.engine import _core, _run, _scorer, _workspace
+from rsajax.backends import _costs, native, xla
+from rsajax.engine import _run, _workspace
 from rsajax.engine._saved import result_folder
+from rsajax.measures import _platform
+from tests.chunks import shorten
 from tests.corpora import contents
 from tests.variants import X, Y
 
@@ -33,23 +37,26 @@ def sweep(out, x=X, **options):
 @pytest.fixture
 def scored(monkeypatch):
     """Small rounds, a checkpoint after each, and a count of the subsets scored, with a limit."""
+    shorten(monkeypatch, 16)
     for module, name, value in [
-        (_core, "CPU_BLOCK", 16),
-        (_scorer, "CHUNK_BLOCKS", 1),
         (_run, "ROUND_CHUNKS", 2),
-        (_run, "worker_count", lambda: 1),
+        (_run, "SPAN_CHUNKS", 1),
         (_workspace, "CHECKPOINT_SECONDS", 0),
     ]:
         monkeypatch.setattr(module, name, value)
-    call, state = _scorer.Scorer.__call__, {"count": 0, "limit": np.inf}
+    state = {"count": 0, "limit": np.inf}
 
-    def counted(scorer, rows):
+    def counted(scorer, rows, scores, call):
         state["count"] += len(rows) * (rows.shape[1] == 4)
         if state["count"] > state["limit"]:
             raise KeyboardInterrupt
-        return call(scorer, rows)
+        call(scorer, rows, scores)
 
-    monkeypatch.setattr(_scorer.Scorer, "__call__", counted)
+    for backend in (native, xla):
+        scorer = backend.BACKEND.score
+        monkeypatch.setattr(scorer, "__call__", partialmethod(counted, call=scorer.__call__))
+    for module in (_costs, _platform):
+        monkeypatch.setattr(module, "core_count", lambda: 1)
     return state
 
 

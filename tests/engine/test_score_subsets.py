@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import rsajax
-from rsajax.engine import _core, _scorer
 from tests import definitions
+from tests.chunks import shorten
 from tests.definitions import assert_close
 
 X = np.random.default_rng(0).normal(size=(2, 3, 8, 5))
@@ -19,11 +19,10 @@ def test_leading_axes_are_kept():
     assert_close(scores, [definitions.subset_scores("cka", layers, Y, SUBSETS) for layers in X])
 
 
-def test_chunks_and_blocks_change_no_score(monkeypatch):
+def test_chunks_and_blocks_change_no_score(monkeypatch, each_backend):
     subsets = rsajax.sample_subsets(8, size=4, count=101)
     whole = rsajax.score_subsets(X, Y, subsets, "cka")
-    monkeypatch.setattr(_core, "CPU_BLOCK", 8)
-    monkeypatch.setattr(_scorer, "CHUNK_BLOCKS", 2)
+    shorten(monkeypatch, 8)
     assert_close(rsajax.score_subsets(X, Y, subsets, "cka"), whole, 1e-14)
 
 

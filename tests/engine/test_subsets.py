@@ -6,7 +6,9 @@ import pytest
 from scipy.stats import chisquare
 
 import rsajax
-from rsajax.engine._subsets import enumerate_subsets
+from rsajax.sampling._subsets import enumerate_subsets
+
+pytestmark = pytest.mark.usefixtures("each_backend")
 
 
 def test_known_draws():

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.engine import _core, _job, _limits, _scorer
+from rsajax.engine import _job, _limits
+from tests.chunks import shorten
 from tests.definitions import assert_close
 
 _rng = np.random.default_rng(0)
@@ -34,12 +35,12 @@ def kept():
     return sweep()
 
 
-@pytest.fixture(scope="module")
-def streamed(tmp_path_factory):
+@pytest.fixture(scope="module", params=["", "xla"], ids=["default", "xla"])
+def streamed(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_limits, "KEPT_SCORES", 1000)
-        patch.setattr(_core, "CPU_BLOCK", 136)
-        patch.setattr(_scorer, "CHUNK_BLOCKS", 1)
+        patch.setenv("RSAJAX_BACKEND", request.param)
+        shorten(patch, 136)
         patch.setattr(_job, "MOST_BATCH_DRAWS", 4)
         return sweep(out=tmp_path_factory.mktemp("run"))
 

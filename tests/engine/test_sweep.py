@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import rsajax
 from rsajax.engine import _job
-from rsajax.engine._random import random_table, seed_words
+from rsajax.sampling._random import random_table, seed_words
 from tests import definitions
 from tests.definitions import assert_close
 
@@ -140,7 +140,7 @@ def test_models_against_brains_over_subsets_of_92_images(rdm92, kernels_used):
     result = rsajax.sweep(models, brains, sizes=[12], subsets=200)
     frame = result.to_frame()
     assert len(frame) == 8 * 8 * 201
-    assert kernels_used > {"direct"}
+    assert kernels_used - {"direct", "definition"}
     for row in frame[frame["subset"] < 5].itertuples():
         rows = result.subsets(row.n_conditions)[row.subset]
         squares = rdm92[0][row.system], rdm92[1][row.reference]

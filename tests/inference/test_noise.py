@@ -11,6 +11,8 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import N, X, Y
 
+pytestmark = pytest.mark.usefixtures("each_backend")
+
 CODES, FOLDS = np.indices((N, 4)).reshape(2, -1)
 
 

@@ -11,6 +11,8 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import X, Y
 
+pytestmark = pytest.mark.usefixtures("each_backend")
+
 ORDERS = [list(order) for order in permutations(range(5))]
 MEASURES = {"rsa": rsajax.RSA(), "cka": rsajax.CKA(), "procrustes": rsajax.Procrustes()}
 

@@ -16,7 +16,7 @@ import rsajax
 from rsajax.cli._main import main
 from tests.definitions import assert_close
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
+pytestmark = pytest.mark.usefixtures("quick_compiles", "each_backend")
 X, Y = np.random.default_rng(0).normal(size=(12, 5)), np.random.default_rng(1).normal(size=(12, 2))
 SUBSETS = np.array([np.arange(9), np.arange(3, 12)])
 

@@ -14,6 +14,7 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import CONTROLS, PRECISION, N, X, Y, each_variant
 
+pytestmark = pytest.mark.usefixtures("each_backend", "quick_compiles")
 DISTANCES = ["euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis"]
 STATISTICS = ["spearman", "pearson", "cosine", "whitened-cosine", "tau-a", "tau-b", "rho-a", "soft-spearman"]
 

@@ -105,7 +105,7 @@ def test_gradients_through_the_fast_kernels(kernels_used, name):
     assert "direct" not in kernels_used
 
 
-def test_new_values_of_the_same_shapes_do_not_recompile(caplog):
+def test_new_values_of_the_same_shapes_do_not_recompile(xla, caplog):
     def call(k):
         rsajax.cka(X + k, Y, kernel="rbf", bandwidth=k, where=np.arange(N) != k)
         rsajax.rsa(X, Y * k, controls=rsajax.RDM(np.arange(36) ** k), statistic="soft-spearman", softness=k)

@@ -9,6 +9,8 @@ import rsajax
 from tests import definitions
 from tests.definitions import assert_close
 
+pytestmark = pytest.mark.usefixtures("each_backend")
+
 MEASURES = {"rsa": rsajax.rsa, "cka": rsajax.cka, "procrustes": rsajax.procrustes}
 each_measure = pytest.mark.parametrize("name", MEASURES)
 

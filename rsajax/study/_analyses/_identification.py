@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from rsajax.engine._intervals import TIE
+from rsajax.backends._digest import TIE
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 from rsajax.study._design import CONTROLS, claims

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._intervals import TIE
+from rsajax.backends._digest import TIE
 from rsajax.engine._pooling import conditions
 from rsajax.engine._sources import Source
 from rsajax.measures._measure import FEWEST_CONDITIONS

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._intervals import TIE
-from rsajax.engine._subsets import enumerate_subsets
+from rsajax.backends._digest import TIE
+from rsajax.sampling._subsets import enumerate_subsets
 from rsajax.study._bench import Bench
 from rsajax.study._comparison import Comparison
 from rsajax.study._design import claims

@@ -1,0 +1,13 @@
+"""The seam. The engine asks a back end to reduce features, sample rows, score them, and fold the scores.
+
+`native` serves concrete arrays on CPU. `xla` serves all else, and can serve those too.
+"""
+
+from rsajax.backends import native, xla
+from rsajax.backends._seam import Backend
+from rsajax.measures._measure import Measure
+from rsajax.measures._platform import is_native
+
+
+def backend_for(measure: Measure | None = None) -> Backend:
+    return native.BACKEND if (measure is None or measure._is_built_in) and is_native() else xla.BACKEND

@@ -1,0 +1,32 @@
+"""One row, scored for a stack of layers by the measure's own definition. It suits every request."""
+
+import numpy as np
+from jax import Array
+
+from rsajax.measures._arrays import rows_at, vmap, xp
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._measure import Measure
+
+
+def score_subset(measure: Measure, layers: Geometry, reference: Geometry, rows: Array) -> Array:
+    own, taken = measure._take(rows), reference.take(rows)
+    return vmap(lambda layer: own._score(layer.take(rows), taken, rows), layers)
+
+
+def score_order(measure: Measure, layers: Geometry, reference: Geometry, order: Array) -> Array:
+    """The row reorders the reference, and any controls, against layers that stay put."""
+
+    def score(layer: Geometry) -> Array:
+        own = order
+        if measure.nan_policy == "omit":
+            # Omitted conditions stay put, so that every order scores as many as the observed one.
+            omitted = ~(layer.defined() & reference.defined())
+            kept_first = rows_at(order, xp.argsort(rows_at(omitted, order), stable=True))
+            own = rows_at(kept_first, xp.argsort(xp.argsort(omitted, stable=True)))
+        return measure._take(own)._score(layer, reference.take(own))
+
+    return vmap(score, layers)
+
+
+def distinct_counts(rows: np.ndarray) -> np.ndarray:
+    return 1 + np.count_nonzero(np.diff(np.sort(rows, axis=1), axis=1), axis=1)

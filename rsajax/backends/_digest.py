@@ -1,0 +1,132 @@
+"""Streaming summaries of scores over subsets. Their size does not depend on how many subsets there are.
+
+A series is a layer's scores, or the gaps between two layers. A digest is a dict of arrays [series, ...].
+An undefined score is counted, and left out of the rest.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+BINS = 4000
+TIE = 1e-12  # scores this close are equal, but for rounding
+Digest = dict[str, np.ndarray]
+
+
+def _span(bounds: list[float] | None, is_gap: bool) -> tuple[float, float]:
+    if bounds is None:
+        return -1, 1  # of value / (1 + |value|)
+    return (bounds[0] - bounds[1], bounds[1] - bounds[0]) if is_gap else (bounds[0], bounds[1])
+
+
+def bin_edges(bounds: list[float] | None, is_gap: bool) -> np.ndarray:
+    edges = np.linspace(*_span(bounds, is_gap), BINS + 1)
+    with np.errstate(divide="ignore"):
+        return edges if bounds else edges / (1 - np.abs(edges))
+
+
+@dataclass(frozen=True)
+class Folding:
+    """What one series' digest is relative to."""
+
+    n: int  # conditions
+    bounds: list[float] | None
+    is_gap: bool
+    centre: float  # sums are of differences from this, so that the variance does not cancel
+    marks: np.ndarray  # values whose exact percentiles are wanted
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return _span(self.bounds, self.is_gap)
+
+    def fold(self, values: np.ndarray, start: int, members: np.ndarray | None) -> Digest:
+        """The observed values of the subsets numbered from `start`, with their `membership` if wanted."""
+        defined = np.isfinite(values)
+        complete, numbers = defined.all(), np.arange(start, start + len(values))
+        if not complete:
+            values, numbers = values[defined], numbers[defined]
+        shifted = values - self.centre
+        least, greatest = (values.argmin(), values.argmax()) if len(values) else (None, None)
+        low, high = self.span
+        position = values if self.bounds else values / (1 + np.abs(values))
+        bins = np.clip((position - low) * (BINS / (high - low)), 0, BINS - 1).astype(np.intp)
+        digest: dict[str, Any] = {
+            "count": len(defined),
+            "defined": len(values),
+            "sum": shifted.sum(),
+            "squares": np.square(shifted).sum(),
+            "min": np.inf if least is None else values[least],
+            "max": -np.inf if greatest is None else values[greatest],
+            "argmin": -1 if least is None else numbers[least],
+            "argmax": -1 if greatest is None else numbers[greatest],
+            "histogram": np.bincount(bins, minlength=BINS),
+            # Against 0 first, and then against each mark.
+            "below": [np.count_nonzero(values < mark - TIE) for mark in (0, *self.marks)],
+            "above": [np.count_nonzero(values > mark + TIE) for mark in (0, *self.marks)],
+        }
+        if members is not None:
+            own = members if complete else members[:, defined]
+            sums = np.einsum("cs,s->c", own, shifted)  # not BLAS, whose threads would fight the sweep's
+            digest |= {"member_sum": sums, "member_count": np.count_nonzero(own, axis=1)}
+        return {key: np.asarray(value) for key, value in digest.items()}
+
+
+class Followed(NamedTuple):
+    """A series that a sweep digests as it runs. Those of all single layers come first, in their order."""
+
+    layer: int
+    less: int | None
+    folding: Folding
+
+    def of(self, scores: np.ndarray) -> np.ndarray:
+        """From [..., layers, subsets]."""
+        own = scores[..., self.layer, :]
+        return own if self.less is None else own - scores[..., self.less, :]
+
+
+def stacked(digests: list[Digest]) -> Digest:
+    return {key: np.stack([own[key] for own in digests]) for key in digests[0]}
+
+
+class NumpyFolder:
+    def __init__(self, series: list[Followed]) -> None:
+        self._series = series
+        self.digest: Digest = {}
+
+    def add(self, scores: np.ndarray, rows: np.ndarray, start: int) -> None:
+        members = membership(rows, self._series[0].folding.n)
+        digests = [own.folding.fold(own.of(scores), start, members) for own in self._series]
+        self.digest = merge(self.digest, stacked(digests))
+
+
+def membership(rows: np.ndarray, n: int) -> np.ndarray:
+    """[n, subsets]"""
+    members = np.zeros((n, len(rows)), bool)
+    members[rows.T, np.arange(len(rows))] = True
+    return members
+
+
+def fold_draws(values: np.ndarray, draws: list[int], total: int) -> Digest:
+    """How far each of [draws, subsets], of which the first is draw 0, moves the subsets it leaves defined."""
+    change = values - values[0]
+    sums, counts, defined = np.zeros(total), np.zeros(total, int), np.isfinite(change)
+    sums[draws[1:]], counts[draws[1:]] = np.sum(change, axis=1, where=defined)[1:], defined.sum(axis=1)[1:]
+    return {"change_sum": sums, "change_count": counts}
+
+
+def merge(first: Digest, second: Digest) -> Digest:
+    """Of equal extremes, the first one's subset is kept."""
+    merged = first | second | {key: first[key] + second[key] for key in first.keys() & second.keys()}
+    for key, beats in (("min", np.less), ("max", np.greater)):
+        if key in first and key in second:
+            better = beats(second[key], first[key])
+            merged |= {name: np.where(better, second[name], first[name]) for name in (key, f"arg{key}")}
+    return merged
+
+
+def negated(digest: Digest) -> Digest:
+    """The digest of one series of gaps, taken the other way round."""
+    swaps = {"argmin": "argmax", "argmax": "argmin", "below": "above", "above": "below"}
+    result = {swaps.get(key, key): -value if key.endswith("sum") else value for key, value in digest.items()}
+    return result | {"min": -digest["max"], "max": -digest["min"], "histogram": digest["histogram"][::-1]}

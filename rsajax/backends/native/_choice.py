@@ -1,0 +1,85 @@
+"""Which kernel scores a comparison, by the measure's family and by the shapes."""
+
+from math import inf
+
+from rsajax.backends._costs import MOST_PAIRS, NETWORK_SIZE, Cost, rank_cost, sorting
+from rsajax.backends._row_sums import MOST_VALUES, is_linear_cka
+from rsajax.backends.native._comparison import Comparison
+from rsajax.backends.native._permutations import is_product
+from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._measure import Family
+from rsajax.measures._pairs import pair_count
+
+DEFINITION, ROW_SUMS = "definition", "row sums"  # in NumPy; the other kernels are C++
+EIGEN_SIZE, SUMS_SIZE = 128, 2048
+LANES = 8
+MOST_CELLS = 2**31  # a kernel counts a layer's values in 32 bits
+
+
+def width(side: Geometry) -> int:
+    """0 for an RDM."""
+    return side.values.shape[-1] if isinstance(side, Points) else 0
+
+
+def needs_eigenvectors(family: Family, side: Geometry) -> bool:
+    return family.statistic == "canonical" or not width(side) or 0 < family.rank < width(side)
+
+
+def choose(own: Comparison, size: int, count: int, second_try: bool = False) -> Cost:
+    """On a second try, for scores that the first kernel was unsure of, one that keeps all the digits."""
+    layers, pairs = own.layers.batch_shape[1], pair_count(size)
+    cost = _fast(own, size, count, second_try) if _is_supported(own) else None
+    few_and_large = count < LANES and size > NETWORK_SIZE  # most lanes would idle, in vast tables
+    if cost is None or cost.nanoseconds == inf or few_and_large:
+        return Cost((layers + 1) * (5000 + 100 * pairs), DEFINITION, 200 * pairs)
+    return cost._replace(scratch=cost.scratch or 400 * pairs)
+
+
+def _is_supported(own: Comparison) -> bool:
+    measure, family, sides = own.measure, own.measure._family, (own.layers, own.reference)
+    omits = measure.nan_policy == "omit"
+    if max(own.layers.n * max(own.layers.n, width(side)) for side in sides) >= MOST_CELLS:
+        return False
+    if omits and own.is_standardized and family.distances[1] in ("cosine", "correlation"):
+        return False  # standardising may leave a row with no direction, whose distances are then omitted
+    return own.known is None or (measure._compares_pairs and not own.permuted)
+
+
+def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | None:
+    family, n, layers, pairs = own.measure._family, own.layers.n, own.layers.batch_shape[1], pair_count(size)
+    if family.name == "shapes":
+        return _for_shapes(own, size, count, second_try)
+    if second_try:
+        return None
+    if is_product(own):
+        return Cost((layers / 8 + 2) * pairs if pairs <= MOST_PAIRS else inf, "products", 160 * pairs)
+    if family.name == "ranks" and own.known is None and not own.permuted:
+        return rank_cost(layers, n, size, count, own.is_standardized)
+    dense = size > NETWORK_SIZE and n <= 3 * size and (3 * layers + 2) * n * n <= MOST_VALUES
+    if dense and is_linear_cka(own.measure) and not own.is_standardized and own.layers.batch_shape[0] == 1:
+        return Cost((3 * layers + 2) * n * n / 20, ROW_SUMS)
+    kernel = "cosines" if family.name == "ranks" else family.name
+    if family.statistic == "soft-spearman":
+        each, most = pairs**2 / 5, NETWORK_SIZE
+    elif kernel == "concordances":
+        each, most = sorting(pairs) + pairs * min(pairs / 16, 60), NETWORK_SIZE
+    elif family.statistic in ("spearman", "rho-a", "rbf"):
+        each, most = sorting(pairs), NETWORK_SIZE
+    elif family.statistic == "whitened-cosine" or kernel == "neighbours":
+        each, most = pairs * (1 + family.rank / 2), NETWORK_SIZE
+    else:
+        each, most = pairs / 3, SUMS_SIZE
+    return Cost((layers + 4) * (each + 3), kernel) if size <= most else None
+
+
+def _for_shapes(own: Comparison, size: int, count: int, second_try: bool) -> Cost | None:
+    family, layers = own.measure._family, own.layers.batch_shape[1]
+    if any(needs_eigenvectors(family, side) for side in (own.layers, own.reference)):
+        each = size**3 * (0.2 if 0 < 2 * family.rank <= size else 4) + 100
+        return None if second_try or size > EIGEN_SIZE else Cost((layers + 1) * each, "shapes")
+    x, y = (min(width(side), own.layers.n) for side in (own.layers, own.reference))
+    if y <= 2 and size <= min(SUMS_SIZE, max(2 * x, 32)) and not second_try:
+        return Cost((layers + 8) * (pair_count(size) / 5 + 3), "plane")
+    if size > NETWORK_SIZE or (count < 4 * LANES and width(own.layers) > own.layers.n):
+        return None  # too few to repay narrowing the layers
+    return Cost(layers * (size * x * (y + 2) / 8 + 2 * min(x, y, size) ** 3), "shapes")

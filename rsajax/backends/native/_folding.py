@@ -1,0 +1,57 @@
+"""Digests of many series at once, by the native library."""
+
+import ctypes
+
+import numpy as np
+
+from rsajax.backends._digest import BINS, TIE, Followed
+from rsajax.cpp._library import Struct, call, fields, library, packed
+
+TOTALS = (
+    *("count", "defined", "sum", "squares", "min", "max", "argmin", "argmax"),
+    *("histogram", "below", "above", "member_sum", "member_count"),
+)
+
+
+class _Digests(Struct):
+    """As in fold.cpp."""
+
+    _fields_ = fields(
+        **dict.fromkeys(("series", "layers", "n", "bins", "marks", "squashed"), int),
+        tie=float,
+        **dict.fromkeys(("terms", "spans", "centres", "mark_values", *TOTALS), np.ndarray),
+    )
+
+
+class Folder:
+    def __init__(self, series: list[Followed]) -> None:
+        foldings = [own.folding for own in series]
+        count, n, marks = len(series), foldings[0].n, len(foldings[0].marks)
+        self.digest = {
+            **{key: np.zeros(count, np.int64) for key in ("count", "defined")},
+            **{key: np.zeros(count) for key in ("sum", "squares")},
+            **{"min": np.full(count, np.inf), "max": np.full(count, -np.inf)},
+            **{key: np.full(count, -1, np.int64) for key in ("argmin", "argmax")},
+            **{key: np.zeros((count, 1 + marks), np.int64) for key in ("below", "above")},
+            "histogram": np.zeros((count, BINS), np.int64),
+            "member_sum": np.zeros((count, n)),
+            "member_count": np.zeros((count, n), np.int64),
+        }
+        self._digests = _Digests(
+            series=count,
+            layers=sum(own.less is None for own in series),
+            n=n,
+            bins=BINS,
+            marks=marks,
+            squashed=not foldings[0].bounds,
+            tie=TIE,
+            terms=packed([(own.layer, -1 if own.less is None else own.less) for own in series], np.int64),
+            spans=packed([own.span for own in foldings]),
+            centres=packed([own.centre for own in foldings]),
+            mark_values=packed([own.marks for own in foldings]),
+            **self.digest,
+        )
+
+    def add(self, scores: np.ndarray, rows: np.ndarray, start: int) -> None:
+        chunk = packed(scores), packed(rows, np.int32), *rows.shape, start
+        call(library().rsajax_fold, ctypes.byref(self._digests), *chunk)

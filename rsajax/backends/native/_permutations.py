@@ -1,0 +1,68 @@
+"""A permutation moves a side's ranks, centred kernel or components, and changes none. They are found once."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from jax import Array
+
+from rsajax.backends._reduction import is_procrustes
+from rsajax.backends.native._comparison import Comparison
+from rsajax.measures._arrays import xp
+from rsajax.measures._cka import centred_kernel
+from rsajax.measures._geometry import Distances, Geometry, Points, map_batch
+from rsajax.measures._measure import Measure
+from rsajax.measures._pairs import pairs
+from rsajax.measures._precision import norm, ratio, rescaled
+from rsajax.measures._procrustes import narrow, project
+from rsajax.measures._statistics import preparation
+
+
+def is_product(own: Comparison) -> bool:
+    """Whether each score is the inner product of a layer's `factor` and the reference's, reordered."""
+    family = own.measure._family
+    plain = not own.measure._controls() and family.statistic != "whitened-cosine"
+    return own.permuted and plain and family.name in ("ranks", "cosines", "alignment")
+
+
+def factor(measure: Measure, index: int, side: Geometry) -> Array:
+    family = measure._family
+    if family.name == "alignment":
+        kernel = centred_kernel(side, family.statistic, family.debiased, family.scale)
+        flat, (i, j) = ratio(kernel.ravel(), norm(kernel)), pairs(side.n)
+        # The other side's rows sum to 0, so the reference's diagonal can move into its pairs.
+        diagonal = flat[i * (side.n + 1)] + flat[j * (side.n + 1)] if index else 0
+        return 2 * flat[i * side.n + j] if index == 0 else flat[i * side.n + j] - diagonal / 2
+    prepared = _prepared(measure, measure._reduce(side, index)).values
+    count = float(len(prepared))
+    length = xp.sign(norm(prepared)) * ((count**3 - count) / 3) ** 0.5
+    return ratio(prepared, length if family.statistic == "rho-a" else norm(prepared))
+
+
+def _prepared(measure: Measure, side: Geometry) -> Distances:
+    known, family = xp.isfinite(side.values), measure._family
+    prepared = preparation(family.statistic, family.scale)(
+        xp.where(known, side.values, 0), xp.ones(known.shape, bool)
+    )
+    return Distances(xp.where(known.all(), prepared, np.nan))
+
+
+def simplified(own: Comparison) -> Comparison:
+    """The same scores from a measure that has less to do for each order."""
+    measure, family = own.measure, own.measure._family
+    if is_procrustes(measure):
+
+        def shape(side: Geometry) -> Points:
+            return Points(narrow(project(rescaled(side.centred()), family.rank or None)))
+
+        layers, reference = map_batch(shape, own.layers), map_batch(shape, own.reference)
+        return replace(own, measure=measure._with(rank=None), layers=layers, reference=reference)
+    if measure._controls() and family.statistic in ("spearman", "soft-spearman"):
+        ranked = partial(_prepared, measure)
+        return replace(
+            own,
+            measure=measure._with(statistic="pearson", controls=tuple(map(ranked, measure._controls()))),
+            layers=map_batch(ranked, own.layers),
+            reference=map_batch(lambda side: ranked(measure._reduce(side, 1)), own.reference),
+        )
+    return own

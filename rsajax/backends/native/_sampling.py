@@ -1,0 +1,37 @@
+"""Random words and subsets from the native library."""
+
+import numpy as np
+
+from rsajax._threads import core_count, in_threads
+from rsajax.backends import _listing
+from rsajax.cpp._library import call, library, packed
+
+TASK_STEPS = 2**25  # subsets × size², at a time
+
+
+def random_words(seed: np.ndarray, names: np.ndarray, widths: list[int], rows: np.ndarray) -> np.ndarray:
+    words = np.empty((len(rows), sum(widths)), np.uint32)
+    streams = packed(seed, np.uint32), packed(names, np.uint32), packed(widths, np.int64), len(widths)
+    call(library().rsajax_random_table, *streams, packed(rows, np.uint32), len(rows), words)
+    return words
+
+
+def sampled_subsets(
+    seed: np.ndarray, name: np.ndarray, n: int, size: int, start: int, stop: int
+) -> np.ndarray:
+    subsets, step = np.empty((stop - start, size), np.int32), max(16, TASK_STEPS // size**2)
+    stream = packed(seed, np.uint32), packed(name, np.uint32)
+
+    def fill(first: int) -> None:
+        own = subsets[first : first + step]
+        call(library().rsajax_sample_subsets, *stream, n, size, start + first, len(own), own)
+
+    list(in_threads(fill, range(0, len(subsets), step), core_count()))
+    return subsets
+
+
+def listed_subsets(n: int, size: int, start: int, stop: int) -> np.ndarray:
+    subsets = np.empty((stop - start, size), np.int32)
+    subsets[:1] = _listing.listed_subsets(n, size, start, start + 1)
+    call(library().rsajax_next_subsets, n, size, len(subsets), subsets)
+    return subsets

@@ -1,0 +1,61 @@
+"""Rows to scores on the native back end."""
+
+from functools import partial
+from math import ceil, prod
+
+import numpy as np
+
+from rsajax._threads import interruptibly
+from rsajax.backends._costs import LEAST_TASK
+from rsajax.backends.native import _missing
+from rsajax.backends.native._chain import Chain
+from rsajax.backends.native._choice import DEFINITION
+from rsajax.backends.native._comparison import Comparison
+from rsajax.measures._arrays import using_numpy
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._measure import Measure
+from rsajax.measures._pairs import pair_count
+
+CHUNK_NANOSECONDS, CHUNK_SCORES = 20_000_000, 2**21
+BLOCK = 32  # rows that the widest kernel takes together
+
+
+class Scorer:
+    def __init__(
+        self, measure: Measure, layers: Geometry, references: Geometry, count: int, size: int, permuted: bool
+    ) -> None:
+        measure._check_sides(layers, references)
+        with using_numpy():
+            parts = _missing.split(Comparison(measure, layers, references, permuted))
+            self._parts = [
+                (place, present, Chain(own, count, size) if own else None) for place, present, own in parts
+            ]
+        costs = [chain.cost for _, _, chain in self._parts if chain]
+        each = 1 + sum(cost.nanoseconds for cost in costs) * (layers.batch_shape[0] if len(parts) == 1 else 1)
+        self.workers = min((cost.workers() for cost in costs), default=1)
+        most = max(1, min(CHUNK_NANOSECONDS / each, CHUNK_SCORES / prod(layers.batch_shape)))
+        threads = max(1, min(self.workers, int(count * each / LEAST_TASK)))
+        chunks = threads * ceil(count / most / threads)  # so that no core is left idle
+        unit = (
+            1 if any(cost.kernel == DEFINITION for cost in costs) else BLOCK if each < 10**6 else BLOCK // 2
+        )
+        self.length = unit * ceil(count / chunks / unit)
+        self._is_slow = count * each + layers.batch_shape[1] * pair_count(layers.n) > CHUNK_NANOSECONDS
+
+    def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
+        with using_numpy():
+            (interruptibly if self._is_slow else lambda work: work())(partial(self._fill, rows, scores))
+
+    def _fill(self, rows: np.ndarray, scores: np.ndarray) -> None:
+        for place, present, chain in self._parts:
+            own = scores[place]  # a view if this part is the only one
+            if chain is None:
+                own[...] = np.nan
+            elif present.all():
+                chain(rows, own if len(self._parts) == 1 else (own := np.empty(own.shape)))
+            else:
+                for chosen, left in _missing.compacted(rows, present):
+                    chain(left, found := np.empty((*own.shape[:2], len(left))))
+                    own[..., chosen] = found
+            if len(self._parts) > 1:
+                scores[place] = own

@@ -1,0 +1,36 @@
+"""Kernels score a block of subsets for a stack of layers. All give the measure's own definition."""
+
+from rsajax.backends.xla._kernels import (
+    _direct,
+    _pair_products,
+    _permuted,
+    _rank_products,
+    _row_sums,
+    _top_components,
+)
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._measure import Measure
+
+# In order of preference. The last suits everything.
+KERNELS = (
+    _rank_products.KERNEL,
+    *_row_sums.KERNELS,
+    *_pair_products.KERNELS,
+    _top_components.KERNEL,
+    _direct.NARROWED_KERNEL,
+    _direct.KERNEL,
+)
+LITTLE_WORK = 5_000_000  # scores × size²; below this a fast kernel cannot repay its longer compilation
+
+
+def is_plain(measure: Measure, reference: Geometry, shape: Shape) -> bool:
+    """Whether the work is for a fast kernel: large enough, and with no mask and no permutation."""
+    little = shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1
+    return not (little or shape.permuted or reference.keep is not None or measure.nan_policy == "omit")
+
+
+def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
+    others = _permuted.KERNELS if shape.permuted else (_direct.KERNEL,)
+    kernels = KERNELS if is_plain(measure, reference, shape) else others
+    return next(kernel for kernel in kernels if kernel.suits(measure, layers, reference, shape))

@@ -1,0 +1,168 @@
+"""Sums over the pairs of a block of subsets, of every layer's squared distances D, as [block, layers].
+
+On CPU the terms are gathered. Sums are written out term by term, so that XLA fuses gathers and arithmetic
+into one loop that stores nothing. On accelerators they are dense products over all pairs of the inventory.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rsajax.backends._row_sums import balanced
+from rsajax.backends.xla._kernels._kernel import stage
+from rsajax.measures._arrays import rows_at
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._pairs import pairs, square
+
+UNROLLED = 190  # pairs, so 20 conditions; compile time grows with the number of terms
+STRIDE = 24  # terms in one step of a longer sum
+
+
+def total(terms: Iterable[Array]) -> Array:
+    return reduce(jnp.add, terms)
+
+
+def pairs_by_row(size: int) -> np.ndarray:
+    """[size, size − 1]: the pairs that each row is in."""
+    i, j = pairs(size)
+    return np.array([np.flatnonzero((i == row) | (j == row)) for row in range(size)], np.int32)
+
+
+def membership(subsets: Array, n: int, dtype: Any) -> Array:
+    """[block, n]: the copies of each condition in each subset."""
+    block = subsets.shape[1]
+    return jnp.zeros((block, n), jnp.int32).at[jnp.arange(block)[None], subsets].add(1).astype(dtype)
+
+
+def square_rows(condensed: Array) -> Array:
+    """[pairs, columns] to [n², columns], where finding a pair takes no test for order or repeats."""
+    places = square(jnp.arange(1, len(condensed) + 1, dtype=jnp.int32)).reshape(-1, 1)
+    return rows_at(jnp.pad(condensed, ((1, 0), (0, 0))), stage(lambda: places[:, 0], places))
+
+
+def in_whole_vectors(table: Array) -> Array:
+    """With columns of zeros added to fill the widest CPU vector that wastes little."""
+    lanes = 8 if table.shape[1] > 12 else 4 if table.shape[1] > 2 else 1
+    return jnp.pad(table, ((0, 0), (0, -table.shape[1] % lanes)))
+
+
+def distance_table(layers: Geometry) -> Array:
+    table = jax.vmap(balanced, out_axes=1)(layers)
+    return square_rows(in_whole_vectors(table))
+
+
+@dataclass(frozen=True)
+class Gathered:
+    table: Array
+    subsets: Array  # [size, block]
+    n: int
+    positions: Array  # the table's row for each pair of each subset, [pairs, block]
+
+    @classmethod
+    def of(cls, table: Array, subsets: Array, n: int) -> "Gathered":
+        i, j = pairs(len(subsets))
+        return cls(table, subsets, n, stage(lambda: rows_at(subsets, i) * n + rows_at(subsets, j), subsets))
+
+    @cached_property
+    def _terms(self) -> list[Array]:
+        return [rows_at(self.table, row) for row in self.positions]
+
+    def _sum(self, term: Callable[..., Array], *weights: Array) -> Array:
+        if len(self.positions) <= UNROLLED:
+            return total(term(*own) for own in zip(self._terms, *weights, strict=True))
+
+        def step(running: Array, stride: list[Array]) -> tuple[Array, None]:
+            return running + total(
+                term(rows_at(self.table, row), *own) for row, *own in zip(*stride, strict=True)
+            ), None
+
+        padding = (0, -len(self.positions) % STRIDE), (0, 0)  # with row 0 of the table, which is zeros
+        strides = [jnp.pad(a, padding).reshape(-1, STRIDE, a.shape[1]) for a in (self.positions, *weights)]
+        return jax.lax.scan(
+            step, jnp.zeros((self.subsets.shape[1], self.table.shape[1]), self.table.dtype), strides
+        )[0]
+
+    def plain(self) -> Array:
+        return self._sum(lambda d: d)
+
+    def squares(self) -> Array:
+        return self._sum(lambda d: d * d)
+
+    def weighted(self, weights: Array) -> Array:
+        return self._sum(lambda d, weight: d * weight[:, None], weights)
+
+    def forms(self, u: Array, v: Array) -> list[Array]:
+        """½ uᵀDu, ½ vᵀDv and ½ uᵀDv, for u and v [size, block]."""
+        i, j = pairs(len(u))
+        if len(i) <= UNROLLED and type(self) is Gathered:
+            rows = [np.flatnonzero(i == row) for row in range(len(u) - 1)]
+            du, dv = (
+                [total(self._terms[pair] * w[j[pair], :, None] for pair in row) for row in rows]
+                for w in (u, v)
+            )
+            uu, vv, uv, vu = (
+                total(row * w[k, :, None] for k, row in enumerate(sums))
+                for w, sums in ((u, du), (v, dv), (u, dv), (v, du))
+            )
+            return [uu, vv, (uv + vu) / 2]
+
+        def product(a: Array, b: Array) -> Array:
+            return rows_at(a, i) * rows_at(b, j)
+
+        # Apart, because XLA stores a gather that has two uses, and then reads it one value at a time.
+        products = (lambda: product(u, u), lambda: product(v, v), lambda: (product(u, v) + product(v, u)) / 2)
+        return [self.weighted(stage(function, self.subsets)) for function in products]
+
+    def row_moments(self) -> tuple[Array, Array]:
+        """Σ r and Σ r², where r is the sum of a row of a subset's square D."""
+        if len(self.positions) <= UNROLLED:
+            sums = [total(self._terms[pair] for pair in own) for own in pairs_by_row(len(self.subsets))]
+        else:
+            by_row = jax.lax.map(
+                lambda own: total(rows_at(self.table, own * self.n + other) for other in self.subsets),
+                self.subsets,
+            )
+            sums = list(by_row)
+        return total(sums), total(r * r for r in sums)
+
+
+class Dense(Gathered):
+    @cached_property
+    def _known(self) -> Array:
+        return jnp.where(jnp.isfinite(self.table), self.table, 0)  # or 0 × NaN would spoil every subset
+
+    @cached_property
+    def _members(self) -> Array:
+        return membership(self.subsets, self.n, self.table.dtype)
+
+    def _rows(self, table: Array) -> Array:
+        return (self._members @ table.reshape(self.n, -1)).reshape(len(self._members), self.n, -1)
+
+    def _over_members(self, rows: Array) -> Array:
+        return jnp.sum(self._members[..., None] * rows, axis=1)
+
+    @cached_property
+    def _spoiled(self) -> Array:
+        unknown = (~jnp.isfinite(self.table)).astype(self.table.dtype)
+        return jnp.where(self._over_members(self._rows(unknown)) > 0, jnp.nan, 0)
+
+    def plain(self) -> Array:
+        return self._over_members(self._rows(self._known)) / 2 + self._spoiled
+
+    def squares(self) -> Array:
+        return self._over_members(self._rows(self._known**2)) / 2 + self._spoiled
+
+    def weighted(self, weights: Array) -> Array:
+        block = self.subsets.shape[1]
+        spread = jnp.zeros((block, len(self.table)), self.table.dtype)
+        return spread.at[jnp.arange(block)[None], self.positions].add(weights) @ self._known
+
+    def row_moments(self) -> tuple[Array, Array]:
+        rows = self._rows(self._known)
+        return self._over_members(rows), self._over_members(rows**2)

@@ -1,0 +1,46 @@
+"""Label permutations: each row reorders the reference, and any controls, against layers that stay put."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.backends._definition import score_order
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape, side_bytes
+from rsajax.measures._geometry import Distances, Geometry
+from rsajax.measures._measure import Measure
+from rsajax.measures._ranks import centred_ranks
+
+
+def _score(measure: Measure, layers: Geometry, reference: Geometry, orders: Array) -> Array:
+    return jax.vmap(lambda order: score_order(measure, layers, reference, order), 1, 1)(orders)
+
+
+def _ranked(side: Geometry) -> Distances:
+    known = jnp.isfinite(side.values)
+    return Distances(jnp.where(known, centred_ranks(side.values, known).astype(side.values.dtype), jnp.nan))
+
+
+def _score_ranked(measure: Measure, layers: Geometry, reference: Geometry, orders: Array) -> Array:
+    """A permutation moves ranks without changing them, so Spearman is Pearson on ranks taken once."""
+    pearson = measure._with(statistic="pearson", controls=tuple(map(_ranked, measure._controls())))
+    return _score(pearson, layers, _ranked(measure._reduce(reference, 1)), orders)
+
+
+def _suits_ranked(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+    return measure._family.statistic == "spearman" and measure.nan_policy != "omit"
+
+
+def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
+    return side_bytes(reference, shape) // 2  # the layers are shared, and a longer block shares them further
+
+
+KERNELS = (
+    Kernel(
+        "permuted ranks",
+        _suits_ranked,
+        _footprint,
+        lambda layers, _: jax.vmap(_ranked)(layers),
+        _score_ranked,
+    ),
+    Kernel("permuted", lambda *_: True, _footprint, lambda layers, _: layers, _score),
+)

@@ -1,0 +1,97 @@
+"""Procrustes at a low rank against a plane, without a decomposition for each score.
+
+Squaring a Gram matrix again and again leaves the projector on its top eigenvector. Removing that
+component and repeating gives the next. Scores lie on the last axis, so each step is plain vector arithmetic.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape, stage
+from rsajax.backends.xla._kernels._pair_products import (
+    Prepared,
+    is_planar,
+    planar_similarity,
+    prepare,
+    settled,
+    unit_plane,
+)
+from rsajax.backends.xla._kernels._pair_sums import total
+from rsajax.measures._arrays import rows_at
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._measure import Measure
+from rsajax.measures._precision import ratio
+from rsajax.measures._procrustes import Procrustes
+
+MOST_SIZE, MOST_RANK = 20, 3
+MOST_SQUARINGS = 16  # which part eigenvalues that are 0.1% apart; closer ones go to the definition
+
+
+def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+    low = 2 <= measure._family.rank <= MOST_RANK
+    # Its loop ends when it has converged, and JAX cannot differentiate that in reverse.
+    return is_planar(measure, layers, reference) and low and shape.size <= MOST_SIZE and not shape.traced
+
+
+def _inverse_trace(matrix: Array) -> Array:
+    trace = total(matrix[row, row] for row in range(len(matrix)))
+    return ratio(jnp.ones_like(trace), trace, at_zero=0)
+
+
+def _top_projector(gram: Array, subsets: Array) -> tuple[Array, Array]:
+    """Of [size, size, scores]; and whether each has converged."""
+
+    def square(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+        matrix, scale, _, count = state
+        squared = total(row[:, None] * row[None] for row in matrix) * (scale * scale)[None, None]
+        after = stage(lambda: _inverse_trace(squared), subsets)
+        # At a trace of 1, the square's trace falls short of 1 by twice the weight of the other components,
+        # and the square itself holds only the square of that weight.
+        return squared, after, ~(after - 1 > jnp.finfo(gram.dtype).eps ** 0.5), count + 1
+
+    start = gram, _inverse_trace(gram), jnp.zeros(gram.shape[2], bool), jnp.zeros((), jnp.int32)
+    matrix, scale, converged, _ = jax.lax.while_loop(
+        lambda s: ~s[2].all() & (s[3] < MOST_SQUARINGS), square, start
+    )
+    return matrix * scale[None, None], converged
+
+
+def _score(measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array) -> Array:
+    (table, layers), (size, block) = prepared, subsets.shape
+    lanes = table.shape[1]
+    squared = stage(
+        lambda: rows_at(table, subsets[:, None] * reference.n + subsets[None]).reshape(size, size, -1),
+        subsets,
+    )
+    means = stage(lambda: total(squared) / size, subsets)
+    rest = stage(
+        lambda: (means[:, None] + means[None] - squared - (total(means) / size)[None, None]) / 2, subsets
+    )
+    u, v = stage(lambda: [jnp.repeat(own, lanes, axis=1) for own in unit_plane(reference, subsets)], subsets)
+
+    def component(rest: Array) -> tuple[Array, Array, Array]:
+        """What is left, the component's part of YᵀKY and of tr K, and whether it was found."""
+        projector, converged = _top_projector(rest, subsets)
+        value = stage(lambda: total(total(rest * projector)), subsets)
+        pu, pv = stage(lambda: [total(projector * own[:, None]) for own in (u, v)], subsets)
+        parts = jnp.stack([total(pu * u), total(pv * v), total(pu * v), jnp.ones_like(value)])
+        return rest - value[None, None] * projector, value[None] * parts, converged
+
+    _, (parts, converged) = jax.lax.scan(
+        lambda rest, _: ((own := component(rest))[0], own[1:]), rest, length=measure.rank
+    )
+    sums, sure = jnp.sum(parts, axis=0), converged.all(axis=0)
+    scores = jnp.where(sure, planar_similarity(measure, *ratio(sums[:3], sums[3:], at_zero=0)), -1)
+    return settled(
+        scores.reshape(block, lanes)[:, : layers.batch_shape[0]], measure, layers, reference, subsets
+    )
+
+
+KERNEL = Kernel(
+    "top components",
+    _suits,
+    lambda layers, reference, shape: 64 * shape.layers * shape.size**2,
+    prepare,
+    _score,
+)

@@ -1,0 +1,74 @@
+"""Finding the build for this processor, and calling it."""
+
+import ctypes
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FOLDER = Path(__file__).parent / "src" / "lib"
+INSTRUCTION_SETS = ("portable", "avx2", "avx512")
+INTERFACE = 1  # as in library.cpp
+
+
+@cache
+def _build(name: str) -> ctypes.CDLL:
+    return ctypes.CDLL(str(FOLDER / f"lib{name}.so"))
+
+
+@cache
+def instruction_sets() -> tuple[str, ...]:
+    """Those that were built and that this processor has, the fastest last."""
+    try:
+        portable = _build("portable")
+    except OSError:
+        return ()
+    if portable.rsajax_interface() != INTERFACE:  # an editable install whose sources have moved on
+        return ()
+    return INSTRUCTION_SETS[: 1 + portable.rsajax_instruction_level()]
+
+
+def library() -> ctypes.CDLL:
+    usable = instruction_sets()
+    name = os.environ.get("RSAJAX_INSTRUCTIONS") or usable[-1]
+    if name not in usable:
+        raise ValueError(f"RSAJAX_INSTRUCTIONS is {name!r}, but this machine has {', '.join(usable)}")
+    return _build(name)
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return ctypes.c_void_p(value.ctypes.data)
+    if isinstance(value, int | np.integer):
+        return ctypes.c_int64(int(value))
+    return value.encode() if isinstance(value, str) else value
+
+
+def call(function: Any, *arguments: Any) -> int:
+    """An array goes as its address, so it must have the type and the layout that the function reads."""
+    if (status := function(*map(_argument, arguments))) < 0:
+        raise MemoryError("rsajax ran out of memory; use fewer conditions, layers or cores")
+    return status
+
+
+def packed(array: Any, dtype: Any = np.float64) -> np.ndarray:
+    return np.require(array, dtype, ["C", "A"])
+
+
+class Struct(ctypes.Structure):
+    """Takes arrays and text for its pointers, and keeps them alive."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**{name: _field(value) for name, value in fields.items()})
+        self.held = fields
+
+
+def _field(value: Any) -> Any:
+    return _argument(value) if isinstance(value, np.ndarray | str) else value
+
+
+def fields(**kinds: Any) -> list[tuple[str, Any]]:
+    types = {int: ctypes.c_int64, float: ctypes.c_double, str: ctypes.c_char_p, np.ndarray: ctypes.c_void_p}
+    return [(name, types.get(kind, kind)) for name, kind in kinds.items()]

@@ -1,0 +1,39 @@
+"""The two loops that the definitions need beyond NumPy. Leading axes are a batch."""
+
+import numpy as np
+
+from rsajax._threads import core_count, even_step, in_threads
+from rsajax.cpp._library import call, library, packed
+
+LEAST_TERMS, MOST_TERMS = 2**23, 2**28  # in one task: worth a thread, and over soon after Ctrl-C
+PANEL = 16  # rows that the widest build takes together
+
+
+def pair_sums(term: str, x: np.ndarray, z: np.ndarray | None, weights: np.ndarray | None) -> np.ndarray:
+    """For x and z [..., n, d] and weights [..., d], each pair's sum over the columns: [..., pairs]."""
+    *batch, n, d = x.shape
+    sides = [
+        None if own is None else packed(own).reshape(-1, *own.shape[len(batch) :]) for own in (x, z, weights)
+    ]
+    count, pairs = int(np.prod(batch)), n * (n - 1) // 2
+    sums, function = np.empty((count, pairs)), library().rsajax_pair_sums
+    terms = min(max(count * pairs * d // (4 * core_count()), LEAST_TERMS), MOST_TERMS)
+    items = even_step(count, terms // max(pairs * d, 1))
+    rows = n if pairs * d <= terms else PANEL * max(1, terms // (PANEL * n * d))
+
+    def add(task: tuple[int, int]) -> None:
+        span, start = slice(task[0], task[0] + items), task[1]
+        own = (None if side is None else side[span] for side in sides)
+        call(function, term, *own, len(sums[span]), n, d, start, min(start + rows, n), sums[span])
+
+    tasks = [(first, start) for first in range(0, count, items) for start in range(0, n, rows)]
+    list(in_threads(add, tasks, core_count()))
+    return sums.reshape(*batch, pairs).astype(x.dtype, copy=False)
+
+
+def concordances(a: np.ndarray, b: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """Of doubled, centred ranks: concordant less discordant pairs, and each side's untied pairs, [..., 3]."""
+    counts = np.empty((*a.shape[:-1], 3), np.int64)
+    sides = packed(a, np.int32), packed(b, np.int32), packed(keep, np.bool_)
+    call(library().rsajax_concordances, *sides, counts.size // 3, a.shape[-1], counts)
+    return counts

@@ -1,0 +1,97 @@
+// LANES subsets, one on each lane, and what a reference holds for them.
+#pragma once
+
+#include "request.h"
+
+struct Block {
+  int n, size, pairs;
+  Indices rows;
+  Indices positions;  // of each pair among the inventory's pairs; -1 for a condition and its own copy
+  Real distinct{};    // conditions
+
+  explicit Block(const Request& request)
+      : n(int(request.n)),
+        size(int(request.size)),
+        pairs(int(pair_count(size))),
+        rows(size),
+        positions(pairs),
+        starts(size) {}
+
+  // From [count, size]. Spare lanes repeat the last row.
+  void load(const std::int32_t* from, Int count) {
+    auto* to = reinterpret_cast<std::int32_t*>(rows.data());
+    for (int lane = 0; lane < LANES; ++lane)
+      for (int i = 0; i < size; ++i) to[i * LANES + lane] = from[std::min<Int>(lane, count - 1) * size + i];
+    for (int i = 0; i < size; ++i) starts[i] = (rows[i] * (2 * n - 3 - rows[i]) >> 1) - 1;
+    Index* position = positions.data();
+    Index found = Index{} + size;
+    for (int i = 0; i < size; ++i) {
+      Index a = rows[i], start = starts[i], repeated{};
+      for (int j = i + 1; j < size; ++j) {
+        Index b = rows[j], same = a == b;
+        *position++ = (a < b ? start + b : starts[j] + a) | same;
+        repeated |= same;
+      }
+      found += repeated;
+    }
+    distinct = real(found);
+  }
+
+  bool repeats() const { return any(distinct < double(size)); }
+
+ private:
+  Indices starts;
+};
+
+// to[i] = table[cells[i]], and 0 where the cell is -1.
+inline void gather(const double* table, const Indices& cells, bool repeats, Real* to) {
+  auto* at = reinterpret_cast<const std::int32_t*>(cells.data());
+  auto* values = reinterpret_cast<double*>(to);
+  Int count = Int(cells.size());
+  if (!repeats) {
+#pragma GCC unroll 8
+    for (Int i = 0; i < count * LANES; ++i) values[i] = table[at[i]];
+    return;
+  }
+  for (Int i = 0; i < count * LANES; ++i) values[i] = table[at[i] & ~(at[i] >> 31)];
+  for (Int i = 0; i < count; ++i) to[i] = real(cells[i]) < 0 ? Real{} : to[i];
+}
+
+// One reference, in each subset of a block. The arithmetic is that of measures/_distances.py, so that
+// the same distances are tied.
+class Reference {
+ public:
+  explicit Reference(const Request& request);
+  void choose(Int draw, Int number) { item = draw * side.count + number; }
+
+  void distances(const Block& block, Real* to);  // [pairs]
+  const Reals& centred(const Block& block);      // [width, size], standardised if that was asked for
+
+ private:
+  void take(const Block& block);
+  void centre();
+  void angles(Real* to);
+
+  Side side;
+  int size, width;
+  Int item = 0;
+  Reals points, spreads, lengths;
+};
+
+// For RSA: 1 for each pair that counts, and 0 for the others. Returns how many count, or UNSURE where
+// omitting them leaves a condition with no pair, since the definition then drops that condition.
+inline Real counted_pairs(const Request& request, const Block& block, Reals& keep) {
+  Real count{};
+  if (request.known) gather(request.known, block.positions, true, keep.data());
+  for (int p = 0; p < block.pairs; ++p) {
+    if (!request.known) keep[p] = real(block.positions[p]) < 0 ? Real{} : all(1);
+    count += keep[p];
+  }
+  if (!request.known) return count;
+  Reals links(block.size);
+  for (int i = 0, p = 0; i < block.size; ++i) {
+    for (int j = i + 1; j < block.size; ++j, ++p) links[i] += keep[p], links[j] += keep[p];
+    count = links[i] == 0 ? all(UNSURE) : count;
+  }
+  return count;
+}

@@ -1,0 +1,1 @@
+"""Random streams, and the subsets that are drawn from them or listed."""

@@ -1,0 +1,212 @@
+"""The C++ kernels, on each instruction set, against the definitions."""
+
+import os
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+import rsajax
+from rsajax.backends._costs import Cost
+from rsajax.backends.native import _chain, _choice
+from tests import definitions
+from tests.backends.sides import COUNT, LAYERS, N, degenerate, offset, outlier, rows, smooth, tied
+from tests.definitions import assert_close
+from tests.variants import X, Y, each_variant
+
+pytestmark = pytest.mark.usefixtures("each_instruction_set")
+ROUNDS = int(os.environ.get("RSAJAX_FUZZ", 150))
+STATISTICS = "spearman", "rho-a", "pearson", "cosine", "whitened-cosine", "soft-spearman", "tau-a", "tau-b"
+DISTANCES = "euclidean", "sqeuclidean", "cosine", "correlation", "cityblock"
+
+
+@pytest.fixture
+def force(monkeypatch, kernels_used):
+    """Choose how Spearman's rho is found."""
+
+    def choose(kernel):
+        if kernel in ("rank scan", "cosines"):
+            monkeypatch.setattr(_choice, "rank_cost", lambda *_: Cost(100, kernel))
+
+    return choose
+
+
+@pytest.mark.parametrize("case", [smooth, tied, offset, outlier, degenerate])
+@pytest.mark.parametrize("repeats", [False, True], ids=["distinct", "repeats"])
+@pytest.mark.parametrize("standardize", [None, "inventory", "subset"])
+@pytest.mark.parametrize(
+    ("kernel", "name"),
+    [("rank scan", "rsa"), ("cosines", "rsa"), ("alignment", "cka"), ("plane", "procrustes")],
+)
+def test_the_default_measures(rng, force, kernels_used, kernel, name, standardize, repeats, case):
+    force(kernel)
+    (x, y), subsets, some = case(rng), rows(rng, repeats), np.r_[0:4, COUNT - 2 : COUNT]
+    scores = rsajax.score_subsets(np.tile(x, (3, 1, 1)), y, subsets, name, standardize_reference=standardize)
+    shifted = (x - 2**24, y - 2**24) if case is offset else (x, y)
+    expected = definitions.subset_scores(name, *shifted, subsets[some], standardize=standardize)
+    assert_close(scores[:, some], np.tile(expected, (3, 1)))  # a whole vector of layers, and one over
+    assert kernel in kernels_used
+
+
+@each_variant
+@pytest.mark.parametrize("repeats", [False, True], ids=["distinct", "repeats"])
+def test_every_option(rng, kernels_used, variant, repeats):
+    subsets = rows(rng, repeats, len(Y), 7, 40)
+    scores = rsajax.score_subsets([X] * 9, Y, subsets, variant.measure(), standardize_reference="subset")
+    expected = [variant.expected(rows=own, standardize="subset") for own in subsets[-5:]]
+    assert_close(scores[:, -5:], [expected] * 9)
+    assert kernels_used - {"definition"}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "name", "n", "size"),
+    [
+        *(("rank scan", "rsa", size + 2, size) for size in (12, 13, 57, 58, 77, 78, 300)),
+        ("cosines", "rsa", 900, 256),
+        ("alignment", "cka", 1000, 257),
+        ("row sums", "cka", 300, 257),
+        ("plane", "procrustes", 40, 32),
+        ("shapes", "procrustes", 300, 256),
+    ],
+)
+def test_large_subsets(rng, force, kernels_used, kernel, name, n, size):
+    """On both sides of each limit of an integer type. Perfect agreement gives the largest sums."""
+    force(kernel)
+    y = rng.normal(size=(n, 2))
+    x = np.stack([y, rng.normal(size=y.shape), y > 1])
+    heaped = np.r_[np.arange(size - 2) % 2, 2, 3]  # as many copies of one pair as can be
+    for subsets in (rows(rng, False, n, size, 1), np.stack([heaped, rng.integers(n, size=size)])):
+        scores = rsajax.score_subsets(x, y, np.tile(subsets, (8, 1)), name)
+        assert_close(scores, np.tile(definitions.subset_scores(name, x, y, subsets), 8))
+    assert kernel in kernels_used
+
+
+def test_kendall_of_large_subsets(rng, kernels_used):
+    (x, y), subsets = rng.integers(9, size=(2, 50, 2)), rows(rng, True, 50, 45, 3)
+    scores = rsajax.score_subsets(x, y, subsets, rsajax.RSA(statistic="tau-b"))
+    assert_close(scores, definitions.subset_scores("rsa", [x], y, subsets, statistic="tau-b")[0])
+    assert kernels_used == {"concordances"}
+
+
+@pytest.mark.parametrize("far", [1e77, 1e78, 1e150, 1e300])
+@pytest.mark.parametrize(("n", "size"), [(N, 6), (270, 260)])
+@pytest.mark.parametrize("name", ["rsa", "cka", "procrustes"])
+def test_a_far_row_changes_no_subset_without_it(rng, name, n, size, far):
+    x, y, subsets = rng.normal(size=(2, n, 14)), rng.normal(size=(n, 2)), rows(rng, False, n - 1, size, 8)
+    expected = definitions.subset_scores(name, x, y, subsets[:2])
+    x[:, -1], y[-1] = far, far
+    assert_close(rsajax.score_subsets(x, y, subsets, name)[:, :2], expected)
+
+
+@pytest.mark.parametrize("scale", [1e-120, 1e120])
+@pytest.mark.parametrize("name", ["cka", "procrustes"])
+def test_a_scale_whose_squares_overflow_changes_no_score(rng, name, scale):
+    (x, y), subsets = smooth(rng), rows(rng, False, count=40)
+    assert_close(
+        rsajax.score_subsets(x * scale, y, subsets, name), definitions.subset_scores(name, x, y, subsets)
+    )
+
+
+@pytest.mark.parametrize("count", [5, 2000], ids=["in each subset", "embedded once"])
+def test_procrustes_of_rdms(rng, count):
+    (x, y), subsets = smooth(rng), rows(rng, False, count=count)
+    sides = rsajax.RDM([pdist(layer) for layer in x]), rsajax.RDM(pdist(y))
+    scores = rsajax.score_subsets(*sides, subsets, "procrustes")
+    assert_close(scores[:, :5], definitions.subset_scores("procrustes", x, y, subsets[:5]))
+
+
+@pytest.mark.parametrize("name", ["rsa", "cka", "procrustes"])
+@pytest.mark.parametrize("how", ["where", "omit", "propagate"])
+def test_missing_conditions(rng, name, how):
+    (x, y), subsets = smooth(rng), rows(rng, False, count=40)
+    present = np.ones((LAYERS, N), bool)
+    present[:, 3] = present[:, 7] = False
+    present[1, 0] = how == "where"
+    expected = [
+        [
+            definitions.subset_score(name, layer, y, own[kept[own]], "subset")
+            if how != "propagate" or kept[own].all()
+            else np.nan
+            for own in subsets
+        ]
+        for layer, kept in zip(x, present, strict=True)
+    ]
+    x[~present], y[3] = np.nan, np.inf
+    options = {"where": present[0]} if how == "where" else {"nan_policy": how}
+    assert_close(
+        rsajax.score_subsets(x, y, subsets, name, standardize_reference="subset", **options), expected
+    )
+
+
+def random_measure(rng, n, policy):
+    distance, options = tuple(rng.choice(DISTANCES, 2).tolist()), {"nan_policy": policy}
+    match rng.choice(["rsa", "rsa", "controls", "cka", "procrustes", "procrustes", "other"]):
+        case "rsa":
+            return rsajax.RSA(distance=distance, statistic=str(rng.choice(STATISTICS)), **options)
+        case "controls":
+            controls = rsajax.RDM(rng.uniform(size=(rng.integers(1, 3), n * (n - 1) // 2)), condensed=True)
+            return rsajax.RSA(
+                statistic=str(rng.choice(["spearman", *STATISTICS[2:6]])), controls=controls, **options
+            )
+        case "cka":
+            return rsajax.CKA(
+                kernel=str(rng.choice(["linear", "rbf"])), debiased=rng.random() < 0.5, **options
+            )
+        case "procrustes":
+            return rsajax.Procrustes(
+                rank=rng.choice([None, None, 1, 2, 4]), angular=rng.random() < 0.3, **options
+            )
+    rank = int(rng.integers(1, 3))
+    return rng.choice(
+        [rsajax.SVCCA(rank=rank), rsajax.SVCCA(rank=None), rsajax.MutualKNN(k=rank, distance=distance)]
+    )
+
+
+def random_request(rng):
+    """A function that scores synthetic sides of random shapes, by random options."""
+    n, layers, policy = (
+        rng.integers(6, 40),
+        rng.integers(1, 20),
+        str(rng.choice(["raise", "omit", "propagate"])),
+    )
+    measure = random_measure(rng, n, policy)
+    x, y = (
+        rng.normal(size=(layers, n, rng.integers(3, 50))),
+        rng.normal(size=(n, rng.choice([1, 2, 2, 3, 45]))),
+    )
+    if isinstance(measure, rsajax.RSA | rsajax.CKA) and rng.random() < 0.3:
+        x, y = x.round(), (3 * y).round()
+    if measure.nan_policy != "raise":
+        x[rng.integers(layers), rng.integers(n), 0] = y[rng.integers(n), 0] = np.nan
+    options = {"standardize_reference": rng.choice([None, "inventory", "subset"])}
+    is_basic = isinstance(measure, rsajax.RSA | rsajax.CKA | rsajax.Procrustes)
+    if is_basic and rng.random() < 0.3:  # neither Euclidean nor, it may be, complete
+        distances = rng.uniform(1, 2, (layers, n * (n - 1) // 2))
+        distances[0, rng.integers(n)] = 1 if measure.nan_policy == "raise" else np.nan
+        x = rsajax.RDM(distances, condensed=True)
+    if rng.random() < 0.2:
+        return lambda: rsajax.permutation_test(x, y, measure, permutations=20, **options).null
+    if is_basic and rng.random() < 0.2:
+        options["where"] = rng.random(n) < 0.8
+    subsets = rows(rng, rng.random() < 0.3, n, rng.integers(3, min(n, 20) + 1), rng.integers(1, 70))
+    return lambda: rsajax.score_subsets(x, y, subsets, measure, **options)
+
+
+def test_random_requests_score_as_the_definitions_do_in_numpy(monkeypatch, kernels_used):
+    for seed in range(ROUNDS):
+        request = random_request(np.random.default_rng(seed))
+        scores = request()
+        with monkeypatch.context() as patch:
+            patch.setattr(_chain, "choose", lambda *_: Cost(100, "definition"))
+            patch.setattr(_chain, "simplified", lambda own: own)
+            patch.setattr(_chain, "embedded", lambda own: own)
+            np.testing.assert_allclose(scores, request(), rtol=0, atol=1e-12, err_msg=f"seed {seed}")
+    assert kernels_used > {
+        "rank scan",
+        "cosines",
+        "concordances",
+        "alignment",
+        "plane",
+        "shapes",
+        "neighbours",
+    }
