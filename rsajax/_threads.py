@@ -4,8 +4,9 @@ import ctypes
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
+from functools import lru_cache
 from typing import Any
 
 # In a worker: whether its reader has given up. The native library reads it too.
@@ -24,6 +25,16 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+@lru_cache(4)
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """Kept between calls, since starting a thread takes as long as a small task."""
+    return ThreadPoolExecutor(workers, "rsajax")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
+
+
 def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: int) -> Iterator[Any]:
     """An ordered map that runs only a little ahead of its reader. A worker's own map starts no threads."""
     if abandoned_flag() is not None or (isinstance(items, Sized) and len(items) == 1):
@@ -39,21 +50,23 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: in
         stop_if_abandoned()
         return function(item)
 
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            for item in items:
-                running.append(pool.submit(copy_context().run, work, item))
-                if len(running) > workers:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-        finally:
-            abandoned.value = 1
+    try:
+        for item in items:
+            running.append(_pool(workers).submit(copy_context().run, work, item))
+            if len(running) > 2 * workers:
+                yield running[0].result()
+                running.popleft()
+        while running:
+            yield running[0].result()
+            running.popleft()
+    finally:
+        abandoned.value = 1
+        wait([future for future in running if not future.cancel()])
 
 
 def interruptibly(work: Callable[[], Any]) -> Any:
     """In a worker, so that the main thread is free to hear Ctrl-C during a long native call."""
-    (result,) = in_threads(lambda _: work(), iter([None]), 1)
+    (result,) = in_threads(lambda _: work(), iter([None]), core_count())
     return result
 
 

@@ -1,5 +1,6 @@
 """One series over one table of subsets, described from its scores or, if none were kept, from its digest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -13,10 +14,19 @@ QUANTILES = {"min": 0, "q025": 0.025, "median": 0.5, "q975": 0.975, "max": 1}
 FOLDED = 2**16  # subsets at a time
 
 
+def _quantiles(at: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
+    """Interpolated between the values `at` places in their order."""
+    if not count:
+        return np.full(len(QUANTILES), np.nan)
+    places = np.array(list(QUANTILES.values())) * (count - 1)
+    lower, upper = (at(end(places).astype(int)) for end in (np.floor, np.ceil))
+    return lower + places % 1 * (upper - lower)
+
+
 def describe(scores: np.ndarray) -> dict[str, float]:
-    defined = scores[np.isfinite(scores)]
+    defined = np.sort(scores[np.isfinite(scores)])  # several times as quick as np.quantile's partitions
     count = len(defined)
-    quantiles = np.quantile(defined, list(QUANTILES.values())) if count else np.full(len(QUANTILES), np.nan)
+    quantiles = _quantiles(defined.take, count)
     return {
         "count": len(scores),
         "undefined": len(scores) - count,
@@ -75,14 +85,8 @@ class Spread:
             return Spread(self.table, self.folding, stored=digest).describe()
         digest, (values, counts) = self._digest, self._weighted()
         n, shift = int(digest["defined"]), _divided(digest["sum"], digest["defined"])
-        quantiles = np.full(len(QUANTILES), np.nan)
+        quantiles = _quantiles(lambda places: values[np.searchsorted(np.cumsum(counts), places, "right")], n)
         if n:
-            places = np.array(list(QUANTILES.values())) * (n - 1)
-            lower, upper = (
-                values[np.searchsorted(np.cumsum(counts), end(places), "right")]
-                for end in (np.floor, np.ceil)
-            )
-            quantiles = lower + places % 1 * (upper - lower)
             quantiles[[0, -1]] = digest["min"], digest["max"]
         return {
             "count": int(digest["count"]),

@@ -19,7 +19,7 @@ from rsajax.measures import _batched
 from rsajax.measures._platform import on_cpu
 
 MOST_PROGRAMS = 64  # each takes memory maps, and LLVM ends a process that runs out of those
-NUMPY_VALUES, ACCELERATOR_VALUES = 2**17, 2**24  # of the items that are taken together
+NUMPY_VALUES, ACCELERATOR_VALUES = 2**19, 2**24  # of the items that are taken together
 
 _IN_NUMPY = ContextVar("in_numpy", default=False)
 in_numpy = _IN_NUMPY.get

@@ -107,7 +107,8 @@ class Points:
 
     def centred(self) -> Array:
         shifted = self.values - self.values[:1]  # exact under a large offset, and exactly 0 for a constant
-        centred = kept_rows(shifted - xp.sum(shifted, axis=0, keepdims=True) / kept_count(self), self.keep)
+        shifted -= xp.sum(shifted, axis=0, keepdims=True) / kept_count(self)
+        centred = kept_rows(shifted, self.keep)
         return centred * self._scales()[None] if self.standardize else centred
 
     def gram(self) -> Array:

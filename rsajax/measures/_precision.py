@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import in_numpy, stop_gradient, using_numpy, xp
+from rsajax.measures._arrays import in_numpy, replaced, stop_gradient, using_numpy, xp
 from rsajax.measures._platform import is_native
 
 
@@ -87,6 +87,13 @@ def cosine_similarity(a: Array, b: Array) -> Array:
 
 
 def rescaled(values: Array) -> Array:
-    """Values divided by their largest magnitude, so that their powers stay in range."""
-    largest = xp.maximum(xp.max(values), -xp.min(values)) if in_numpy() else xp.max(xp.abs(values))
-    return values / stop_gradient(xp.where((largest > 0) & (largest < np.inf), largest, 1))
+    """Values at a scale at which their powers stay in range."""
+
+    def divided() -> Array:
+        largest = xp.max(xp.abs(values))
+        return values / stop_gradient(xp.where((largest > 0) & (largest < np.inf), largest, 1))
+
+    if not in_numpy():
+        return divided()
+    length = norm(values)  # NumPy would copy them, and nearly all are in range as they are
+    return replaced(~((length > 1e-30) & (length < 1e30)), divided, values)

@@ -81,11 +81,41 @@ def test_large_subsets(rng, force, kernels_used, kernel, name, n, size):
     assert kernel in kernels_used
 
 
-def test_kendall_of_large_subsets(rng, kernels_used):
-    (x, y), subsets = rng.integers(9, size=(2, 50, 2)), rows(rng, True, 50, 45, 3)
+@pytest.mark.parametrize("size", [28, 29, 57, 58])
+def test_kendall_of_large_subsets(rng, kernels_used, size):
+    """On both sides of the change from comparing all pairs to a tree. Agreement gives the largest counts."""
+    y = rng.normal(size=(60, 2))
+    x, subsets = [y, rng.integers(9, size=y.shape)], np.r_[rows(rng, True, 60, size, 2), [np.arange(size)]]
     scores = rsajax.score_subsets(x, y, subsets, rsajax.RSA(statistic="tau-b"))
-    assert_close(scores, definitions.subset_scores("rsa", [x], y, subsets, statistic="tau-b")[0])
+    assert_close(scores, definitions.subset_scores("rsa", x, y, subsets, statistic="tau-b"))
     assert kernels_used == {"concordances"}
+
+
+@pytest.mark.parametrize("measure", ["rsa", "cka", "procrustes", rsajax.RSA(statistic="pearson")], ids=str)
+def test_a_layer_scores_alike_among_any_number_of_others(rng, measure):
+    """Kernels take several vectors of layers at a time, and the last step may overhang."""
+    x, y, subsets = rng.normal(size=(43, 9, 5)), rng.normal(size=(9, 2)), rows(rng, False, 9, 6, 11)
+
+    def both(layers):
+        null = rsajax.permutation_test(layers, y, measure, permutations=10).null
+        return np.hstack([rsajax.score_subsets(layers, y, subsets, measure), null])
+
+    alone = np.vstack([both(layer[None]) for layer in x])
+    for count in range(2, len(x)):
+        assert_close(both(x[:count]), alone[:count])
+
+
+def test_pearson_keeps_its_digits_where_a_control_explains_nearly_all(rng):
+    (control, y), subsets = rng.normal(size=(2, N, 3)), rows(rng, False, count=9)
+    x = control + np.logspace(-1, -3, 9)[:, None, None] * rng.normal(size=(9, N, 3))
+    measure = rsajax.RSA(statistic="pearson", controls=rsajax.RDM(pdist(control)))
+
+    def rest(side, own):
+        design = np.c_[pdist(control[own]), np.ones(len(pdist(control[own])))]
+        return pdist(side[own]) - design @ np.linalg.lstsq(design, pdist(side[own]))[0]
+
+    expected = [[np.corrcoef(rest(layer, own), rest(y, own))[0, 1] for own in subsets] for layer in x]
+    np.testing.assert_allclose(rsajax.score_subsets(x, y, subsets, measure), expected, rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("far", [1e77, 1e78, 1e150, 1e300])

@@ -1,25 +1,27 @@
 // CKA from squared distances D. Centring removes the difference between -D/2 and the Gram matrix, and
 // unlike that matrix D holds no trace of an offset, or of an outlier outside the subset.
 #include "driver.h"
-#include "ranker.h"
+#include "network.h"
 
 namespace {
 
 class Alignment {
  public:
-  static constexpr int SPARE_LANES = HALF_THE_LANES;
+  static constexpr int SPARE_LANES = HALF_THE_LANES, TOGETHER = 1;
 
   explicit Alignment(const Request& asked)
       : size(int(asked.size)),
         pairs(int(pair_count(size))),
+        y(pairs),
         rbf(is(asked.statistic, "rbf")),
         debiased(asked.debiased),
         bandwidth(asked.scale),
         x(rbf || debiased ? pairs : 0),
-        y(pairs),
         ordered(rbf ? pairs : 0),
         sums(size),
-        network(rbf ? pairs : 0) {}
+        network(rbf ? pairs : 0) {
+    if (rbf) network.keep_only({middle(0), middle(1)});
+  }
 
   Real prepare(const Block& block, Reference& reference) {
     reference.distances(block, y.data());
@@ -28,52 +30,36 @@ class Alignment {
     return unless_extreme(magnitude, squares > 0 ? Real{} : all(UNDEFINED));
   }
 
-  // The diagonal of x's matrix is 0 before centring, and one centred side is enough for the product.
   template <class View>
   Real score(View view) {
-    Real squares, product{}, magnitude;
-    if (rbf || debiased) {
-      magnitude = centre(view, x.data(), squares);
-      for (int p = 0; p < pairs; ++p) product += x[p] * view.y(y[p]);
-    } else {
-      magnitude = in_one_pass(view, squares, product);
-    }
-    Real cosine = clip(product * view.y(y_scale) / sqrt(squares));
-    return unless_extreme(magnitude, squares > 0 ? cosine : all(UNDEFINED));
+    Real squares, magnitude = centre(view, x.data(), squares), even{}, odd{};
+    int p = 0;
+    for (; p + 1 < pairs; p += 2) even += x[p] * view.y(y[p]), odd += x[p + 1] * view.y(y[p + 1]);
+    if (p < pairs) even += x[p] * view.y(y[p]);
+    return cosine(view, even + odd, squares, magnitude);
   }
+
+ protected:
+  // The diagonal of x's matrix is 0 before centring, and one centred side is enough for the product.
+  template <class View>
+  INLINED Real cosine(const View& view, Real product, Real squares, Real magnitude) const {
+    Real score = clip(product * view.y(y_scale) / sqrt(squares));
+    return unless_extreme(magnitude, squares > 0 ? score : all(UNDEFINED));
+  }
+
+  int size, pairs;
+  Real y_scale{};
+  Reals y;
 
  private:
-  // With r the row sums and k the size, |HDH|² = ΣD² - 2/k Σr² + (Σr / k)². Two rows at a time.
-  template <class View>
-  Real in_one_pass(View view, Real& squares, Real& product) {
-    Real* __restrict columns = sums.data(), total{}, row_squares{}, dd{}, ee{}, dy{}, ey{};
-    const Real* weights = y.data();
-    for (int j = 0; j < size; ++j) columns[j] = Real{};
-    int i = 0;
-    for (Int p = 0; i + 1 < size; i += 2) {
-      Int rest = size - i - 2, q = p + 1 + rest;
-      Real between = view.x(p), upper = columns[i] + between, lower = columns[i + 1] + between;
-      dd += between * between, dy += between * view.y(weights[p++]);
-      for (Int j = 0; j < rest; ++j) {
-        Real d = view.x(p + j), e = view.x(q + j);
-        upper += d, lower += e, columns[i + 2 + j] += d + e;
-        dd += d * d, ee += e * e, dy += d * view.y(weights[p + j]), ey += e * view.y(weights[q + j]);
-      }
-      total += upper + lower, row_squares += upper * upper + lower * lower;
-      p = q + rest;
-    }
-    if (i < size) total += columns[i], row_squares += columns[i] * columns[i];
-    Real mean = total * (1.0 / size);
-    squares = 2 * (dd + ee) - (2.0 / size) * row_squares + mean * mean, product = dy + ey;
-    return total;
-  }
+  // The median is over the whole square, which has `size` zeros and each pair twice.
+  int middle(int upper) const { return ((size * size - 1 + upper) / 2 - size) / 2; }
 
-  // 1 less the kernel, whose median is over the whole square: `size` zeros, and each pair twice.
+  // 1 less the kernel.
   void to_rbf(Real* values) {
     std::copy_n(values, pairs, ordered.data());
     network.sort(ordered.data());
-    auto at = [&](int place) { return ordered[(place - size) / 2]; };
-    Real median = (at((size * size - 1) / 2) + at(size * size / 2)) / 2;
+    Real median = (ordered[middle(0)] + ordered[middle(1)]) / 2;
     Real scale = -inverse_or_zero(2 * bandwidth * bandwidth * max(Real{}, median));
     for (int p = 0; p < pairs; ++p)
       values[p] = -Exponential(min(all(700), max(all(-700), values[p] * scale))).less_one();
@@ -108,16 +94,53 @@ class Alignment {
     return magnitude;
   }
 
-  int size, pairs;
   bool rbf, debiased;
   double bandwidth;
-  Real y_scale{};
-  Reals x, y, ordered, sums;
+  Reals x, ordered, sums;
   Network network;
+};
+
+// Linear and not debiased, in one pass. With r the row sums and k the size,
+// |HDH|² = ΣD² - 2/k Σr² + (Σr / k)².
+class LinearAlignment : public Alignment {
+ public:
+  static constexpr int SPARE_LANES = MOST_OF_THE_LANES, TOGETHER = FILLS_THE_REGISTERS;
+
+  explicit LinearAlignment(const Request& asked) : Alignment(asked), column_sums(size * TOGETHER) {}
+
+  template <class View>
+  auto score(const View& view) {
+    using Values = typename View::Values;
+    auto* __restrict columns = reinterpret_cast<Values*>(column_sums.data());
+    const Real* weights = y.data();
+    const int k = size;
+    Values squares{}, product{};
+    for (int j = 0; j < k; ++j) columns[j] = Values{};
+    for (Int i = 0, p = 0; i + 1 < k; i += 2) {  // two rows at a time
+      Int rest = k - i - 2, q = p + 1 + rest;
+      Values between = view.xs(p), upper = columns[i] + between, lower = columns[i + 1] + between;
+      squares += between * between, product += between * view.y(weights[p++]);
+      for (Int j = 0; j < rest; ++j) {
+        Values d = view.xs(p + j), e = view.xs(q + j);
+        upper += d, lower += e, columns[i + 2 + j] += d + e;
+        squares += d * d + e * e, product += d * view.y(weights[p + j]) + e * view.y(weights[q + j]);
+      }
+      columns[i] = upper, columns[i + 1] = lower, p = q + rest;
+    }
+    Values total{}, row_squares{};
+    for (int j = 0; j < k; ++j) total += columns[j], row_squares += columns[j] * columns[j];
+    Values mean = total * all(1.0 / k), centred = squares * all(2) - row_squares * all(2.0 / k) + mean * mean;
+    return Values::of([&](int part) { return cosine(view, product[part], centred[part], total[part]); });
+  }
+
+ private:
+  Reals column_sums;
 };
 
 }  // namespace
 
 std::unique_ptr<Scorer> alignment(const Request& request) {
+  if (!request.debiased && !is(request.statistic, "rbf"))
+    return std::make_unique<Driver<LinearAlignment>>(request);
   return std::make_unique<Driver<Alignment>>(request);
 }

@@ -48,9 +48,32 @@ EXPORTED int rsajax_concordances(const std::int32_t* a, const std::int32_t* b, c
 
 namespace {
 
+// Four 16-bit ranks on each lane.
+using Quads = Vector<std::int16_t, 4 * LANES>;
+using Words = Vector<std::uint64_t>;
+
+Words widened(Index ranks) { return __builtin_convertvector(ranks, Words) & 0xffff; }
+Quads sign(Quads a) { return min(Quads{} + 1, max(Quads{} - 1, a)); }
+
+Quads four_times(Index ranks) {
+  Words once = widened(ranks), twice = once | once << 16;
+  return Quads(twice | twice << 32);
+}
+
+void pack(const Index* ranks, int count, Quads* to) {
+  std::fill_n(to, count / 4 + 1, Quads{});
+  for (int p = 0; p < count; ++p) to[p / 4] |= Quads(widened(ranks[p]) << 16 * (p % 4));
+}
+
+Real total(Quads counts) {
+  Mask sum{};
+  for (int shift = 0; shift < 64; shift += 16) sum += Mask(Words(counts) << shift) >> 48;
+  return __builtin_convertvector(sum, Real);
+}
+
 class Concordances {
  public:
-  static constexpr int SPARE_LANES = 1 % (LANES - 1);
+  static constexpr int SPARE_LANES = ONE_LANE, TOGETHER = 1;
 
   explicit Concordances(const Request& asked)
       : request(asked),
@@ -73,14 +96,14 @@ class Concordances {
   template <class View>
   Real score(View view) {
     Real untied = rank(view), n = view.y(count);
-    for (int p = 0; p < pairs; ++p) own_y[p] = __builtin_convertvector(view.y(y[p]), Index);
+    for (int p = 0; p < pairs; ++p) own_y[p] = whole(view.y(y[p]));
     Real balance = count_pairs(ranker.ranks.data(), own_y.data()) - n * (double(pairs) - n);
     Real scale = tau_b ? sqrt(untied) * sqrt(view.y(y_untied)) : n * (n - 1) / 2;
     return untied > 0 ? clip(balance / scale) : all(UNDEFINED);
   }
 
  private:
-  static constexpr int MOST_COMPARED = 100 * LANES;  // up to here, comparing all pairs beats the tree
+  static constexpr int MOST_COMPARED = 200 * LANES;  // up to here, comparing all pairs beats the tree
 
   // Returns the untied pairs, or 0 if a distance is undefined. What does not count ranks above all on both
   // sides, so it adds a known number of concordant pairs.
@@ -89,8 +112,7 @@ class Concordances {
     for (int p = 0; p < pairs; ++p) values[p] = view.y(keep[p]) > 0 ? view.x(p) : all(INF);
     ranker.rank(values.data());
     Real n = view.y(count);
-    for (int p = 0; p < pairs; ++p)
-      ranker.ranks[p] += __builtin_convertvector((1 - view.y(keep[p])) * double(pairs), Index);
+    for (int p = 0; p < pairs; ++p) ranker.ranks[p] += whole((1 - view.y(keep[p])) * double(pairs));
     return ranker.count == n ? n * (n - 1) / 2 - ranker.tied : Real{};
   }
 
@@ -103,11 +125,16 @@ class Concordances {
         balance[lane] = double(concordance(first + lane, second + lane, pairs, LANES));
       return balance;
     }
-    Index sum{}, one = Index{} + 1;
-    for (int p = 0; p < pairs; ++p)
-#pragma GCC unroll 4
-      for (int q = 0; q < p; ++q) sum += min(one, max(-one, (a[p] - a[q]) * (b[p] - b[q])));
-    return real(sum);
+    Quads packed_a[MOST_COMPARED / 4 + 1], packed_b[MOST_COMPARED / 4 + 1], sum{};
+    pack(a, pairs, packed_a), pack(b, pairs, packed_b);
+    for (int p = 0; p < pairs; ++p) {
+      Quads own_a = four_times(a[p]), own_b = four_times(b[p]), row{};
+      auto agreement = [&](int q) { return sign(own_a - packed_a[q]) * sign(own_b - packed_b[q]); };
+      for (int q = 0; q < p / 4; ++q) row += agreement(q);
+      sum += row + (agreement(p / 4) & Quads(Words{} + ((std::uint64_t(1) << 16 * (p % 4)) - 1)));
+      if (p % 64 == 63 || p == pairs - 1) balance += total(sum), sum = Quads{};  // before 16 bits overflow
+    }
+    return balance;
   }
 
   const Request& request;

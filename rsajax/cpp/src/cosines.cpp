@@ -7,7 +7,7 @@ namespace {
 
 class Cosines {
  public:
-  static constexpr int SPARE_LANES = HALF_THE_LANES;
+  static constexpr int SPARE_LANES = HALF_THE_LANES, TOGETHER = 1;
 
   explicit Cosines(const Request& asked)
       : request(asked),
@@ -55,7 +55,7 @@ class Cosines {
     return unless_extreme(magnitude, squares == 0 ? all(UNDEFINED) : cosine);
   }
 
- private:
+ protected:
   template <class View>
   Real along(View view, const Real* own, const Real* prepared) const {
     Real even{}, odd{};
@@ -182,6 +182,40 @@ class Cosines {
   Ranker ranker;
 };
 
+// Pearson's r and the plain cosine, from running sums. Where those cancel, the steps above take over.
+class LinearCosines : public Cosines {
+ public:
+  static constexpr int SPARE_LANES = MOST_OF_THE_LANES, TOGETHER = FILLS_THE_REGISTERS;
+
+  using Cosines::Cosines;
+
+  template <class View>
+  auto score(const View& view) {
+    using Values = typename View::Values;
+    Values origin = centred ? view.xs(0) : Values{}, sum{}, squares{}, product{};
+    for (int p = 0; p < pairs; ++p) {
+      Values d = (view.xs(p) - origin) * view.y(keep[p]);
+      sum += d, squares += d * d, product += d * view.y(y[p]);
+    }
+    Values left = centred ? squares - sum * sum * (1 / view.y(count)) : squares;
+    for (Int k = 0; k < request.control_count; ++k) {
+      Values share{};
+      for (int p = 0; p < pairs; ++p) share += (view.xs(p) - origin) * view.y(basis[k * length + p]);
+      left = left - share * share;
+    }
+    Mask unsure{};
+    Values scores = Values::of([&](int k) {
+      unsure |= ~((left[k] > 1e-3 * squares[k]) & (squares[k] > 1e-200) & (squares[k] < 1e190));
+      return clip(product[k] / (sqrt(left[k]) * view.y(y_norm)));
+    });
+    return any(unsure) ? Values::of([&](int k) { return Cosines::score(view.part(k)); }) : scores;
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Scorer> cosines(const Request& request) { return std::make_unique<Driver<Cosines>>(request); }
+std::unique_ptr<Scorer> cosines(const Request& request) {
+  if (is(request.statistic, "pearson") || is(request.statistic, "cosine"))
+    return std::make_unique<Driver<LinearCosines>>(request);
+  return std::make_unique<Driver<Cosines>>(request);
+}

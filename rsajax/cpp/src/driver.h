@@ -1,29 +1,58 @@
 // The loop that every kernel but the rank scan shares.
 //
 // A kernel prepares the reference for a block of subsets, one on each lane, and then scores layers against
-// it. Where layers fill the lanes, one subset is scored at a time and each value is a plain load. The
-// other layers are gathered, with the subsets on the lanes. A kernel is written once, for either view:
+// it. It is written once, for any of the three views below:
 //
-//   Real prepare(const Block&, Reference&)   0, or the UNDEFINED or UNSURE that all its scores become
-//   Real score(View)                         view.x(i) is the layer's i-th value; view.y(v) reads a prepared
-//   v
+//   Real prepare(const Block&, Reference&)  0, or the UNDEFINED or UNSURE that all its scores become
+//   Real score(View)                        view.x(i) is the layer's i-th value,
+//                                           and view.y(v) reads a vector that `prepare` made
+//
+// A kernel that only keeps running sums sets TOGETHER above 1. It then reads view.xs(i), the values of
+// several vectors of layers, and returns a View::Values of scores.
 #pragma once
 
 #include "block.h"
+#include "several.h"
 
+// Where layers fill the lanes, one subset is scored at a time and each value is a plain load.
+template <int N>
 struct LayersOnLanes {
-  const Real* table;
+  using Values = Several<N>;
+  const Real* tables[N];
   const Index* cells;
   int lane;
 
-  Real x(Int i) const { return table[lane_of(cells[i], lane)]; }
+  LayersOnLanes<1> part(int k) const { return {{tables[k]}, cells, lane}; }
+  Real x(Int i) const { return tables[0][lane_of(cells[i], lane)]; }
+  INLINED Values xs(Int i) const {
+    return Values::of([&](int k) { return part(k).x(i); });
+  }
   Real y(const Real& prepared) const { return all(lane_of(prepared, lane)); }
 };
 
+// The other layers are gathered first.
 struct SubsetsOnLanes {
+  using Values = Several<1>;
   const Real* values;
 
+  SubsetsOnLanes part(int) const { return *this; }
   Real x(Int i) const { return values[i]; }
+  Values xs(Int i) const { return {{values[i]}}; }
+  Real y(const Real& prepared) const { return prepared; }
+};
+
+// A permutation moves the reference alone, so a layer's value is the same on all lanes.
+template <int N>
+struct OrdersOnLanes {
+  using Values = Several<N>;
+  const double* layers[N];
+  const Index* cells;
+
+  OrdersOnLanes<1> part(int k) const { return {{layers[k]}, cells}; }
+  Real x(Int i) const { return all(layers[0][lane_of(cells[i], 0)]); }
+  INLINED Values xs(Int i) const {
+    return Values::of([&](int k) { return part(k).x(i); });
+  }
   Real y(const Real& prepared) const { return prepared; }
 };
 
@@ -35,11 +64,11 @@ class Driver : public Scorer {
         layers(asked.layers.count),
         values(asked.layers.pairs ? asked.layers.pairs : asked.layers.points),
         length(asked.layers.pairs ? pair_count(asked.n) : asked.n * asked.layers.width),
-        groups((layers + Kernel::SPARE_LANES) / LANES),
+        groups(asked.permuted ? 0 : (layers + Kernel::SPARE_LANES) / LANES),
         tables(asked.draws * groups * (length + 1)) {
     for (Int draw = 0; draw < request.draws; ++draw)
       for (Int group = 0; group < groups; ++group) {
-        const double* first = values + (draw * layers + group * LANES) * length;
+        const double* first = layer_at(draw, group * LANES);
         Int last = std::min<Int>(LANES, layers - group * LANES) - 1;
         auto* to = reinterpret_cast<double*>(table(draw, group));
         for (Int i = 0; i < length; ++i)
@@ -62,8 +91,10 @@ class Driver : public Scorer {
         for (Int draw = 0; draw < request.draws; ++draw)
           for (Int reference = 0; reference < request.references.count; ++reference) {
             memory.reference.choose(draw, reference);
-            Scores own{scores.of(request, draw, reference, 0) + first, scores.stride};
-            unsure |= score_block(memory, cells, draw, std::min<Int>(LANES, count - first), own);
+            Output output{{scores.of(request, draw, reference, 0) + first, scores.stride},
+                          std::min<Int>(LANES, count - first)};
+            score_block(memory, cells, draw, output);
+            unsure |= output.unsure;
           }
       }
       return any(unsure);
@@ -71,6 +102,8 @@ class Driver : public Scorer {
   }
 
  private:
+  static constexpr int TOGETHER = Kernel::TOGETHER;
+
   struct Memory {
     Block block;
     Reference reference;
@@ -80,6 +113,21 @@ class Driver : public Scorer {
 
     explicit Memory(const Request& asked) : block(asked), reference(asked), kernel(asked) {}
   };
+
+  struct Output {
+    Scores scores;
+    Int live;  // lanes
+    Real verdict{};
+    Mask unsure{};
+
+    void put(Int layer, Real score) {
+      score = verdict == 0 ? score : verdict;
+      unsure |= score == UNSURE;
+      store(scores.values + layer * scores.stride, score, live);
+    }
+  };
+
+  const double* layer_at(Int draw, Int layer) const { return values + (draw * layers + layer) * length; }
 
   // Cell -1 is 0, for a condition and its own copy.
   Real* table(Int draw, Int group) { return tables.data() + (draw * groups + group) * (length + 1) + 1; }
@@ -94,38 +142,52 @@ class Driver : public Scorer {
     return memory.cells;
   }
 
-  Mask score_block(Memory& memory, const Indices& cells, Int draw, Int live, Scores scores) {
+  template <class View>
+  typename View::Values scored(Kernel& kernel, const View& view) const {
+    if (request.size > 32) stop_if_abandoned();
+    return {kernel.score(view)};
+  }
+
+  void score_block(Memory& memory, const Indices& cells, Int draw, Output& output) {
     Real verdict = memory.kernel.prepare(memory.block, memory.reference);
-    verdict = memory.block.distinct < double(request.fewest) ? all(UNDEFINED) : verdict;
+    output.verdict = memory.block.distinct < double(request.fewest) ? all(UNDEFINED) : verdict;
     stop_if_abandoned();
-    const bool slow = request.size > 32;
-    Mask unsure{};
-    auto put = [&](Int layer, Real score) {
-      score = verdict == 0 ? score : verdict;
-      unsure |= score == UNSURE;
-      store(scores.values + layer * scores.stride, score, live);
-    };
-    Real tile[LANES] = {};
-    for (Int group = 0; group < groups; ++group) {
-      for (int lane = 0; lane < live; ++lane) {
-        if (slow) stop_if_abandoned();
-        tile[lane] = memory.kernel.score(LayersOnLanes{table(draw, group), cells.data(), lane});
-      }
-      for (int member = 0; member < std::min<Int>(LANES, layers - group * LANES); ++member) {
-        Real score{};
-#pragma GCC unroll 8
-        for (int lane = 0; lane < LANES; ++lane) score[lane] = lane_of(tile[lane], member);
-        put(group * LANES + member, score);
-      }
+    if (request.permuted) {
+      return in_steps<TOGETHER>(layers, [&](Int first, auto step) {
+        score_orders<step>(memory.kernel, cells, draw, first, output);
+      });
     }
+    in_steps<TOGETHER>(
+        groups, [&](Int first, auto step) { score_groups<step>(memory.kernel, cells, draw, first, output); });
     for (Int layer = groups * LANES; layer < layers; ++layer) {
-      if (slow) stop_if_abandoned();
       memory.gathered.resize(cells.size());
-      gather(values + (draw * layers + layer) * length, cells, memory.block.repeats(),
-             memory.gathered.data());
-      put(layer, memory.kernel.score(SubsetsOnLanes{memory.gathered.data()}));
+      gather(layer_at(draw, layer), cells, memory.block.repeats(), memory.gathered.data());
+      output.put(layer, scored(memory.kernel, SubsetsOnLanes{memory.gathered.data()})[0]);
     }
-    return unsure;
+  }
+
+  template <int N>
+  void score_groups(Kernel& kernel, const Indices& cells, Int draw, Int first, Output& output) {
+    LayersOnLanes<N> view{{}, cells.data(), 0};
+    for (int k = 0; k < N; ++k) view.tables[k] = table(draw, std::min(first + k, groups - 1));
+    Several<N> tile[LANES];
+    for (; view.lane < LANES; ++view.lane)
+      tile[view.lane] = view.lane < output.live ? scored(kernel, view) : tile[0];
+    for (int member = 0; member < std::min<Int>(N * LANES, layers - first * LANES); ++member) {
+      Real score{};
+#pragma GCC unroll 8
+      for (int lane = 0; lane < LANES; ++lane)
+        score[lane] = lane_of(tile[lane][member / LANES], member % LANES);
+      output.put(first * LANES + member, score);
+    }
+  }
+
+  template <int N>
+  void score_orders(Kernel& kernel, const Indices& cells, Int draw, Int first, Output& output) {
+    OrdersOnLanes<N> view{{}, cells.data()};
+    for (int k = 0; k < N; ++k) view.layers[k] = layer_at(draw, std::min(first + k, layers - 1));
+    Several<N> scores = scored(kernel, view);
+    for (int k = 0; k < std::min<Int>(N, layers - first); ++k) output.put(first + k, scores[k]);
   }
 
   Request request;
@@ -136,5 +198,7 @@ class Driver : public Scorer {
   Pool<Memory> pool;
 };
 
-// For a kernel that does little with each value, half-empty lanes still beat gathering.
-constexpr int HALF_THE_LANES = (LANES - 1) / 2 + (LANES > 2);
+// How many lanes of the last vector of layers a kernel would rather leave idle than gather those layers.
+// The less it does with each value, the more.
+constexpr int ONE_LANE = LANES > 2, HALF_THE_LANES = LANES / 2 * ONE_LANE,
+              MOST_OF_THE_LANES = LANES * 5 / 8 * ONE_LANE;

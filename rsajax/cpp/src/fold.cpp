@@ -133,14 +133,14 @@ class Fold {
       sum += shifted, squares += shifted * shifted, least = min(least, own), greatest = max(greatest, own);
       below = live & (own < -tie) ? below + 1 : below, above = live & (own > tie) ? above + 1 : above;
       Real place = ((squashed ? own / (1 + abs(own)) : own) - low) * per_unit;
-      *bin++ = __builtin_convertvector(min(max(place, Real{}), all(last_bin)), Index);
+      *bin++ = whole(min(max(place, Real{}), all(last_bin)));
     };
-    Int whole = length - length % LANES;
-    for (Int i = 0; i < whole; i += LANES) take(values(i), ~Mask{});
-    if (whole < length) {
+    Int full = length - length % LANES;
+    for (Int i = 0; i < full; i += LANES) take(values(i), ~Mask{});
+    if (full < length) {
       Real own{}, places{};
       for (int lane = 0; lane < LANES; ++lane)
-        own[lane] = value(std::min(whole + lane, length - 1)), places[lane] = double(whole + lane);
+        own[lane] = value(std::min(full + lane, length - 1)), places[lane] = double(full + lane);
       take(own, places < double(length));
     }
     Int* __restrict histogram = d.histogram + s * d.bins;

@@ -41,7 +41,8 @@ constexpr double UNDEFINED = std::numeric_limits<double>::quiet_NaN();
 constexpr double UNSURE = INF;  // a score that would lose digits here; the caller finds it another way
 
 inline Real all(double value) { return value - Real{}; }
-inline Real real(Index whole) { return __builtin_convertvector(whole, Real); }
+inline Real real(Index numbers) { return __builtin_convertvector(numbers, Real); }
+inline Index whole(Real numbers) { return __builtin_convertvector(numbers, Index); }
 
 template <class V>
 V min(V a, V b) {
@@ -74,6 +75,17 @@ inline bool any(Mask mask) {
   return _mm256_movemask_pd(__m256d(mask));
 #else
   return mask[0] | mask[1];
+#endif
+}
+
+// Bit k is set if lane k of the comparison's result is.
+inline unsigned lanes_of(Index mask) {
+#if defined(__AVX512F__)
+  return _mm256_movemask_ps(__m256(mask));
+#elif defined(__AVX2__)
+  return _mm_movemask_ps(__m128(mask));
+#else
+  return (mask[0] & 1) | (mask[1] & 2);
 #endif
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 class Neighbours {
  public:
-  static constexpr int SPARE_LANES = 1 % (LANES - 1);
+  static constexpr int SPARE_LANES = ONE_LANE, TOGETHER = 1;
 
   explicit Neighbours(const Request& asked)
       : size(int(asked.size)), k(int(asked.rank)), x(size * size), y(size * size), nearest(k) {}

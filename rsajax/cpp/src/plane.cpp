@@ -9,7 +9,7 @@ namespace {
 
 class Plane {
  public:
-  static constexpr int SPARE_LANES = HALF_THE_LANES;
+  static constexpr int SPARE_LANES = MOST_OF_THE_LANES, TOGETHER = FILLS_THE_REGISTERS;
 
   explicit Plane(const Request& asked)
       : size(int(asked.size)),
@@ -32,13 +32,18 @@ class Plane {
   }
 
   template <class View>
-  Real score(View view) {
-    Real total{}, uu{}, vv{}, uv{};
+  auto score(const View& view) {
+    typename View::Values total{}, uu{}, vv{}, uv{};
     for (int p = 0; p < pairs; ++p) {
-      Real d = view.x(p);
+      auto d = view.xs(p);
       const Weights& own = weights[p];
       total += d, uu += d * view.y(own.uu), vv += d * view.y(own.vv), uv += d * view.y(own.uv);
     }
+    return View::Values::of([&](int k) { return from_sums(total[k], uu[k], vv[k], uv[k]); });
+  }
+
+ private:
+  INLINED Real from_sums(Real total, Real uu, Real vv, Real uv) const {
     Real trace = uu + vv, determinant = uu * vv - uv * uv;
     // The lesser singular value is the root of a difference, so near 0 it has half the digits.
     Mask sure = line ? trace > 1e-7 * total : determinant > 1e-7 * abs(trace) * total;
@@ -46,7 +51,6 @@ class Plane {
     return unless_extreme(total, similarity_or_angle(similarity, angular));
   }
 
- private:
   struct Weights {
     Real uu, vv, uv;
   };

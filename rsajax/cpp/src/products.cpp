@@ -6,7 +6,7 @@ namespace {
 
 class Products {
  public:
-  static constexpr int SPARE_LANES = HALF_THE_LANES;
+  static constexpr int SPARE_LANES = 0, TOGETHER = 9;
 
   explicit Products(const Request& asked) : pairs(int(pair_count(asked.size))), y(pairs) {}
 
@@ -16,14 +16,10 @@ class Products {
   }
 
   template <class View>
-  Real score(View view) {
-    Real sums[4] = {};
-    int p = 0;
-    for (; p + 4 <= pairs; p += 4)
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) sums[k] += view.x(p + k) * view.y(y[p + k]);
-    for (; p < pairs; ++p) sums[0] += view.x(p) * view.y(y[p]);
-    return clip((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  auto score(const View& view) {
+    typename View::Values sums{};
+    for (int p = 0; p < pairs; ++p) sums += view.xs(p) * view.y(y[p]);
+    return View::Values::of([&](int k) { return clip(sums[k]); });
   }
 
  private:

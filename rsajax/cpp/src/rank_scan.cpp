@@ -7,6 +7,7 @@
 
 #include "block.h"
 #include "ranker.h"
+#include "several.h"
 
 namespace {
 
@@ -95,6 +96,26 @@ struct Standardized {
   }
 };
 
+struct Layer {
+  const Order* order;
+  double* scores;
+};
+
+constexpr int TOGETHER = 3;  // layers that are walked at once
+
+template <int N>
+auto orders_of(const Layer* layers) {
+  return Several<N, const std::uint32_t*>::of([=](int k) { return layers[k].order->pairs.data(); });
+}
+
+template <class Scan>
+void score_all(const Scan& scan, const std::vector<Layer>& layers) {
+  const Layer *next = layers.data(), *end = next + layers.size();
+  for (; end - next >= TOGETHER; next += TOGETHER) stop_if_abandoned(), scan.template score<TOGETHER>(next);
+  if (end - next == 2) scan.template score<2>(next);
+  if (end - next == 1) scan.template score<1>(next);
+}
+
 struct Ends {
   std::uint16_t first, second;
 };
@@ -140,18 +161,24 @@ struct PlainScan : Subsets<T> {
     return plain;
   }
 
-  void score(const Order& order, double* to) const {
-    V seen{}, sum{}, one = V{} + 1;
+  template <int N>
+  void score(const Layer* layers) const {
+    using Values = Several<N, V>;
+    Values passed{}, sums{};  // the ranks so far, summed at each member: Σ rank_y · (m + 1 - rank_x)
     const V* ranks = table.data();
-#pragma GCC unroll 8
-    for (std::uint32_t pair : order.pairs) {
-      V rank = ranks[pair];
-      seen += min(rank, one), sum += seen * rank;
+    auto orders = orders_of<N>(layers);
+#pragma GCC unroll 2
+    for (Int t = 0, end = this->pairs; t < end; ++t) {
+      Values rank = Values::of([&](int k) { return ranks[orders[k][t]]; });
+      passed += rank, sums = Values::of([&](int k) { return rank[k] != 0 ? sums[k] + passed[k] : sums[k]; });
     }
-    Int m = this->within, range = (m * m * m - m) / 6;
-    sum -= T(m * (m + 1) * (m + 2) / 6);  // the least that it can be
-    for (Int first = 0; first < this->live; first += LANES)
-      store(to + first, (2 * this->part(sum, first) - double(range)) / double(range), this->live - first);
+    Int m = this->within, range = (m * m * m - m) / 6, count = this->live;
+    for (int k = 0; k < N; ++k) {
+      V sum = sums[k] - T(m * (m + 1) * (m + 2) / 6);  // the least that it can be
+      for (Int first = 0; first < count; first += LANES)
+        store(layers[k].scores + first, (double(range) - 2 * this->part(sum, first)) / double(range),
+              count - first);
+    }
   }
 };
 
@@ -165,7 +192,8 @@ struct GeneralScan : Subsets<T> {
     V copies, ranks;
   };
   std::vector<Entry> table;
-  V total{}, cubes{}, own{};       // Σ copies, Σ copies³ and Σ copies · ranks
+  V total{}, cubes{}, own{};  // Σ copies, Σ copies³ and Σ copies · ranks
+  bool rho_a = is(this->request.statistic, "rho-a");
   Real scale[WIDTH / LANES] = {};  // the reference's Σ rank², or NaN
 
   using Subsets<T>::Subsets;
@@ -230,24 +258,33 @@ struct GeneralScan : Subsets<T> {
     return copies;
   }
 
-  void score(const Order& order, double* to) const {
+  template <int N>
+  void score(const Layer* layers) const {
+    using Values = Several<N, V>;
+    Values seen{}, sums{};
     const Entry* entries = table.data();
-    stop_if_abandoned();
-    V seen{}, sum{}, tied = cubes;
-#pragma GCC unroll 4
-    for (std::uint32_t pair : order.pairs) seen += entries[pair].copies, sum += seen * entries[pair].ranks;
-    sum = 2 * sum - own;
-    for (auto [from, end] : order.ties) {
-      V copies{}, ranks{};
-      for (Int t = from; t < end; ++t) {
-        const Entry& entry = entries[order.pairs[t]];
-        sum -= copies * entry.ranks - ranks * entry.copies;
-        copies += entry.copies, ranks += entry.ranks, tied -= entry.copies * entry.copies * entry.copies;
-      }
-      tied += copies * copies * copies;
+    auto orders = orders_of<N>(layers);
+    for (Int t = 0, end = this->pairs; t < end; ++t) {
+      seen += Values::of([&](int k) { return entries[orders[k][t]].copies; });
+      sums += seen * Values::of([&](int k) { return entries[orders[k][t]].ranks; });
     }
-    V spread = total * total * total - tied, missing = undefined(order);
-    bool rho_a = is(this->request.statistic, "rho-a");
+    for (int k = 0; k < N; ++k) finish(*layers[k].order, 2 * sums[k] - own, layers[k].scores);
+  }
+
+  void finish(const Order& order, V sum, double* to) const {
+    const Entry* entries = table.data();
+    V tied{};
+    for (auto [from, end] : order.ties) {
+      auto [copies, ranks] = entries[order.pairs[from]];
+      for (Int t = from + 1; t < end; ++t) {
+        const Entry& entry = entries[order.pairs[t]];
+        V both = copies + entry.copies;
+        sum -= copies * entry.ranks - ranks * entry.copies;
+        tied += copies * entry.copies * both;  // (a + b)³ - a³ - b³ is three times this
+        copies = both, ranks += entry.ranks;
+      }
+    }
+    V spread = total * total * total - cubes - 3 * tied, missing = undefined(order);
     for (Int first = 0; first < this->live; first += LANES) {
       Real product = this->part(sum, first), squares = this->part(spread, first) / 3,
            n = this->part(total, first);
@@ -296,6 +333,7 @@ class RankScan : public Scorer {
     PlainScan<Plain> plain;
     GeneralScan<General> general;
     std::optional<Standardized> standardized;
+    std::vector<Layer> chosen;
 
     explicit Memory(const Request& asked) : plain(asked), general(asked) {
       if (!asked.references.pairs) standardized.emplace(asked);
@@ -310,17 +348,22 @@ class RankScan : public Scorer {
       return scan.fill(references[draw * request.references.count + reference], ends.data());
     };
     const Order* own = &layers[draw * request.layers.count];
-    Int count = request.layers.count, left = count;
+    Int count = request.layers.count;
     bool plain =
         distinct && std::any_of(own, own + count, [](auto& o) { return o.plain(); }) && fill(memory.plain);
-    for (Int layer = 0; layer < count && plain; ++layer)
-      if (own[layer].plain()) memory.plain.score(own[layer], scores.values + layer * scores.stride), --left;
-    for (Int first = 0; first < memory.plain.live && left; first += memory.general.WIDTH) {
+    auto choose = [&](bool wanted, Int first) -> const std::vector<Layer>& {
+      memory.chosen.clear();
+      for (Int layer = 0; layer < count; ++layer)
+        if ((plain && own[layer].plain()) == wanted)
+          memory.chosen.push_back({own + layer, scores.values + layer * scores.stride + first});
+      return memory.chosen;
+    };
+    score_all(memory.plain, choose(true, 0));
+    if (Int(memory.chosen.size()) == count) return;
+    for (Int first = 0; first < memory.plain.live; first += memory.general.WIDTH) {
       memory.general.load(memory.plain.rows + first * request.size, memory.plain.live - first);
       fill(memory.general);
-      for (Int layer = 0; layer < count; ++layer)
-        if (!plain || !own[layer].plain())
-          memory.general.score(own[layer], scores.values + layer * scores.stride + first);
+      score_all(memory.general, choose(false, first));
     }
   }
 

@@ -11,7 +11,7 @@ namespace {
 
 class Shapes {
  public:
-  static constexpr int SPARE_LANES = 1 % (LANES - 1);
+  static constexpr int SPARE_LANES = ONE_LANE, TOGETHER = 1;
 
   explicit Shapes(const Request& asked)
       : request(asked),
