@@ -20,7 +20,7 @@ def run(request, numpy_only):
     if not numpy_only:
         calls["released"] = fresh.call(fresh.each_clocked, request.ours, inputs, released=True)
     if request.peer:
-        calls["peer"] = fresh.each_clocked(request.peer, inputs)
+        calls["peer"] = fresh.call(fresh.each_clocked, request.peer, inputs)
     seconds, expected = {}, [whole_calls.comparable(result) for _, result in calls["rsajax"]]
     for name, own in calls.items():
         results = [whole_calls.comparable(result) for _, result in own]

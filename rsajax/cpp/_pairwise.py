@@ -1,4 +1,4 @@
-"""The two loops that the definitions need beyond NumPy. Leading axes are a batch."""
+"""The loops that the definitions need beyond NumPy. Leading axes are a batch."""
 
 import numpy as np
 
@@ -31,9 +31,22 @@ def pair_sums(term: str, x: np.ndarray, z: np.ndarray | None, weights: np.ndarra
     return sums.reshape(*batch, pairs).astype(x.dtype, copy=False)
 
 
+def balances(values: np.ndarray) -> np.ndarray:
+    """Along the last axis: how many values are below each, less how many are above it."""
+    values, found, length = packed(values), np.empty(values.shape, np.int32), values.shape[-1]
+    call(
+        library().rsajax_balances,
+        values,
+        packed(np.argsort(values), np.int64),
+        values.size // length,
+        length,
+        found,
+    )
+    return found
+
+
 def concordances(a: np.ndarray, b: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """Of doubled, centred ranks: concordant less discordant pairs, and each side's untied pairs, [..., 3]."""
-    counts = np.empty((*a.shape[:-1], 3), np.int64)
-    sides = packed(a, np.int32), packed(b, np.int32), packed(keep, np.bool_)
-    call(library().rsajax_concordances, *sides, counts.size // 3, a.shape[-1], counts)
+    """Of the kept values: concordant less discordant pairs, and each side's untied pairs, [..., 3]."""
+    counts, ranks = np.empty((*a.shape[:-1], 3), np.int64), balances(np.where(keep, [a, b], np.inf))
+    call(library().rsajax_concordances, *ranks, packed(keep, bool), counts.size // 3, a.shape[-1], counts)
     return counts

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.cpp._pairwise import concordances
+from rsajax.cpp._pairwise import balances, concordances
 from rsajax.measures._arrays import each, in_batches, in_numpy, xp
 from rsajax.measures._batched import over_batch
 from rsajax.measures._platform import on_cpu
@@ -42,22 +42,10 @@ def centred_ranks(values: Array, keep: Array) -> Array:
     That is the number of kept values below it, less the number above it.
     """
     if in_numpy():
-        balance = over_batch(_balance_in_numpy, np.where(keep, values, np.inf))
+        balance = over_batch(balances, np.where(keep, values, np.inf))
     else:
         balance = _balance(jnp.where(keep, order_only(values), jnp.inf))
     return xp.where(keep, balance + xp.sum(~keep, axis=0, dtype=xp.int32, keepdims=True), 0)
-
-
-def _balance_in_numpy(values: np.ndarray) -> np.ndarray:
-    """Along the last axis."""
-    order, length = np.argsort(values), values.shape[-1]
-    order += np.arange(0, values.size, length).reshape(*values.shape[:-1], 1)
-    ordered, starts = np.take(values, order), np.ones(values.shape, bool)
-    np.not_equal(ordered[..., 1:], ordered[..., :-1], out=starts[..., 1:])
-    firsts = np.flatnonzero(starts)
-    sizes, balance = np.diff(firsts, append=values.size), np.empty(values.size, np.int32)
-    balance[order.ravel()] = np.repeat(2 * (firsts % length) + sizes - length, sizes)
-    return balance.reshape(values.shape)
 
 
 def _balance(values: Array) -> Array:
@@ -91,7 +79,7 @@ def kendall_sums(a: Array, b: Array, keep: Array) -> tuple[Array, Array, Array]:
     """Of the kept values: concordant less discordant pairs, and the untied pairs of a and of b."""
     if not in_numpy():
         return _kendall_sum(a, b, keep), _kendall_sum(a, a, keep), _kendall_sum(b, b, keep)
-    counts = over_batch(concordances, centred_ranks(a, keep), centred_ranks(b, keep), keep).astype(a.dtype)
+    counts = over_batch(concordances, a, b, keep).astype(a.dtype)
     return counts[0], counts[1], counts[2]
 
 

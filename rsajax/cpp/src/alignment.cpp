@@ -32,11 +32,8 @@ class Alignment {
 
   template <class View>
   Real score(View view) {
-    Real squares, magnitude = centre(view, x.data(), squares), even{}, odd{};
-    int p = 0;
-    for (; p + 1 < pairs; p += 2) even += x[p] * view.y(y[p]), odd += x[p + 1] * view.y(y[p + 1]);
-    if (p < pairs) even += x[p] * view.y(y[p]);
-    return cosine(view, even + odd, squares, magnitude);
+    Real squares, magnitude = centre(view, x.data(), squares);
+    return cosine(view, sum_of(pairs, [&](Int p) { return x[p] * view.y(y[p]); }), squares, magnitude);
   }
 
  protected:
@@ -69,13 +66,13 @@ class Alignment {
   // otherwise the diagonal would count too. A reference's are always centred. Returns the magnitude of D.
   template <class View>
   Real centre(View view, Real* to, Real& squares) {
-    Real magnitude{}, raw{}, grand{};
-    for (int p = 0; p < pairs; ++p) magnitude += abs(to[p] = view.x(p));
+    Real magnitude = sum_of(pairs, [&](Int p) { return abs(to[p] = view.x(p)); }), grand{};
     if (rbf) to_rbf(to);
+    Real raw = dot(to, to, pairs);
     std::fill(sums.begin(), sums.end(), Real{});
     for (int i = 0, p = 0; i < size; ++i) {
       Real own = sums[i];
-      for (int j = i + 1; j < size; ++j, ++p) own += to[p], sums[j] += to[p], raw += to[p] * to[p];
+      for (int j = i + 1; j < size; ++j, ++p) own += to[p], sums[j] += to[p];
       grand += sums[i] = own * (1.0 / (size - 2 * debiased));
     }
     grand *= 1.0 / (size - debiased);

@@ -19,15 +19,15 @@ struct Block {
 
   // From [count, size]. Spare lanes repeat the last row.
   void load(const std::int32_t* from, Int count) {
-    auto* to = reinterpret_cast<std::int32_t*>(rows.data());
-    for (int lane = 0; lane < LANES; ++lane)
-      for (int i = 0; i < size; ++i) to[i * LANES + lane] = from[std::min<Int>(lane, count - 1) * size + i];
+    const std::int32_t* own[LANES];
+    for (int lane = 0; lane < LANES; ++lane) own[lane] = from + std::min<Int>(lane, count - 1) * size;
+    for (int i = 0; i < size; ++i) rows[i] = on_lanes<Index>([&](int lane) { return own[lane][i]; });
     for (int i = 0; i < size; ++i) starts[i] = (rows[i] * (2 * n - 3 - rows[i]) >> 1) - 1;
     Index* position = positions.data();
     Index found = Index{} + size;
-    for (int i = 0; i < size; ++i) {
+    for (int i = 0, k = size; i < k; ++i) {
       Index a = rows[i], start = starts[i], repeated{};
-      for (int j = i + 1; j < size; ++j) {
+      for (int j = i + 1; j < k; ++j) {
         Index b = rows[j], same = a == b;
         *position++ = (a < b ? start + b : starts[j] + a) | same;
         repeated |= same;

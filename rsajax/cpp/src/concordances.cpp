@@ -31,13 +31,16 @@ static Int untied(const std::vector<std::int32_t>& ranks) {
   return pairs;
 }
 
-// For `items` rows of ranks among the kept values, to [items, 3]: that balance, and each side's untied pairs.
+// For `items` rows of ranks, in which the kept values come first, to [items, 3]: that balance, and each
+// side's untied pairs.
 EXPORTED int rsajax_concordances(const std::int32_t* a, const std::int32_t* b, const bool* keep, Int items,
                                  Int length, Int* to) try {
   for (Int first = 0; first < items * length; first += length) {
     std::vector<std::int32_t> own_a, own_b;
+    int dropped = int(std::count(keep + first, keep + first + length, false));
+    own_a.reserve(length), own_b.reserve(length);
     for (Int i = first; i < first + length; ++i)
-      if (keep[i]) own_a.push_back(a[i]), own_b.push_back(b[i]);
+      if (keep[i]) own_a.push_back(a[i] + dropped), own_b.push_back(b[i] + dropped);
     *to++ = concordance(own_a.data(), own_b.data(), Int(own_a.size()), 1);
     *to++ = untied(own_a), *to++ = untied(own_b);
   }
@@ -48,28 +51,7 @@ EXPORTED int rsajax_concordances(const std::int32_t* a, const std::int32_t* b, c
 
 namespace {
 
-// Four 16-bit ranks on each lane.
-using Quads = Vector<std::int16_t, 4 * LANES>;
-using Words = Vector<std::uint64_t>;
-
-Words widened(Index ranks) { return __builtin_convertvector(ranks, Words) & 0xffff; }
 Quads sign(Quads a) { return min(Quads{} + 1, max(Quads{} - 1, a)); }
-
-Quads four_times(Index ranks) {
-  Words once = widened(ranks), twice = once | once << 16;
-  return Quads(twice | twice << 32);
-}
-
-void pack(const Index* ranks, int count, Quads* to) {
-  std::fill_n(to, count / 4 + 1, Quads{});
-  for (int p = 0; p < count; ++p) to[p / 4] |= Quads(widened(ranks[p]) << 16 * (p % 4));
-}
-
-Real total(Quads counts) {
-  Mask sum{};
-  for (int shift = 0; shift < 64; shift += 16) sum += Mask(Words(counts) << shift) >> 48;
-  return __builtin_convertvector(sum, Real);
-}
 
 class Concordances {
  public:
@@ -125,14 +107,15 @@ class Concordances {
         balance[lane] = double(concordance(first + lane, second + lane, pairs, LANES));
       return balance;
     }
-    Quads packed_a[MOST_COMPARED / 4 + 1], packed_b[MOST_COMPARED / 4 + 1], sum{};
+    Quads packed_a[MOST_COMPARED / 4], packed_b[MOST_COMPARED / 4], sum{};
     pack(a, pairs, packed_a), pack(b, pairs, packed_b);
     for (int p = 0; p < pairs; ++p) {
       Quads own_a = four_times(a[p]), own_b = four_times(b[p]), row{};
       auto agreement = [&](int q) { return sign(own_a - packed_a[q]) * sign(own_b - packed_b[q]); };
       for (int q = 0; q < p / 4; ++q) row += agreement(q);
-      sum += row + (agreement(p / 4) & Quads(Words{} + ((std::uint64_t(1) << 16 * (p % 4)) - 1)));
-      if (p % 64 == 63 || p == pairs - 1) balance += total(sum), sum = Quads{};  // before 16 bits overflow
+      sum += row + (agreement(p / 4) & Quads(Fields{} + ((std::uint64_t(1) << 16 * (p % 4)) - 1)));
+      if (p % 64 == 63 || p == pairs - 1)
+        balance += sum_of_four(sum), sum = Quads{};  // before 16 bits overflow
     }
     return balance;
   }

@@ -58,11 +58,7 @@ class Cosines {
  protected:
   template <class View>
   Real along(View view, const Real* own, const Real* prepared) const {
-    Real even{}, odd{};
-    int p = 0;
-    for (; p + 1 < length; p += 2)
-      even += own[p] * view.y(prepared[p]), odd += own[p + 1] * view.y(prepared[p + 1]);
-    return p < length ? even + odd + own[p] * view.y(prepared[p]) : even + odd;
+    return sum_of(length, [&](Int p) { return own[p] * view.y(prepared[p]); });
   }
 
   // What the statistic reads of the view's distances. Returns their magnitude, or NaN if one is undefined.
@@ -74,15 +70,15 @@ class Cosines {
       for (int p = 0; p < pairs; ++p) to[p] = real(ranker.ranks[p]);
       return ranker.count == view.y(count) ? all(1) : all(UNDEFINED);
     }
-    Real origin = centred ? view.x(0) : Real{}, sum{}, magnitude{};  // so that a constant becomes exactly 0
+    Real origin = centred ? view.x(0) : Real{}, magnitude;  // so that a constant becomes exactly 0
     if (complete) {
-      for (int p = 0; p < pairs; ++p) sum += to[p] = view.x(p) - origin, magnitude += abs(to[p]);
+      magnitude = sum_of(pairs, [&](Int p) { return abs(to[p] = view.x(p) - origin); });
     } else {
       for (int p = pairs - 1; p >= 0 && centred; --p) origin = view.y(keep[p]) > 0 ? view.x(p) : origin;
-      for (int p = 0; p < pairs; ++p)
-        sum += to[p] = view.y(keep[p]) > 0 ? view.x(p) - origin : Real{}, magnitude += abs(to[p]);
+      magnitude = sum_of(
+          pairs, [&](Int p) { return abs(to[p] = view.y(keep[p]) > 0 ? view.x(p) - origin : Real{}); });
     }
-    Real mean = sum / view.y(count);
+    Real mean = centred ? sum_of(pairs, [=](Int p) { return to[p]; }) / view.y(count) : Real{};
     for (int p = 0; p < pairs && centred; ++p) to[p] -= mean * view.y(keep[p]);
     if (soft) soften(view, to);
     if (whitened) whiten(view, to);

@@ -174,11 +174,8 @@ class Driver : public Scorer {
     for (; view.lane < LANES; ++view.lane)
       tile[view.lane] = view.lane < output.live ? scored(kernel, view) : tile[0];
     for (int member = 0; member < std::min<Int>(N * LANES, layers - first * LANES); ++member) {
-      Real score{};
-#pragma GCC unroll 8
-      for (int lane = 0; lane < LANES; ++lane)
-        score[lane] = lane_of(tile[lane][member / LANES], member % LANES);
-      output.put(first * LANES + member, score);
+      auto score = [&](int lane) { return lane_of(tile[lane][member / LANES], member % LANES); };
+      output.put(first * LANES + member, on_lanes<Real>(score));
     }
   }
 

@@ -82,6 +82,7 @@ class Fold {
         for (Int i = 0; i < length; ++i) {
           Real own = tile[i * vectors + v];
           all_rows += own;
+#pragma GCC unroll 4
           for (const std::int32_t* end = member + size; member < end; ++member) sums[*member] += own;
         }
         totals[v] = all_rows;

@@ -15,6 +15,7 @@ inline void triangular_factor(Real* vectors, int count, Int length, Real* factor
     for (int j = i + 1; j < count; ++j) {
       Real *other = vectors + j * length, share = factor[i * count + j] = dot(own, other, length) * scale;
       share *= scale;
+#pragma GCC unroll 4
       for (Int t = 0; t < length; ++t) other[t] -= share * own[t];
     }
   }
@@ -46,6 +47,7 @@ class Jacobi {
         for (Turn* turn = turns.data(); turn < end; ++turn) aim(*turn);
         for (Turn* turn = turns.data(); turn < end; ++turn) {
           Real *p = vectors + turn->p * length, *q = vectors + turn->q * length, c = turn->cos, s = turn->sin;
+#pragma GCC unroll 4
           for (int t = 0; t < length; ++t) {
             Real a = p[t], b = q[t];
             p[t] = c * a - s * b, q[t] = s * a + c * b;

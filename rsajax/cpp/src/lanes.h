@@ -95,6 +95,14 @@ inline std::int32_t lane_of(const Index& vector, int lane) {
   return reinterpret_cast<const std::int32_t*>(&vector)[lane];
 }
 
+template <class V, class Value>
+V on_lanes(Value value) {
+  V vector{};
+#pragma GCC unroll 8
+  for (int lane = 0; lane < LANES; ++lane) vector[lane] = value(lane);
+  return vector;
+}
+
 inline Real load(const double* from) {
   Real vector;
   std::memcpy(&vector, from, sizeof vector);
@@ -110,10 +118,20 @@ inline void store(double* to, Real vector, Int count) {
   }
 }
 
+// Σ term(i), in four running sums, so that no addition waits for the last.
+template <class Term>
+Real sum_of(Int length, Term term) {
+  Real sums[4] = {};
+  Int i = 0;
+  for (; i + 4 <= length; i += 4)
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) sums[k] += term(i + k);
+  for (; i < length; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 inline Real dot(const Real* a, const Real* b, Int length) {
-  Real even{}, odd{};
-  for (Int i = 0; i + 1 < length; i += 2) even += a[i] * b[i], odd += a[i + 1] * b[i + 1];
-  return length % 2 ? even + odd + a[length - 1] * b[length - 1] : even + odd;
+  return sum_of(length, [=](Int i) { return a[i] * b[i]; });
 }
 
 // A score, unless the magnitude of what it came from is undefined, zero, or too extreme to square.
@@ -130,11 +148,14 @@ struct Exponential {
     constexpr double ROUNDER = 0x1.8p52, LN2_HIGH = 0x1.62e42feep-1, LN2_LOW = 0x1.a39ef35793c76p-33;
     Real rounded = x * 1.4426950408889634 + ROUNDER, k = rounded - ROUNDER,
          r = x - k * LN2_HIGH - k * LN2_LOW;
-    Real series{};
+    Real square = r * r, even{}, odd{};  // two short chains of the series, rather than one long one
     double factorial = 6227020800;
-#pragma GCC unroll 13
-    for (int term = 13; term > 0; --term) series = series * r + 1 / factorial, factorial /= term;
-    rest = series * r;
+#pragma GCC unroll 6
+    for (int term = 13; term > 1; term -= 2) {
+      odd = odd * square + 1 / factorial, factorial /= term;
+      even = even * square + 1 / factorial, factorial /= term - 1;
+    }
+    rest = (odd * r + even) * square + r;
     power = Real((Vector<std::uint64_t>(rounded) + 1023) << 52);
   }
   Real value() const { return power * rest + power; }

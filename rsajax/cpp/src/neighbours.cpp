@@ -17,8 +17,8 @@ class Neighbours {
 
   template <class View>
   Real score(View view) {
-    Real verdict = weigh(view, x.data()), shared{};
-    for (int i = 0; i < size * size; ++i) shared += x[i] * view.y(y[i]);
+    Real verdict = weigh(view, x.data()),
+         shared = sum_of(size * size, [&](Int i) { return x[i] * view.y(y[i]); });
     return shared / double(k * size) + verdict;
   }
 

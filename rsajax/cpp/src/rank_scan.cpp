@@ -53,8 +53,9 @@ struct Subsets {
     rows = from, live = std::min<Int>(WIDTH, count);
     std::fill(members.begin(), members.end(), V{});
     T* counts = reinterpret_cast<T*>(members.data());
-    for (Int i = 0, size = request.size; i < size; ++i)
-      for (Int lane = 0; lane < live; ++lane) counts[Int(from[lane * size + i]) * WIDTH + lane] += 1;
+    for (Int lane = 0, lanes = live, size = request.size; lane < lanes; ++lane, ++counts)
+#pragma GCC unroll 4
+      for (Int i = 0; i < size; ++i) counts[Int(*from++) * WIDTH] += 1;
   }
 
   static Real part(const V& vector, Int first) {
@@ -75,24 +76,32 @@ struct Standardized {
   explicit Standardized(const Request& request)
       : block(request), reference(request), distances(block.pairs), ranker(block.pairs) {}
 
-  // Calls add(position, lane, twice the centred rank), and then done(first lane, whether all were defined).
-  template <class T, class Add, class Done>
-  void rank(const Subsets<T>& subsets, Add add, Done done) {
+  // Calls use(first lane, whether all were defined) whenever `block` and `ranker` hold LANES more.
+  template <class T, class Use>
+  void rank(const Subsets<T>& subsets, Use use) {
     for (Int first = 0; first < subsets.live; first += LANES) {
       block.load(subsets.rows + first * block.size, subsets.live - first);
       reference.distances(block, distances.data());
-      Real count{};
-      for (int p = 0; p < block.pairs; ++p) {
-        Mask copy = real(block.positions[p]) < 0;
-        distances[p] = copy ? all(INF) : distances[p], count += copy ? Real{} : all(1);
+      const Index* positions = block.positions.data();
+      const int pairs = block.pairs;
+      const bool repeats = block.repeats();
+      Real count = all(pairs);
+      for (int p = 0; p < pairs && repeats; ++p) {
+        Mask copy = real(positions[p]) < 0;
+        distances[p] = copy ? all(INF) : distances[p], count -= copy ? all(1) : Real{};
       }
       ranker.rank(distances.data());
-      for (int p = 0; p < block.pairs; ++p)
-        for (int lane = 0; lane < LANES; ++lane)
-          if (Int at = lane_of(block.positions[p], lane); at >= 0)
-            add(at, first + lane, lane_of(ranker.ranks[p], lane));
-      done(first, ranker.count == count);
+      use(first, ranker.count == count);
     }
+  }
+
+  template <class Take>
+  void each_pair(Take take) const {
+    const Index *positions = block.positions.data(), *ranks = ranker.ranks.data();
+    for (int p = 0, pairs = block.pairs; p < pairs; ++p)
+#pragma GCC unroll 8
+      for (int lane = 0; lane < LANES; ++lane)
+        take(lane_of(positions[p], lane), lane, lane_of(ranks[p], lane));
   }
 };
 
@@ -153,11 +162,12 @@ struct PlainScan : Subsets<T> {
     table.assign(this->pairs, V{});
     T* to = reinterpret_cast<T*>(table.data());
     bool plain = true;
-    Int offset = this->within + 1;
-    standardized.rank(
-        *this,
-        [=](Int at, Int lane, int rank) { to[at * Subsets<T>::WIDTH + lane] = T((rank + offset) >> 1); },
-        [&](Int, Mask defined) { plain &= !any(~defined | (standardized.ranker.tied > 0)); });
+    standardized.rank(*this, [&](Int first, Mask defined) {
+      plain &= !any(~defined | (standardized.ranker.tied > 0));
+      for (Index& rank : standardized.ranker.ranks) rank = (rank + int(this->within + 1)) >> 1;
+      standardized.each_pair(
+          [own = to + first](Int at, int lane, int rank) { own[at * Subsets<T>::WIDTH + lane] = T(rank); });
+    });
     return plain;
   }
 
@@ -226,10 +236,11 @@ struct GeneralScan : Subsets<T> {
   void fill(Standardized& standardized) {
     table.assign(this->pairs, Entry{});
     T* to = reinterpret_cast<T*>(table.data());
-    auto add = [=](Int at, Int lane, int rank) {
-      to[2 * at * WIDTH + lane] += 1, to[(2 * at + 1) * WIDTH + lane] += T(rank);
-    };
-    standardized.rank(*this, add, [&](Int first, Mask defined) {
+    standardized.rank(*this, [&](Int first, Mask defined) {
+      standardized.each_pair([own = to + first](Int at, int lane, int rank) {
+        T* entry = own + 2 * std::max<Int>(at, 0) * WIDTH + lane;
+        entry[0] += at >= 0, entry[WIDTH] += T(rank);  // a copy's rank is 0
+      });
       Real squares{};
       for (Index rank : standardized.ranker.ranks) squares += real(rank) * real(rank);
       scale[first / LANES] = defined ? squares : Real{};

@@ -2,94 +2,125 @@
 #pragma once
 
 #include "network.h"
+#include "quads.h"
+#include "several.h"
 
-// The network sorts 32-bit keys: a coarse copy of the value, above its place. Values whose copies are
-// equal are then put in order one by one, which also finds the ties.
+// Values are ranked by keys, which are coarse copies of them: few by counting the lesser keys, and many by
+// sorting. Those whose keys are equal are then put in order one by one, which also finds the ties.
 class Ranker {
  public:
   Indices ranks;  // twice the centred average rank; 0 for a value that is not finite
   Real count{};   // of the finite values
   Real tied{};    // pairs of them
 
-  explicit Ranker(int values) : ranks(values), length(values), network(values), keys(values + 1) {
+  explicit Ranker(int values)
+      : ranks(values), length(values), network(values > MOST_COUNTED ? values : 0), keys(values + 1) {
     while (1 << bits < length) ++bits;
   }
 
-  void rank(const Real* values) {
-    if (length <= MOST_COUNTED) return compare_all(values);
-    make_keys(values);
-    network.sort(keys.data());
-    const int n = length, place = (1 << bits) - 1;
-    const Index known = whole(count), *sorted = keys.data();
-    auto* to = reinterpret_cast<std::int32_t*>(ranks.data());
-    Index lanes{}, rank = 1 - known, before{};
-    for (int lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
-    starts.clear();
-    for (int t = 0; t < n; ++t, rank += 2) {
-      Index counted = t < known, at = (sorted[t] & place) * LANES + lanes, own = rank & counted;
-      Index close = counted & ((sorted[t] | place) == (sorted[t + 1] | place)), first = close & ~before;
-#pragma GCC unroll 8
-      for (int lane = 0; lane < LANES; ++lane) to[at[lane]] = own[lane];
-      before = close;
-      for (unsigned left = lanes_of(first); left; left &= left - 1)
-        starts.push_back({t, __builtin_ctz(left)});
-    }
-    for (auto [t, lane] : starts) settle(values, t, lane);
-  }
+  void rank(const Real* values) { length > MOST_COUNTED ? by_sorting(values) : by_counting(values); }
 
  private:
-  static constexpr int MOST_COUNTED = 21;  // up to here, comparing all pairs beats sorting
+  static constexpr int MOST_COUNTED = 120, TOGETHER = 6;
 
-  void compare_all(const Real* values) {
+  // From 0 to `last`, which marks the values that are not finite.
+  void make_keys(const Real* values, double last) {
     const int n = length;
-    Real own[MOST_COUNTED], known{}, unequal{};
-    for (int i = 0; i < n; ++i) {
-      own[i] = finite(values[i]) ? values[i] : all(UNDEFINED);
-      known = own[i] == own[i] ? known + 1 : known;
-    }
-    for (int i = 0; i < n; ++i) {
-      Real below{}, above{};
-      for (int j = 0; j < n; ++j)
-        below = own[j] < own[i] ? below + 1 : below, above = own[j] > own[i] ? above + 1 : above;
-      ranks[i] = whole(below - above), unequal += below;
-    }
-    count = known, tied = known * (known - 1) / 2 - unequal;
-  }
-
-  void make_keys(const Real* values) {
-    const int n = length, shift = bits;
     Real low = all(INF), high = all(-INF), known{};
     for (int i = 0; i < n; ++i) {
       Mask counted = finite(values[i]);
       low = min(low, counted ? values[i] : all(INF)), high = max(high, counted ? values[i] : all(-INF));
       known += counted ? all(1) : Real{};
     }
-    double last = (1 << (31 - shift)) - 1;
     Real scale = (last - 1) / (high - low);
     Index* to = keys.data();
     for (int i = 0; i < n; ++i) {
       Real coarse = min((values[i] - low) * scale, all(last - 1));  // NaN, from no range, becomes the bound
-      to[i] = whole(finite(values[i]) ? coarse : all(last)) << shift | i;
+      to[i] = whole(finite(values[i]) ? coarse : all(last));
     }
-    to[n] = Index{} - 1, count = known, tied = Real{};
+    count = known, tied = Real{};
   }
 
-  // Of the run of equal copies that starts at that place in the order.
-  void settle(const Real* values, Int first, int lane) {
-    const int known = int(count[lane]), place = (1 << bits) - 1;
-    const auto* key = reinterpret_cast<const std::int32_t*>(keys.data()) + lane;
+  void by_counting(const Real* values) {
+    make_keys(values, 0xffff);
+    const int n = length, vectors = (n + 3) / 4;
+    Index *key = keys.data(), *to = ranks.data(), known = whole(count), unequal{};
+    Quads each[MOST_COUNTED], packed[MOST_COUNTED / 4], lesser[MOST_COUNTED / 4];
+    for (int i = 0; i < n; ++i) each[i] = four_times(key[i] -= 0x8000);
+    pack(key, n, packed);
+    for (int first = 0; first < vectors; first += TOGETHER) {
+      using Values = Several<TOGETHER, Quads>;
+      Values own = Values::of([&](int k) { return packed[std::min(first + k, vectors - 1)]; }), sums{};
+      for (int j = 0; j < n; ++j)
+        sums = Values::of([&](int k) { return each[j] < own[k] ? sums[k] + 1 : sums[k]; });
+#pragma GCC unroll 6
+      for (int k = 0; k < TOGETHER; ++k) lesser[first + k] = sums[k];
+    }
+    for (int i = 0; i < n; ++i) {
+      Index below = key[i] = field(lesser[i / 4], i % 4), counted = below < known;
+      to[i] = (2 * below + 1 - known) & counted, unequal += below & counted;
+    }
+    for (unsigned left = lanes_of(2 * unequal != known * (known - 1)); left; left &= left - 1)
+      settle_equal_counts(values, __builtin_ctz(left));
+  }
+
+  void settle_equal_counts(const Real* values, int lane) {
+    std::int8_t latest[MOST_COUNTED + 1], previous[MOST_COUNTED], shared[MOST_COUNTED];
+    std::fill(std::begin(latest), std::end(latest), -1);
+    int runs = 0;
+    for (int i = 0; i < length; ++i) {
+      int below = lane_of(keys[i], lane), other = previous[i] = latest[below];
+      latest[below] = std::int8_t(i);
+      if (other >= 0 && previous[other] < 0 && below < count[lane]) shared[runs++] = std::int8_t(below);
+    }
+    while (runs--) {
+      for (int i = latest[shared[runs]]; i >= 0; i = previous[i])
+        run.push_back({lane_of(values[i], lane), i});
+      settle_run(shared[runs], lane);
+    }
+  }
+
+  void by_sorting(const Real* values) {
+    const int n = length, place = (1 << bits) - 1;
+    make_keys(values, (1 << (31 - bits)) - 1);
+    Index *sorted = keys.data(), known = whole(count), rank = 1 - known, before{};
+    for (int i = 0, shift = bits; i < n; ++i) sorted[i] = sorted[i] << shift | i;
+    sorted[n] = Index{} - 1;
+    network.sort(sorted);
+    auto* to = reinterpret_cast<std::int32_t*>(ranks.data());
+    const Index lanes = on_lanes<Index>([](int lane) { return lane; });
+    starts.clear();
+    for (int t = 0; t < n; ++t, rank += 2) {
+      Index counted = t < known, at = (sorted[t] & place) * LANES + lanes, own = rank & counted;
+      Index close = counted & ((sorted[t] | place) == (sorted[t + 1] | place));
+#pragma GCC unroll 8
+      for (int lane = 0; lane < LANES; ++lane) to[at[lane]] = own[lane];
+      for (unsigned left = lanes_of(close & ~before); left; left &= left - 1)
+        starts.push_back({t, __builtin_ctz(left)});
+      before = close;
+    }
+    for (auto [first, lane] : starts) {
+      for (int t = first; (lane_of(sorted[t], lane) | place) == (lane_of(sorted[first], lane) | place); ++t) {
+        int i = lane_of(sorted[t], lane) & place;
+        run.push_back({lane_of(values[i], lane), i});
+      }
+      settle_run(first, lane);
+    }
+  }
+
+  // Ranks the values in `run`, which have `below` others under them, and empties it.
+  void settle_run(Int below, int lane) {
     auto* to = reinterpret_cast<std::int32_t*>(ranks.data()) + lane;
-    run.clear();
-    for (Int t = first; (key[t * LANES] | place) == (key[first * LANES] | place); ++t)
-      run.push_back({lane_of(values[key[t * LANES] & place], lane), key[t * LANES] & place});
-    if (!std::is_sorted(run.begin(), run.end())) std::sort(run.begin(), run.end());
+    auto by_value = [](auto& a, auto& b) { return a.first < b.first; };
+    if (!std::is_sorted(run.begin(), run.end(), by_value)) std::sort(run.begin(), run.end(), by_value);
     for (auto start = run.begin(), end = start; start != run.end(); start = end) {
       while (end != run.end() && end->first == start->first) ++end;
       Int equal = end - start;
-      for (auto item = start; item != end; ++item) to[item->second * LANES] = int(2 * first + equal) - known;
-      first += equal;
-      tied[lane] += double(equal * (equal - 1) / 2);
+      for (auto item = start; item != end; ++item)
+        to[item->second * LANES] = int(2 * below + equal) - int(count[lane]);
+      below += equal, tied[lane] += double(equal * (equal - 1) / 2);
     }
+    run.clear();
   }
 
   int length, bits = 0;

@@ -12,12 +12,13 @@ Reference::Reference(const Request& request)
 // The points, and size² × the variance of each column: exact for whole numbers, and 0 for a constant.
 void Reference::take(const Block& block) {
   const double* from = side.points + item * block.n * width;
-  auto* to = reinterpret_cast<double*>(points.data());
-  for (int i = 0; i < size; ++i)
-    for (int lane = 0; lane < LANES; ++lane) {
-      const double* row = from + Int(lane_of(block.rows[i], lane)) * width;
-      for (Int c = 0; c < width; ++c) to[(c * size + i) * LANES + lane] = row[c];
-    }
+  for (int i = 0; i < size; ++i) {
+    const double* rows[LANES];
+#pragma GCC unroll 8
+    for (int lane = 0; lane < LANES; ++lane) rows[lane] = from + Int(lane_of(block.rows[i], lane)) * width;
+    for (Int c = 0; c < width; ++c)
+      points[c * size + i] = on_lanes<Real>([&](int lane) { return rows[lane][c]; });
+  }
   for (Int c = 0; c < width && side.standardize; ++c) {
     Real *column = &points[c * size], sum{}, squares{};
     for (int i = 0; i < size; ++i) {

@@ -94,7 +94,8 @@ EXPORTED int rsajax_next_subsets(Int n, Int size, Int count, std::int32_t* rows)
     const std::int32_t* before = row - size;
     Int slot = size - 1;
     while (slot > 0 && before[slot] == n - size + slot) --slot;
-    for (Int i = 0; i < size; ++i) row[i] = i < slot ? before[i] : before[slot] + std::int32_t(i - slot) + 1;
+    std::copy_n(before, slot, row);
+    for (std::int32_t member = before[slot]; slot < size; ++slot) row[slot] = ++member;
   }
   return 0;
 }

@@ -3,6 +3,8 @@
 //
 // A side given as points keeps its centred columns. One given as squared distances takes the top
 // eigenvectors of its Gram matrix: scaled by the roots of their eigenvalues, or for SVCCA of unit length.
+#include <numeric>
+
 #include "driver.h"
 #include "eigen.h"
 #include "procrustes.h"
@@ -25,17 +27,25 @@ class Shapes {
     if (request.references.distance) {
       spare.resize(block.pairs);
       reference.distances(block, spare.data());
-      return from_distances(SubsetsOnLanes{spare.data()}, request.references.width, y);
+      Real verdict = from_distances(SubsetsOnLanes{spare.data()}, request.references.width, y);
+      for (Real* column = y.columns.data(); column < y.columns.data() + y.count * size; column += size) {
+        Real mean =
+            std::accumulate(column, column + size, Real{}) / double(size);  // a faint one may have one
+        for (int i = 0; i < size; ++i) column[i] -= mean;
+      }
+      return verdict;
     }
     int width = int(request.references.width);
-    Real verdict = from_points(SubsetsOnLanes{reference.centred(block).data()}, width, y);
+    y.columns = reference.centred(block), y.count = width;
+    Real magnitude{}, scale = 1 / sqrt(dot(y.columns.data(), y.columns.data(), Int(width) * size));
+    for (Real& value : y.columns) magnitude += abs(value), value *= scale;
     if (width > size) {  // the same shape, in as many columns as it has rows
       spare.resize(y.columns.size());
       for (Int c = 0; c < width; ++c)
         for (Int i = 0; i < size; ++i) spare[i * width + c] = y.columns[c * size + i];
       triangular_factor(spare.data(), y.count = size, width, y.columns.data());
     }
-    return verdict;
+    return unless_extreme(magnitude, Real{});
   }
 
   template <class View>
@@ -45,7 +55,7 @@ class Shapes {
     int few = std::min(x.count, y.count), many = std::max(x.count, y.count);
     product.resize(Int(few) * many), own_y.resize(size);
     for (Int b = 0; b < y.count; ++b) {
-      for (int i = 0; i < size; ++i) own_y[i] = view.y(y.columns[b * size + i]);
+      for (int i = 0; i < size; ++i) own_y[i] = view.y(y.columns[b * size + i]) * x.scale;
       for (Int a = 0; a < x.count; ++a)
         product[y.count == few ? b * many + a : a * many + b] = dot(&x.columns[a * size], own_y.data(), size);
     }
@@ -60,7 +70,8 @@ class Shapes {
   struct Shape {
     Reals columns;  // [count, size]
     int count = 0;
-    Real kept{};  // of those, for SVCCA
+    Real kept{};          // of those, for SVCCA
+    Real scale = all(1);  // that gives them a norm of 1
   };
 
   Real nuclear_norm(int few, int many) {
@@ -78,18 +89,21 @@ class Shapes {
     return sum;
   }
 
+  // The columns are only moved near their mean. The other side's are centred, which is enough for a product.
   template <class View>
   Real from_points(View view, int width, Shape& shape) const {
     shape.columns.resize(Int(width) * size), shape.count = width;
-    Real magnitude{}, squares{};
-    for (Int first = 0; first < Int(width) * size; first += size) {
-      Real *column = &shape.columns[first], origin = view.x(first), sum{}, apart{};
-      for (int i = 0; i < size; ++i) sum += column[i] = view.x(first + i) - origin, apart += abs(column[i]);
-      for (int i = 0; i < size; ++i) column[i] -= sum * (1.0 / size);
-      magnitude += apart, squares += dot(column, column, size);
+    Real magnitude{}, squares{}, *column = shape.columns.data();
+    for (Int first = 0, k = size; first < width * k; first += k) {
+      Real origin = view.x(first), sum{}, own{}, apart{};
+      column[first] = Real{};
+      for (Int i = first + 1; i < first + k; ++i) {
+        Real value = column[i] = view.x(i) - origin;
+        sum += value, own += value * value, apart += abs(value);
+      }
+      magnitude += apart, squares += own - sum * sum * (1.0 / double(k));
     }
-    Real scale = 1 / sqrt(squares);
-    for (Real& value : shape.columns) value *= scale;
+    shape.scale = 1 / sqrt(squares);
     return unless_extreme(magnitude, Real{});
   }
 
