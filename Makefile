@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CPP := rsajax/cpp/src
+INSTALLED := pyproject.toml $(CPP)/CMakeLists.txt $(wildcard $(CPP)/*.cpp $(CPP)/*.h)
 
-.PHONY: demo test lint parity benchmark
+.PHONY: demo test lint sanitize parity benchmark
 
 demo: $(VENV)/.run
 	$(BIN)/rsajax demo --out demo
@@ -16,6 +18,17 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Python itself is not instrumented, so the sanitizer's runtime must be loaded first, and its leaks are ignored.
+sanitize: $(VENV)/.dev
+	$(BIN)/cmake -S $(CPP) -B build/sanitized --log-level WARNING -DRSAJAX_STRICT=ON -DCMAKE_CXX_COMPILER=clang++ \
+		-DCMAKE_CXX_FLAGS='-g1 -fsanitize=address,undefined -fno-sanitize-recover=all -shared-libasan' \
+		-DPython_EXECUTABLE=$(abspath $(BIN))/python
+	$(BIN)/cmake --build build/sanitized --parallel 2 -- --quiet
+	LD_PRELOAD="$$(clang++ -print-file-name=libclang_rt.asan-$$(uname -m).so)" ASAN_OPTIONS=detect_leaks=0 \
+		RSAJAX_TEST_BUILD=build/sanitized/lib $(BIN)/pytest -n 2 --capture=sys \
+		-k "not (xla or same_scores or ctrl_c)" tests/backends/test_native_kernels.py tests/backends/test_seam.py \
+		tests/engine/test_summaries.py
+
 parity: $(VENV)/.dev
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pytest -m parity -s
@@ -23,15 +36,16 @@ parity: $(VENV)/.dev
 # These two variables, where set, hold NumPy to slow BLAS kernels and would flatter rsajax.
 benchmark: $(VENV)/.dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/speed.py --out benchmark-results
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/answers.py --out benchmark-results
 	$(BIN)/python benchmarks/memory.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.run: pyproject.toml | $(BIN)/pip
+$(VENV)/.run: $(INSTALLED) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+$(VENV)/.dev: $(INSTALLED) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/.run

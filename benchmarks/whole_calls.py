@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from math import comb
 from pathlib import Path
 
 import baselines
+import jax
 import memory
 import numpy as np
 import pandas as pd
@@ -130,6 +131,23 @@ def scipy_over_draws(x, y, draws):
     return np.array([score(rows[i], rows[j]) for rows in draws])
 
 
+def _traced_inputs(systems, count):
+    return [Case("RSA", systems=systems, width=64, count=count).data()] * 7
+
+
+@cache
+def _jitted(name, gradient):
+    def score(x, y, subsets):
+        return rsajax.score_subsets(x, y, subsets, name, standardize_reference="subset")
+
+    return jax.jit(jax.grad(lambda *arguments: score(*arguments).mean()) if gradient else score)
+
+
+def traced(name, gradient, *arguments):
+    with jax.enable_x64(True):
+        return np.asarray(_jitted(name, gradient)(*arguments))
+
+
 def requests(scale, size):
     """`scale` multiplies the counts of sampled subsets and draws; `size` is that of the listed subsets."""
     count = max(2, round(SUBSETS * scale))
@@ -145,6 +163,12 @@ def requests(scale, size):
     for n, draws in ((513, max(1, round(100 * scale))), (2000, max(1, round(20 * scale)))):
         name = f"bootstrap: Spearman over {draws} draws of {n:,} conditions"
         yield Request(name, partial(_draws, n, draws), over_draws, "SciPy loop", scipy_over_draws, 4)
+    for measure, gradient in product(PAPER_MEASURES, (False, True)):
+        systems, rows = (1, max(2, count // 10)) if gradient else (27, count)
+        name = f"under jit, warm: {'gradient of ' * gradient}{measure}, {systems} × {rows:,} subsets"
+        if not (gradient and measure == "rsa"):
+            inputs = partial(_traced_inputs, systems, rows)
+            yield Request(name, inputs, partial(traced, measure, gradient), "release", None, 1)
     for systems, target in ((2, 10), (27, 15)):
         name = (
             f"all {comb(28, size):,} subsets of {size} from 28, summarised: {systems} systems with their gaps"

@@ -115,8 +115,8 @@ class LinearAlignment : public Alignment {
     for (int j = 0; j < k; ++j) columns[j] = Values{};
     for (Int i = 0, p = 0; i + 1 < k; i += 2) {  // two rows at a time
       Int rest = k - i - 2, q = p + 1 + rest;
-      Values between = view.xs(p), upper = columns[i] + between, lower = columns[i + 1] + between;
-      squares += between * between, product += between * view.y(weights[p++]);
+      Values shared = view.xs(p), upper = columns[i] + shared, lower = columns[i + 1] + shared;
+      squares += shared * shared, product += shared * view.y(weights[p++]);
       for (Int j = 0; j < rest; ++j) {
         Values d = view.xs(p + j), e = view.xs(q + j);
         upper += d, lower += e, columns[i + 2 + j] += d + e;

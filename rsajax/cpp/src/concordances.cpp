@@ -72,7 +72,7 @@ class Concordances {
     reference.distances(block, values.data());
     y_untied = rank(SubsetsOnLanes{values.data()});
     for (int p = 0; p < pairs; ++p) y[p] = real(ranker.ranks[p]);
-    return count == UNSURE ? count : (count >= 3) & (y_untied > 0) ? Real{} : all(UNDEFINED);
+    return count == UNSURE ? count : ((count >= 3) & (y_untied > 0)) ? Real{} : all(UNDEFINED);
   }
 
   template <class View>

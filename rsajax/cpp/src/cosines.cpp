@@ -201,7 +201,7 @@ class LinearCosines : public Cosines {
     }
     Mask unsure{};
     Values scores = Values::of([&](int k) {
-      unsure |= ~((left[k] > 1e-3 * squares[k]) & (squares[k] > 1e-200) & (squares[k] < 1e190));
+      unsure |= ~((left[k] > 1e-3 * squares[k]) & between(squares[k], 1e-200, 1e190));
       return clip(product[k] / (sqrt(left[k]) * view.y(y_norm)));
     });
     return any(unsure) ? Values::of([&](int k) { return Cosines::score(view.part(k)); }) : scores;

@@ -132,7 +132,7 @@ class Fold {
     auto take = [&](Real own, Mask live) {
       Real shifted = live ? own - centre : Real{};
       sum += shifted, squares += shifted * shifted, least = min(least, own), greatest = max(greatest, own);
-      below = live & (own < -tie) ? below + 1 : below, above = live & (own > tie) ? above + 1 : above;
+      below = (live & (own < -tie)) ? below + 1 : below, above = (live & (own > tie)) ? above + 1 : above;
       Real place = ((squashed ? own / (1 + abs(own)) : own) - low) * per_unit;
       *bin++ = whole(min(max(place, Real{}), all(last_bin)));
     };

@@ -54,6 +54,7 @@ V max(V a, V b) {
 }
 
 inline Real abs(Real a) { return Real(Mask(a) & std::numeric_limits<Int>::max()); }
+inline Mask between(Real a, double low, double high) { return (a > low) & (a < high); }
 inline Mask finite(Real a) { return abs(a) < INF; }
 inline Real inverse_or_zero(Real a) { return a == 0 ? Real{} : 1 / a; }
 inline Real clip(Real a) { return min(all(1), max(all(-1), a)); }  // in this order, NaN stays NaN
@@ -136,8 +137,8 @@ inline Real dot(const Real* a, const Real* b, Int length) {
 
 // A score, unless the magnitude of what it came from is undefined, zero, or too extreme to square.
 inline Real unless_extreme(Real magnitude, Real score) {
-  Real verdict = (magnitude > 0) & (magnitude < INF) ? all(UNSURE) : all(UNDEFINED);
-  return (magnitude > 1e-100) & (magnitude < 1e100) ? score : verdict;
+  Real verdict = between(magnitude, 0, INF) ? all(UNSURE) : all(UNDEFINED);
+  return between(magnitude, 1e-100, 1e100) ? score : verdict;
 }
 
 // exp(x) as power * (1 + rest), with power a power of 2. For |x| up to 700.

@@ -47,7 +47,7 @@ class Neighbours {
       Real share = places / tied;
       for (int j = 0; j < size; ++j) row[j] = row[j] < last ? all(1) : row[j] == last ? share : Real{};
     }
-    return (magnitude > 0) & (magnitude < INF) ? Real{} : all(UNDEFINED);
+    return between(magnitude, 0, INF) ? Real{} : all(UNDEFINED);
   }
 
   int size, k;

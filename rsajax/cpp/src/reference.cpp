@@ -97,7 +97,7 @@ void Reference::distances(const Block& block, Real* to) {
   // Over a common denominator the sum is exact for data on a grid.
   Real common = all(1);
   for (int c = 0; c < width && side.standardize; ++c) common *= spreads[c] == 0 ? all(1) : spreads[c];
-  common = (common > EPS) & (common < 1 / EPS) ? common : all(1);
+  common = between(common, EPS, 1 / EPS) ? common : all(1);
   for (Int c = 0; c < width; ++c) {
     Real weight = !side.standardize ? all(1) : spreads[c] == 0 ? Real{} : common / spreads[c];
     add_pairs(&points[c * size], size, to, [=](Real a, Real b) { return (a - b) * (a - b) * weight; });
