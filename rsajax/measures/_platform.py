@@ -12,7 +12,7 @@ from rsajax.cpp._library import instruction_sets
 from rsajax.measures._checks import check_option
 
 ACCELERATOR_WORKERS = 8  # which copy and summarise results while the device makes more
-REMEDY = "install GCC or Clang, and then install rsajax again with pip's --no-cache-dir --force-reinstall"
+REMEDY = "install GCC or Clang, then rsajax again with pip's --no-deps --no-cache-dir --force-reinstall"
 
 
 def on_cpu() -> bool:

@@ -27,7 +27,8 @@ def narrowed(side: Geometry) -> Geometry:
     if not isinstance(side, Points) or side.values.shape[1] <= side.n:
         return side
     squared = side.squared()
-    first_copy = xp.argmax(square(squared) == 0, axis=1)  # so that equal rows stay exactly equal
+    equal = (square(squared) == 0) & (True if side.keep is None else side.keep[None])
+    first_copy = xp.argmax(equal, axis=1)  # so that equal rows stay exactly equal
     return Points(rows_at(narrow(near_origin(side.values)), first_copy), known_squared=squared)
 
 
@@ -80,7 +81,7 @@ class Procrustes(Measure):
         # Distances alone would do, but a singular value taken from them has only half the digits.
         if not isinstance(side, Points):
             return side
-        points = Points(side.coordinates(), known_squared=side.squared())
+        points = Points(side.coordinates(), side.keep, side.squared())
         return narrowed(points) if index == 1 else points  # layers are narrowed by the kernel that needs it
 
     def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:

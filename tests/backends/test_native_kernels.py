@@ -174,10 +174,11 @@ def random_measure(rng, n, policy):
         case "rsa":
             return rsajax.RSA(distance=distance, statistic=str(rng.choice(STATISTICS)), **options)
         case "controls":
-            controls = rsajax.RDM(rng.uniform(size=(rng.integers(1, 3), n * (n - 1) // 2)), condensed=True)
-            return rsajax.RSA(
-                statistic=str(rng.choice(["spearman", *STATISTICS[2:6]])), controls=controls, **options
-            )
+            statistic = str(rng.choice(["spearman", *STATISTICS[2:6]]))
+            # Of three conditions, two controls' soft ranks can differ by little more than rounding.
+            count = 1 if statistic == "soft-spearman" else rng.integers(1, 3)
+            controls = rsajax.RDM(rng.uniform(size=(count, n * (n - 1) // 2)), condensed=True)
+            return rsajax.RSA(statistic=statistic, controls=controls, **options)
         case "cka":
             return rsajax.CKA(
                 kernel=str(rng.choice(["linear", "rbf"])), debiased=rng.random() < 0.5, **options
@@ -208,6 +209,8 @@ def random_request(rng):
         x, y = x.round(), (3 * y).round()
     if measure.nan_policy != "raise":
         x[rng.integers(layers), rng.integers(n), 0] = y[rng.integers(n), 0] = np.nan
+    if y.shape[1] == 2 and "correlation" in repr(measure):  # such distances are 0 or 2, but for rounding
+        y = np.c_[y, y.prod(axis=1) + np.pi]
     options = {"standardize_reference": rng.choice([None, "inventory", "subset"])}
     is_basic = isinstance(measure, rsajax.RSA | rsajax.CKA | rsajax.Procrustes)
     if is_basic and rng.random() < 0.3:  # neither Euclidean nor, it may be, complete

@@ -9,6 +9,7 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
+from scipy.stats import zscore
 
 import rsajax
 from rsajax.cpp import _library
@@ -49,6 +50,25 @@ def test_both_give_the_same_draws(each_instruction_set, monkeypatch):
 
     for ours, compiled in zip(*on_both(monkeypatch, draws), strict=True):
         np.testing.assert_array_equal(ours, compiled, strict=True)
+
+
+@pytest.mark.parametrize("how", ["where", "omit", "propagate"])
+@pytest.mark.parametrize("rank", [None, 2])
+def test_a_missing_first_row_moves_no_other_row_of_a_wide_reference(rng, each_backend, how, rank):
+    x, y, subsets = rng.normal(size=(7, 3)), rng.normal(size=(7, 12)), np.array([[1, 2, 3, 5], [1, 3, 4, 6]])
+    measure, standardized = rsajax.Procrustes(rank=rank), zscore(y[1:])
+    expected = [definitions.procrustes(x[own], standardized[own - 1], rank=rank) for own in subsets]
+    y[0], options = np.nan, {"where": np.arange(7) > 0} if how == "where" else {"nan_policy": how}
+    scores = rsajax.score_subsets(x, y, subsets, measure, standardize_reference="inventory", **options)
+    assert_close(scores, expected)
+
+
+def test_permutations_of_too_few_conditions_for_the_rank_are_undefined(rng, each_backend):
+    x, y = rng.normal(size=(2, 5, 8)), rng.normal(size=(5, 2))
+    x[1, 0] = np.nan
+    null = rsajax.permutation_test(x, y, rsajax.Procrustes(rank=4), permutations=9, nan_policy="omit").null
+    assert np.isfinite(null[0]).all()
+    assert np.isnan(null[1]).all()
 
 
 def test_built_in_calls_compile_nothing(rng, native, caplog):

@@ -21,6 +21,7 @@ FEW = 32  # unsure scores, which repay no second kernel
 
 class Chain:
     def __init__(self, own: Comparison, count: int, size: int, second_try: bool = False) -> None:
+        self._fewest = own.measure.min_conditions  # a simplified measure may take fewer
         if not second_try and own.permuted:
             own, size = simplified(own) if own.known is None else own, own.layers.n
         elif (
@@ -31,7 +32,7 @@ class Chain:
             own = embedded(own)
         self._own, self._count, self._second_try, self._lock = own, count, second_try, Lock()
         self._made: dict[Any, Any] = {}
-        self.cost = self._cost(max(size, own.measure.min_conditions))
+        self.cost = self._cost(max(size, self._fewest))
 
     def _cost(self, size: int) -> Cost:
         return choose(self._own, size, self._count, self._second_try)
@@ -44,7 +45,7 @@ class Chain:
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
         own, size = self._own, rows.shape[1]
-        if size < own.measure.min_conditions:
+        if size < self._fewest:
             scores[...] = np.nan
         elif self._once(size, lambda: _kernels.make(self._cost(size).kernel, own, size))(rows, scores):
             unsure = np.isposinf(scores)
