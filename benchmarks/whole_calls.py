@@ -132,7 +132,7 @@ def scipy_over_draws(x, y, draws):
 
 
 def _traced_inputs(systems, count):
-    return [Case("RSA", systems=systems, width=64, count=count).data()] * 7
+    return [Case("RSA", systems=systems, width=64, count=count).data()] * 21
 
 
 @cache

@@ -81,13 +81,16 @@ def score_traced(
     count, size = subsets.shape
     if size < measure.min_conditions:
         return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)
-    draws, depth = layers.batch_shape
-    shape = Shape(draws, depth, layers.n, size, count, permuted, on_cpu(), traced=True)
-    if measure._family.name == "ranks" and on_cpu() and is_plain(measure, references, shape) and is_native():
-        cost = rank_cost(shape.layers, shape.n, size, count, isinstance(references, Points))
+    if (
+        measure._family.name == "ranks"
+        and on_cpu()
+        and is_plain(measure, references, permuted)
+        and is_native()
+    ):
+        cost = rank_cost(layers.batch_shape[1], layers.n, size, count, isinstance(references, Points))
         if cost.nanoseconds < inf:
             subsets = subsets.astype(jnp.int32)
-            rows = jnp.clip(subsets, 0, shape.n - 1)  # a traced index cannot be refused
+            rows = jnp.clip(subsets, 0, layers.n - 1)  # a traced index cannot be refused
             scores = score_ranks(measure, layers, references, rows, cost)
             return jnp.where(jnp.all(rows == subsets, axis=1)[None, None], scores, jnp.nan)
     kernel, block = plan(measure, layers, references, count, size, permuted, traced=True)

@@ -24,13 +24,13 @@ KERNELS = (
 LITTLE_WORK = 5_000_000  # scores × size²; below this a fast kernel cannot repay its longer compilation
 
 
-def is_plain(measure: Measure, reference: Geometry, shape: Shape) -> bool:
-    """Whether the work is for a fast kernel: large enough, and with no mask and no permutation."""
-    little = shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1
-    return not (little or shape.permuted or reference.keep is not None or measure.nan_policy == "omit")
+def is_plain(measure: Measure, reference: Geometry, permuted: bool) -> bool:
+    """Whether the work has no mask and no permutation, as the fast kernels require."""
+    return not (permuted or reference.keep is not None or measure.nan_policy == "omit")
 
 
 def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
+    little = shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1
     others = _permuted.KERNELS if shape.permuted else (_direct.KERNEL,)
-    kernels = KERNELS if is_plain(measure, reference, shape) else others
+    kernels = KERNELS if is_plain(measure, reference, shape.permuted) and not little else others
     return next(kernel for kernel in kernels if kernel.suits(measure, layers, reference, shape))
