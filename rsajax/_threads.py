@@ -2,11 +2,10 @@
 
 import ctypes
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
-from functools import lru_cache
 from typing import Any
 
 # In a worker: whether its reader has given up. The native library reads it too.
@@ -25,14 +24,11 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-@lru_cache(4)
-def _pool(workers: int) -> ThreadPoolExecutor:
-    """Kept between calls, since starting a thread takes as long as a small task."""
-    return ThreadPoolExecutor(workers, "rsajax")
-
-
+# Kept between calls, since starting a thread takes as long as a small task. Calls share none, so that
+# one made from a callback cannot wait for the workers that wait for it.
+_IDLE: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
+    os.register_at_fork(after_in_child=_IDLE.clear)  # a child has none of the threads
 
 
 def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: int) -> Iterator[Any]:
@@ -51,8 +47,12 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: in
         return function(item)
 
     try:
+        pool = _IDLE[workers].pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(workers, "rsajax")
+    try:
         for item in items:
-            running.append(_pool(workers).submit(copy_context().run, work, item))
+            running.append(pool.submit(copy_context().run, work, item))
             if len(running) > 2 * workers:
                 yield running[0].result()
                 running.popleft()
@@ -62,11 +62,12 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: in
     finally:
         abandoned.value = 1
         wait([future for future in running if not future.cancel()])
+        _IDLE[workers].append(pool)
 
 
 def interruptibly(work: Callable[[], Any]) -> Any:
     """In a worker, so that the main thread is free to hear Ctrl-C during a long native call."""
-    (result,) = in_threads(lambda _: work(), iter([None]), core_count())
+    (result,) = in_threads(lambda _: work(), iter([None]), 1)
     return result
 
 

@@ -120,7 +120,8 @@ class LinearAlignment : public Alignment {
       for (Int j = 0; j < rest; ++j) {
         Values d = view.xs(p + j), e = view.xs(q + j);
         upper += d, lower += e, columns[i + 2 + j] += d + e;
-        squares += d * d + e * e, product += d * view.y(weights[p + j]) + e * view.y(weights[q + j]);
+        squares += d * d, product += d * view.y(weights[p + j]);
+        squares += e * e, product += e * view.y(weights[q + j]);
       }
       columns[i] = upper, columns[i + 1] = lower, p = q + rest;
     }

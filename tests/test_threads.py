@@ -1,0 +1,35 @@
+"""The threads that are kept between calls."""
+
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rsajax._threads import in_threads
+
+
+def total(_=None):
+    return sum(in_threads(abs, range(-9, 0), 2))
+
+
+def test_later_calls_start_no_threads():
+    meeting = threading.Barrier(2, timeout=20)
+
+    def own_thread(_):
+        meeting.wait()
+        return threading.current_thread()
+
+    assert set(in_threads(own_thread, range(2), 2)) == set(in_threads(own_thread, range(2), 2))
+
+
+def test_a_call_that_all_the_workers_wait_for_gets_workers_of_its_own():
+    with ThreadPoolExecutor(2) as others:
+        assert list(in_threads(lambda _: others.submit(total).result(20), range(4), 2)) == [45] * 4
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_starts_its_own_threads():
+    total()
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply_async(total).get(20) == 45
