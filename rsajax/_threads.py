@@ -27,6 +27,7 @@ def stop_if_abandoned() -> None:
 # Kept between calls, since starting a thread takes as long as a small task. Calls share none, so that
 # one made from a callback cannot wait for the workers that wait for it.
 _IDLE: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
+_POOLS: list[ThreadPoolExecutor] = []  # or one that is collected with an unfinished map loses its threads
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_IDLE.clear)  # a child has none of the threads
 
@@ -49,7 +50,7 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: in
     try:
         pool = _IDLE[workers].pop()
     except IndexError:
-        pool = ThreadPoolExecutor(workers, "rsajax")
+        _POOLS.append(pool := ThreadPoolExecutor(workers, "rsajax"))
     try:
         for item in items:
             running.append(pool.submit(copy_context().run, work, item))

@@ -1,12 +1,14 @@
 """The threads that are kept between calls."""
 
+import gc
 import multiprocessing
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rsajax._threads import in_threads
+from rsajax._threads import _IDLE, in_threads
 
 
 def total(_=None):
@@ -33,3 +35,14 @@ def test_a_forked_process_starts_its_own_threads():
     total()
     with multiprocessing.get_context("fork").Pool(1) as child:
         assert child.apply_async(total).get(20) == 45
+
+
+def test_threads_outlive_a_map_that_is_collected_unfinished():
+    cycle = [in_threads(abs, range(3), 7)]
+    next(cycle[0])
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    time.sleep(0.1)  # workers that were told to leave have done so
+    (pool,) = _IDLE[7]
+    assert pool.submit(abs, -1).result(5) == 1
