@@ -27,7 +27,8 @@ def stop_if_abandoned() -> None:
 # Kept between calls, since starting a thread takes as long as a small task. Calls share none, so that
 # one made from a callback cannot wait for the workers that wait for it.
 _IDLE: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
-_POOLS: list[ThreadPoolExecutor] = []  # or one that is collected with an unfinished map loses its threads
+# Holds the busy ones too. Otherwise, collecting an unfinished map would end its pool's threads.
+_POOLS: list[ThreadPoolExecutor] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_IDLE.clear)  # a child has none of the threads
 

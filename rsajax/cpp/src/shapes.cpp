@@ -3,8 +3,6 @@
 //
 // A side given as points keeps its centred columns. One given as squared distances takes the top
 // eigenvectors of its Gram matrix: scaled by the roots of their eigenvalues, or for SVCCA of unit length.
-#include <numeric>
-
 #include "driver.h"
 #include "eigen.h"
 #include "procrustes.h"
@@ -28,9 +26,9 @@ class Shapes {
       spare.resize(block.pairs);
       reference.distances(block, spare.data());
       Real verdict = from_distances(SubsetsOnLanes{spare.data()}, request.references.width, y);
+      // Rounding can leave a faint eigenvector off centre, and x's columns rely on y's being centred.
       for (Real* column = y.columns.data(); column < y.columns.data() + y.count * size; column += size) {
-        Real mean =
-            std::accumulate(column, column + size, Real{}) / double(size);  // a faint one may have one
+        Real mean = sum_of(size, [=](Int i) { return column[i]; }) / double(size);
         for (int i = 0; i < size; ++i) column[i] -= mean;
       }
       return verdict;
