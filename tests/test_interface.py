@@ -11,7 +11,6 @@ import click
 
 import rsajax
 from rsajax.cli._main import main
-from rsajax.data._image_tokens import CollectedImages
 from rsajax.encoders._encoder import Encoder, Frames
 from rsajax.encoders._extract import Extracted
 from rsajax.inference._ceiling import NoiseCeiling
@@ -20,6 +19,7 @@ from rsajax.speech._aligner import Aligned
 from rsajax.speech._collect import Collected
 from rsajax.study._run import Studied
 from rsajax.study._verify import Verified
+from rsajax.vision._collect import CollectedImages
 
 PINNED = Path(__file__).with_name("interface.txt")
 # Callers get these, and do not make them.

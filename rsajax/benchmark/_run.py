@@ -17,15 +17,15 @@ from rsajax.benchmark import _synthetic
 from rsajax.benchmark._formants import formants, read_speakers
 from rsajax.benchmark._speed import speed
 from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, Row, Trials, features
-from rsajax.data._folder import Folder
-from rsajax.data._progress import progress_bar
-from rsajax.data._tables import write_table
-from rsajax.engine._named_measures import as_measure
+from rsajax.io._folder import Folder
+from rsajax.io._progress import progress_bar
+from rsajax.io._tables import write_table
 from rsajax.measures._checks import check_option
 from rsajax.measures._cka import CKA
 from rsajax.measures._function import make_measure
 from rsajax.measures._geometry import Points
 from rsajax.measures._measure import Measure
+from rsajax.measures._names import as_measure
 from rsajax.measures._neighbours import MutualKNN
 from rsajax.measures._platform import worker_count
 from rsajax.measures._procrustes import Procrustes

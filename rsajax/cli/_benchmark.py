@@ -22,7 +22,7 @@ def benchmark(measures: tuple[str, ...], built_in: bool, seed: int, out: Path) -
     """Score the measures themselves, on tasks whose answer is known."""
     from rsajax.benchmark._run import PAGE, TABLE, benchmark_measures
     from rsajax.cli._measures import parse_measures
-    from rsajax.engine._named_measures import DEFAULT_MEASURES
+    from rsajax.measures._names import DEFAULT_MEASURES
     from rsajax.report._benchmark import benchmark_text
 
     start_jax()

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from rsajax.cli._study_commands import run_study
-from rsajax.data._folder import Folder
 from rsajax.encoders._load import architectures
+from rsajax.io._folder import Folder
 from rsajax.speech._synthetic import LANGUAGES, speak
 
 CAVEAT = "The speech is synthetic, from Praat's synthesiser. These numbers say nothing about human speech."

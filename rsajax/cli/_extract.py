@@ -9,11 +9,11 @@ import jax
 
 from rsajax.cli._imports import imported
 from rsajax.cli._tokens import work_text
-from rsajax.data._store import Store, holds_images
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._extract import Extracted, extract
 from rsajax.encoders._given import add_features
 from rsajax.encoders._load import architectures, load_encoder, twin_names
+from rsajax.store._store import Store, holds_images
 
 
 def _report(name: str, done: Extracted, medium: str = "audio") -> None:

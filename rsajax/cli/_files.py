@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.data._tokens import Tokens
-from rsajax.data._user_files import read_input
+from rsajax.conditions._tokens import Tokens
+from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
 from rsajax.measures._inputs import RDM
 from rsajax.measures._pairs import condition_count

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rsajax.data._image_tokens import collect_images
+from rsajax.vision._collect import collect_images
 
 
 def run_images(folder: Path, store: Path, **options: Any) -> None:

@@ -4,10 +4,9 @@ import warnings
 from collections.abc import Mapping
 
 from rsajax.cli._imports import imported
-from rsajax.engine._measure_text import measure_from_text
-from rsajax.engine._named_measures import FURTHER_MEASURES, as_measure
 from rsajax.measures._checks import quote
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._names import FURTHER_MEASURES, as_measure, measure_from_text
 
 
 def _parse(item: str, defaults: Mapping[str, Measure]) -> Measure:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 
-from rsajax.data._processes import is_leader
+from rsajax.io._processes import is_leader
 
 CACHE_BYTES = 2**30
 

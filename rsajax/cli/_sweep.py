@@ -9,18 +9,18 @@ import numpy as np
 from rsajax.cli._files import read_files
 from rsajax.cli._measures import parse_measures, warn_of_small_sizes
 from rsajax.cli._sweep_output import show
-from rsajax.data._processes import is_leader
-from rsajax.data._store import Store, holds_images
-from rsajax.engine._named_measures import DEFAULT_MEASURES
-from rsajax.engine._protocol import Protocol
-from rsajax.engine._resampling import Bootstrap
-from rsajax.engine._series import MOST_PAIRED_SYSTEMS
-from rsajax.engine._sources import system_layers
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._resampling import Bootstrap
+from rsajax.conditions._sources import system_layers
 from rsajax.engine._sweep import sweep
+from rsajax.io._processes import is_leader
 from rsajax.measures._checks import check_option
 from rsajax.measures._inputs import RDM
+from rsajax.measures._names import DEFAULT_MEASURES
+from rsajax.results._scores import MOST_PAIRED_SYSTEMS
 from rsajax.speech._grouping import grouping
 from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
+from rsajax.store._store import Store, holds_images
 
 
 @dataclass(frozen=True, kw_only=True)

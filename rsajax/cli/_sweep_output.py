@@ -6,12 +6,12 @@ from textwrap import fill
 import click
 
 from rsajax.cli._tokens import listing
-from rsajax.data._tables import write_table
-from rsajax.engine._ranking import MEAN
-from rsajax.engine._result import Result
-from rsajax.engine._saved import GAP_FIGURE, GAPS_TABLE, RANKING_TABLE, SCORES_TABLE
+from rsajax.io._tables import write_table
 from rsajax.report._gap_figure import draw_gaps
 from rsajax.report._text import estimates_text, ranking_text
+from rsajax.results._ranking import MEAN
+from rsajax.results._result import Result
+from rsajax.results._saved import GAP_FIGURE, GAPS_TABLE, RANKING_TABLE, SCORES_TABLE
 
 MOST_PRINTED = 60  # rows of a table
 

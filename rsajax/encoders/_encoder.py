@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.data._audio import RATES, as_mono, resampled
+from rsajax.io._audio import RATES, as_mono, resampled
 
 WINDOW_SECONDS = 30  # Whisper's limit; and attention's memory grows with the square of the length
 CONTEXT = 1 / 6  # of a window: what a frame has on either side at least, unless the recording ends

@@ -13,17 +13,17 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from rsajax.data._features import held
-from rsajax.data._files import cache_key
-from rsajax.data._folder import Folder
-from rsajax.data._processes import exchange, is_leader
-from rsajax.data._skipped import Skipped
-from rsajax.data._store import Store, features_path, file_column, holds_images, store_folder, within_cap
 from rsajax.encoders._encoder import CONTEXT, WINDOW_SECONDS, Encoder
 from rsajax.encoders._image_encoder import ImageEncoder
 from rsajax.encoders._image_pipeline import see_all
 from rsajax.encoders._pipeline import Task, hear_all
+from rsajax.io._files import cache_key
+from rsajax.io._folder import Folder
+from rsajax.io._processes import exchange, is_leader
+from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import check_integer, check_share
+from rsajax.store._features import held
+from rsajax.store._store import Store, features_path, file_column, holds_images, store_folder, within_cap
 
 RECIPE = 1, WINDOW_SECONDS, CONTEXT  # in the cache key: raise it when a port or pooling changes its values
 

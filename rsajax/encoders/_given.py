@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.data._audio import duration
-from rsajax.data._features import write_features
-from rsajax.data._files import cache_key
-from rsajax.data._skipped import Skipped
-from rsajax.data._store import Store, features_path, file_column, holds_images, store_folder
 from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timing
 from rsajax.encoders._encoder import pool
 from rsajax.encoders._extract import Extracted, record
+from rsajax.io._audio import duration
+from rsajax.io._files import cache_key
+from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import quote
+from rsajax.store._features import write_features
+from rsajax.store._store import Store, features_path, file_column, holds_images, store_folder
 
 Reader = Callable[[str, pd.DataFrame], np.ndarray]  # a recording and its tokens, to [layers, tokens, d]
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rsajax.data._images import as_image
 from rsajax.encoders._encoder import Encoder, Frames
+from rsajax.io._images import as_image
 
 if TYPE_CHECKING:
     from PIL.Image import Image

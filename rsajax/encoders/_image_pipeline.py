@@ -8,14 +8,14 @@ import jax
 import numpy as np
 
 from rsajax._threads import in_threads
-from rsajax.data._features import write_features
-from rsajax.data._files import checksum
-from rsajax.data._images import read_image
-from rsajax.data._processes import is_leader
-from rsajax.data._progress import progress_bar
 from rsajax.encoders._image_encoder import ImageEncoder
 from rsajax.encoders._pipeline import BATCHES_AT_ONCE, Task, all_failures
+from rsajax.io._files import checksum
+from rsajax.io._images import read_image
+from rsajax.io._processes import is_leader
+from rsajax.io._progress import progress_bar
 from rsajax.measures._platform import worker_count
+from rsajax.store._features import write_features
 
 Batch = list[tuple[int, np.ndarray]]  # each image's task, and its pixels or its features
 

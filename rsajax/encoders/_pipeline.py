@@ -12,13 +12,13 @@ import jax
 import numpy as np
 
 from rsajax._threads import in_threads
-from rsajax.data._audio import duration, read_resampled
-from rsajax.data._features import write_features
-from rsajax.data._files import checksum
-from rsajax.data._processes import exchange, is_leader
-from rsajax.data._progress import progress_bar
 from rsajax.encoders._encoder import Encoder
+from rsajax.io._audio import duration, read_resampled
+from rsajax.io._files import checksum
+from rsajax.io._processes import exchange, is_leader
+from rsajax.io._progress import progress_bar
 from rsajax.measures._platform import worker_count
+from rsajax.store._features import write_features
 
 MOST_DECODERS = 4
 BATCHES_AT_ONCE = 2  # for each device, so that one's host work and single-core steps hide behind the other

@@ -1,1 +1,1 @@
-"""Many comparisons: subsets, draws, kernels and the result. Private: use the names in `rsajax`."""
+"""The only scorer: a request, the loop over its chunks, and checkpoints."""

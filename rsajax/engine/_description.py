@@ -1,13 +1,17 @@
-"""What a result records about the sweep that made it, as JSON values."""
+"""What a result records about its sweep, and a name for all that determines its scores."""
 
+import hashlib
+import json
 from typing import Any
 
 import jax
 import numpy as np
 
 from rsajax import __version__
+from rsajax.conditions._pooling import pooled
+from rsajax.conditions._resampling import Bootstrap
 from rsajax.engine._job import Job
-from rsajax.engine._resampling import Bootstrap
+from rsajax.measures._function import Function
 from rsajax.measures._measure import Measure
 
 
@@ -46,3 +50,32 @@ def settings(
         "left_out": inventory.left_out,
         "versions": {"rsajax": __version__, "jax": jax.__version__, "numpy": np.__version__},
     }
+
+
+def fingerprint(job: Job, description: dict[str, Any], streams: bool) -> str:
+    settings = {key: value for key, value in description["settings"].items() if key != "versions"}
+    settings["protocol"] = settings["protocol"] | {"reference_transform": None}
+    request = description | {"settings": settings, "measures": list(description["measures"])}
+    digest = hashlib.sha256(json.dumps([__version__, request, streams, job.batches(streams)]).encode())
+
+    def add(*items: Any) -> None:
+        for item in items:
+            array = np.ascontiguousarray(item)
+            digest.update(f"{array.dtype}{array.shape}".encode())
+            digest.update(array.reshape(-1).view(np.uint8).data)
+
+    for measure in job.measures:
+        add(measure.nan_policy, measure.computation if isinstance(measure, Function) else repr(measure))
+        add(measure.min_conditions, measure.higher_is_better, measure.bounds or (), *jax.tree.leaves(measure))
+    for source in job.layers + job.references:
+        clusters = () if source.clusters is None else source.clusters
+        add(
+            source.read().values,
+            source.squared,
+            clusters,
+            job.inventory.flat(source),
+            job.inventory.counts(source),
+        )
+    for source in job.references if job.protocol.reference_transform else ():
+        add(pooled(source, job.inventory, job.protocol, 1, True).values)
+    return digest.hexdigest()[:32]

@@ -11,11 +11,11 @@ import numpy as np
 
 from rsajax._threads import even_step
 from rsajax.backends import backend_for
-from rsajax.engine._conditions import Inventory
-from rsajax.engine._pooling import has_residuals, pooled, seen_by
-from rsajax.engine._protocol import Protocol
-from rsajax.engine._resampling import Draws
-from rsajax.engine._sources import Source
+from rsajax.conditions._inventory import Inventory
+from rsajax.conditions._pooling import has_residuals, pooled, seen_by
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._resampling import Draws
+from rsajax.conditions._sources import Source
 from rsajax.measures._function import Function
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import jax
 
-from rsajax.data._processes import process_count
+from rsajax.io._processes import process_count
 from rsajax.measures._platform import has_only_cpus
 
 KEPT_SCORES = 200_000_000  # 1.6 GB

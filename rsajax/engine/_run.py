@@ -16,12 +16,12 @@ import numpy as np
 from rsajax._threads import in_threads, stop_if_abandoned
 from rsajax.backends import backend_for
 from rsajax.backends._digest import Digest, Followed, fold_draws, merge, stacked
-from rsajax.data._processes import Message, exchange, from_leader, is_leader, process_count, process_index
-from rsajax.data._progress import progress_bar
+from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._job import Job, Sides
-from rsajax.engine._plan import PERMUTATIONS, SUBSETS, Table
-from rsajax.engine._series import Series, digest_name
-from rsajax.engine._workspace import Workspace
+from rsajax.io._processes import Message, exchange, from_leader, is_leader, process_count, process_index
+from rsajax.io._progress import progress_bar
+from rsajax.results._scores import Scores, digest_name
+from rsajax.sampling._tables import PERMUTATIONS, SUBSETS, Table
 
 ROUND_CHUNKS = 16  # for each worker, between two chances to exchange results and to checkpoint
 SPAN_CHUNKS = 8  # that are folded into one digest, which is too large to make and merge for each
@@ -69,7 +69,7 @@ class Run:
         run.complete(workspace, None, progress=False)
         return workspace.scores
 
-    def complete(self, workspace: Workspace, anchors: Series | None, progress: bool) -> None:
+    def complete(self, workspace: Workspace, anchors: Scores | None, progress: bool) -> None:
         job, batches, shapes = self.job, self.job.batches(self.streams), self.shapes()
         sides = lru_cache(1)(lambda batch: job.sides(batches[batch]))
         stages = [
@@ -104,7 +104,7 @@ class Run:
             workspace.put(stage.key, stage.r, stage.m, stage.draws, slice(start, stop), outcome["scores"])
         return stop - start
 
-    def _worker(self, stage: Stage, sides: Sides, anchors: Series | None) -> Worker:
+    def _worker(self, stage: Stage, sides: Sides, anchors: Scores | None) -> Worker:
         job, table, (_, m, r, key, draws) = self.job, self.tables[stage.key], stage
         backend, scorers = backend_for(job.measures[m]), []
         for numbers, stack in sides.layers:

@@ -13,10 +13,10 @@ from rsajax._threads import in_threads
 from rsajax.backends import backend_for
 from rsajax.backends._reduction import STANDARDIZATIONS, reduce_side
 from rsajax.backends.xla._core import score_traced
-from rsajax.engine._named_measures import as_measure
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
+from rsajax.measures._names import as_measure
 from rsajax.measures._precision import follow_tracers, is_traced, tracing
 
 

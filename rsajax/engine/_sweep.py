@@ -8,26 +8,28 @@ from typing import Any
 import jax
 import numpy as np
 
-from rsajax.engine import _limits, _sources
-from rsajax.engine._conditions import Inventory, match
-from rsajax.engine._description import describe_measure, settings
-from rsajax.engine._fingerprint import fingerprint
+from rsajax.conditions import _sources
+from rsajax.conditions._inventory import Inventory, match
+from rsajax.conditions._pooling import conditions
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._resampling import DRAWS, Bootstrap
+from rsajax.conditions._sources import Source
+from rsajax.engine import _limits
+from rsajax.engine._checkpoints import Workspace, run_in_folder
+from rsajax.engine._description import describe_measure, fingerprint, settings
 from rsajax.engine._job import Job
-from rsajax.engine._named_measures import DEFAULT_MEASURES, as_measure
-from rsajax.engine._plan import DRAWN, JACKKNIFE, PERMUTATIONS, Table, make_plan
-from rsajax.engine._pooling import conditions
-from rsajax.engine._protocol import Protocol
-from rsajax.engine._resampling import DRAWS, Bootstrap, draw_indices, draw_permutations, leave_one_out
-from rsajax.engine._result import Result
+from rsajax.engine._plan import make_plan
 from rsajax.engine._run import Run
-from rsajax.engine._saved import result_folder, run_in_folder
-from rsajax.engine._series import MOST_PAIRED_SYSTEMS, Series
-from rsajax.engine._sources import Source
-from rsajax.engine._workspace import Workspace
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
+from rsajax.measures._names import DEFAULT_MEASURES, as_measure
+from rsajax.results._result import Result
+from rsajax.results._saved import result_folder
+from rsajax.results._scores import MOST_PAIRED_SYSTEMS, Scores
+from rsajax.sampling._draws import draw_indices, draw_permutations, leave_one_out
 from rsajax.sampling._random import seed_words
+from rsajax.sampling._tables import DRAWN, JACKKNIFE, PERMUTATIONS, Table
 
 
 def sweep(
@@ -87,7 +89,7 @@ def sweep(
         "baseline": baseline,
         "settings": settings(job, resample, permutations, words),
     }
-    empty = Series(description)
+    empty = Scores(description)
     for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
         empty.candidates(system, None)  # which refuses an unknown system or layer
     run = _sized(
@@ -102,7 +104,7 @@ def sweep(
         )
 
     def complete(workspace: Workspace) -> None:
-        run.complete(workspace, Series(description, run.anchors()) if run.streams else None, progress)
+        run.complete(workspace, Scores(description, run.anchors()) if run.streams else None, progress)
 
     if folder is not None:
         return run_in_folder(
@@ -110,7 +112,7 @@ def sweep(
         )
     workspace = Workspace(run.kept_shapes())
     complete(workspace)
-    return Result(Series(description, workspace.scores, workspace.digests))
+    return Result(Scores(description, workspace.scores, workspace.digests))
 
 
 def _sized(run: Run, keep: bool | None, on_disk: bool) -> Run:

@@ -9,16 +9,16 @@ import numpy as np
 from jax import Array
 
 from rsajax.backends._reduction import reduce_side
-from rsajax.engine import _sources
-from rsajax.engine._conditions import match
-from rsajax.engine._named_measures import as_measure
-from rsajax.engine._pooling import pooled, seen_by
-from rsajax.engine._protocol import Protocol
+from rsajax.conditions import _sources
+from rsajax.conditions._inventory import match
+from rsajax.conditions._pooling import pooled, seen_by
+from rsajax.conditions._protocol import Protocol
 from rsajax.measures._arrays import compiled, in_batches, vmap, xp
 from rsajax.measures._checks import quote
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._labels import as_labels, rows_of
 from rsajax.measures._measure import Measure
+from rsajax.measures._names import as_measure
 from rsajax.measures._pairs import pairs_within, square
 
 BLOCK_VALUES = 2**18  # subsets × references² × size², at a time

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._intervals import Error, permutation_p
-from rsajax.engine._resampling import MOST_PERMUTED, draw_indices
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import Points
 from rsajax.measures._inputs import NAN_POLICIES, as_numbers, check_finite
 from rsajax.measures._labels import as_labels, check_unique
+from rsajax.results._intervals import Error, permutation_p
+from rsajax.sampling._draws import MOST_PERMUTED, draw_indices
 from rsajax.sampling._random import random_table, seed_words
 
 AGGREGATES: dict[str, Any] = {"median": np.median, "mean": np.mean}

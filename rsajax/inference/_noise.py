@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.data._tokens import Tokens
-from rsajax.engine._sources import layers_of
+from rsajax.conditions._sources import layers_of
+from rsajax.conditions._tokens import Tokens
 from rsajax.measures._arrays import compiled, fori_loop, in_numpy, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._distances import difference_products

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.engine._intervals import permutation_p
 from rsajax.engine._limits import check_fits
-from rsajax.engine._named_measures import as_measure
-from rsajax.engine._resampling import draw_permutations, is_exhaustive
 from rsajax.engine._score_subsets import score_rows
 from rsajax.measures._checks import check_option
 from rsajax.measures._inputs import take_rows
+from rsajax.measures._names import as_measure
 from rsajax.measures._precision import is_traced
+from rsajax.results._intervals import permutation_p
+from rsajax.sampling._draws import draw_permutations, is_exhaustive
 from rsajax.sampling._random import seed_words
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rsajax._threads import even_step
-from rsajax.data._tokens import Tokens
-from rsajax.engine._sources import Source, layers_of
+from rsajax.conditions._sources import Source, layers_of
+from rsajax.conditions._tokens import Tokens
 from rsajax.measures._checks import check_integer, quote
 from rsajax.measures._inputs import REFUSE, as_numbers
 from rsajax.measures._options import as_positive

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.data._tokens import Tokens
-from rsajax.engine._conditions import match
-from rsajax.engine._named_measures import as_measure
-from rsajax.engine._pooling import pooled, seen_by
-from rsajax.engine._protocol import Protocol
-from rsajax.engine._resampling import DRAWS
-from rsajax.engine._sources import Source, layers_of
-from rsajax.engine._spread import describe
+from rsajax.conditions._inventory import match
+from rsajax.conditions._pooling import pooled, seen_by
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._resampling import DRAWS
+from rsajax.conditions._sources import Source, layers_of
+from rsajax.conditions._tokens import Tokens
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import score_batch
+from rsajax.measures._names import as_measure
+from rsajax.results._distribution import describe
 from rsajax.sampling._random import seed_words
 
 SPLITS_AT_ONCE = 50

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rsajax.data._files import atomic
+from rsajax.io._files import atomic
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from rsajax.data._files import atomic
+from rsajax.io._files import atomic
 
 
 def _figure(figure: Any, alt: str) -> Markup:

@@ -1,1 +1,1 @@
-"""Random streams, and the subsets that are drawn from them or listed."""
+"""Random streams, and the rows that are drawn from them or listed."""

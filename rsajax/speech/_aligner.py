@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rsajax.data._audio import read_resampled
-from rsajax.data._files import atomic, cache_key, checksum, naming
-from rsajax.data._folder import Folder
-from rsajax.data._progress import progress_bar
-from rsajax.data._skipped import Skipped
+from rsajax.io._audio import read_resampled
+from rsajax.io._files import atomic, cache_key, checksum, naming
+from rsajax.io._folder import Folder
+from rsajax.io._progress import progress_bar
+from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import quote
 from rsajax.speech._transcripts import FLEURS, SPLITS, Utterance, downloaded, utterances
 

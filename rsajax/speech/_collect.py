@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from rsajax.data._audio import AUDIO_SUFFIXES
-from rsajax.data._files import checksum
-from rsajax.data._skipped import Skipped
-from rsajax.data._store import check_same_corpus, store_folder, write_tokens
+from rsajax.io._audio import AUDIO_SUFFIXES
+from rsajax.io._files import checksum
+from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import check_option, quote
 from rsajax.speech._corpus import Labels, read_tokens
 from rsajax.speech._formant_table import with_formants
@@ -22,6 +21,7 @@ from rsajax.speech._pairing import files_in, pair
 from rsajax.speech._suspects import misaligned, mistracked
 from rsajax.speech._tracking import tracked
 from rsajax.speech._vowels import Vowels
+from rsajax.store._store import check_same_corpus, store_folder, write_tokens
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rsajax.data._audio import channel_count, header
-from rsajax.data._files import cache_key, checksum, naming
-from rsajax.data._progress import progress_bar
-from rsajax.data._skipped import Skipped
+from rsajax.io._audio import channel_count, header
+from rsajax.io._files import cache_key, checksum, naming
+from rsajax.io._progress import progress_bar
+from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import quote
 from rsajax.speech import _alignments
 from rsajax.speech._alignments._intervals import Alignment

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rsajax.data._cells import MISSING, numbers, plain, read_rows
-from rsajax.data._files import naming
-from rsajax.data._records import END, FILE, SPEAKER, START, records
+from rsajax.io._cells import MISSING, numbers, plain, read_rows
+from rsajax.io._files import naming
+from rsajax.io._records import END, FILE, SPEAKER, START, records
 from rsajax.speech._pairing import Recordings
 
 FORMANTS = ["f1", "f2", "f3"]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.data._audio import header, read_audio
+from rsajax.io._audio import header, read_audio
 
 WHOLE_SECONDS, EXCERPT_SECONDS = 120, 60  # a recording longer than the first is analysed in excerpts
 MARGIN = 1  # seconds on either side of an excerpt's tokens

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial, reduce
 from pathlib import Path
 
-from rsajax.data._cells import as_text, read_rows
-from rsajax.data._files import naming
-from rsajax.data._records import LABEL, NoHeader, records
+from rsajax.io._cells import as_text, read_rows
+from rsajax.io._files import naming
+from rsajax.io._records import LABEL, NoHeader, records
 from rsajax.measures._checks import quote
 
 # What each ready grouping removes, in ARPAbet, in IPA and in SAMPA.

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
-from rsajax.data._audio import AUDIO_SUFFIXES
-from rsajax.data._files import naming
-from rsajax.data._skipped import Skipped
+from rsajax.io._audio import AUDIO_SUFFIXES
+from rsajax.io._files import naming
+from rsajax.io._skipped import Skipped
 from rsajax.speech import _alignments
 from rsajax.speech._alignments._intervals import Alignment, Unaligned
 

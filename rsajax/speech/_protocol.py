@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from rsajax.engine._protocol import Protocol
+from rsajax.conditions._protocol import Protocol
 from rsajax.measures._cka import CKA
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes

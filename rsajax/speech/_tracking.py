@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.data._files import cache_key, read_array, write_array
-from rsajax.data._progress import progress_bar
-from rsajax.data._skipped import Skipped
+from rsajax.io._files import cache_key, read_array, write_array
+from rsajax.io._progress import progress_bar
+from rsajax.io._skipped import Skipped
 from rsajax.speech._formants import Tracker, measure_formants, measure_voice
 
 RECIPE = 1  # part of the cache key: raise it when a measurement changes its values

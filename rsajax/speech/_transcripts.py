@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rsajax.data._audio import AUDIO_SUFFIXES
-from rsajax.data._cells import Row
-from rsajax.data._files import naming, unreadable
-from rsajax.data._records import FILE, SPEAKER, records
-from rsajax.data._skipped import Skipped
-from rsajax.data._text import read_text
+from rsajax.io._audio import AUDIO_SUFFIXES
+from rsajax.io._cells import Row
+from rsajax.io._files import naming, unreadable
+from rsajax.io._records import FILE, SPEAKER, records
+from rsajax.io._skipped import Skipped
+from rsajax.io._text import read_text
 from rsajax.speech._languages import name_languages
 from rsajax.speech._pairing import Recordings, files_in, stem_of
 

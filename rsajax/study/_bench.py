@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rsajax._threads import in_threads
-from rsajax.engine import _sources
-from rsajax.engine._conditions import match
-from rsajax.engine._pooling import conditions
-from rsajax.engine._protocol import AGGREGATES
-from rsajax.engine._resampling import TokenDraws
-from rsajax.engine._sources import Source
+from rsajax.conditions import _sources
+from rsajax.conditions._inventory import match
+from rsajax.conditions._pooling import conditions
+from rsajax.conditions._protocol import AGGREGATES
+from rsajax.conditions._resampling import TokenDraws
+from rsajax.conditions._sources import Source
 from rsajax.measures._checks import check_option, per_side
 from rsajax.measures._measure import Measure
 from rsajax.measures._platform import worker_count

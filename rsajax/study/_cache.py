@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from rsajax import __version__
-from rsajax.data._files import cache_key, read_own_parquet, write_parquet
+from rsajax.io._files import cache_key, read_own_parquet, write_parquet
 from rsajax.study._analyses._layers import best_layers
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison

@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rsajax.engine._measure_text import measure_from_text
-from rsajax.engine._named_measures import DEFAULT_MEASURES
-from rsajax.engine._protocol import Protocol
+from rsajax.conditions._protocol import Protocol
+from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
 from rsajax.speech._grouping import MARKS
 from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
 from rsajax.study._design import Design

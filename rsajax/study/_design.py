@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from rsajax.engine._named_measures import DEFAULT_MEASURES, as_measure
-from rsajax.engine._protocol import Protocol
+from rsajax.conditions._protocol import Protocol
 from rsajax.measures._checks import check_integer, check_option, check_share
 from rsajax.measures._cka import CKA
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._names import DEFAULT_MEASURES, as_measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from rsajax.data._files import check_size, naming
-from rsajax.data._text import read_text
-from rsajax.engine._protocol import AGGREGATES
+from rsajax.conditions._protocol import AGGREGATES
+from rsajax.io._files import check_size, naming
+from rsajax.io._text import read_text
 from rsajax.measures._checks import check_integer, check_share, quote
 from rsajax.speech._languages import KINDS
 from rsajax.speech._protocol import SCALES

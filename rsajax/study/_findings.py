@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._intervals import Error
 from rsajax.inference._groups import FEWEST_GROUPS, bootstrap_groups
+from rsajax.results._intervals import Error
 from rsajax.study._design import members
 
 CHOICES = "merging", "admission", "layers", "measures", "conventions", "aggregation", "precision"

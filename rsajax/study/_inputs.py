@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.data._files import cache_key, checksum, naming
-from rsajax.data._store import FORMANTS, Store
-from rsajax.data._tokens import Tokens
-from rsajax.data._user_files import read_input
+from rsajax.conditions._tokens import Tokens
 from rsajax.encoders._extract import extract
 from rsajax.encoders._load import architectures, load_encoder, twin_names
+from rsajax.io._files import cache_key, checksum, naming
+from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
 from rsajax.speech._collect import collect_tokens
 from rsajax.speech._grouping import MARKS, grouping
+from rsajax.store._store import FORMANTS, Store
 from rsajax.study._file import Study, check_name
 
 BASELINES = "logmel", "mfcc", "pixels"

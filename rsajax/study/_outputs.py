@@ -12,9 +12,9 @@ import jax
 import pandas as pd
 
 from rsajax import __version__
-from rsajax.data._files import atomic, checksum, write_parquet
-from rsajax.data._folder import Folder
-from rsajax.data._tables import write_table
+from rsajax.io._files import atomic, checksum, write_parquet
+from rsajax.io._folder import Folder
+from rsajax.io._tables import write_table
 from rsajax.report._latex import macros
 from rsajax.report._study_page import write_report
 from rsajax.speech._suspects import mistracked

@@ -12,9 +12,9 @@ import pandas as pd
 import tomli_w
 from tqdm import tqdm
 
-from rsajax.data._files import atomic, naming
-from rsajax.data._folder import Folder
 from rsajax.inference._groups import FEWEST_GROUPS
+from rsajax.io._files import atomic, naming
+from rsajax.io._folder import Folder
 from rsajax.measures._checks import quote
 from rsajax.study._cache import REASON, Cache
 from rsajax.study._comparison import Comparison

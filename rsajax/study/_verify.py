@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from rsajax.data._files import checksum
-from rsajax.data._tables import write_table
+from rsajax.io._files import checksum
+from rsajax.io._tables import write_table
 from rsajax.report._latex import macros
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._findings import Findings

@@ -14,7 +14,7 @@ from PIL import Image
 
 import rsajax
 from rsajax.cli._main import main
-from rsajax.data._folder import Folder
+from rsajax.io._folder import Folder
 from tests.corpora import contents, make_corpus
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")

@@ -10,9 +10,9 @@ import pytest
 
 import rsajax
 from rsajax.backends import _costs, native, xla
-from rsajax.engine import _run, _workspace
-from rsajax.engine._saved import result_folder
+from rsajax.engine import _checkpoints, _run
 from rsajax.measures import _platform
+from rsajax.results._saved import result_folder
 from tests.chunks import shorten
 from tests.corpora import contents
 from tests.variants import X, Y
@@ -41,7 +41,7 @@ def scored(monkeypatch):
     for module, name, value in [
         (_run, "ROUND_CHUNKS", 2),
         (_run, "SPAN_CHUNKS", 1),
-        (_workspace, "CHECKPOINT_SECONDS", 0),
+        (_checkpoints, "CHECKPOINT_SECONDS", 0),
     ]:
         monkeypatch.setattr(module, name, value)
     state = {"count": 0, "limit": np.inf}

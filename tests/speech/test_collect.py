@@ -4,8 +4,8 @@ import pytest
 import soundfile
 
 import rsajax
-from rsajax.data._store import store_folder
 from rsajax.speech import Tracker, Vowels, _tracking, collect_tokens
+from rsajax.store._store import store_folder
 from tests.corpora import FORMANTS, contents, record, textgrid
 
 

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from rsajax import study
 from rsajax.cli._main import main
-from rsajax.data._files import checksum
+from rsajax.io._files import checksum
 from rsajax.study._file import parse
 from rsajax.study._run import _draws, _warning_once
 from tests.study.planted import World

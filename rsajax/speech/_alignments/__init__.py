@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from rsajax.data._cells import SHEET_SUFFIXES, read_rows
-from rsajax.data._files import check_size, naming
-from rsajax.data._text import MOST_BYTES, read_text
+from rsajax.io._cells import SHEET_SUFFIXES, read_rows
+from rsajax.io._files import check_size, naming
+from rsajax.io._text import MOST_BYTES, read_text
 from rsajax.measures._checks import check_integer
 from rsajax.speech._alignments._intervals import Alignment, Interval, Unaligned
 from rsajax.speech._alignments._lines import WORD_POSITION, read_ctm, read_labels

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rsajax.data._cells import as_number, is_number
+from rsajax.io._cells import as_number, is_number
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Interval, Unaligned, interval
 
 HTK_UNITS = 10_000_000  # in a second

@@ -3,8 +3,8 @@
 import json
 from math import isfinite
 
-from rsajax.data._cells import Row, as_number, is_number, numbers
-from rsajax.data._records import END, FILE, LABEL, SPEAKER, START, NoHeader, records
+from rsajax.io._cells import Row, as_number, is_number, numbers
+from rsajax.io._records import END, FILE, LABEL, SPEAKER, START, NoHeader, records
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Unaligned, about, interval
 
 REQUIRED = {"start": START, "end": END, "label": LABEL}

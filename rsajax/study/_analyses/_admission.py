@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._sources import Source
+from rsajax.conditions._sources import Source
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 from rsajax.study._scoring import standardized

@@ -4,7 +4,7 @@ from itertools import product
 
 import pandas as pd
 
-from rsajax.engine._protocol import AGGREGATES
+from rsajax.conditions._protocol import AGGREGATES
 from rsajax.study._bench import Pooled, Unsupported
 from rsajax.study._comparison import Comparison
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from rsajax.engine._sources import Source
+from rsajax.conditions._sources import Source
 from rsajax.study._bench import SPLITS, Unsupported
 from rsajax.study._comparison import Comparison
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rsajax.backends._digest import TIE
-from rsajax.engine._pooling import conditions
-from rsajax.engine._sources import Source
+from rsajax.conditions._pooling import conditions
+from rsajax.conditions._sources import Source
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.study._bench import Bench, Pooled, Unsupported
 from rsajax.study._comparison import Comparison

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rsajax.data._tokens import Tokens
+from rsajax.conditions._tokens import Tokens
 from rsajax.inference._probe import probe
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison

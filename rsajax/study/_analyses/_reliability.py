@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rsajax.data._tokens import Tokens
+from rsajax.conditions._tokens import Tokens
 from rsajax.inference._reliability import split_half
 from rsajax.measures._pairs import pair_count
 from rsajax.study._bench import Unsupported

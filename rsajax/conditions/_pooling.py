@@ -1,0 +1,130 @@
+"""From a source's rows to its conditions, for each draw."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from jax import Array
+
+from rsajax.conditions._inventory import Inventory
+from rsajax.conditions._protocol import AGGREGATES, Protocol
+from rsajax.conditions._sources import Source
+from rsajax.measures._arrays import compiled, vmap
+from rsajax.measures._checks import per_side
+from rsajax.measures._distances import mahalanobis
+from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
+from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
+from rsajax.measures._measure import Measure
+from rsajax.measures._precision import evaluate, float64
+from rsajax.measures._shrinkage import times_precision
+
+MEDIAN_VALUES = 2**24  # draws × tokens × features, at a time
+
+
+def conditions(
+    source: Source,
+    inventory: Inventory,
+    aggregate: str = "mean",
+    weights: list[np.ndarray] | None = None,
+    omit: bool = False,
+) -> Geometry:
+    """[draws, n, ...], with each category's tokens weighted [draws, tokens]. Without weights, one draw."""
+    side = source.read()
+    if not source.has_tokens:
+        side = take_rows(side, inventory.flat(source))
+        return replace(side, values=side.values[None])
+    categories = []
+    for number, rows in enumerate(inventory.rows[source]):
+        tokens, counts = (
+            side.values[rows],
+            np.ones((1, len(rows)), int) if weights is None else weights[number],
+        )
+        finite = np.isfinite(tokens).all(axis=1)
+        usable = counts[:, finite].any(axis=1) & (omit or ~counts[:, ~finite].any(axis=1))
+        values = np.full((len(counts), tokens.shape[1]), np.nan)
+        if usable.any():
+            pool = _means if aggregate == "mean" else _medians
+            values[usable] = pool(tokens if finite.all() else tokens[finite], counts[usable][:, finite])
+        categories.append(values)
+    return Points(np.stack(categories, axis=1))
+
+
+def _means(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """All draws in one product of counts and tokens, which is far cheaper than gathering rows."""
+    means = counts.astype(np.float64) @ tokens / counts.sum(axis=1, keepdims=True)
+    means[(counts == 1).all(axis=1)] = tokens.mean(axis=0)  # the same to the bit, however draws are batched
+    return np.clip(means, tokens.min(axis=0), tokens.max(axis=0))  # so that a constant stays constant
+
+
+def _medians(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each feature is sorted once. A draw's median is where its running count passes half."""
+    total, step = counts.sum(axis=1)[:, None, None], max(1, MEDIAN_VALUES // counts.size)
+    medians = []
+    for columns in np.split(tokens, range(step, tokens.shape[1], step), axis=1):
+        order = np.argsort(columns, axis=0)
+        running, ordered = np.cumsum(counts[:, order], axis=1), np.take_along_axis(columns, order, axis=0)
+        middles = (np.sum(running <= place, axis=1) for place in ((total - 1) // 2, total // 2))
+        medians.append(np.mean([np.take_along_axis(ordered, middle, axis=0) for middle in middles], axis=0))
+    return np.concatenate(medians, axis=1)
+
+
+def pooled(
+    source: Source,
+    inventory: Inventory,
+    protocol: Protocol,
+    index: int,
+    omit: bool,
+    weights: list[np.ndarray] | None = None,
+) -> Geometry:
+    """`conditions` of a layer (index 0) or a reference (index 1), by the protocol."""
+    side = conditions(
+        source, inventory, per_side("aggregate", protocol.aggregate, AGGREGATES)[index], weights, omit
+    )
+    return _transformed(side, source, inventory, protocol) if index else side
+
+
+def _transformed(reference: Geometry, source: Source, inventory: Inventory, protocol: Protocol) -> Geometry:
+    transform = protocol.reference_transform
+    if transform is None:
+        return reference
+    name = f"{source.name.rstrip(',')}, after reference_transform,"
+    with float64(), np.errstate(all="ignore"):
+        result = Points(np.stack([as_numbers(transform(draw), name) for draw in reference.values]))
+    if result.values.ndim != 3 or result.n != reference.n:
+        raise ValueError(f"{name} must be [{reference.n}, p], but has shape {result.values.shape[1:]}")
+    check_finite(
+        Points(result.values[0]), name, inventory.labels, np.isfinite(reference.values[0]).all(axis=1), REFUSE
+    )
+    return result
+
+
+def has_residuals(source: Source, inventory: Inventory) -> bool:
+    return inventory.counts(source).max() > 1
+
+
+def seen_by(
+    measure: Measure, side: Geometry, source: Source, inventory: Inventory, protocol: Protocol, index: int
+) -> Geometry:
+    """A pooled side; or, if the measure wants a precision, its distances under the noise of its tokens."""
+    in_token_space = index == 0 or protocol.reference_transform is None
+    if not (measure._estimates_precision(index) and in_token_space and has_residuals(source, inventory)):
+        return side
+    values = source.read().values
+    own = [
+        tokens[np.isfinite(tokens).all(axis=1)]
+        for tokens in (values[rows] for rows in inventory.rows[source])
+    ]
+    centred = [
+        shifted - shifted.mean(axis=0) for shifted in (tokens - tokens[0] for tokens in own if len(tokens))
+    ]
+    residuals = np.concatenate(centred)
+    return evaluate(_noise_distances, side, residuals, len(residuals) - len(centred))
+
+
+@compiled
+def _noise_distances(draws: Points, residuals: Array, dof: Array) -> Geometry:
+    def distances(side: Points) -> Distances:
+        x = near_origin(side.values)
+        return Distances(mahalanobis(x, times_precision(x, residuals, len(residuals), dof)))
+
+    return vmap(partial(over_defined, distances), draws)  # under vmap, all draws share one estimate

@@ -1,0 +1,48 @@
+"""How tokens become conditions, and how the reference is prepared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsajax.backends._reduction import STANDARDIZATIONS
+from rsajax.conditions._sources import Source
+from rsajax.measures._checks import check_integer, check_option, per_side
+from rsajax.measures._measure import Measure
+
+AGGREGATES = ("mean", "median")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """The steps before a measure, in the order they are taken.
+
+    min_tokens: a category with fewer tokens, on any side that has tokens, is left out.
+    aggregate: "mean" or coordinate-wise "median" of a category's tokens; or a pair, (systems, reference).
+    reference_transform: a function applied to the reference's conditions, a NumPy array [n, p].
+    standardize_reference: None, or z-score its columns over the "inventory" or over each "subset".
+    """
+
+    aggregate: str | tuple[str, str] = "mean"
+    reference_transform: Callable[[np.ndarray], np.ndarray] | None = None
+    standardize_reference: str | None = None
+    min_tokens: int = 1
+
+    def __post_init__(self) -> None:
+        per_side("aggregate", self.aggregate, AGGREGATES)
+        check_option("standardize_reference", self.standardize_reference, STANDARDIZATIONS)
+        check_integer("min_tokens", self.min_tokens, 1)
+        if not (self.reference_transform is None or callable(self.reference_transform)):
+            raise ValueError(
+                "reference_transform must be a function, such as rsajax.speech.bark, "
+                f"not {self.reference_transform!r}"
+            )
+
+    def _check(self, references: list[Source], measures: list[Measure]) -> None:
+        for measure in measures if self.standardize_reference else ():
+            measure._check_standardized()
+        for source in references:
+            if source.width is None and (self.reference_transform or self.standardize_reference):
+                raise ValueError(
+                    f"{source.name} is an RDM, which has no coordinates to transform or standardise"
+                )

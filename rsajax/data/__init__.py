@@ -1,1 +1,0 @@
-"""Labelled inputs, files and the token store. Private: use the names in `rsajax`."""

@@ -1,0 +1,151 @@
+"""Where a running sweep keeps what it has so far: in memory, or in a folder from which it can go on."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rsajax.backends._digest import Digest, merge
+from rsajax.io._files import read_array
+from rsajax.io._folder import Folder
+from rsajax.io._processes import exchange, from_leader, is_leader
+from rsajax.results._result import Result
+from rsajax.results._saved import load_result, publish, scores_path, write_arrays
+from rsajax.results._scores import Scores
+
+CHECKPOINT_SECONDS = 10.0
+CHECKPOINT = re.compile(r"checkpoint-(\d+)-(\d+)")
+
+
+class Workspace:
+    def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        self.scores = {key: np.empty(shape) for key, shape in shapes.items()}
+        self.digests: dict[str, Digest] = {}
+        self.position = 0, 0  # the stage and the row from which to go on
+
+    def put(self, key: str, r: int, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
+        if key in self.scores:  # a process that leaves the folder to the leader keeps none
+            self.scores[key][:, r, m][:, draws, rows] = scores.swapaxes(0, 1)
+
+    def add(self, name: str, digest: Digest) -> None:
+        self.digests[name] = merge(self.digests.get(name, {}), digest)
+
+    def reach(self, stage: int, row: int) -> None:
+        self.position = stage, row
+
+
+class FolderWorkspace(Workspace):
+    """Scores go straight into their files. An orbax checkpoint has the digests, and how far all are good."""
+
+    def __init__(self, shapes: dict[str, tuple[int, ...]], folder: Path) -> None:
+        super().__init__({})
+        self._folder, self._saved = folder, time.monotonic()
+        resumed = self._resume(shapes)
+        with self._writing():
+            if not resumed:
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+            for key, shape in shapes.items():
+                path, mode = scores_path(folder, key), "r+" if resumed else "w+"
+                self.scores[key] = np.lib.format.open_memmap(path, mode, np.float64, shape)
+                if not resumed:
+                    self._reserve(path)
+
+    def _reserve(self, path: Path) -> None:
+        """Take the space now. A mapped file that meets a full disk later would kill the process."""
+        if hasattr(os, "posix_fallocate"):
+            try:
+                with path.open("r+b") as file:
+                    os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+            except OSError:
+                shutil.rmtree(self._folder)
+                raise
+
+    def _resume(self, shapes: dict[str, tuple[int, ...]]) -> bool:
+        found = [CHECKPOINT.fullmatch(item.name) for item in self._folder.glob("checkpoint-*")]
+        last = max(((int(match[1]), int(match[2])) for match in found if match), default=(0, 0))
+        stored = {key: getattr(read_array(scores_path(self._folder, key)), "shape", None) for key in shapes}
+        if stored != shapes or last == (0, 0):
+            return False
+        try:
+            state = _checkpointer().restore(self._folder / f"checkpoint-{last[0]}-{last[1]}")
+        except Exception:  # whatever is wrong with a checkpoint, the sweep can start again
+            return False
+        del state["position"]  # which keeps a checkpoint without digests from being empty
+        self.position, self.digests = last, state
+        return True
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:  # orbax passes on a full disk as a ValueError
+            reason = getattr(error, "strerror", None) or str(error).partition("[")[0]
+            raise OSError(
+                f"cannot write to {self._folder.parent}: {reason}; mend that, and run the sweep again"
+            ) from error
+
+    def flush(self) -> None:
+        with self._writing():
+            for scores in self.scores.values():
+                scores.flush()  # type: ignore[attr-defined]
+
+    def reach(self, stage: int, row: int) -> None:
+        super().reach(stage, row)
+        if time.monotonic() - self._saved < CHECKPOINT_SECONDS:
+            return
+        self.flush()
+        path = self._folder / f"checkpoint-{stage}-{row}"
+        with self._writing():
+            _checkpointer().save(path, {"position": np.array(self.position), **self.digests}, force=True)
+        for earlier in set(self._folder.glob("checkpoint-*")) - {path}:
+            shutil.rmtree(earlier, ignore_errors=True)
+        self._saved = time.monotonic()
+
+
+def _checkpointer() -> Any:
+    """For the leader alone. The v1 interface has every process join each save, which can hang on CPU."""
+    import orbax.checkpoint as orbax  # slow to import, and most sweeps end before their first checkpoint
+
+    alone = orbax.options.MultiprocessingOptions(active_processes={0}, barrier_sync_key_prefix="rsajax")
+    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return orbax.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def run_in_folder(
+    folder: Folder,
+    fingerprint: str,
+    description: dict[str, Any],
+    shapes: dict[str, tuple[int, ...]],
+    complete: Callable[[Workspace], None],
+) -> Result:
+    """Arrays lie in a subfolder named by their fingerprint. The manifest switches to it at the end."""
+    if len({str(message["name"]) for message in exchange([{"name": fingerprint}])}) > 1:
+        raise ValueError("the processes of this sweep were given different inputs or options")
+    arrays = folder.path / f"arrays-{fingerprint}"
+    if not is_leader():
+        if not from_leader(finished=False)["finished"]:
+            complete(Workspace({}))
+        exchange([])
+        return load_result(folder.path)
+    with folder.writing():
+        sweep = None
+        if folder.read().get("arrays") == arrays.name:
+            with suppress(ValueError):
+                sweep = load_result(folder.path)._sweep
+        from_leader(finished=sweep is not None)
+        if sweep is None:
+            workspace = FolderWorkspace(shapes, arrays)
+            complete(workspace)
+            workspace.flush()
+            sweep = Scores(description, workspace.scores, workspace.digests)
+            write_arrays(sweep, arrays)
+        publish(sweep, folder, arrays)
+    exchange([])
+    return load_result(folder.path)

@@ -1,0 +1,1 @@
+"""Users' files, and folders that are written atomically."""

@@ -1,0 +1,193 @@
+"""Delimited text and spreadsheets, as people save them, to rows of cells; and cells to numbers."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Collection
+from math import isfinite
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rsajax.io._files import check_size, unreadable
+from rsajax.io._text import read_text
+from rsajax.measures._checks import check_option, quote
+
+NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+MISSING = {
+    "",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "inf",
+    "-inf",
+    "--undefined--",
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+}
+MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's errors
+SHEET_SUFFIXES = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".parquet", *SHEET_SUFFIXES)
+MOST_CELLS, MOST_PARQUET_BYTES = 50_000_000, 2**32
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell) is not None
+
+
+def as_number(cell: str) -> float:
+    """NaN if it is none."""
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
+
+
+def plain(heading: object) -> str:
+    """A heading as it is matched: without case, stray spaces, or a unit that goes without saying."""
+    return re.sub(r"\s*[(\[](s|sec|seconds|hz)[)\]]$", "", " ".join(str(heading).casefold().split()))
+
+
+def _escaped(text: str, delimiter: str) -> str:
+    """A quotation mark that opens a cell and does not close it is text, as SAMPA's stress mark is."""
+    mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
+    inner = '[^"\t]' if delimiter == "\t" else '[^"]'
+    cell = rf'(?<![^{mark}\n]){pad}(?:"(?:{inner}|"")*+"{pad}(?![^{mark}\n])|("[^{mark}\n]*))'
+    return re.sub(cell, lambda own: '"{}"'.format(own[1].replace('"', '""')) if own[1] else own[0], text)
+
+
+def _split(text: str, delimiter: str) -> list[Row]:
+    """The rows that hold anything, without padding or Excel's separator hint."""
+    text = _escaped(text, delimiter) if '"' in text else text
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num} is not CSV: {error}") from None
+    return [row for row in rows if any(row.cells) and not row.cells[0].lower().startswith("sep=")]
+
+
+def _delimiter(text: str) -> str:
+    """Judged by the last lines, which are data. A comma comes late because it may be a decimal mark."""
+    tail = "\n".join([line for line in text[-1_000_000:].split("\n") if line.strip()][-6:])
+    for is_sign in (is_number, bool):
+        for delimiter in "\t;|, ":
+            try:
+                rows = _split(tail, delimiter)
+            except ValueError:
+                continue  # with the wrong delimiter, a long row is one cell too large for the reader
+            parted = [row for row in rows if len(row.cells) > 1 and any(map(is_sign, row.cells))]
+            if parted and 2 * len(parted) >= len(rows):
+                return delimiter
+    return ","
+
+
+def _check_dots(rows: list[Row], delimiter: str) -> None:
+    """Semicolons come from places that write 2300 as 2.300. Among tabs, whole hundreds are the sign."""
+    dotted, digits = None, set()
+    for line, cell in ((row.line, cell) for row in rows for cell in row.cells if is_number(cell)):
+        if "." in cell and not GROUPED.fullmatch(cell):
+            return
+        if "." in cell:
+            dotted = dotted or f"line {line}: the point in {cell!r}"
+        else:
+            digits.add(len(cell.partition(",")[0].lstrip("-+−")))
+    if dotted and (delimiter == ";" or max(digits, default=0) == 3):
+        raise ValueError(
+            f"{dotted} may mark decimals or thousands; "
+            "save it without a thousands separator, or with commas between its cells"
+        )
+
+
+def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
+    from openpyxl import load_workbook
+
+    check_size(path, 2**28)
+    sheets: dict[str, list[Row]] = {}
+    room = MOST_CELLS
+    with unreadable("a spreadsheet"), path.open("rb") as file:
+        for page in load_workbook(file, read_only=True, data_only=True).worksheets:
+            page.reset_dimensions()  # some programs declare them wrongly
+            for line, values in enumerate(page.values, 1):
+                if (room := room - len(values)) < 0:
+                    raise ValueError(f"it has more than {MOST_CELLS:,} cells")
+                if any(cells := ["" if value is None else str(value).strip() for value in values]):
+                    sheets.setdefault(page.title, []).append(Row(line, cells))
+    if sheet is None and len(sheets) > 1:
+        raise ValueError(f"it has the sheets {quote(sheets)}; keep one, or name one as the part")
+    check_option("sheet", sheet, [None] if sheet is None else sheets)
+    return next(iter(sheets.values()), []) if sheet is None else sheets[sheet]
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    """With its index as columns, unless that only counts the rows. Rows are then numbered from 1."""
+    check_size(path, MOST_PARQUET_BYTES)
+    with unreadable("a Parquet file"), path.open("rb") as file:
+        frame = pd.read_parquet(file)
+    frame = frame if isinstance(frame.index, pd.RangeIndex) else frame.reset_index()
+    return frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
+
+
+def as_text(column: pd.Series) -> list[str]:
+    return [unicodedata.normalize("NFC", cell) for cell in column.astype(object).fillna("").astype(str)]
+
+
+def read_rows(path: Path, sheet: str | None = None, *, any_scale: bool = False) -> list[Row]:
+    """All of one width, without empty rows or empty columns at the edges.
+
+    any_scale: nothing else will show whether 2.300 is over two or over two thousand.
+    """
+    if path.suffix.lower() == ".parquet":
+        frame = read_parquet(path)
+        lines = [frame.columns, *zip(*(as_text(frame[name]) for name in frame), strict=True)]
+        rows = [Row(line, list(cells)) for line, cells in enumerate(lines) if any(cells)]
+    elif path.suffix.lower() in SHEET_SUFFIXES:
+        rows = _sheet_rows(path, sheet)
+    else:
+        text = read_text(path)
+        rows = _split(text, delimiter := _delimiter(text))
+        if any_scale and delimiter in ";\t":
+            _check_dots(rows, delimiter)
+    if not rows:
+        raise ValueError("it is empty")
+    used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
+    first, last = min(used), max(used)
+    if len(rows) * (last + 1 - first) > MOST_CELLS:
+        raise ValueError(f"it has more than {MOST_CELLS:,} cells; save it as Parquet or .npy")
+    return [Row(line, (cells + [""] * (last + 1 - len(cells)))[first : last + 1]) for line, cells in rows]
+
+
+def numbers(frame: pd.DataFrame, missing: Collection[str] = (), advice: str = "fill it in") -> np.ndarray:
+    """Of a frame whose index holds line numbers. The `missing` words, in lower case, become NaN."""
+    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        return frame.to_numpy(np.float64, na_value=np.nan)
+    values, commas, points = np.empty(frame.shape), [], False
+    for own, line, cells in zip(values, frame.index, frame.to_numpy(object).tolist(), strict=True):
+        for column, cell in enumerate(map(str, cells)):
+            own[column] = as_number(cell)
+            if cell.lower() in missing:
+                own[column] = np.nan
+            elif not isfinite(own[column]):
+                place = f"line {line}, column {frame.columns[column]!r}"
+                raise ValueError(f"{place}: {cell!r} is not a finite number; {advice}")
+            points |= "." in cell
+            if "," in cell:
+                commas.append((line, cell))
+    if commas and (points or all(GROUPED.fullmatch(cell) for _, cell in commas)):
+        raise ValueError(
+            f"line {commas[0][0]}: the comma in {commas[0][1]!r} may mark decimals or thousands; "
+            "save numbers with a decimal point and no thousands separator"
+        )
+    return values

@@ -1,0 +1,65 @@
+"""A folder that rsajax owns: marked by a versioned manifest, and changed by one writer at a time."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rsajax.io._files import atomic
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str], kind: str, version: int) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.kind = kind
+        self._header = {"format": f"rsajax-{kind}", "version": version}
+        self._manifest = self.path / f"{kind}.json"
+
+    def read(self) -> dict[str, Any]:
+        if not self._manifest.is_file():
+            raise ValueError(f"{self.path} is not an rsajax {self.kind}: it has no {self._manifest.name}")
+        try:
+            manifest = json.loads(self._manifest.read_bytes())
+            ours = manifest["format"] == self._header["format"]
+            newer = manifest["version"] > self._header["version"]
+        except (ValueError, KeyError, TypeError):
+            ours = newer = False
+        if not ours:
+            raise ValueError(f"{self._manifest} is damaged, or was not written by rsajax")
+        if newer:
+            raise ValueError(
+                f"{self.path} has format version {manifest['version']}, which is newer than "
+                f"this rsajax reads ({self._header['version']}); upgrade rsajax"
+            )
+        return manifest
+
+    def write(self, manifest: dict[str, Any]) -> None:
+        with atomic(self._manifest) as file:
+            file.write(json.dumps(self._header | manifest, indent=1, ensure_ascii=False).encode())
+
+    def check_writable(self) -> None:
+        """Refuse, before any work, a place that is someone else's or that cannot be written."""
+        nearest = next(place for place in (self.path, *self.path.parents) if place.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise ValueError(f"cannot write to {self.path}: {nearest} is not a writable folder")
+        if self._manifest.exists():
+            self.read()
+        elif nearest == self.path and any(not item.name.startswith(".") for item in self.path.iterdir()):
+            raise ValueError(f"{self.path} is neither empty nor an rsajax {self.kind}; choose another folder")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.check_writable()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise ValueError(f"another process is writing to {self.path}; wait for it to finish") from None
+        with lock:
+            if not self._manifest.exists():
+                self.write({})  # first, so that a run which is cut short leaves a folder known as ours
+            yield

@@ -1,0 +1,104 @@
+"""Where a table's title ends and its data begin, and which row is its header."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rsajax.io._cells import MISSING, Row, as_number, is_number, plain
+from rsajax.io._records import SPEAKER
+
+LABELS = (
+    "label",
+    "labels",
+    "condition",
+    "conditions",
+    "conds",
+    "category",
+    "vowel",
+    "phone",
+    "phoneme",
+    "class",
+)
+NAMES = "stimulus", "item", "word", "name", "id", "index", "unnamed: 0", ""  # labels, failing those above
+CLUSTERS = "cluster", "clusters", *SPEAKER, "subject", "participant"
+
+
+def is_hollow(rows: Sequence[Sequence[str]]) -> bool:
+    """Square beyond any labels, and 0 on the diagonal, as distances are."""
+    offset = len(rows[0]) - len(rows) if len(rows) > 2 else -1
+    return offset in (0, 1) and all(as_number(str(row[k + offset])) == 0 for k, row in enumerate(rows))
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    """Beyond a possible label: a number, or nothing but marks of missing values. Prose may hold a number."""
+    rest = [cell for cell in cells[1:] if cell] or cells[:1]
+    count = sum(map(is_number, rest))
+    if sum(map(bool, cells)) != width and len(rest) > 2 * count:
+        count = 0
+    return count > 0 or all(cell.lower() in MISSING for cell in rest)
+
+
+def _is_header(first: Row, others: list[list[str]]) -> bool:
+    """Whether a first row that looks like data is a header, such as pandas writes: 0, 1, 2 and so on."""
+    corner, *rest = first.cells
+    if not rest or is_hollow([first.cells, *others]):
+        return False
+    if any(plain(cell) in (*LABELS, *CLUSTERS) for cell in rest):
+        return True
+    if not corner:
+        return all(row[0] for row in others)
+    if not others:
+        return False
+    labelled = not any(is_number(row[0]) for row in others)
+    counts = [[str(start + number) for number in range(len(first.cells))] for start in (0, 1)]
+    whole, rising = all(map(str.isdigit, rest)), bool(np.all(np.diff(list(map(as_number, rest))) > 0))
+    fractional = [any(as_number(cell) % 1 > 0 for cell in row) for row in others[:100]]
+    if plain(corner) in (*LABELS, *NAMES):
+        sure, doubtful = whole or rising or not all(map(is_number, rest)), True
+    elif is_number(corner):
+        doubtful = first.cells == counts[0]
+        sure = first.cells in counts and (labelled or is_hollow(others) or (doubtful and any(fractional)))
+    else:
+        counting = len(rest) > 1 and rest in (own[:-1] for own in counts)
+        sure, doubtful = False, counting or (whole and rising and all(fractional))
+    if doubtful and not sure:
+        raise ValueError(f"line {first.line} may be data or a header; give the columns names that are words")
+    return sure
+
+
+def _filled(cells: list[str]) -> int:
+    return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
+
+
+def _header_above(rows: list[Row], start: int, width: int) -> int | None:
+    """Titles stand above a header and bad rows below it, so it is the first to head every column."""
+    found = [k for k in range(start) if width == 1 or any(rows[k].cells[1:])]
+    full = [k for k in found if _filled(rows[k].cells) == width > 1 and all(rows[k].cells[1:width])]
+    named = [k for k in full if any(own and plain(own) in (*LABELS, *NAMES) for own in rows[k].cells)]
+    return next(iter(named or full or found[-1:]), None)
+
+
+def framed(rows: list[Row]) -> pd.DataFrame:
+    """Cells by line and heading. Without a header, columns are numbers from 1."""
+    usual = Counter(sum(map(bool, row.cells)) for row in rows[-50:][::-1]).most_common(1)[0][0]
+    start = next((index for index, row in enumerate(rows) if _is_data(row.cells, usual)), None)
+    if start is None:
+        raise ValueError("it has no numbers; expected a row for each condition or token")
+    width = max(_filled(row.cells) for row in rows[start:])
+    top, first = _header_above(rows, start, width), Row(rows[start].line, rows[start].cells[:width])
+    headed = top is not None and len(set(rows[top].cells[:width])) == width == _filled(rows[top].cells)
+    if not headed and _is_header(first, [row.cells[:width] for row in rows[start + 1 :]]):
+        top = start
+    if top is not None:
+        width = max(width, _filled(rows[top].cells))  # a wider header shows that the data lack cells
+        header, start = rows[top].cells[:width], top + 1
+        header = header if header[-1] else ["", *header[:-1]]  # R leaves out the header of row names
+        if start == len(rows):
+            raise ValueError("it has a header but no rows")
+    elif start and rows[start - 1].line == first.line - 1 and not is_number(first.cells[0]):
+        raise ValueError(f"line {first.line - 1} may be a title or a row without numbers; add a header")
+    cells = np.array([row.cells[:width] for row in rows[start:]], object)
+    lines = [row.line for row in rows[start:]]
+    return pd.DataFrame(cells, lines, range(1, width + 1) if top is None else header, dtype=object)

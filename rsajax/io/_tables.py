@@ -1,0 +1,159 @@
+"""A table of numbers, with or without a header and a column of labels; and tables back to CSV."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_parquet, read_rows
+from rsajax.io._files import atomic
+from rsajax.io._header import CLUSTERS, LABELS, NAMES, framed, is_hollow
+from rsajax.measures._checks import quote
+
+IDENTIFIER = re.compile(
+    r"(.*[ _.])?(id|no\.?|nr|num|number|idx|index)|#|row|token|subj|trial|run|session|block|rep(etition)?"
+    r"|(subject|speaker|item|trial)id|x\.\d+|\.\.\.\d+|unnamed: .*"
+)
+TOTALS = "total", "totals", "grand total", "sum", "mean", "average"
+
+
+class Table(NamedTuple):
+    values: np.ndarray
+    labels: Any = None
+    columns: list[str] | None = None
+    clusters: Any = None
+    are_distances: bool = False  # where the file says so
+    squared: bool = False
+
+
+def _column(frame: pd.DataFrame, wanted: Any) -> int:
+    """By heading, or by number from 1."""
+    headings = [plain(heading) for heading in frame.columns]
+    if headings.count(plain(wanted)) == 1:
+        return headings.index(plain(wanted))
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(headings):
+        return int(wanted) - 1
+    raise ValueError(f"it has no one column {wanted!r} among {quote(frame.columns, 20)}")
+
+
+def _label_column(frame: pd.DataFrame, others: list[int]) -> int | None:
+    headings = [plain(heading) for heading in frame.columns]
+    if len(named := [k for k, heading in enumerate(headings) if heading in LABELS]) > 1:
+        raise ValueError(f"its labels may be {quote(frame.columns[named])}; name one as the label")
+    if len(headings) == 1 or named or headings[0] in NAMES:
+        return None if len(headings) == 1 else next(iter(named), 0)
+    # A mixture of text and numbers is a column of numbers with a bad cell.
+    texts = [k for k in range(len(headings)) if k not in others and not is_number(str(frame.iat[0, k]))]
+    if texts := [
+        k for k in texts if frame.iat[0, k] != "" and not any(map(is_number, as_text(frame.iloc[:, k])))
+    ]:
+        return texts[0]
+    cells = as_text(frame.iloc[:, 0])
+    if len(cells) > 3 and any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1)):
+        raise ValueError(
+            "its first column counts the rows, and may be labels or a feature; "
+            'head it "label", or put a column of labels before it'
+        )
+    return None
+
+
+def _texts(frame: pd.DataFrame, column: int, what: str) -> list[str]:
+    cells = as_text(frame.iloc[:, column])
+    if "" in cells:
+        raise ValueError(f"line {frame.index[cells.index('')]} has no {what}")
+    if plain(cells[-1]) in TOTALS and cells.count(cells[-1]) == 1:
+        raise ValueError(f"line {frame.index[-1]}, {cells[-1]!r}, may sum up the rest; delete or rename it")
+    return cells
+
+
+def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) -> None:
+    """Whole numbers may be names if they are headed so, or run 1, 2, 3 beside measurements."""
+    whole = np.all(~(values % 1 > 0), axis=0)
+    codes = whole & np.any((values == 0) | (values == 1), axis=0)
+    for k in np.flatnonzero(whole):
+        heading, own = plain(frame.columns[chosen[k]]), values[:, k]
+        distinct = np.unique(own[~np.isnan(own)])
+        rows = (
+            len(own) > 2 and np.all(np.diff(own) > 0) and chosen[k] == 0 and heading == "x"
+        )  # as R heads them
+        runs = codes[k] and len(own) > 3 and len(distinct) > 1 and np.all(np.diff(distinct) == 1)
+        runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(own) or not codes.all())
+        if rows or runs or IDENTIFIER.fullmatch(heading):
+            raise ValueError(
+                f"its column {frame.columns[chosen[k]]!r} may number the rows or be a feature; "
+                "delete it, or choose `columns` of numbers"
+            )
+
+
+def _square(frame: pd.DataFrame) -> Table | None:
+    """Conditions on both axes, where no heading has a meaning of its own, and a triangle may be empty."""
+    count, offset = len(frame), frame.shape[1] - len(frame)
+    if offset not in (0, 1) or count < 3:
+        return None
+    cells, headings = frame.iloc[:, offset:], frame.columns[offset:].tolist()
+    labels = as_text(frame.iloc[:, 0]) if offset else None
+    if labels and len(set(labels)) < count:
+        return None
+    empty = np.array([[cell.lower() in MISSING for cell in as_text(cells.iloc[:, k])] for k in range(count)])
+    half = np.tri(count, k=-1, dtype=bool)
+    halved = any(empty[own].all() and not empty[own.T].any() for own in (half, half.T))
+    if not (halved or is_hollow(frame.to_numpy(object).tolist()) or set(labels or ()) == set(headings)):
+        return None
+    return Table(
+        numbers(cells, MISSING if halved else ()),
+        labels and _texts(frame, 0, "label"),
+        None if isinstance(frame.columns, pd.RangeIndex) else headings,
+    )
+
+
+def read_table(
+    path: Path,
+    sheet: str | None,
+    label: Any,
+    columns: Sequence[Any] | None,
+    missing: Collection[str],
+    rdm: bool,
+) -> Table:
+    """`rdm` is whether it may be one. The caller names the file in any error."""
+    is_parquet = path.suffix.lower() == ".parquet"
+    frame = read_parquet(path) if is_parquet else framed(read_rows(path, sheet, any_scale=True))
+    if frame.empty:
+        raise ValueError("it is empty")
+    if rdm and label is None and columns is None and not missing and (square := _square(frame)):
+        return square
+    headings = [plain(heading) for heading in frame.columns]
+    clusters = [headings.index(heading) for heading in CLUSTERS if heading in headings]
+    labelled = _label_column(frame, clusters) if label is None else _column(frame, label)
+    if columns is None:
+        unnamed = [k for k, own in enumerate(headings) if k and not own]
+        features = {k for k, own in enumerate(headings) if own not in (*NAMES, *CLUSTERS)}
+        chosen = sorted(features.union(unnamed) - {labelled})
+    else:
+        chosen = [_column(frame, wanted) for wanted in columns]
+    if not chosen:
+        raise ValueError("it has no column of numbers")
+    advice = (
+        'fill it, or give `missing` to drop such rows; head labels "label", and choose `columns` of numbers'
+    )
+    values = numbers(frame.iloc[:, chosen], missing, advice)
+    if columns is None:
+        _check_features(frame, chosen, values)
+    return Table(
+        values,
+        None if labelled is None else _texts(frame, labelled, "label"),
+        None if isinstance(frame.columns, pd.RangeIndex) else frame.columns[chosen].tolist(),
+        _texts(frame, clusters[0], headings[clusters[0]]) if clusters else None,
+    )
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """CSV in which no name can be taken for a spreadsheet formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    with atomic(path) as file:
+        table.astype(object).map(inert).to_csv(file, index=False, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""What a sweep found: its tables, its intervals and its saved form."""

@@ -1,0 +1,256 @@
+"""The result of a sweep, and its tables."""
+
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.measures._checks import check_option, quote
+from rsajax.results._distribution import Distribution
+from rsajax.results._intervals import Error, bootstrap_error, jackknife_error, permutation_p
+from rsajax.results._ranking import MEAN, ranked
+from rsajax.results._scores import Cell, Layers, Scores
+from rsajax.sampling._subsets import check_listable
+from rsajax.sampling._tables import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
+
+Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its cell, and its baseline's
+
+
+class Result:
+    """The scores of a sweep, or its summaries if it kept none. `sweep` and `load_result` make one.
+
+    Where a table gives one layer for a system, that is its best on the full inventory as observed,
+    for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
+    """
+
+    def __init__(self, sweep: Scores) -> None:
+        self._sweep, self._description = sweep, sweep.description
+        self._shape = tuple(len(self._description[axis]) for axis in ("layers", "references", "measures"))
+        self._sizes: dict[int, list[str]] = {}  # to tables, in the order of their subsets' numbers
+        for key, table in sorted(sweep.tables.items(), key=lambda item: item[1].size):
+            self._sizes.setdefault(table.size, []).append(key)
+
+    def __repr__(self) -> str:
+        kind = "scores" if self.kept else "summaries"
+        return f"<Result: {kind} of {quote(self.systems)} at sizes {list(self._sizes)}>"
+
+    @property
+    def systems(self) -> list[str]:
+        return list(self._sweep.systems)
+
+    @property
+    def conditions(self) -> np.ndarray:
+        """The labels of the full inventory."""
+        return np.array(self._description["conditions"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The protocol, seed and versions, the token counts, and why labels were left out."""
+        return deepcopy(self._description["settings"])
+
+    @property
+    def kept(self) -> bool:
+        """Whether every score is here. If not, quantiles are within half a bin of `histogram`."""
+        return self._sweep.tables.keys() <= self._sweep.scores.keys()
+
+    def subsets(self, size: int) -> np.ndarray:
+        """Labels [count, size]. Row i is subset i of that size; named inventories come last."""
+        check_option("size", size, self._sizes)
+        tables = [self._sweep.tables[key] for key in self._sizes[size]]
+        check_listable(tables[0].count, size)
+        return self.conditions[np.concatenate([table.rows(0, table.count) for table in tables])]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a score: system, layer, reference, measure, n_conditions, subset, draw, score.
+
+        Draw 0 is the data as observed. With named inventories, a last column names their rows.
+        """
+        return self._tidy(list(self._every_cell()), "score")
+
+    def gap(self, system: str, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
+        """One system's score less another's, in every subset and draw.
+
+        Columns: layer, baseline_layer, reference, measure, n_conditions, subset, draw, gap.
+        """
+        return self._tidy(list(self._chosen([system], baseline, layers)), "gap").drop(
+            columns=["system", "baseline"]
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """The observed scores over the subsets of each size, for every layer, reference and measure."""
+        rows = []
+        for (keys, cell, _), (size, (first, *named)) in product(self._every_cell(), self._sizes.items()):
+            extra = tuple(self._sweep.values(table, cell)[0, 0] for table in named)
+            rows.append(
+                {**keys, "n_conditions": size, **self._sweep.distribution(first, cell).describe(extra)}
+            )
+        return pd.DataFrame(rows)
+
+    def scores(self, *, layers: Layers = None) -> pd.DataFrame:
+        """Each system at one layer: its spread over subsets, the 95% interval of its mean, and its p-value.
+
+        p is from the label permutations, one-sided, and allows for the choice of the best layer.
+        """
+        rows = []
+        for (keys, cell, _), table in product(self._chosen(self.systems, None, layers), self._sweep.tables):
+            p = np.nan
+            if table == FULL and PERMUTATIONS in self._sweep.scores:
+                null = self._sweep.scores[PERMUTATIONS][
+                    self._sweep.candidates(keys["system"], layers), *cell[1:], 0
+                ]
+                best = np.fmax.reduce(null if self._sweep.measures[cell[2]]["higher_is_better"] else -null)
+                p = float(permutation_p(best, "greater"))
+            rows.append(keys | self._estimate(table, cell, None)[0] | {"p": p})
+        return pd.DataFrame(rows)
+
+    def gaps(self, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
+        """The same for each other system's gap to `baseline`, with its share of wins and its displacement.
+
+        The interval and the two-sided p-value are paired: both systems see the same draws.
+        """
+        rows = []
+        for (keys, cell, less), table in product(self._against(baseline, layers), self._sweep.tables):
+            row, error, own = self._estimate(table, cell, less)
+            contest = own.contest(self._sweep.measures[cell[2]]["higher_is_better"])
+            rows.append(keys | row | {"p": error.p_value(row["mean"])} | contest)
+        return pd.DataFrame(rows)
+
+    def ranking(self, *, layers: Layers = None) -> pd.DataFrame:
+        """The systems in their order on the full inventory: rank, system, score and its lead over the next.
+
+        For each size, `wins` is the share of subsets in which that lead holds. With several references whose
+        scores were kept, the reference "(mean)" ranks by the mean score over them.
+        """
+        groups = [(name, [r]) for r, name in enumerate(self._description["references"])]
+        groups += [(MEAN, list(range(len(groups))))] * (len(groups) > 1 and self.kept)
+        tables = {key: own for key, own in self._sweep.tables.items() if own.title == SUBSETS}
+        return pd.DataFrame(
+            {"reference": reference, "measure": measure, "n_conditions": self._sweep.tables[key].size} | row
+            for reference, numbers in groups
+            for (m, measure), key in product(enumerate(self._description["measures"]), tables or [FULL])
+            for row in ranked(self._sweep, key, numbers, m, layers)
+        )
+
+    def extremes(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+        """For each size, the least and the greatest score, or gap to `baseline`, with their subsets."""
+        rows = []
+        for keys, own in self._over_subsets(baseline, layers):
+            for name in ("min", "max"):
+                value, number, members = own.extreme(name)
+                labels = tuple(self.conditions[members].tolist())
+                rows.append(keys | {"extreme": name, "value": value, "subset": number, "conditions": labels})
+        return pd.DataFrame(rows)
+
+    def histogram(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+        """For each size, the count of subsets from `low` to `high`, in those of 4,000 bins that have any."""
+        return pd.DataFrame(
+            keys | {"low": low, "high": high, "count": count}
+            for keys, own in self._over_subsets(baseline, layers)
+            for low, high, count in zip(*own.histogram(), strict=True)
+        )
+
+    def effects(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+        """For each size and condition, the mean score or gap of the subsets with it, less the others'."""
+        return pd.DataFrame(
+            keys | {"condition": label, "effect": effect}
+            for keys, own in self._over_subsets(baseline, layers)
+            for label, effect in zip(self.conditions.tolist(), own.effects(), strict=True)
+        )
+
+    def _keys(self, cell: Cell, less: Cell | None) -> dict[str, Any]:
+        names = dict(zip(("system", "layer"), self._description["layers"][cell[0]], strict=True))
+        if less is not None:
+            names |= dict(
+                zip(("baseline", "baseline_layer"), self._description["layers"][less[0]], strict=True)
+            )
+        measure = list(self._description["measures"])[cell[2]]
+        return names | {"reference": self._description["references"][cell[1]], "measure": measure}
+
+    def _every_cell(self) -> Iterator[Item]:
+        for layer, r, m in np.ndindex(self._shape):
+            yield self._keys((layer, r, m), None), (layer, r, m), None
+
+    def _chosen(self, systems: list[str], baseline: str | None, layers: Layers) -> Iterator[Item]:
+        for system, (r, m) in product(systems, np.ndindex(self._shape[1:])):
+            cell = self._sweep.best(system, r, m, layers)
+            less = None if baseline is None else self._sweep.best(baseline, r, m, layers)
+            if (
+                np.isnan(self._sweep.values(FULL, cell)[0, 0])
+                and len(self._sweep.candidates(system, layers)) > 1
+            ):
+                warnings.warn(
+                    f"no layer of {system!r} has a score on the full inventory, so its first is given",
+                    stacklevel=1,
+                )
+            yield self._keys(cell, less), cell, less
+
+    def _against(self, baseline: str | None, layers: Layers) -> Iterator[Item]:
+        check_option("system", baseline, [*self.systems] if baseline is not None else [None])
+        return self._chosen([system for system in self.systems if system != baseline], baseline, layers)
+
+    def _over_subsets(
+        self, baseline: str | None, layers: Layers
+    ) -> Iterator[tuple[dict[str, Any], Distribution]]:
+        for (keys, cell, less), (key, table) in product(
+            self._against(baseline, layers), self._sweep.tables.items()
+        ):
+            if table.title == SUBSETS:
+                yield keys | {"n_conditions": table.size}, self._sweep.distribution(key, cell, less)
+
+    def _estimate(
+        self, key: str, cell: Cell, less: Cell | None
+    ) -> tuple[dict[str, Any], Error, Distribution]:
+        """A row of `scores`, or with `less` of `gaps`."""
+        sweep, resample = self._sweep, self._description["settings"]["resample"]
+        table, measure, own = (
+            sweep.tables[key],
+            sweep.measures[cell[2]],
+            sweep.distribution(key, cell, less),
+        )
+        summary, error = own.describe(), Error()
+        drawn = summary["mean"] + own.changes()
+        if len(drawn) and resample["over"] == "conditions" and measure["repeats_bias_it"]:
+            error = jackknife_error(summary["mean"], sweep.values(JACKKNIFE, cell, less)[0])
+        elif len(drawn):
+            error = bootstrap_error(summary["mean"], drawn, resample["over"], resample["units"])
+        low, high = error.interval(summary["mean"], measure["bounds"] if less is None else None)
+        named, among, percentile = sweep.named(table.size), f"{SUBSETS}-{table.size}", np.nan
+        if key in named and among in sweep.tables:
+            percentile = sweep.distribution(among, cell, less).percentile(named.index(key))
+        row = {"inventory": table.title, "n_conditions": table.size}
+        row |= {name: summary[name] for name in ("count", "undefined", "mean", "std", "q025", "q975")}
+        row |= {"percentile": percentile, "draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
+        return (
+            row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high},
+            error,
+            own,
+        )
+
+    def _tidy(self, items: list[Item], column: str) -> pd.DataFrame:
+        """Text is categorical, to save memory."""
+        heads = pd.DataFrame([keys for keys, _, _ in items])
+        heads = heads.astype(
+            {name: "category" for name in heads if not pd.api.types.is_integer_dtype(heads[name])}
+        )
+        inventories, frames = list(self._description["plan"]["inventories"]), []
+        for size, keys in self._sizes.items():
+            first = 0
+            for key in keys:
+                array = np.stack([self._sweep.values(key, cell, less) for _, cell, less in items])
+                (_, draws, count), title = array.shape, self._sweep.tables[key].title
+                columns = {name: heads[name].array.repeat(draws * count) for name in heads} | {
+                    "n_conditions": np.full(array.size, size),
+                    "subset": np.tile(np.arange(first, first + count), len(heads) * draws),
+                    "draw": np.tile(np.arange(draws).repeat(count), len(heads)),
+                    column: array.ravel(),
+                }
+                if inventories:
+                    code = inventories.index(title) if title in inventories else -1
+                    columns["inventory"] = pd.Categorical.from_codes(np.full(array.size, code), inventories)
+                frames.append(pd.DataFrame(columns, copy=False))
+                first += count
+        return pd.concat(frames, ignore_index=True)

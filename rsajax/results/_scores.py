@@ -1,0 +1,117 @@
+"""A sweep's scores: of each layer against a reference by a measure, and of the gaps between systems."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from rsajax.backends._digest import Digest, Folding, negated
+from rsajax.measures._checks import check_option
+from rsajax.results._distribution import Distribution
+from rsajax.sampling._random import seed_words
+from rsajax.sampling._tables import DRAWN, FULL, SUBSETS, Table, make_tables
+
+Cell = tuple[int, int, int]  # layer, reference, measure
+Layers = Mapping[str, Any] | None
+MOST_PAIRED_SYSTEMS = 32  # of which every pair's gap is summarised
+
+
+@dataclass(frozen=True)
+class Scores:
+    description: dict[str, Any]  # as in result.json
+    # By table, [layer, reference, measure, draw, row].
+    scores: dict[str, np.ndarray] = field(default_factory=dict)
+    digests: dict[str, Digest] = field(default_factory=dict)  # by `digest_name`, where no scores were kept
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        seed = seed_words(self.description["settings"]["seed"])
+        return make_tables(self.description["plan"], len(self.description["conditions"]), seed)
+
+    @cached_property
+    def systems(self) -> dict[str, dict[str, int]]:
+        """Each system's layers, by their names as text, with their places in the arrays."""
+        systems: dict[str, dict[str, int]] = {}
+        for row, (system, layer) in enumerate(self.description["layers"]):
+            systems.setdefault(system, {})[str(layer)] = row
+        return systems
+
+    @cached_property
+    def measures(self) -> list[dict[str, Any]]:
+        return list(self.description["measures"].values())
+
+    def candidates(self, system: str, layers: Layers) -> list[int]:
+        """The system's layers that are open to choice."""
+        layers = self.description["fixed_layers"] | dict(layers or {})
+        for name in (system, *layers):
+            check_option("system", name, self.systems)
+        if system not in layers:
+            return list(self.systems[system].values())
+        check_option(f"layer of {system}", str(layers[system]), self.systems[system])
+        return [self.systems[system][str(layers[system])]]
+
+    def best(self, system: str, r: int, m: int, layers: Layers = None) -> Cell:
+        rows = self.candidates(system, layers)
+        merit = self.scores[FULL][rows, r, m, 0, 0] * (1 if self.measures[m]["higher_is_better"] else -1)
+        return rows[int(np.argmax(np.nan_to_num(merit, nan=-np.inf)))], r, m
+
+    def pairs(self, r: int, m: int) -> list[tuple[int, int]]:
+        """The layers whose gaps a digest follows, after its series for single layers."""
+        best, baseline = (
+            {name: self.best(name, r, m)[0] for name in self.systems},
+            self.description["baseline"],
+        )
+        if baseline is None:
+            return list(combinations(best.values(), 2))
+        return [(row, best[baseline]) for name, row in best.items() if name != baseline]
+
+    def values(self, table: str, cell: Cell, less: Cell | None = None) -> np.ndarray:
+        """[draw, row]"""
+        if table not in self.scores:
+            raise ValueError("this sweep kept summaries of its subsets, and no scores; run it with keep=True")
+        values = (
+            self.scores[table][cell] if less is None else self.scores[table][cell] - self.scores[table][less]
+        )
+        if table == FULL and DRAWN in self.scores:
+            return np.vstack([values, self.values(DRAWN, cell, less).T])
+        return values
+
+    def named(self, size: int) -> list[str]:
+        return [
+            key
+            for key, table in self.tables.items()
+            if table.size == size and table.title not in (FULL, SUBSETS)
+        ]
+
+    def folding(self, table: str, cell: Cell, less: Cell | None) -> Folding:
+        centre, *marks = (
+            self.values(key, cell, less)[0, 0] for key in (FULL, *self.named(self.tables[table].size))
+        )
+        n, bounds = len(self.description["conditions"]), self.measures[cell[2]]["bounds"]
+        return Folding(
+            n, bounds, less is not None, np.nan_to_num(centre, posinf=0, neginf=0), np.array(marks)
+        )
+
+    def distribution(self, table: str, cell: Cell, less: Cell | None = None) -> Distribution:
+        own = self.tables[table], self.folding(table, cell, less)
+        if table in self.scores:
+            return Distribution(*own, values=self.values(table, cell, less))
+        (layer, r, m), place, backwards = cell, cell[0], False
+        if less is not None:
+            pairs = self.pairs(r, m)
+            backwards = (layer, less[0]) not in pairs
+            if (pair := (less[0], layer) if backwards else (layer, less[0])) not in pairs:
+                raise ValueError(
+                    "this sweep kept no scores, and did not follow that gap; "
+                    "give the sweep itself these layers and this baseline, or keep=True"
+                )
+            place = len(self.description["layers"]) + pairs.index(pair)
+        digest = {key: array[place] for key, array in self.digests[digest_name(table, r, m)].items()}
+        return Distribution(*own, stored=negated(digest) if backwards else digest)
+
+
+def digest_name(table: str, r: int, m: int) -> str:
+    return f"{table}-{r}-{m}"

@@ -1,0 +1,49 @@
+"""Draws with replacement, leave-one-out rows and permutations."""
+
+from collections.abc import Sequence
+from itertools import permutations
+from math import factorial
+
+import numpy as np
+
+from rsajax._threads import core_count, in_threads
+from rsajax.measures._checks import check_integer
+from rsajax.sampling._random import random_table
+
+SHUFFLED_WORDS = 2**17  # at a time
+MOST_PERMUTED = 2**27  # permutations × conditions
+
+
+def draw_indices(seed: np.ndarray, name: str, n: int, draws: Sequence[int]) -> np.ndarray:
+    """[draws, n], with replacement."""
+    picks = random_table(seed, {name: n}, draws) % n
+    return np.where(np.array(draws)[:, None] == 0, np.arange(n), picks)
+
+
+def leave_one_out(n: int) -> np.ndarray:
+    return np.arange(n - 1) + (np.arange(n - 1) >= np.arange(n)[:, None])
+
+
+def is_exhaustive(n: int, count: int) -> bool:
+    return n <= 20 and factorial(n) <= count + 1
+
+
+def draw_permutations(seed: np.ndarray, n: int, count: int) -> np.ndarray:
+    """The identity and `count` random orders, or every order if there are no more than that."""
+    check_integer("permutations", count, 1)
+    if min(count, factorial(min(n, 20))) * n > MOST_PERMUTED:
+        raise ValueError(
+            f"{count:,} permutations of {n} conditions are more than 2**27 indices; ask for fewer"
+        )
+    if is_exhaustive(n, count):
+        return np.fromiter(permutations(range(n)), (np.int32, n))
+    orders, step = np.empty((count + 1, n), np.int32), max(1, SHUFFLED_WORDS // n)
+
+    def fill(start: int) -> None:
+        words = random_table(seed, {"permutations": n}, range(start, min(start + step, count + 1)))
+        # A stable argsort, and several times as quick.
+        orders[start : start + step] = np.sort(words.astype(np.uint64) << 32 | np.arange(n, dtype=np.uint64))
+
+    orders[0] = np.arange(n)
+    list(in_threads(fill, range(1, count + 1, step), core_count()))
+    return orders

@@ -1,0 +1,36 @@
+"""The sets of conditions that a sweep scores, as tables of rows that are generated when they are wanted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rsajax.sampling._subsets import enumerate_subsets, sampled_subsets
+
+FULL, SUBSETS = "full", "subsets"
+DRAWN, JACKKNIFE, PERMUTATIONS = "drawn", "jackknife", "permutations"  # tables that see draw 0 alone
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str  # FULL, SUBSETS or the name of an inventory; empty for a table of inference
+    size: int
+    count: int
+    rows: Callable[[int, int], np.ndarray]  # from start to stop
+
+    @classmethod
+    def listed(cls, title: str, rows: np.ndarray) -> "Table":
+        return cls(title, rows.shape[1], len(rows), lambda start, stop: rows[start:stop])
+
+
+def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray) -> dict[str, Table]:
+    """By the names of their files: the full inventory, the subsets of each size, the named inventories."""
+    tables = {FULL: Table.listed(FULL, np.arange(n)[None])}
+    for size, count in plan["counts"]:
+        rows = partial(enumerate_subsets, n, size) if plan["all"] else partial(sampled_subsets, seed, n, size)
+        tables[f"{SUBSETS}-{size}"] = Table(SUBSETS, size, count, rows)
+    for number, (name, members) in enumerate(plan["inventories"].items()):
+        tables[f"inventory-{number}"] = Table.listed(name, np.array([members]))
+    return tables

@@ -1,0 +1,1 @@
+"""Tokens and their features on disk, in any medium."""

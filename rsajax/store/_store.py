@@ -1,0 +1,205 @@
+"""The token store: a table of tokens, and each system's features for them, one file a recording."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.conditions._tokens import Tokens
+from rsajax.io._files import read_own_parquet, write_parquet
+from rsajax.io._folder import Folder
+from rsajax.measures._checks import check_option, quote
+from rsajax.store._features import Features
+
+VERSION = 1
+FORMANTS = "f1", "f2"
+ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # columns of speech and of images
+CLUSTERS = {"speaker": "speaker", "recording": "audio"}  # to columns
+IMAGE_CLUSTERS = {"speaker": "cluster", "recording": "image"}
+
+
+def store_folder(path: str | os.PathLike[str]) -> Folder:
+    return Folder(path, "store", VERSION)
+
+
+def tokens_path(folder: Folder) -> Path:
+    return folder.path / "tokens.parquet"
+
+
+def features_path(folder: Folder, system_key: str, recording: str) -> Path:
+    return folder.path / "features" / system_key / f"{recording}.npz"
+
+
+def check_same_corpus(folder: Folder, corpus: Path, tokens: pd.DataFrame) -> None:
+    """A corpus may move or change, but a slip of the hand must not replace it with another."""
+    if (earlier := read_own_parquet(tokens_path(folder))) is None:
+        return
+    is_same = earlier.attrs.get("corpus") == str(corpus) and holds_images(earlier) == holds_images(tokens)
+    if not (is_same or earlier["checksum"].isin(tokens["checksum"]).any()):
+        raise ValueError(
+            f"{folder.path} holds another corpus, {earlier.attrs['corpus']}; choose another folder"
+        )
+
+
+def write_tokens(folder: Folder, tokens: pd.DataFrame) -> None:
+    write_parquet(tokens_path(folder), tokens)
+
+
+def holds_images(tokens: pd.DataFrame) -> bool:
+    return "factors" in tokens.attrs
+
+
+def file_column(tokens: pd.DataFrame) -> str:
+    return "image" if holds_images(tokens) else "audio"
+
+
+def usual_columns(tokens: pd.DataFrame) -> list[str]:
+    """Those of the reference, unless others are chosen."""
+    return list(tokens.attrs.get("factors", FORMANTS))
+
+
+def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
+    """A mask of each category's first few measured tokens, in a random order; without a cap, of all.
+
+    A token's place in that order is its own. So more recordings, or a lower cap, ask nothing new of the rest.
+    """
+    if cap is None:
+        return pd.Series(True, tokens.index)
+    measured = tokens[tokens[usual_columns(tokens)].notna().all(axis=1)]
+    names = f"cap/{cap['seed']}/" + measured["recording"] + "/" + measured["row"].astype(str)
+    order = names.map(lambda name: hashlib.sha256(name.encode()).hexdigest()).sort_values(kind="stable").index
+    return (measured.loc[order].groupby(["language", "label"]).cumcount() < cap["max_tokens"]).reindex(
+        tokens.index, fill_value=False
+    )
+
+
+class Store:
+    """Tokens with their formants and features, as `rsajax tokens` and `rsajax extract` wrote them.
+
+    `systems()` and `reference()` hold the same tokens, which `admitted` lists: those that have every one of
+    the `columns`, within the store's cap, in recordings that no system had to skip.
+
+    language: which one, of a store that has several.
+    columns: those of the reference, such as ("f1", "f2", "f3"). By default F1 and F2; of images, all factors.
+    grouping: a mapping or function from labels to the categories that they join.
+    diphthongs: whether to admit them.
+    clusters: each token's "speaker" or its "recording"; of images, its cluster in the table or its file.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        language: str | None = None,
+        columns: Sequence[str] | None = None,
+        grouping: Mapping[str, str] | Callable[[str], str] | None = None,
+        diphthongs: bool = True,
+        clusters: str = "speaker",
+    ) -> None:
+        check_option("value of clusters", clusters, CLUSTERS)
+        if not (grouping is None or callable(grouping) or isinstance(grouping, Mapping)):
+            raise ValueError(
+                f"grouping must be a mapping or a function, such as rsajax.speech.grouping({grouping!r})"
+            )
+        self._folder = store_folder(path)
+        self._language, self._grouping, self._diphthongs = language, grouping, diphthongs
+        manifest = self._folder.read()
+        self._systems: dict[str, Any] = manifest.get("systems", {})
+        self._cap = manifest.get("cap")
+        tokens = read_own_parquet(path := tokens_path(self._folder))
+        if tokens is None or not {*ALWAYS} <= {*tokens} or "corpus" not in tokens.attrs:
+            raise ValueError(f"{path} is missing or damaged; run `rsajax tokens` or `rsajax images` again")
+        self._tokens: pd.DataFrame = tokens
+        check_option("language", language, [None] if language is None else self.languages)
+        self._clusters = (IMAGE_CLUSTERS if holds_images(self._tokens) else CLUSTERS)[clusters]
+        chosen = usual_columns(self._tokens) if columns is None else columns or [""]
+        self._columns = [chosen] if isinstance(chosen, str) else list(chosen)
+        for column in self._columns:
+            check_option("column", column, self._tokens.select_dtypes("float").columns)
+
+    def __repr__(self) -> str:
+        return f"<Store at {self._folder.path}: {len(self._tokens)} tokens, systems {list(self._systems)}>"
+
+    @property
+    def tokens(self) -> pd.DataFrame:
+        """One row a token, admitted or not: token, label, audio, start, end, speaker, f1, f2 and more."""
+        return self._tokens.copy()
+
+    @property
+    def languages(self) -> list[str]:
+        return self._tokens["language"].unique().tolist()
+
+    @property
+    def admitted(self) -> pd.DataFrame:
+        """The rows of `tokens` that are compared, with their labels after any grouping."""
+        return self._admitted.copy()
+
+    @property
+    def encoders(self) -> dict[str, dict[str, Any]]:
+        """For each system, what produced it: the checkpoint, its revision, a checksum of its weights."""
+        return {name: dict(entry["encoder"]) for name, entry in self._systems.items()}
+
+    @cached_property
+    def _admitted(self) -> pd.DataFrame:
+        skipped = {recording for entry in self._systems.values() for recording in entry["skipped"]}
+        if self._language is None and len(self.languages) > 1:
+            raise ValueError(
+                f"{self._folder.path} has several languages; choose from {quote(self.languages, 30)}"
+            )
+        tokens = self._tokens[self._tokens["language"] == (self._language or self.languages[0])]
+        tokens = tokens[
+            within_cap(tokens, self._cap) & (self._diphthongs or ~tokens.get("diphthong", np.False_))
+        ]
+        tokens = tokens[tokens[self._columns].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
+        if tokens.empty:
+            raise ValueError(f"no token of {self._folder.path} has all of {quote(self._columns)}")
+        groups = self._grouping or {}
+        join = groups if callable(groups) else lambda label: groups.get(label, label)
+        return tokens.assign(label=tokens["label"].map({own: join(own) for own in tokens["label"].unique()}))
+
+    def _as_tokens(self, values: Any, layers: list[int] | None = None) -> Tokens:
+        return Tokens(values, self._admitted["label"], self._admitted[self._clusters], layers=layers)
+
+    def reference(self, *, lobanov: bool = False) -> Tokens:
+        """Each token's columns: by default F1 and F2, in Hz, or an image's factors.
+
+        With `lobanov`, they are z-scores among their speaker's admitted tokens, and need no other scale.
+        """
+        if not self._columns:
+            raise ValueError(
+                f"the images of {self._folder.path} have no factors; give a reference of your own"
+            )
+        if lobanov and holds_images(self._tokens):
+            raise ValueError("lobanov normalises speakers, and images have none")
+        values = self._admitted[self._columns]
+        if lobanov:
+            if (self._admitted["speaker"] == "").any():
+                warnings.warn("tokens of unknown speakers are normalised as one speaker's", stacklevel=2)
+            speakers = values.groupby(self._admitted["speaker"])
+            if len(flat := speakers.std().pipe(lambda own: own.index[~(own > 0).all(axis=1)])):
+                raise ValueError(f"the speakers {quote(flat)} have too few tokens to be normalised")
+            values = (values - speakers.transform("mean")) / speakers.transform("std")
+        return self._as_tokens(values)
+
+    def systems(self, names: Iterable[str] | None = None) -> dict[str, Tokens]:
+        """Features [layers, tokens, d] of every system, or of those named. They are read when used."""
+        if not self._systems:
+            raise ValueError(f"{self._folder.path} has no features yet; run `rsajax extract` first")
+        chosen = list(self._systems) if names is None else [names] if isinstance(names, str) else list(names)
+        for name in chosen:
+            check_option("system", name, self._systems)
+        return {name: self._features(name) for name in chosen}
+
+    def _features(self, name: str) -> Tokens:
+        entry = self._systems[name]
+        parts = [
+            (features_path(self._folder, entry["key"], group["recording"].iloc[0]), group["row"].to_numpy())
+            for _, group in self._admitted.groupby(file_column(self._tokens), sort=False)
+        ]
+        return self._as_tokens(Features(name, parts, entry["layers"], entry["width"]), entry["layers"])

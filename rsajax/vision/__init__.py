@@ -1,0 +1,1 @@
+"""Images to tokens, with their factors as the reference."""

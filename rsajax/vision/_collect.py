@@ -1,0 +1,133 @@
+"""From a folder of images, and a table of their labels or factors, to a store's tokens."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from rsajax._threads import in_threads
+from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_rows
+from rsajax.io._files import checksum, naming
+from rsajax.io._images import IMAGE_SUFFIXES, read_image
+from rsajax.io._progress import progress_bar
+from rsajax.io._records import TITLE_ROWS
+from rsajax.io._skipped import Skipped
+from rsajax.measures._checks import quote
+from rsajax.measures._platform import worker_count
+from rsajax.store._store import ALWAYS, FORMANTS, check_same_corpus, store_folder, write_tokens
+
+IMAGE = "image", "file", "filename", "file_name", "file name", "path", "stimulus"
+LABEL = "label", "condition", "category", "class"
+NOT_FACTORS = "cluster", "id", "index", "unnamed: 0", ""
+RESERVED = *ALWAYS, "image", "cluster", *FORMANTS
+
+
+@dataclass(frozen=True)
+class CollectedImages:
+    """What `collect_images` did."""
+
+    tokens: pd.DataFrame
+    factors: list[str]  # the columns of the reference
+    skipped: dict[str, str]  # file to reason
+
+
+def collect_images(
+    folder: str | os.PathLike[str],
+    store: str | os.PathLike[str],
+    *,
+    table: str | os.PathLike[str],
+    label: str | None = None,
+    factors: Sequence[str] | None = None,
+    strict: bool = False,
+    progress: bool = True,
+) -> CollectedImages:
+    """Write the images that a table lists to a store, each as one token, or update the store.
+
+    table: a row for each image, whose path within the folder is in a column headed image, file or path.
+    label: the column of categories. By default one headed label; without one, each image is its own.
+    factors: the columns of numbers that make the reference. By default, all.
+    strict: stop at a bad file, instead of skipping it with a warning.
+    """
+    corpus, home = Path(folder).expanduser().resolve(), store_folder(store)
+    if not corpus.is_dir():
+        raise ValueError(f"{corpus} is not a folder")
+    home.check_writable()
+    with naming(table):
+        listed, chosen = _listed(Path(table).expanduser(), label, factors)
+    skipped, found = Skipped(strict), {}
+    with progress_bar("images", len(listed), "files", progress) as bar:
+        outcomes = in_threads(lambda name: _checked(corpus, name), listed["image"], worker_count())
+        for (line, name), outcome in zip(listed["image"].items(), outcomes, strict=True):
+            if isinstance(outcome, ValueError):
+                skipped.add(name, outcome)
+            else:
+                found[line] = outcome
+            bar.update()
+    if not found:
+        raise ValueError(f"none of the images that {table} lists could be read from {corpus}")
+    images, digests = (list(column) for column in zip(*found.values(), strict=True))
+    tokens = listed.loc[list(found)].assign(image=images)
+    if len(again := tokens["image"][tokens["image"].duplicated()]):
+        raise ValueError(f"{table}: line {again.index[0]} lists {again.iloc[0]} a second time")
+    tokens.insert(0, "token", images)
+    tokens = tokens.assign(language=corpus.name, checksum=digests, recording=digests, row=0)
+    tokens = tokens.reset_index(drop=True)
+    tokens.attrs = {"corpus": str(corpus), "factors": chosen}
+    with home.writing():
+        check_same_corpus(home, corpus, tokens)
+        write_tokens(home, tokens)
+    return CollectedImages(tokens, chosen, dict(skipped))
+
+
+def _listed(path: Path, label: str | None, factors: Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
+    """By line: label, image, cluster and the factors; and the factors' names."""
+    rows = read_rows(path)
+    start = next((k for k, row in enumerate(rows[:TITLE_ROWS]) if {*map(plain, row.cells)} & {*IMAGE}), None)
+    if start is None or start == len(rows) - 1:
+        raise ValueError(
+            f"it needs a header with one of the columns {quote(IMAGE)}, and a row for each image"
+        )
+    headings, body = [plain(cell) for cell in rows[start].cells], rows[start + 1 :]
+    cells = pd.DataFrame([row.cells for row in body], [row.line for row in body], headings, dtype=object)
+    if repeated := [heading for heading in headings if heading and headings.count(heading) > 1]:
+        raise ValueError(f"it has two columns headed {repeated[0]!r}")
+    image = next(heading for heading in IMAGE if heading in cells)
+    label = next((own for own in LABEL if own in cells), image) if label is None else plain(label)
+    if factors is None:
+        # A mixture of text and numbers is a column of numbers with a bad cell.
+        others = {*IMAGE, *LABEL, *NOT_FACTORS, label}
+        chosen = [own for own in headings if own not in others and cells[own].map(is_number).any()]
+    else:
+        chosen = list(dict.fromkeys(map(plain, [factors] if isinstance(factors, str) else factors)))
+    if unknown := [own for own in (label, *chosen) if not own or own not in cells]:
+        raise ValueError(f"it has no column {unknown[0]!r} among {quote(headings, 20)}")
+    if taken := [own for own in chosen if own in RESERVED]:
+        raise ValueError(f"a factor cannot be named {taken[0]!r}, which a store uses; rename that column")
+    texts = {"image": image, "label": label, "cluster": "cluster" if "cluster" in cells else image}
+    for heading in texts.values():
+        if len(blank := cells.index[cells[heading] == ""]):
+            raise ValueError(f"line {blank[0]} has no {heading}")
+    values = numbers(cells[chosen], MISSING, "correct it, or choose the factors")
+    listed = pd.DataFrame(values, cells.index, chosen)
+    listed.insert(0, "label", as_text(cells[label]))
+    listed.insert(1, "image", cells[image].tolist())
+    listed.insert(2, "cluster", as_text(cells[texts["cluster"]]))
+    return listed, chosen
+
+
+def _checked(corpus: Path, name: str) -> tuple[str, str] | ValueError:
+    """An image's path within the folder, and its checksum. Its name may lack the suffix."""
+    path = Path(corpus, PurePosixPath(name.replace("\\", "/")))
+    try:
+        with naming(""):
+            path = path if path.is_relative_to(corpus) else path.resolve()  # it may come through a link
+            if ".." in path.parts or not path.is_relative_to(corpus):
+                raise ValueError(f"it lies outside {corpus}")
+            candidates = (Path(f"{path}{suffix}") for suffix in ("", *IMAGE_SUFFIXES))
+            path = next(filter(Path.is_file, candidates), path)
+            read_image(path)
+            return path.relative_to(corpus).as_posix(), checksum(path)
+    except ValueError as error:
+        return error
