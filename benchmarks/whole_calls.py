@@ -32,7 +32,7 @@ class Request:
     ours: Callable
     peer_name: str
     peer: Callable | None  # None where the peer is the release
-    target: int  # as a multiple of the peer's speed
+    target: float  # as a multiple of the peer's speed
     allowance: float = 0  # seconds, added to the peer's
 
 
@@ -148,6 +148,20 @@ def traced(name, gradient, *arguments):
         return np.asarray(_jitted(name, gradient)(*arguments))
 
 
+def _many(count):
+    """Each call has new data: that many matrices of 28 × 64, one more, and the subsets' count."""
+    rngs = map(np.random.default_rng, range(5))
+    return [(rng.normal(size=(2000, 28, 64)), rng.normal(size=(28, 64)), count) for rng in rngs]
+
+
+def many_sides(name, as_references, many, one, count):
+    sides = ({"x": one}, many) if as_references else ({"x": many}, one)
+    result = rsajax.sweep(
+        *sides, measures=[name], sizes=[12] * (count > 0), subsets=count or 1, progress=False
+    )
+    return result.to_frame()["score"].to_numpy()
+
+
 def requests(scale, size):
     """`scale` multiplies the counts of sampled subsets and draws; `size` is that of the listed subsets."""
     count = max(2, round(SUBSETS * scale))
@@ -169,6 +183,12 @@ def requests(scale, size):
         if not (gradient and measure == "rsa"):
             inputs = partial(_traced_inputs, systems, rows)
             yield Request(name, inputs, partial(traced, measure, gradient), "release", None, 1)
+    for measure, rows in product(PAPER_MEASURES, (0, max(2, count // 50))):
+        name = f"2,000 references: {measure}, " + (
+            f"{rows:,} subsets of 12 from 28" if rows else "28 conditions"
+        )
+        ours, peer = (partial(many_sides, measure, own) for own in (True, False))
+        yield Request(name, partial(_many, rows), ours, "2,000 layers", peer, 1 / 1.5)
     for systems, target in ((2, 10), (27, 15)):
         name = (
             f"all {comb(28, size):,} subsets of {size} from 28, summarised: {systems} systems with their gaps"

@@ -2,7 +2,7 @@
 
 from rsajax.backends.native import _scorer as native
 from rsajax.backends.xla import _core, _scorer
-from rsajax.engine import _run
+from rsajax.engine import _loop
 
 
 def shorten(patch, rows):
@@ -11,4 +11,4 @@ def shorten(patch, rows):
     patch.setattr(_scorer, "CHUNK_BLOCKS", 1)
     patch.setattr(native, "BLOCK", rows)
     patch.setattr(native, "CHUNK_SCORES", 1)
-    patch.setattr(_run, "SPAN_CHUNKS", 2)
+    patch.setattr(_loop, "SPAN_CHUNKS", 2)

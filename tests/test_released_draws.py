@@ -63,7 +63,7 @@ def comparison(seed):
 
 
 def samples(seed):
-    from rsajax.study._analyses._identification import samples  # in public, only a whole study draws these
+    from rsajax.study._analyses._orders import samples
 
     return samples(comparison(seed))["score"][:6:2]
 

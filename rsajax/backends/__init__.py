@@ -10,4 +10,4 @@ from rsajax.measures._platform import is_native
 
 
 def backend_for(measure: Measure | None = None) -> Backend:
-    return native.BACKEND if (measure is None or measure._is_built_in) and is_native() else xla.BACKEND
+    return native.BACKEND if (measure is None or measure._family.name) and is_native() else xla.BACKEND

@@ -13,7 +13,7 @@ MOST_PAIRS = 2**23  # that a kernel's working memory may span
 
 
 class Cost(NamedTuple):
-    nanoseconds: float  # for one row and one draw
+    nanoseconds: float  # for one row, draw and reference
     kernel: str
     scratch: int = 0  # bytes for each thread
 

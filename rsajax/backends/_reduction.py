@@ -8,8 +8,6 @@ from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrowed
 
-STANDARDIZATIONS = (None, "inventory", "subset")
-
 
 def is_procrustes(measure: Measure) -> bool:
     return measure._family.name == "shapes" and measure._family.statistic != "canonical"
@@ -30,6 +28,6 @@ def reduce_side(
     reduce = partial(measure._reduce, index=index)
     if narrow and index == 0 and is_procrustes(measure) and isinstance(side, Points):
         return map_batch(partial(over_defined, lambda item: narrowed(reduce(item))), side)
-    if index == 0 and measure.nan_policy == "raise" and side.keep is None:
+    if index == 0 and measure.nan_policy == "raise" and side.keep is None and standardize is None:
         return map_batch(reduce, side)  # nothing is undefined, so the layers need no copy
     return replace(map_batch(partial(over_defined, reduce), side), keep=side.keep if index else None)

@@ -11,13 +11,13 @@ from rsajax.measures._measure import Measure
 
 
 class Scorer(Protocol):
-    """Made for some layers and a reference. A chunk depends on no other, so threads may share a scorer."""
+    """Made for some layers and references. A chunk depends on no other, so threads may share a scorer."""
 
     length: int  # the rows that it best takes at a time
     workers: int  # the threads that best call it
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
-        """From rows [count, size], fills scores [draws, layers, count]."""
+        """From rows [count, size], fills scores [draws, references, layers, count]."""
 
 
 class Folder(Protocol):
@@ -39,7 +39,7 @@ class Backend(NamedTuple):
     # A measure, a batch of sides, and the keywords of `reduce_side`.
     reduce: Callable[..., Geometry]
     sample: Sampler
-    # A measure, reduced layers [draws, layers] and references [draws], the count and the size of the rows,
-    # and whether they permute the reference alone.
+    # A measure, reduced layers [draws, layers] and references [draws, references], the count and the size of
+    # the rows, and whether they permute the reference alone.
     score: Callable[[Measure, Geometry, Geometry, int, int, bool], Scorer]
     fold: Callable[[list[Followed]], Folder]

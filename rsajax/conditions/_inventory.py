@@ -2,6 +2,8 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +13,30 @@ from rsajax.measures._labels import category_order, rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
 
 
+class Rows(NamedTuple):
+    flat: np.ndarray  # a source's rows, condition by condition
+    counts: np.ndarray  # of each condition
+
+
 @dataclass(frozen=True)
 class Inventory:
     labels: np.ndarray  # sorted, so that no input's row order matters
     left_out: dict[str, str]  # label to reason
-    rows: dict[Source, list[np.ndarray]]  # for each condition, the source's rows of it
+    places: dict[Source, Rows]
 
     def counts(self, source: Source) -> np.ndarray:
-        return np.array([len(rows) for rows in self.rows[source]])
+        return self.places[source].counts
 
     def flat(self, source: Source) -> np.ndarray:
-        """The source's rows, condition by condition."""
-        return np.concatenate(self.rows[source])
+        return self.places[source].flat
+
+    def rows(self, source: Source) -> list[np.ndarray]:
+        """For each condition, the source's rows of it."""
+        return self.split(source, self.flat(source))
 
     def split(self, source: Source, values: np.ndarray) -> list[np.ndarray]:
         """Values whose last axis runs as `flat` does, as one array for each condition."""
-        return np.split(values, np.cumsum(self.counts(source))[:-1], axis=-1)
+        return [values[..., a:b] for a, b in pairwise([0, *np.cumsum(self.counts(source)).tolist()])]
 
     def codes(self, source: Source) -> np.ndarray:
         """The condition of each row of `flat`."""
@@ -41,10 +51,12 @@ def _order(source: Source) -> np.ndarray | None:
     return source.labels if source.is_ordered else None
 
 
-def _labels_by_position(unlabelled: Source, sources: list[Source]) -> np.ndarray:
-    labelled = [source for source in sources if source.labels is not None]
+def _labels_by_position(sources: list[Source]) -> np.ndarray:
+    labelled = list({id(source.labels): source for source in sources if source.labels is not None}.values())
     other = (labelled or sources)[0]
     count = other.rows if other.labels is None else len(np.unique(other.labels))
+    bare = [source for source in sources if source.labels is None]
+    unlabelled = next((source for source in bare if source.rows != count), bare[0])
     if unlabelled.rows != count:
         raise ValueError(
             f"{other.name} has {count} conditions and {unlabelled.name} has {unlabelled.rows} rows; "
@@ -63,42 +75,39 @@ def _labels_by_position(unlabelled: Source, sources: list[Source]) -> np.ndarray
 
 def match(sources: list[Source], min_tokens: int) -> Inventory:
     """Keep the labels that every source has, with enough tokens wherever it has tokens."""
-    labels = {s: _labels_by_position(s, sources) if s.labels is None else s.labels for s in sources}
+    distinct = {id(source.labels): source for source in sources}  # layers share their labels
+    labels = {k: _labels_by_position(sources) if s.labels is None else s.labels for k, s in distinct.items()}
     if any(item.dtype.kind == "U" for item in labels.values()):
-        labels = {source: item.astype(str, copy=False) for source, item in labels.items()}
-    distinct = {id(item): source for source, item in labels.items()}.values()  # layers share their labels
-    seen = np.unique(np.concatenate([labels[source] for source in distinct]))
-    groups = {id(labels[source]): _group(labels[source], seen) for source in distinct}
+        labels = {key: item.astype(str, copy=False) for key, item in labels.items()}
+    seen = np.unique(np.concatenate(list(labels.values())))
+    codes = {key: rows_of(item, seen) for key, item in labels.items()}
+    counts = {key: np.bincount(own, minlength=len(seen)) for key, own in codes.items()}
 
     rare, absent = {}, {}
-    for source in distinct:
-        for label, rows in zip(seen.tolist(), groups[id(labels[source])], strict=True):
-            if len(rows) == 0:
+    for key, source in distinct.items():
+        for label, count in zip(seen.tolist(), counts[key].tolist(), strict=True):
+            if count == 0:
                 absent[str(label)] = f"not in {source.name.rstrip(',')}"
-            elif source.has_tokens and len(rows) < min_tokens:
-                rare[str(label)] = f"{len(rows)} tokens, under {min_tokens}"
+            elif source.has_tokens and count < min_tokens:
+                rare[str(label)] = f"{count} tokens, under {min_tokens}"
     left_out = rare | absent
-    kept = np.flatnonzero([str(label) not in left_out for label in seen.tolist()])
-    if len(kept) < FEWEST_CONDITIONS:
+    kept = np.array([str(label) not in left_out for label in seen.tolist()])
+    if kept.sum() < FEWEST_CONDITIONS:
         raise ValueError(
-            f"a sweep needs {FEWEST_CONDITIONS} conditions on all sides, but there are {len(kept)}"
+            f"a sweep needs {FEWEST_CONDITIONS} conditions on all sides, but there are {kept.sum()}"
             + (f"; left out: {_reasons(left_out)}" if left_out else "")
         )
     if absent:
         warnings.warn(f"left out conditions that some sides lack: {_reasons(absent)}", stacklevel=3)
-    own = {source: [groups[id(item)][index] for index in kept] for source, item in labels.items()}
-    return Inventory(seen[kept], left_out, own)
+    places = {
+        key: Rows(np.argsort(own, kind="stable")[kept[np.sort(own)]], counts[key][kept])
+        for key, own in codes.items()
+    }
+    return Inventory(seen[kept], left_out, {source: places[id(source.labels)] for source in sources})
 
 
 def _reasons(left_out: dict[str, str]) -> str:
     reasons = list(dict.fromkeys(left_out.values()))[:4]
     return "; ".join(
         f"{quote(k for k, v in left_out.items() if v == reason)} ({reason})" for reason in reasons
-    )
-
-
-def _group(labels: np.ndarray, categories: np.ndarray) -> list[np.ndarray]:
-    codes = rows_of(labels, categories)
-    return np.split(
-        np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(categories)))[:-1]
     )

@@ -1,5 +1,6 @@
 """From a source's rows to its conditions, for each draw."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -7,16 +8,13 @@ import numpy as np
 from jax import Array
 
 from rsajax.conditions._inventory import Inventory
-from rsajax.conditions._protocol import AGGREGATES, Protocol
 from rsajax.conditions._sources import Source
-from rsajax.measures._arrays import compiled, vmap
-from rsajax.measures._checks import per_side
+from rsajax.measures._arrays import compiled, vmap, xp
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
 from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
-from rsajax.measures._measure import Measure
 from rsajax.measures._precision import evaluate, float64
-from rsajax.measures._shrinkage import times_precision
+from rsajax.measures._shrinkage import times_noise_precision
 
 MEDIAN_VALUES = 2**24  # draws × tokens × features, at a time
 
@@ -34,7 +32,7 @@ def conditions(
         side = take_rows(side, inventory.flat(source))
         return replace(side, values=side.values[None])
     categories = []
-    for number, rows in enumerate(inventory.rows[source]):
+    for number, rows in enumerate(inventory.rows(source)):
         tokens, counts = (
             side.values[rows],
             np.ones((1, len(rows)), int) if weights is None else weights[number],
@@ -68,63 +66,35 @@ def _medians(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.concatenate(medians, axis=1)
 
 
-def pooled(
-    source: Source,
-    inventory: Inventory,
-    protocol: Protocol,
-    index: int,
-    omit: bool,
-    weights: list[np.ndarray] | None = None,
+def transformed(
+    reference: Geometry, transform: Callable | None, name: str, labels: np.ndarray | None = None
 ) -> Geometry:
-    """`conditions` of a layer (index 0) or a reference (index 1), by the protocol."""
-    side = conditions(
-        source, inventory, per_side("aggregate", protocol.aggregate, AGGREGATES)[index], weights, omit
-    )
-    return _transformed(side, source, inventory, protocol) if index else side
-
-
-def _transformed(reference: Geometry, source: Source, inventory: Inventory, protocol: Protocol) -> Geometry:
-    transform = protocol.reference_transform
+    """A reference's draws, each after the transform."""
     if transform is None:
         return reference
-    name = f"{source.name.rstrip(',')}, after reference_transform,"
+    name = f"{name.rstrip(',')}, after reference_transform,"
     with float64(), np.errstate(all="ignore"):
         result = Points(np.stack([as_numbers(transform(draw), name) for draw in reference.values]))
     if result.values.ndim != 3 or result.n != reference.n:
         raise ValueError(f"{name} must be [{reference.n}, p], but has shape {result.values.shape[1:]}")
-    check_finite(
-        Points(result.values[0]), name, inventory.labels, np.isfinite(reference.values[0]).all(axis=1), REFUSE
-    )
+    check_finite(Points(result.values[0]), name, labels, np.isfinite(reference.values[0]).all(axis=1), REFUSE)
     return result
 
 
-def has_residuals(source: Source, inventory: Inventory) -> bool:
-    return inventory.counts(source).max() > 1
-
-
-def seen_by(
-    measure: Measure, side: Geometry, source: Source, inventory: Inventory, protocol: Protocol, index: int
-) -> Geometry:
-    """A pooled side; or, if the measure wants a precision, its distances under the noise of its tokens."""
-    in_token_space = index == 0 or protocol.reference_transform is None
-    if not (measure._estimates_precision(index) and in_token_space and has_residuals(source, inventory)):
-        return side
-    values = source.read().values
-    own = [
-        tokens[np.isfinite(tokens).all(axis=1)]
-        for tokens in (values[rows] for rows in inventory.rows[source])
-    ]
-    centred = [
-        shifted - shifted.mean(axis=0) for shifted in (tokens - tokens[0] for tokens in own if len(tokens))
-    ]
-    residuals = np.concatenate(centred)
-    return evaluate(_noise_distances, side, residuals, len(residuals) - len(centred))
+def under_noise(side: Geometry, source: Source, inventory: Inventory) -> Geometry:
+    """The Mahalanobis distances of pooled draws, under the noise of the source's tokens."""
+    tokens = source.read().values[inventory.flat(source)]
+    finite = np.isfinite(tokens).all(axis=1)
+    categories, codes = np.unique(inventory.codes(source)[finite], return_inverse=True)
+    return evaluate(partial(_noise_distances, n=len(categories)), side, tokens[finite], codes)
 
 
 @compiled
-def _noise_distances(draws: Points, residuals: Array, dof: Array) -> Geometry:
+def _noise_distances(draws: Points, tokens: Array, codes: Array, *, n: int) -> Geometry:
     def distances(side: Points) -> Distances:
         x = near_origin(side.values)
-        return Distances(mahalanobis(x, times_precision(x, residuals, len(residuals), dof)))
+        return Distances(
+            mahalanobis(x, times_noise_precision(x, tokens, codes, n, xp.ones(len(codes), bool)))
+        )
 
     return vmap(partial(over_defined, distances), draws)  # under vmap, all draws share one estimate

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsajax.backends._reduction import STANDARDIZATIONS
 from rsajax.conditions._sources import Source
 from rsajax.measures._checks import check_integer, check_option, per_side
 from rsajax.measures._measure import Measure
 
 AGGREGATES = ("mean", "median")
+STANDARDIZATIONS = (None, "inventory", "subset")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +39,11 @@ class Protocol:
             )
 
     def _check(self, references: list[Source], measures: list[Measure]) -> None:
-        for measure in measures if self.standardize_reference else ():
-            measure._check_standardized()
+        if self.standardize_reference and any(own._family.distances[1] == "mahalanobis" for own in measures):
+            raise ValueError(
+                "the Mahalanobis distance does its own scaling, so its reference cannot be standardised; "
+                'use distance=("mahalanobis", "euclidean"), or drop standardize_reference'
+            )
         for source in references:
             if source.width is None and (self.reference_transform or self.standardize_reference):
                 raise ValueError(

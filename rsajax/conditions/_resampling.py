@@ -1,16 +1,16 @@
-"""Random draws of tokens, clusters and conditions.
+"""Random draws of tokens and of clusters.
 
 A draw of tokens or clusters is a whole-number weight for each token. Draw 0 is the data as observed.
 """
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from rsajax.conditions._inventory import Inventory
+from rsajax.conditions._inventory import Inventory, Rows
 from rsajax.conditions._sources import Source
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._labels import rows_of
@@ -61,11 +61,11 @@ class TokenDraws:
         sharing = defaultdict(list)
         for source in (source for source in sources if source.has_tokens):
             sharing[inventory.codes(source)[np.argsort(inventory.flat(source))].tobytes()].append(source)
-        rows, self._streams = dict(inventory.rows), {}
+        places, self._streams = dict(inventory.places), {}
         for number, group in enumerate(sharing.values()):
             order = _content_order(inventory, group)
             for source in group:
-                rows[source] = inventory.split(source, inventory.flat(source)[order])
+                places[source] = Rows(inventory.flat(source)[order], inventory.counts(source))
                 self._streams[source] = f"tokens of {group[0].name}" if number else "tokens"
         if len({inventory.counts(group[0]).tobytes() for group in sharing.values()}) < len(sharing):
             warnings.warn(
@@ -73,7 +73,7 @@ class TokenDraws:
                 "resampled apart; if they hold the same tokens, give them the same order of rows",
                 stacklevel=4,
             )
-        self._seed, self.inventory = seed, replace(inventory, rows=rows)
+        self._seed, self.inventory = seed, replace(inventory, places=places)
         counts = np.concatenate([inventory.counts(group[0]) for group in sharing.values()])
         self.units = float(1 / np.mean(1 / counts[counts > 1]))  # tokens in a typical category
 
@@ -143,4 +143,19 @@ class ClusterDraws:
 
 
 Draws = TokenDraws | ClusterDraws
+Weights = Callable[[Source], list[np.ndarray] | None]  # for each category, [draws, tokens]
 DRAWS: dict[str, type[Draws]] = {"tokens": TokenDraws, "clusters": ClusterDraws}
+
+
+def shared(resampler: Draws | None, make: Callable[[Draws, Source], list[np.ndarray]]) -> Weights:
+    """Weights that are made once for all the sources that hold the same tokens."""
+    made: dict[object, list[np.ndarray]] = {}
+
+    def weights(source: Source) -> list[np.ndarray] | None:
+        if resampler is None or not source.has_tokens:
+            return None
+        if (key := resampler.key(source)) not in made:
+            made[key] = make(resampler, source)
+        return made[key]
+
+    return weights

@@ -1,4 +1,4 @@
-"""One kernel, prepared for some layers and a reference. src/request.h says what the fields mean."""
+"""One kernel, prepared for some layers and references. src/request.h says what the fields mean."""
 
 import ctypes
 import weakref
@@ -46,11 +46,11 @@ class Prepared:
         stop_if_abandoned()
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray) -> bool:
-        """Fills scores [draws, layers, count], which may be some columns of a wider array.
+        """Fills scores [draws, references, layers, count], which may be some columns of a wider array.
 
         Returns whether any is +inf, which marks a score that this kernel would not get right.
         """
-        stride = scores.strides[1 if scores.shape[1] > 1 else 0] // scores.itemsize
+        stride = scores.strides[2] // scores.itemsize
         rows = packed(rows, np.int32)
         unsure = call(self._library.rsajax_score, self._handle, rows, len(rows), scores, stride, _flag())
         stop_if_abandoned()

@@ -27,17 +27,17 @@ class Workspace:
     def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
         self.scores = {key: np.empty(shape) for key, shape in shapes.items()}
         self.digests: dict[str, Digest] = {}
-        self.position = 0, 0  # the stage and the row from which to go on
+        self.position = 0, 0  # the step and the row from which to go on
 
-    def put(self, key: str, r: int, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
+    def put(self, key: str, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
         if key in self.scores:  # a process that leaves the folder to the leader keeps none
-            self.scores[key][:, r, m][:, draws, rows] = scores.swapaxes(0, 1)
+            self.scores[key][:, :, m][:, :, draws, rows] = scores.transpose(2, 1, 0, 3)
 
     def add(self, name: str, digest: Digest) -> None:
         self.digests[name] = merge(self.digests.get(name, {}), digest)
 
-    def reach(self, stage: int, row: int) -> None:
-        self.position = stage, row
+    def reach(self, step: int, row: int) -> None:
+        self.position = step, row
 
 
 class FolderWorkspace(Workspace):
@@ -96,12 +96,12 @@ class FolderWorkspace(Workspace):
             for scores in self.scores.values():
                 scores.flush()  # type: ignore[attr-defined]
 
-    def reach(self, stage: int, row: int) -> None:
-        super().reach(stage, row)
+    def reach(self, step: int, row: int) -> None:
+        super().reach(step, row)
         if time.monotonic() - self._saved < CHECKPOINT_SECONDS:
             return
         self.flush()
-        path = self._folder / f"checkpoint-{stage}-{row}"
+        path = self._folder / f"checkpoint-{step}-{row}"
         with self._writing():
             _checkpointer().save(path, {"position": np.array(self.position), **self.digests}, force=True)
         for earlier in set(self._folder.glob("checkpoint-*")) - {path}:
@@ -121,9 +121,8 @@ def _checkpointer() -> Any:
 def run_in_folder(
     folder: Folder,
     fingerprint: str,
-    description: dict[str, Any],
     shapes: dict[str, tuple[int, ...]],
-    complete: Callable[[Workspace], None],
+    complete: Callable[[Workspace], Scores],
 ) -> Result:
     """Arrays lie in a subfolder named by their fingerprint. The manifest switches to it at the end."""
     if len({str(message["name"]) for message in exchange([{"name": fingerprint}])}) > 1:
@@ -141,10 +140,8 @@ def run_in_folder(
                 sweep = load_result(folder.path)._sweep
         from_leader(finished=sweep is not None)
         if sweep is None:
-            workspace = FolderWorkspace(shapes, arrays)
-            complete(workspace)
+            sweep = complete(workspace := FolderWorkspace(shapes, arrays))
             workspace.flush()
-            sweep = Scores(description, workspace.scores, workspace.digests)
             write_arrays(sweep, arrays)
         publish(sweep, folder, arrays)
     exchange([])

@@ -8,11 +8,13 @@ import jax
 import numpy as np
 
 from rsajax import __version__
-from rsajax.conditions._pooling import pooled
+from rsajax.conditions._inputs import Inputs
+from rsajax.conditions._pooling import transformed
 from rsajax.conditions._resampling import Bootstrap
-from rsajax.engine._job import Job
-from rsajax.measures._function import Function
+from rsajax.engine._loop import Sweep
 from rsajax.measures._measure import Measure
+
+STEPS = 2  # raise it when the loop orders its steps anew, so that it meets no older checkpoint
 
 
 def describe_measure(measure: Measure) -> dict[str, Any]:
@@ -21,27 +23,24 @@ def describe_measure(measure: Measure) -> dict[str, Any]:
         "definition": repr(measure),
         "higher_is_better": measure.higher_is_better,
         "bounds": bounds,
-        "repeats_bias_it": not measure._compares_pairs,
+        "repeats_bias_it": not measure._family.compares_pairs,
     }
 
 
 def settings(
-    job: Job,
-    resample: Bootstrap | None,
-    permutations: int,
-    seed: np.ndarray,
+    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray
 ) -> dict[str, Any]:
-    transform, inventory = job.protocol.reference_transform, job.inventory
-    units = job.resampler.units if job.resampler else len(inventory.labels)
-    counts = [inventory.counts(source) for source in job.layers + job.references if source.has_tokens]
+    transform, inventory = inputs.protocol.reference_transform, inputs.inventory
+    units = inputs.resampler.units if inputs.resampler else len(inventory.labels)
+    counts = [inventory.counts(source) for source in inputs.layers + inputs.references if source.has_tokens]
     return {
         "protocol": {
-            "aggregate": np.asarray(job.protocol.aggregate).tolist(),
+            "aggregate": np.asarray(inputs.protocol.aggregate).tolist(),
             "reference_transform": None
             if transform is None
             else getattr(transform, "__name__", repr(transform)),
-            "standardize_reference": job.protocol.standardize_reference,
-            "min_tokens": int(job.protocol.min_tokens),
+            "standardize_reference": inputs.protocol.standardize_reference,
+            "min_tokens": int(inputs.protocol.min_tokens),
         },
         "resample": resample and {"draws": int(resample.draws), "over": resample.over, "units": units},
         "permutations": int(permutations),
@@ -52,11 +51,14 @@ def settings(
     }
 
 
-def fingerprint(job: Job, description: dict[str, Any], streams: bool) -> str:
+def fingerprint(sweep: Sweep) -> str:
+    inputs, description = sweep.inputs, sweep.description
     settings = {key: value for key, value in description["settings"].items() if key != "versions"}
     settings["protocol"] = settings["protocol"] | {"reference_transform": None}
     request = description | {"settings": settings, "measures": list(description["measures"])}
-    digest = hashlib.sha256(json.dumps([__version__, request, streams, job.batches(streams)]).encode())
+    digest = hashlib.sha256(
+        json.dumps([__version__, STEPS, request, sweep.streams, sweep.batches()]).encode()
+    )
 
     def add(*items: Any) -> None:
         for item in items:
@@ -64,18 +66,22 @@ def fingerprint(job: Job, description: dict[str, Any], streams: bool) -> str:
             digest.update(f"{array.dtype}{array.shape}".encode())
             digest.update(array.reshape(-1).view(np.uint8).data)
 
-    for measure in job.measures:
-        add(measure.nan_policy, measure.computation if isinstance(measure, Function) else repr(measure))
+    for measure in inputs.measures.values():
+        add(measure.nan_policy, getattr(measure, "computation", "") or repr(measure))
         add(measure.min_conditions, measure.higher_is_better, measure.bounds or (), *jax.tree.leaves(measure))
-    for source in job.layers + job.references:
+    for source in inputs.layers + inputs.references:
         clusters = () if source.clusters is None else source.clusters
         add(
             source.read().values,
             source.squared,
             clusters,
-            job.inventory.flat(source),
-            job.inventory.counts(source),
+            inputs.inventory.flat(source),
+            inputs.inventory.counts(source),
         )
-    for source in job.references if job.protocol.reference_transform else ():
-        add(pooled(source, job.inventory, job.protocol, 1, True).values)
+    for source in inputs.references if inputs.protocol.reference_transform else ():
+        add(
+            transformed(
+                inputs.pooled(source, 1, True), inputs.protocol.reference_transform, source.name
+            ).values
+        )
     return digest.hexdigest()[:32]

@@ -1,6 +1,5 @@
 """Many comparisons, arrays in and out."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -9,11 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rsajax._threads import in_threads
-from rsajax.backends import backend_for
-from rsajax.backends._reduction import STANDARDIZATIONS, reduce_side
+from rsajax.backends._reduction import reduce_side
 from rsajax.backends.xla._core import score_traced
-from rsajax.measures._checks import check_option
+from rsajax.conditions._protocol import Protocol
+from rsajax.engine._request import Request, is_mirrored
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
 from rsajax.measures._names import as_measure
@@ -30,13 +28,14 @@ def score_subsets(
     where: Any = None,
     nan_policy: str | None = None,
 ) -> Any:
-    """Score x [..., n, d] against y [n, p] on each row of `subsets` [count, size], giving [..., count].
+    """Score x [..., n, d] against y [..., n, p] on each row of `subsets` [count, size], giving [..., count].
 
-    Either side may be an `RDM`, and a row may repeat an index. An undefined score is NaN.
+    The leading axes of x and y broadcast. Either side may be an `RDM`, and a row may repeat an index. An
+    undefined score is NaN.
 
     measure: such as `RSA()`; or "rsa", "cka" or "procrustes"; or a traceable f(x, y) -> scalar.
     standardize_reference: z-score the columns of y over the "inventory" or over each "subset".
-    where: a boolean mask [n]. The other conditions are dropped from every subset.
+    where: a boolean mask [..., n]. The other conditions are dropped from every subset.
     nan_policy: replaces the measure's own.
 
     >>> x, y = [[0], [1], [3], [7]], [[0], [1], [3], [-4]]
@@ -44,6 +43,8 @@ def score_subsets(
     [1.0, 0.5]
     """
     measure, layers, reference, _ = as_measure(measure, nan_policy)._bind(x, y, where)
+    if np.ndim(where) > 1:  # a layer is reduced under its mask, so it is needed once for each
+        layers = _broadcast(layers, np.broadcast_shapes(layers.batch_shape, reference.batch_shape))
     return score_rows(measure, layers, reference, checked_subsets(subsets, layers.n), standardize_reference)
 
 
@@ -56,47 +57,62 @@ def score_rows(
     permuted: bool = False,
 ) -> Any:
     """Bound sides to scores [..., count]: in one piece if anything is traced, and otherwise in chunks."""
-    check_option("standardize_reference", standardize, STANDARDIZATIONS)
-    if reference.batch_shape:
-        raise ValueError(
-            f"y must be one reference, with one mask, but has the leading axes {reference.batch_shape}"
-        )
-    if standardize is not None:
-        measure._check_standardized()
-        if not isinstance(reference, Points):
-            raise ValueError(
-                "y is an RDM, which has no coordinates to standardise; drop standardize_reference"
-            )
-    batch = layers.batch_shape
-    parts = measure, _with_batch(layers, 1, prod(batch)), _with_batch(reference, 1)
-
-    def reduced(
-        reduce: Callable[..., Geometry], measure: Measure, layers: Geometry, reference: Geometry
-    ) -> tuple[Measure, Geometry, Geometry]:
-        if reference.keep is not None:
-            layers = replace(layers, keep=reference.keep[:, None].repeat(layers.batch_shape[1], axis=1))
-        return (
-            measure,
-            reduce(measure, layers, index=0),
-            reduce(measure, reference, index=1, standardize=standardize),
-        )
-
-    if is_traced(parts, rows):
+    Protocol(standardize_reference=standardize)._check([], [measure])
+    if standardize is not None and not isinstance(reference, Points):
+        raise ValueError("y is an RDM, which has no coordinates to standardise; drop standardize_reference")
+    batch = np.broadcast_shapes(layers.batch_shape, reference.batch_shape)
+    in_x, in_y = ((1,) * (len(batch) - len(own)) + own for own in (layers.batch_shape, reference.batch_shape))
+    # An axis that both sides have is one of draws. The others are of references, or of layers.
+    kinds = [0 if x == y else 1 if x == 1 else 2 for x, y in zip(in_x, in_y, strict=True)]
+    order = sorted(range(len(batch)), key=kinds.__getitem__)
+    draws = prod(length for length, kind in zip(batch, kinds, strict=True) if kind == 0)
+    sides = [_arranged(layers, in_x, order, draws), _arranged(reference, in_y, order, draws)]
+    counts = sides[0].batch_shape[1], sides[1].batch_shape[1]
+    if reference.keep is not None:
+        sides[0] = replace(sides[0], keep=sides[1].keep[:, :1].repeat(counts[0], axis=1))
+    mirrored = reference.keep is None and is_mirrored(measure, *counts, standardize)
+    if is_traced(measure, sides, rows):
         with tracing():
-            sides = reduced(reduce_side, *follow_tracers(parts))
-            return score_traced(*sides, jnp.asarray(rows), permuted).reshape(*batch, -1)
-    backend, scores = backend_for(measure), np.empty((1, prod(batch), len(rows)))
-    scorer = backend.score(*reduced(backend.reduce, *parts), len(rows), rows.shape[1], permuted)
-
-    def fill(start: int) -> None:
-        scorer(rows[start : start + scorer.length], scores[..., start : start + scorer.length])
-
-    list(in_threads(fill, range(0, len(rows), scorer.length), scorer.workers))
-    return scores.reshape(*batch, -1)
+            measure, sides = follow_tracers((measure, sides))
+            scores = _traced(measure, sides, jnp.asarray(rows), standardize, permuted, mirrored)
+    else:
+        request = Request(measure, standardize, mirrored, narrow=False)
+        request.add(0, sides[0])
+        request.add(1, sides[1])
+        scores = request.scores(rows, permuted)
+    return scores.reshape(*(batch[axis] for axis in order), -1).transpose(*np.argsort(order).tolist(), -1)
 
 
-def _with_batch(side: Geometry, *batch: int) -> Geometry:
-    return jax.tree.map(lambda leaf: leaf.reshape(*batch, *leaf.shape[len(side.batch_shape) :]), side)
+def _traced(
+    measure: Measure,
+    sides: list[Geometry],
+    rows: Any,
+    standardize: str | None,
+    permuted: bool,
+    mirrored: bool,
+) -> Any:
+    """What a `Request` does, inside the caller's program."""
+    measure = measure._reading(1, 0) if mirrored else measure
+    x = reduce_side(measure, sides[0], index=int(mirrored))
+    y = reduce_side(measure, sides[1], index=int(not mirrored), standardize=standardize)
+    if mirrored:
+        return score_traced(measure, y, x, jnp.argsort(rows) if permuted else rows, permuted).swapaxes(1, 2)
+    return score_traced(measure, x, y, rows, permuted)
+
+
+def _broadcast(side: Geometry, batch: tuple[int, ...]) -> Geometry:
+    module, axes = jnp if is_traced(side) else np, len(side.batch_shape)
+    return jax.tree.map(lambda leaf: module.broadcast_to(leaf, batch + leaf.shape[axes:]), side)
+
+
+def _arranged(side: Geometry, batch: tuple[int, ...], order: list[int], draws: int) -> Geometry:
+    """[draws, count], with its leading axes taken in that order."""
+
+    def arranged(leaf: Any) -> Any:
+        item = leaf.shape[len(side.batch_shape) :]
+        return leaf.reshape(*batch, -1).transpose(*order, -1).reshape(draws, -1, *item)
+
+    return jax.tree.map(arranged, side)
 
 
 def checked_subsets(subsets: Any, n: int) -> Any:

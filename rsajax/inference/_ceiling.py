@@ -1,6 +1,5 @@
 """The noise ceiling: how well the true geometry could score against noisy references."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,20 +7,26 @@ import jax
 import numpy as np
 from jax import Array
 
-from rsajax.backends._reduction import reduce_side
+from rsajax.backends import backend_for
 from rsajax.conditions import _sources
-from rsajax.conditions._inventory import match
-from rsajax.conditions._pooling import pooled, seen_by
+from rsajax.conditions._inputs import matched_inputs
 from rsajax.conditions._protocol import Protocol
-from rsajax.measures._arrays import compiled, in_batches, vmap, xp
+from rsajax.engine._request import Request
+from rsajax.measures._arrays import compiled, in_batches, rows_at, vmap, while_loop, xp
 from rsajax.measures._checks import quote
-from rsajax.measures._geometry import Geometry
+from rsajax.measures._geometry import Distances, Geometry, Points
 from rsajax.measures._labels import as_labels, rows_of
-from rsajax.measures._measure import Measure
+from rsajax.measures._linalg import svd
+from rsajax.measures._measure import Family, Measure
 from rsajax.measures._names import as_measure
 from rsajax.measures._pairs import pairs_within, square
+from rsajax.measures._precision import evaluate, norm, ratio
+from rsajax.measures._procrustes import project
+from rsajax.measures._statistics import preparation
 
 BLOCK_VALUES = 2**18  # subsets × references² × size², at a time
+DRAWN_VALUES = 2**22  # subsets × references × size², in one request
+MOST_TURNS = 200
 
 
 class NoiseCeiling(NamedTuple):
@@ -44,18 +49,13 @@ def noise_ceiling(
     """
     measure, protocol = as_measure(measure, nan_policy), protocol or Protocol()
     sources = list(_sources.references(references, measure.nan_policy).values())
-    if len(sources) < 2 or measure._controls():
+    if len(sources) < 2 or measure._controls:
         raise ValueError("a noise ceiling takes at least 2 references, and a measure without controls")
-    protocol._check(sources, [measure])
-    inventory = match(sources, protocol.min_tokens)
-    rows = np.arange(len(inventory.labels))[None] if subsets is None else _rows(subsets, inventory.labels)
-    measure._check_count(rows.shape[1])
-    omit = measure.nan_policy == "omit"
-    sides = [
-        seen_by(measure, pooled(source, inventory, protocol, 1, omit), source, inventory, protocol, 1)
-        for source in sources
-    ]
-    bounds = measure._evaluate(partial(_bounds, standardize=protocol.standardize_reference), sides, rows)
+    inputs = matched_inputs([], sources, {"": measure}, protocol)
+    labels, omit = inputs.inventory.labels, measure.nan_policy == "omit"
+    rows = np.arange(len(labels))[None] if subsets is None else _rows(subsets, labels)
+    sides = [inputs.seen(measure, inputs.pooled(source, 1, omit), source, 1) for source in sources]
+    bounds = ceiling_bounds(measure, sides, rows, protocol.standardize_reference)
     return NoiseCeiling(*(bounds[0] if subsets is None else bounds.T))
 
 
@@ -70,28 +70,79 @@ def _rows(subsets: Any, labels: np.ndarray) -> np.ndarray:
     return rows.reshape(table.shape)
 
 
+def ceiling_bounds(
+    measure: Measure, sides: list[Geometry], rows: np.ndarray, standardize: str | None
+) -> np.ndarray:
+    """[rows, 2], from references that are each [1]. A pool belongs to one subset, so each is a draw."""
+    count, size = len(sides), rows.shape[1]
+    measure._check_count(size)
+    measure._check_sides(*[Distances(np.empty(0))] * 2)
+    reduced = [backend_for(measure).reduce(measure, side, index=1, standardize=standardize) for side in sides]
+    reduced = jax.tree.map(lambda leaf: leaf[0], reduced)
+    bounds, step = np.empty((len(rows), 2)), max(1, DRAWN_VALUES // (count * size**2))
+    # Within a draw the row is 0, 1, 2 and so on, but for a repeat, which takes the place of its first copy.
+    patterns, kinds = np.unique(
+        np.argmax(rows[..., None] == rows[:, None], axis=2), axis=0, return_inverse=True
+    )
+    for kind, pattern in enumerate(patterns):
+        alike = np.flatnonzero(kinds == kind)
+        for chosen in np.split(alike, range(step, len(alike), step)):
+            request = Request(measure, None, mirrored=False)
+            for index, side in enumerate(evaluate(_pools, measure, reduced, rows[chosen])):
+                request.add(index, jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), side))
+            bounds[chosen] = request.scores(pattern[None]).reshape(-1, count, 2).mean(axis=1)
+    return bounds
+
+
 @compiled
-def _bounds(measure: Measure, sides: list[Geometry], subsets: Array, *, standardize: str | None) -> Array:
-    reduced = (reduce_side(measure, side, index=1, standardize=standardize) for side in sides)
-    small = [jax.tree.map(lambda leaf: leaf[0], side) for side in reduced]
-    count, size = len(small), subsets.shape[1]
+def _pools(measure: Measure, sides: list[Geometry], subsets: Array) -> tuple[Distances, Distances]:
+    """For each subset and reference: the pools without it and with it, [2]; and itself, [1]."""
+    count, size, by_pairs = len(sides), subsets.shape[1], measure._family.compares_pairs
 
-    def one(rows: Array) -> Array:
-        own = jax.tree.map(
-            lambda *leaves: xp.stack(leaves), *(measure._distances(s.take(rows)) for s in small)
+    def one(rows: Array) -> tuple[Distances, Distances]:
+        taken = [side.take(rows) for side in sides]
+        values = xp.stack([measure._reduce(own, 1).values if by_pairs else own.squared() for own in taken])
+        known = xp.isfinite(values).all(axis=0)
+        keep = known & pairs_within(rows, sides[0].n)[1]
+        usable = Distances(
+            xp.where(known[None], values, 0), xp.stack([square(keep).any(axis=0)] * count), True
         )
-        known = xp.isfinite(own.values).all(axis=0)
-        keep = known & pairs_within(rows, small[0].n)[1]
-        conditions = xp.stack([square(keep).any(axis=0)] * count)
-        usable = replace(own, values=xp.where(known[None], own.values, 0), keep=conditions)
         # Row k leaves out reference k, and the last row leaves out none.
-        pools = vmap(lambda members: measure._pool(usable, members, keep), 1 - xp.eye(count + 1, count))
-        values = xp.where(known[None], pools.values, xp.nan)
-
-        def score(pool: Array, reference: Geometry) -> Array:
-            return measure._score(replace(pools, values=pool), reference, rows)
-
-        lower, upper = vmap(lambda item: (score(*item), score(values[-1], item[1])), (values[:-1], own))
-        return xp.stack([xp.mean(lower), xp.mean(upper)])
+        pools = vmap(partial(_pool, measure._family, usable, keep), 1 - xp.eye(count + 1, count))
+        pools = xp.where(known[None], pools, xp.nan)
+        both_pools = vmap(lambda pool: xp.stack([pool, pools[-1]]), pools[:-1])
+        return Distances(both_pools, None, not by_pairs), Distances(values[:, None], None, not by_pairs)
 
     return in_batches(one, subsets, BLOCK_VALUES // (count**2 * size**2))
+
+
+def _pool(family: Family, sides: Distances, keep: Array, members: Array) -> Array:
+    """The consensus of those RDMs [references, pairs] that `members` weighs 1 rather than 0."""
+    if family.name == "shapes":
+        return _mean_shape(sides, members, family.rank or None)
+    if family.name == "alignment":
+        return ratio(members, vmap(lambda side: norm(side.gram()), sides)) @ sides.values
+    statistic = "cosine" if family.statistic == "whitened-cosine" else family.statistic  # as in rsatoolbox
+    prepared = vmap(lambda own: preparation(statistic, family.scale)(own, keep), sides.values)
+    return (
+        ratio(members, vmap(norm, prepared)) if statistic in ("pearson", "cosine") else members
+    ) @ prepared
+
+
+def _mean_shape(sides: Distances, members: Array, rank: int | None) -> Array:
+    """Generalised Procrustes analysis: turn each shape towards the mean, and average again."""
+    shapes = vmap(lambda side: project(side.centred(), rank), sides)
+    shapes = shapes * ratio(members, vmap(norm, shapes))[:, None, None]
+
+    def turned(shape: Array, mean: Array) -> Array:
+        u, _, v = svd(shape.T @ mean)
+        return shape @ u @ v.T
+
+    def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        mean = xp.sum(vmap(lambda shape: turned(shape, state[0]), shapes), axis=0)
+        return mean, norm(mean) / norm(state[0]) - 1, state[2] + 1
+
+    start = rows_at(shapes, xp.argmax(members)), xp.ones((), shapes.dtype), xp.zeros((), int)
+    return Points(
+        while_loop(lambda state: (state[1] > 1e-12) & (state[2] < MOST_TURNS), improve, start)[0]
+    ).squared()

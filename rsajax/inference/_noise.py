@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from rsajax.conditions._sources import layers_of
 from rsajax.conditions._tokens import Tokens
-from rsajax.measures._arrays import compiled, fori_loop, in_numpy, xp
+from rsajax.measures._arrays import compiled, fori_loop, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._distances import difference_products
 from rsajax.measures._geometry import check_width, near_origin
@@ -20,7 +19,7 @@ from rsajax.measures._labels import as_labels, category_order
 from rsajax.measures._options import as_precision
 from rsajax.measures._pairs import both, pair_count
 from rsajax.measures._precision import evaluate, is_traced, ratio
-from rsajax.measures._shrinkage import times_precision
+from rsajax.measures._shrinkage import category_means, category_totals, times_noise_precision
 
 MOST_FOLDS = 1000
 
@@ -46,30 +45,11 @@ def _per_layer(tokens: Tokens, function: Callable[[Any], Any], wrap: Callable[[A
     return wrap(stack if len(tokens.values.shape) == 3 else stack[0])
 
 
-def _totals(values: Array, codes: Array, n: int) -> Array:
-    """Of each category. None is empty."""
-    if not in_numpy():
-        return jax.ops.segment_sum(values, codes, n)
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return xp.stack([values[rows].sum(axis=0) for rows in groups])
-
-
-def _means(values: Array, codes: Array, n: int, inside: Array) -> Array:
-    counts = _totals(inside.astype(values.dtype), codes, n)
-    return ratio(_totals(xp.where(inside[:, None], values, 0), codes, n), counts[:, None], at_zero=0)
-
-
-def _weigh(x: Array, values: Array, codes: Array, n: int, inside: Array) -> Array:
-    """x times the precision of the tokens that are inside."""
-    shifted = values - values[xp.argsort(codes, stable=True)[xp.searchsorted(xp.sort(codes), codes)]]
-    residuals = xp.where(inside[:, None], shifted - _means(shifted, codes, n, inside)[codes], 0)
-    counts = _totals(inside.astype(x.dtype), codes, n)
-    return times_precision(x, residuals, xp.sum(counts), xp.sum(xp.maximum(counts - 1, 0)))
-
-
 @compiled
 def _precision(codes: Array, values: Array, *, n: int) -> Array:
-    matrix = _weigh(xp.eye(values.shape[1], dtype=values.dtype), values, codes, n, xp.ones(len(codes), bool))
+    matrix = times_noise_precision(
+        xp.eye(values.shape[1], dtype=values.dtype), values, codes, n, xp.ones(len(codes), bool)
+    )
     return (matrix + matrix.T) / 2
 
 
@@ -97,11 +77,11 @@ def _crossnobis(
 
     def add(fold: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
         halves = folds == fold, folds != fold
-        test, train = (_means(values, codes, n, inside) for inside in halves)
+        test, train = (category_means(values, codes, n, inside) for inside in halves)
         if shrink:  # from the other folds alone, or the held-out noise would correlate with itself
-            train = _weigh(train, values, codes, n, halves[1])
+            train = times_noise_precision(train, values, codes, n, halves[1])
         products = difference_products(test, train if precision is None else train @ precision)
-        held, rest = (_totals(inside.astype(values.dtype), codes, n) for inside in halves)
+        held, rest = (category_totals(inside.astype(values.dtype), codes, n) for inside in halves)
         usable = both((held > 0) & (rest > 0))
         return sums[0] + xp.where(usable, products, 0), sums[1] + usable.astype(values.dtype)
 

@@ -1,5 +1,6 @@
 """The label permutation test of one comparison."""
 
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def permutation_test(
     nan_policy: str | None = None,
     seed: Any = 0,
 ) -> PermutationTest:
-    """Test whether x [..., n, d] and y [n, p] are related, by shuffling the conditions of one.
+    """Test whether x [..., n, d] and y [..., n, p] are related, by shuffling the conditions of one.
 
     p is the share of orders, the observed one included, that score at least as well. If there are no
     more than `permutations` other orders, all are scored. `alternative` is "greater", "less" or
@@ -52,10 +53,10 @@ def permutation_test(
     if labels is not None:  # so that the order of the rows cannot change the draws
         order = np.argsort(labels, kind="stable")
         layers, reference = take_rows(layers, order), take_rows(reference, order)
-        if controls := getattr(measure, "controls", ()):
-            measure = measure._with(controls=tuple(take_rows(control, order) for control in controls))
+        if measure._controls:
+            measure = measure._with(controls=tuple(take_rows(own, order) for own in measure._controls))
     orders = draw_permutations(seed_words(seed), layers.n, permutations)
-    check_fits(len(orders) * int(np.prod(layers.batch_shape)))
+    check_fits(len(orders) * prod(np.broadcast_shapes(layers.batch_shape, reference.batch_shape)))
     null = score_rows(measure, layers, reference, orders, standardize_reference, permuted=True)
     p = permutation_p(null, alternative or ("greater" if measure.higher_is_better else "less"))
     return PermutationTest(null[..., 0][()], p[()], is_exhaustive(layers.n, permutations), null)

@@ -1,19 +1,20 @@
 """Split-half reliability: how well a side agrees with itself."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._inventory import match
-from rsajax.conditions._pooling import pooled, seen_by
+from rsajax._threads import even_step
+from rsajax.conditions._inputs import matched_inputs
 from rsajax.conditions._protocol import Protocol
 from rsajax.conditions._resampling import DRAWS
 from rsajax.conditions._sources import Source, layers_of
 from rsajax.conditions._tokens import Tokens
+from rsajax.engine._request import request_of
 from rsajax.measures._checks import check_integer, check_option
-from rsajax.measures._geometry import Geometry, Points
-from rsajax.measures._measure import score_batch
+from rsajax.measures._geometry import Points
 from rsajax.measures._names import as_measure
 from rsajax.results._distribution import describe
 from rsajax.sampling._random import seed_words
@@ -37,30 +38,30 @@ def split_half(
     columns of a sweep's summary, over splits, and spearman_brown, 2r / (1 + r) of their mean r, which
     estimates the reliability of all the tokens. That is NaN for a distance, and where r is negative.
     """
-    measure, protocol = as_measure(measure, nan_policy)._for_references(), protocol or Protocol()
+    measure, protocol = as_measure(measure, nan_policy)._reading(1, 1), protocol or Protocol()
     check_integer("splits", splits, 1)
     check_option("value of over", over, DRAWS)
-    if not isinstance(tokens, Tokens) or measure._controls():
+    if not isinstance(tokens, Tokens) or measure._controls:
         raise ValueError("split_half takes rsajax.Tokens(values, labels), and a measure without controls")
-    protocol._check([], [measure])
     layers = layers_of(tokens, "the input", measure.nan_policy)
-    sources = list(layers.values())
-    resampler = DRAWS[over](seed_words(seed), match(sources, protocol.min_tokens), sources)
-    inventory, omit = resampler.inventory, measure.nan_policy == "omit"
+    sources, omit = list(layers.values()), measure.nan_policy == "omit"
+    inputs = matched_inputs([], sources, {"": measure}, protocol).resampled(over, seed_words(seed), sources)
+    measure, inventory = inputs.measures[""], inputs.inventory
 
-    def half(source: Source, chosen: list[np.ndarray], index: int) -> Geometry:
-        side = pooled(source, inventory, protocol, 1, omit, [(own != index).astype(int) for own in chosen])
-        side = seen_by(measure, side, source, inventory, protocol, 1)
-        return Points(side.values, standardize=True) if protocol.standardize_reference else side
+    def scores(source: Source, numbers: range) -> np.ndarray:
+        halves = inputs.seen(measure, inputs.pooled(source, 1, omit, inputs.halved(numbers)), source, 1)
+        values = halves.values.reshape(2, len(numbers), *halves.values.shape[1:])
+        if isinstance(halves, Points):  # what either half lacks is in the scale of neither
+            values = np.where(np.isfinite(values).all(axis=(0, 3), keepdims=True), values, np.nan)
+            halves = replace(halves, standardize=protocol.standardize_reference is not None)
+        first, second = (replace(halves, values=own) for own in values)
+        return request_of(measure, [first], [second]).scores(np.arange(halves.n)[None]).ravel()
 
-    rows, step = [], min(splits, SPLITS_AT_ONCE)
+    rows, step = [], even_step(splits, SPLITS_AT_ONCE)
     for layer, source in layers.items():
-        measure = measure._as_it_is_now(len(inventory.labels), *[source.width or 1] * 2)
-        batches = (resampler.halves(source, range(start, start + step)) for start in range(0, splits, step))
-        scores = [
-            measure._evaluate(score_batch, half(source, own, 0), half(source, own, 1)) for own in batches
-        ]
-        row = describe(np.concatenate(scores)[:splits])
+        row = describe(
+            np.concatenate([scores(source, range(splits)[k : k + step]) for k in range(0, splits, step)])
+        )
         r = row["mean"] if measure.higher_is_better and row["mean"] >= 0 else np.nan
         rows.append(
             {"layer": layer, "n_conditions": len(inventory.labels), **row, "spearman_brown": 2 * r / (1 + r)}

@@ -25,14 +25,16 @@ from rsajax.measures._tracing import scalar_of
 class Function(Measure):
     """A caller's traceable f(x, y) -> scalar. It sees features, and a repeat as duplicated rows."""
 
-    function: Callable[[Array, Array], Array] = field(metadata=STATIC)
+    function: Callable[..., Array] = field(metadata=STATIC)
     name: str | None = field(default=None, metadata=STATIC)
     fewest: int = field(default=FEWEST_CONDITIONS, metadata=STATIC)
     limits: tuple[float, float] | None = field(default=None, metadata=STATIC)
     rises: bool = field(default=True, metadata=STATIC)  # with similarity
     computation: str = field(default="", metadata=STATIC)  # a hash of what the function now does
     tracers: Any = ()  # that it closes over, which make a call a traced one
-    family: Family = field(default=Family(""), metadata=STATIC)  # of rsajax's own, which take Points
+    # Of rsajax's own functions, which take two Points and the family.
+    family: Family = field(default=Family(""), metadata=STATIC)
+    distance: tuple[str, str] = field(default=Family("").distances, metadata=STATIC)
 
     def __repr__(self) -> str:
         return self.name or getattr(self.function, "__qualname__", repr(self.function))
@@ -51,13 +53,13 @@ class Function(Measure):
 
     @property
     def _family(self) -> Family:
-        return self.family
+        return self.family._replace(distances=self.distance)
 
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """JAX knows a function by its identity alone, so one that reads a changed variable would go stale."""
         self._check_count(n)
-        if self._is_built_in:
-            return self._with(computation=repr(self))
+        if self.family.name:
+            return self
         unknown = self._with(computation=secrets.token_hex())
         try:
             with jax.enable_x64(True), using_numpy(False):
@@ -73,19 +75,10 @@ class Function(Measure):
             digest.update(np.asarray(jax.random.key_data(const) if is_key else const).tobytes())
         return self._with(computation=digest.hexdigest())
 
-    def _ignores_zero_columns(self) -> bool:
-        return False
-
-    def _check_sides(self, x: Geometry, y: Geometry) -> None:
-        if not (isinstance(x, Points) and isinstance(y, Points)):
-            raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
-        if y.keep is not None or self.nan_policy == "omit":
-            raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
-
     def _compare(self, x: Any, y: Any, keep: Array) -> Array:
         self._check_sides(x, y)
-        if self._is_built_in:
-            return self.function(x, y)
+        if self.family.name:
+            return self.function(x, y, self._family)
         return scalar_of(self.function, repr(self), x.coordinates(), y.coordinates())
 
     def _reduce(self, side: Geometry, index: int) -> Geometry:
@@ -93,7 +86,7 @@ class Function(Measure):
 
 
 def make_measure(
-    function: Callable[[Array, Array], Any],
+    function: Callable[..., Any],
     *,
     min_conditions: int = FEWEST_CONDITIONS,
     bounds: tuple[float, float] | None = None,

@@ -5,19 +5,19 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import compiled, vmap, xp
+from rsajax.measures._arrays import compiled, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import STATIC, Distances, Geometry, map_batch, stand_ins
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._matching import matched
 from rsajax.measures._pairs import both, pair_count, pairs_within, square
-from rsajax.measures._precision import evaluate, is_traced, norm, ratio
+from rsajax.measures._precision import evaluate, is_traced
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
 
@@ -32,13 +32,21 @@ class Family(NamedTuple):
     scale: Any = 0.0  # a softness, a bandwidth or a share of variance
     debiased: bool = False
 
+    @property
+    def compares_pairs(self) -> bool:
+        """If so, it can drop a missing pair, and drops a repeat's pair."""
+        return self.name in ("ranks", "cosines", "concordances")
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Measure(ABC):
-    """A way to score two sides, with its options. It is a pytree, whose leaves are its numeric options."""
+    """A way to score two sides, with its options. It is a pytree, whose leaves are its numeric options.
+
+    A subclass gives `_family`, `_reduce` and `_compare`. Three names of options mean the same in all:
+    `distance` and `precision` may be pairs, with one for each side, and `controls` follow the sides' rows.
+    """
 
     nan_policy: str = field(default="raise", metadata=STATIC)
-    _compares_pairs: ClassVar[bool] = False  # if so, it can drop a missing pair, and drops a repeat's pair
 
     def __init_subclass__(cls) -> None:
         def flatten(measure: Measure) -> tuple[list[Any], tuple[Any, ...]]:
@@ -82,12 +90,8 @@ class Measure(ABC):
         return -1.0, 1.0
 
     @property
-    def _family(self) -> Family:
-        return Family("")
-
-    @property
-    def _is_built_in(self) -> bool:
-        return bool(self._family.name)
+    @abstractmethod
+    def _family(self) -> Family: ...
 
     @abstractmethod
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
@@ -97,45 +101,28 @@ class Measure(ABC):
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         """A small stand-in for x (index 0) or y (index 1) that gives every subset the same score."""
 
-    def _ignores_zero_columns(self) -> bool:
-        """If so, layers of different widths are padded, and compile once."""
-        return True
-
-    def _estimates_precision(self, index: int) -> bool:
-        return False
-
-    def _check_standardized(self) -> None:
-        """Refuse a standardised reference, if this measure cannot take one."""
-        return None
-
-    def _check_sides(self, x: Geometry, y: Geometry) -> None:
-        """Refuse a kind of side, or a mask, that this measure cannot take."""
-        return None
-
-    def _controls(self) -> tuple[Any, ...]:
-        """Further inputs over the same conditions, which are matched and subsetted along with the sides."""
-        return ()
-
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """A copy that differs, as a pytree, whenever it would compute something else."""
         return self
 
-    def _for_references(self) -> Self:
-        """A copy that reads both sides as it reads a reference."""
-        return self
+    @property
+    def _controls(self) -> tuple[Any, ...]:
+        return getattr(self, "controls", ())
+
+    def _option(self, name: str, index: int) -> Any:
+        value = getattr(self, name, None)
+        return value[index] if isinstance(value, tuple) else value
+
+    def _reading(self, first: int, second: int) -> Self:
+        """A copy that reads x as this one reads the side `first`, and y as it reads the side `second`."""
+        own = [name for name in ("distance", "precision") if isinstance(getattr(self, name, None), tuple)]
+        return self._with(**{name: (self._option(name, first), self._option(name, second)) for name in own})
 
     def _take(self, rows: Any) -> Self:
         """This measure for those rows. Its controls must have been matched."""
-        return self
-
-    def _distances(self, reference: Geometry) -> Distances:
-        """A reference as the RDM that scores as it does."""
-        return Distances(reference.squared(), are_squared=True)
-
-    def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
-        """The consensus of those such RDMs [references, pairs] that `members` weighs 1 rather than 0."""
-        norms = vmap(lambda side: norm(side.gram()), sides)
-        return Distances(ratio(members, norms) @ sides.squared(), are_squared=True)
+        return (
+            self._with(controls=tuple(own.take(rows) for own in self._controls)) if self._controls else self
+        )
 
     def _score(self, x: Geometry, y: Geometry, rows: Array | None = None) -> Array:
         """The definition, on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
@@ -153,29 +140,34 @@ class Measure(ABC):
 
     def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
         """This measure with its controls matched to the sides, the checked sides, and their labels."""
-        others = {f"control {number}": rdm for number, rdm in enumerate(self._controls())}
+        others = {f"control {number}": rdm for number, rdm in enumerate(self._controls)}
         (first, second, *controls), labels = matched({"x": x, "y": y, **others}, self.nan_policy, where)
         measure = self._with(controls=tuple(controls)) if controls else self
-        return (
-            measure._as_it_is_now(first.n, first.values.shape[-1], second.values.shape[-1]),
-            first,
-            second,
-            labels,
-        )
+        widths = first.values.shape[-1], second.values.shape[-1]
+        return measure._as_it_is_now(first.n, *widths), first, second, labels
 
     def __call__(self, x: Any, y: Any, *, where: Any = None) -> Any:
         measure, first, second, _ = self._bind(x, y, where)
         self._check_count(first.n)
-        if self.nan_policy == "omit" and not self._compares_pairs:
+        if self.nan_policy == "omit" and not self._family.compares_pairs:
             self._check_no_gaps(first, second)
         return measure._evaluate(score_batch, first, second)
 
     def _evaluate(self, function: Callable[..., Any], *sides: Any) -> Any:
-        return evaluate(function, self, *sides, built_in=self._is_built_in)
+        return evaluate(function, self, *sides, built_in=bool(self._family.name))
 
     def _check_count(self, n: int) -> None:
         if n < self.min_conditions:
             raise ValueError(f"{self!r} needs at least {self.min_conditions} conditions, not {n}")
+
+    def _check_sides(self, x: Geometry, y: Geometry) -> None:
+        if self._family.name in ("", "neighbours") or self._family.statistic == "canonical":
+            if isinstance(x, Distances) or isinstance(y, Distances):
+                raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
+            if y.keep is not None or self.nan_policy == "omit":
+                raise ValueError(
+                    f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"'
+                )
 
     def _check_no_gaps(self, *sides: Geometry) -> None:
         for side in sides:

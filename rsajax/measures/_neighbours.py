@@ -1,8 +1,5 @@
 """Mutual nearest neighbours (Huh et al. 2024), as a plain function of two sides."""
 
-from collections.abc import Callable
-from functools import cache, partial
-
 from jax import Array
 
 from rsajax.measures._arrays import xp
@@ -24,14 +21,9 @@ def _neighbours(x: Points, k: int, distance: str) -> Array:
     return xp.where(defined, nearer + tied * places, xp.nan)
 
 
-def _mutual_knn(x: Points, y: Points, k: int, distances: tuple[str, str]) -> Array:
-    return xp.sum(_neighbours(x, k, distances[0]) * _neighbours(y, k, distances[1])) / (k * x.n)
-
-
-@cache
-def _function(k: int, distances: tuple[str, str]) -> Callable[..., Array]:
-    """The same object for the same options, so that it compiles once."""
-    return partial(_mutual_knn, k=k, distances=distances)
+def _mutual_knn(x: Points, y: Points, family: Family) -> Array:
+    k, (of_x, of_y) = family.rank, family.distances
+    return xp.sum(_neighbours(x, k, of_x) * _neighbours(y, k, of_y)) / (k * x.n)
 
 
 def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> Measure:
@@ -45,9 +37,6 @@ def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> M
     """
     check_integer("k", k, 1)
     distances = per_side("distance", distance, [name for name in DISTANCES if name != "mahalanobis"])
-    return make_measure(
-        _function(int(k), distances),
-        min_conditions=2 * k + 1,
-        bounds=(0, 1),
-        name=f"MutualKNN(k={k}, distance={distance!r})",
-    )._with(family=Family("neighbours", distances=distances, rank=int(k)))
+    name = f"MutualKNN(k={k}, distance={distance!r})"
+    measure = make_measure(_mutual_knn, min_conditions=2 * k + 1, bounds=(0, 1), name=name)
+    return measure._with(family=Family("neighbours", rank=int(k)), distance=distances)

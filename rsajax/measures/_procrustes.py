@@ -6,15 +6,13 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import rows_at, vmap, while_loop, xp
+from rsajax.measures._arrays import rows_at, xp
 from rsajax.measures._checks import check_integer, check_option
-from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, near_origin
+from rsajax.measures._geometry import STATIC, Geometry, Points, near_origin
 from rsajax.measures._linalg import nuclear_norm, row_basis, svd
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._pairs import square
 from rsajax.measures._precision import norm, ratio, rescaled
-
-MOST_TURNS = 200
 
 
 def narrow(x: Array) -> Array:
@@ -83,23 +81,6 @@ class Procrustes(Measure):
             return side
         points = Points(side.coordinates(), side.keep, side.squared())
         return narrowed(points) if index == 1 else points  # layers are narrowed by the kernel that needs it
-
-    def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
-        """Generalised Procrustes analysis: turn each shape towards the mean, and average again."""
-        shapes = vmap(lambda side: project(side.centred(), self.rank), sides)
-        shapes = shapes * ratio(members, vmap(norm, shapes))[:, None, None]
-
-        def turned(shape: Array, mean: Array) -> Array:
-            u, _, v = svd(shape.T @ mean)
-            return shape @ u @ v.T
-
-        def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            mean = xp.sum(vmap(lambda shape: turned(shape, state[0]), shapes), axis=0)
-            return mean, norm(mean) / norm(state[0]) - 1, state[2] + 1
-
-        start = rows_at(shapes, xp.argmax(members)), xp.ones((), shapes.dtype), xp.zeros((), int)
-        mean = while_loop(lambda state: (state[1] > 1e-12) & (state[2] < MOST_TURNS), improve, start)[0]
-        return Distances(Points(mean).squared(), are_squared=True)
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         a, b = (project(rescaled(side.centred()), self.rank) for side in (x, y))

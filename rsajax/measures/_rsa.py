@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import compiled, vmap, xp
+from rsajax.measures._arrays import compiled, xp
 from rsajax.measures._checks import check_option, per_side
 from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, map_batch, over_defined
 from rsajax.measures._inputs import RDM, as_side
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._options import as_positive, as_precision
-from rsajax.measures._precision import evaluate, norm, ratio
-from rsajax.measures._statistics import COSINES, STATISTICS, compare, preparation
+from rsajax.measures._precision import evaluate
+from rsajax.measures._statistics import COSINES, STATISTICS, compare
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,7 +25,6 @@ class RSA(Measure):
     precision: Any = None
     controls: Any = ()
     softness: Any = 0.1
-    _compares_pairs = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,47 +49,11 @@ class RSA(Measure):
     def _family(self) -> Family:
         ranked = self.statistic in ("spearman", "rho-a") and not self.controls
         name = "ranks" if ranked else "concordances" if self.statistic in ("tau-a", "tau-b") else "cosines"
-        return Family(name, self.statistic, (self._side(0)[0], self._side(1)[0]), scale=self.softness)
-
-    def _side(self, index: int) -> tuple[str, Any]:
-        precision = self.precision[index] if isinstance(self.precision, tuple) else self.precision
-        return per_side("distance", self.distance, DISTANCES)[index], precision
-
-    def _ignores_zero_columns(self) -> bool:
-        return self._side(0)[0] not in ("correlation", "mahalanobis")
-
-    def _estimates_precision(self, index: int) -> bool:
-        distance, precision = self._side(index)
-        return distance == "mahalanobis" and precision is None
-
-    def _check_standardized(self) -> None:
-        if self._side(1)[0] == "mahalanobis":
-            raise ValueError(
-                "the Mahalanobis distance does its own scaling, so its reference cannot be standardised; "
-                'use distance=("mahalanobis", "euclidean"), or drop standardize_reference'
-            )
-
-    def _for_references(self) -> Self:
-        distance, precision = self._side(1)
-        return self._with(distance=distance, precision=precision)
-
-    def _controls(self) -> tuple[Any, ...]:
-        return self.controls
-
-    def _take(self, rows: Any) -> Self:
-        return self._with(controls=tuple(control.take(rows) for control in self.controls))
+        distances = self._option("distance", 0), self._option("distance", 1)
+        return Family(name, self.statistic, distances, scale=self.softness)
 
     def _reduce(self, side: Geometry, index: int) -> Distances:
-        return Distances(side.distances(*self._side(index)))
-
-    def _distances(self, reference: Geometry) -> Distances:
-        return self._reduce(reference, 1)
-
-    def _pool(self, sides: Distances, members: Array, keep: Array) -> Distances:
-        statistic = "cosine" if self.statistic == "whitened-cosine" else self.statistic  # as in rsatoolbox
-        prepared = vmap(lambda own: preparation(statistic, self.softness)(own, keep), sides.values)
-        scaled = statistic in ("pearson", "cosine")
-        return Distances((ratio(members, vmap(norm, prepared)) if scaled else members) @ prepared)
+        return Distances(side.distances(self._option("distance", index), self._option("precision", index)))
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         vectors = [side.values for side in (self._reduce(x, 0), self._reduce(y, 1), *self.controls)]

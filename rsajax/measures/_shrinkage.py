@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import jax
+import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import xp
+from rsajax.measures._arrays import in_numpy, xp
 from rsajax.measures._linalg import solve
 from rsajax.measures._precision import ratio, root
 
@@ -32,3 +34,24 @@ def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:
     if width <= rows:
         return solve(system, x.T).T * scale
     return (x - weight * solve(system, z @ x.T).T @ z) / intensity * scale  # Woodbury's identity
+
+
+def category_totals(values: Array, codes: Array, n: int) -> Array:
+    """No category is empty."""
+    if not in_numpy():
+        return jax.ops.segment_sum(values, codes, n)
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return xp.stack([values[rows].sum(axis=0) for rows in groups])
+
+
+def category_means(values: Array, codes: Array, n: int, inside: Array) -> Array:
+    counts = category_totals(inside.astype(values.dtype), codes, n)
+    return ratio(category_totals(xp.where(inside[:, None], values, 0), codes, n), counts[:, None], at_zero=0)
+
+
+def times_noise_precision(x: Array, values: Array, codes: Array, n: int, inside: Array) -> Array:
+    """x times the precision of the tokens that are inside, within their categories."""
+    shifted = values - values[xp.argsort(codes, stable=True)[xp.searchsorted(xp.sort(codes), codes)]]
+    residuals = xp.where(inside[:, None], shifted - category_means(shifted, codes, n, inside)[codes], 0)
+    counts = category_totals(inside.astype(x.dtype), codes, n)
+    return times_precision(x, residuals, xp.sum(counts), xp.sum(xp.maximum(counts - 1, 0)))

@@ -1,8 +1,5 @@
 """Singular vector canonical correlation analysis (Raghu et al. 2017), as a plain function of two sides."""
 
-from collections.abc import Callable
-from functools import cache, partial
-
 from jax import Array
 
 from rsajax.measures._arrays import xp
@@ -25,18 +22,12 @@ def _components(side: Points, rank: int | None, variance: float) -> tuple[Array,
     return xp.where(kept[None], vectors[:, :rank], 0), xp.sum(kept, dtype=x.dtype)
 
 
-def _svcca(x: Points, y: Points, rank: int | None, variance: float) -> Array:
-    (a, in_a), (b, in_b) = _components(x, rank, variance), _components(y, rank, variance)
+def _svcca(x: Points, y: Points, family: Family) -> Array:
+    (a, in_a), (b, in_b) = (_components(side, family.rank or None, family.scale) for side in (x, y))
     # The canonical correlations of two orthonormal bases are the singular values of their product.
     mean = ratio(nuclear_norm(a.T @ b), xp.minimum(in_a, in_b))
     # n centred rows span n − 1 dimensions. Subspaces that overfill those must meet, whatever the data.
     return xp.where(in_a + in_b < x.n, xp.minimum(mean, 1), xp.nan)
-
-
-@cache
-def _function(rank: int | None, variance: float) -> Callable[..., Array]:
-    """The same object for the same options, so that it compiles once."""
-    return partial(_svcca, rank=rank, variance=variance)
 
 
 def SVCCA(*, rank: int | None = 4, variance: float = 0.99) -> Measure:
@@ -55,7 +46,7 @@ def SVCCA(*, rank: int | None = 4, variance: float = 0.99) -> Measure:
     if variance == 0:
         raise ValueError("variance must be above 0, or no component is kept")
     return make_measure(
-        _function(rank, float(variance)),
+        _svcca,
         min_conditions=FEWEST_CONDITIONS if rank is None else 2 * rank + 1,
         bounds=(0, 1),
         name=f"SVCCA(rank={rank}, variance={variance})",

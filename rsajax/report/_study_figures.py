@@ -152,7 +152,8 @@ def distribution(tables: Tables, settings: Settings) -> Any:
     table, gaps = tables["distribution"], tables["displacements"].query("choice == 'gap' and draw == 0")
     languages = list(table.groupby("language", sort=False))[:MOST_PANELS]
     figure, grid = _panels(len(languages), 4, 2.4, 1.6 if len(languages) > 1 else 2.8, sharex=True)
-    sizes, step = sorted(table["size"].unique()), 0.01 * ceil((np.ptp(table["gap"]) + 0.01) / 0.4)
+    sizes, width = sorted(table["size"].unique()), min(np.diff(np.unique(table["gap"])), default=0.01)
+    step = width * ceil(round(np.ptp(table["gap"]) / width + 1, 6) / 40)
     edges = step * np.arange(np.floor(table["gap"].min() / step), np.ceil(table["gap"].max() / step) + 1)
     for axes, (language, own) in zip(grid, languages, strict=True):
         for size, bins in own.groupby("size"):

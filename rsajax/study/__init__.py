@@ -1,21 +1,12 @@
 """The paper's analyses: each as a function of one `Comparison`, and all together as a checkable report."""
 
-from rsajax.study._analyses._admission import admission
-from rsajax.study._analyses._aggregation import aggregation
-from rsajax.study._analyses._composition import composition
-from rsajax.study._analyses._conventions import conventions
-from rsajax.study._analyses._count import count
-from rsajax.study._analyses._coverage import coverage
-from rsajax.study._analyses._drivers import drivers
-from rsajax.study._analyses._identification import identification, orders
+from rsajax.study._analyses._choices import admission, aggregation, conventions, precision
+from rsajax.study._analyses._composition import composition, count, coverage, drivers
 from rsajax.study._analyses._layers import layer_scores, layers
-from rsajax.study._analyses._merging import merging, random_merging
-from rsajax.study._analyses._percentile import percentile
-from rsajax.study._analyses._precision import precision
-from rsajax.study._analyses._probes import probes
-from rsajax.study._analyses._reliability import reliability
-from rsajax.study._analyses._reversal import reversals
+from rsajax.study._analyses._merging import merging, percentile, random_merging
+from rsajax.study._analyses._orders import identification, orders, reversals
 from rsajax.study._analyses._scores import anchors, measures
+from rsajax.study._analyses._tokens import probes, reliability
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 from rsajax.study._design import Design

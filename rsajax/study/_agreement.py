@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import pearsonr
 
-from rsajax.study._analyses._identification import FEWEST_RANKED, SCOPES, mean_agreement
 from rsajax.study._analyses._layers import best_layers
+from rsajax.study._analyses._orders import FEWEST_RANKED, SCOPES, mean_agreement
 from rsajax.study._findings import Findings
 
 

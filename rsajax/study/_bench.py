@@ -1,30 +1,28 @@
 """What all analyses of a comparison share: its pooled tokens, its chosen layers and its subsets."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from math import comb
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
-from rsajax._threads import in_threads
-from rsajax.conditions import _sources
-from rsajax.conditions._inventory import match
-from rsajax.conditions._pooling import conditions
-from rsajax.conditions._protocol import AGGREGATES
-from rsajax.conditions._resampling import TokenDraws
-from rsajax.conditions._sources import Source
-from rsajax.measures._checks import check_option, per_side
+from rsajax._threads import core_count, in_threads
+from rsajax.conditions._inputs import Inputs, matched_inputs, strictest_policy
+from rsajax.conditions._pooling import transformed
+from rsajax.conditions._resampling import Weights
+from rsajax.conditions._sources import Source, by_name, references, system_layers
+from rsajax.engine._request import request_of
+from rsajax.measures._checks import check_option
+from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import worker_count
 from rsajax.sampling._random import random_table, seed_words
 from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
 from rsajax.study._design import Design, members
-from rsajax.study._scoring import WIDE, Stack, subset_scores
 
 SPLITS = 4  # of the tokens into halves
-Weights = Callable[[Source], list[np.ndarray]]  # for each category, [weightings, tokens]
 
 
 class Unsupported(ValueError):
@@ -32,145 +30,160 @@ class Unsupported(ValueError):
 
 
 class Pooled(NamedTuple):
-    """The conditions under one weighting of the tokens."""
+    """The conditions under some weightings of the tokens. A side is [weightings, n, ...], or has one."""
 
-    systems: list[np.ndarray]  # each [n, d]
-    reference: np.ndarray  # before its transform
+    systems: list[Geometry]  # at their layers
+    references: list[Geometry]  # before their transform
+
+    def each(self) -> Iterator["Pooled"]:
+        for k in range(max(map(len, jax.tree.leaves(self)))):
+            yield jax.tree.map(lambda values, k=k: values[k % len(values), None], self)
+
+
+def standardized(y: np.ndarray) -> np.ndarray:
+    return (y - y.mean(axis=0)) / np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), np.inf)
+
+
+def merits(
+    measure: Measure,
+    layers: Iterable[Geometry],
+    references: list[Geometry],
+    standardize: str | None,
+    rows: np.ndarray | None = None,
+) -> np.ndarray:
+    """[weightings, references, rows, layers], by default on all conditions. A distance is negated."""
+    rows = np.arange(references[0].n)[None] if rows is None else rows
+    scores = request_of(measure, layers, references, standardize).scores(rows).mT
+    return scores if measure.higher_is_better else -scores
 
 
 class Bench:
     def __init__(
         self, systems: Any, reference: Any, design: Design, durations: Any, layers: Mapping[str, Any]
     ) -> None:
-        self.design, self.given, self._fixed = design, _sources.by_name(systems, "system"), dict(layers)
-        self.sources = _sources.system_layers(systems, "raise")
-        self.reference, *others = _sources.references(reference, "raise").values()
-        every = [self.reference, *self.sources.values()]
-        if others or any(source.width is None for source in every):
-            raise ValueError(
-                "a study takes features and one reference; for RDMs or several references, use a sweep"
-            )
+        self.design, self.given, self._fixed = design, by_name(systems, "system"), dict(layers)
+        policy = strictest_policy(design.measures)
+        self.sources, self.references = system_layers(systems, policy), references(reference, policy)
         self.roles = {system: design.roles.get(system, "trained") for system, _ in self.sources}
-        self.systems = list(self.roles)
+        self.systems, self._seed = list(self.roles), seed_words(design.seed)
         for name in design.gap:
             members(name, self.roles)
         for system, layer in self._fixed.items():
             check_option("system", system, self.systems)
-            check_option(f"layer of {system}", layer, [own for name, own in self.sources if name == system])
-        self.inventory, self._seed = match(every, design.protocol.min_tokens), seed_words(design.seed)
+            check_option(f"layer of {system}", layer, self.layer_sources(system))
+        sides = list(self.sources.values()), list(self.references.values())
+        self.inputs, every = matched_inputs(*sides, design.measures, design.protocol), sides[1] + sides[0]
         self.durations = None if durations is None else np.asarray(durations, float)
         if self.durations is not None and {source.rows for source in every} != {self.durations.size}:
             raise ValueError("durations must have one value for each token, and all sides the same tokens")
-        counts = np.array([self.inventory.counts(source) for source in every if source.has_tokens], int)
-        self._can_split, self.resampler = bool(counts.size and counts.min() > 1), None
+        counts = np.array(
+            [self.inputs.inventory.counts(source) for source in every if source.has_tokens], int
+        )
+        self.can_split = bool(counts.size and counts.min() > 1)
         if counts.size and counts.max() > 1:
-            self.resampler = TokenDraws(self._seed, self.inventory, every)
-            self.inventory = self.resampler.inventory
-        self.labels = self.inventory.labels.astype(str)
-        widths = [source.width or 0 for source in self.sources.values()]
-        self.width = max((width for width in widths if width <= WIDE), default=0)
-        self.aggregates = per_side("aggregate", design.protocol.aggregate, AGGREGATES)
+            self.inputs = self.inputs.resampled("tokens", self._seed, every)
+        self.inventory, self.labels = self.inputs.inventory, self.inputs.inventory.labels.astype(str)
+        self.standardize, self._omit = (
+            design.protocol.standardize_reference,
+            self.measure().nan_policy == "omit",
+        )
         self.drawn, self.subset_scores = cache(self._drawn), cache(self._subset_scores)
 
-    # Weightings of the tokens
+    def measure(self, name: str | None = None) -> Measure:
+        return self.inputs.measures[name or self.design.measure]
+
+    @property
+    def reference(self) -> Source:
+        """For the analyses that look at the reference itself."""
+        source, *others = self.inputs.references
+        if others or source.width is None:
+            raise Unsupported("it takes one reference, with coordinates for its categories")
+        return source
+
+    def plane(self, side: Geometry) -> np.ndarray:
+        """That reference's coordinates after its transform, under the first weighting."""
+        return transformed(side, self.design.protocol.reference_transform, self.reference.name).values[0]
+
+    # Pooling
 
     def resampling(self, draws: int) -> Weights:
         """The tokens as observed, and then that many bootstrap draws, if there are tokens to draw."""
-        if (resampler := self.resampler) is None or not draws:
-            return lambda source: [np.ones((1, count), int) for count in self.inventory.counts(source)]
-        return self._shared(lambda source: resampler.weights(source, range(draws + 1)))
+        return self.inputs.drawn(range(draws + 1)) if draws else lambda source: None
 
-    def halving(self) -> Weights:
-        """Each split's first half, and then each one's second."""
-        if self.resampler is None or not self._can_split:
-            raise Unsupported("it takes two tokens or more of every category")
-        draws = self.resampler
-        return self._shared(
-            lambda s: [np.vstack([h, ~h]).astype(int) for h in draws.halves(s, range(SPLITS))]
+    def pool(self, weights: Weights, inputs: Inputs | None = None) -> Pooled:
+        pooled = partial((inputs or self.inputs).pooled, omit=self._omit, weights=weights)
+        return Pooled(
+            [pooled(own, 0) for own in self.chosen], [pooled(own, 1) for own in self.inputs.references]
         )
 
-    def _shared(self, make: Weights) -> Weights:
-        made: dict[object, list[np.ndarray]] = {}
-
-        def weights(source: Source) -> list[np.ndarray]:
-            if self.resampler is None or not source.has_tokens:
-                return []
-            if (key := self.resampler.key(source)) not in made:
-                made[key] = make(source)
-            return made[key]
-
-        return weights
-
-    def pool(
-        self,
-        weights: Weights,
-        sources: Iterable[Source] | None = None,
-        aggregates: tuple[str, str] | None = None,
-    ) -> list[Pooled]:
-        """For each weighting; by default of the systems at their layers, by the protocol."""
-        first, second = aggregates or self.aggregates
-        sources = [self.sources[own] for own in self.layers.items()] if sources is None else sources
-        sides = [
-            conditions(source, self.inventory, aggregate, weights(source)).values
-            for source, aggregate in [(self.reference, second), *((source, first) for source in sources)]
-        ]
-        count = max(map(len, sides))
-        y, *xs = (np.broadcast_to(side, (count, *side.shape[1:])) for side in sides)
-        return [Pooled([x[k] for x in xs], y[k]) for k in range(count)]
-
-    def _drawn(self, draws: int) -> list[Pooled]:
+    def _drawn(self, draws: int) -> Pooled:
         return self.pool(self.resampling(draws))
 
     @property
     def observed(self) -> Pooled:
-        return self.drawn(0)[0]
+        return self.drawn(0)
 
     @cached_property
     def halves(self) -> list[Pooled]:
-        return self.pool(self.halving())
+        return list(self.pool(self.inputs.halved(range(SPLITS))).each()) if self.can_split else []
 
-    # Scores
+    # Scores. With several references, each is the mean over them.
 
-    def plane(self, reference: np.ndarray) -> np.ndarray:
-        transform = self.design.protocol.reference_transform
-        return reference if transform is None else np.asarray(transform(reference), float)
-
-    def measure(self, name: str | None = None) -> Measure:
-        return self.design.measures[name or self.design.measure]
-
-    def score(
-        self,
-        pooled: Pooled,
-        measure: str | None = None,
-        masks: np.ndarray | None = None,
-        single: bool = False,
-    ) -> np.ndarray:
-        """[systems] on the full inventory; or with `masks`, [masks, systems]."""
-        y, standardize = self.plane(pooled.reference), self.design.protocol.standardize_reference
-        scores = Stack(pooled.systems, self.width, single).scores(
-            y, self.measure(measure), standardize, masks
+    def seen(self, measure: Measure, pooled: Pooled, inputs: Inputs | None = None) -> Pooled:
+        seen = partial((inputs or self.inputs).seen, measure)
+        return Pooled(
+            [seen(side, source, 0) for side, source in zip(pooled.systems, self.chosen, strict=True)],
+            [
+                seen(side, source, 1)
+                for side, source in zip(pooled.references, self.inputs.references, strict=True)
+            ],
         )
-        return scores[0] if masks is None else scores
 
-    def score_each(
-        self, drawn: Sequence[Pooled], measure: str | None = None, single: bool = False
-    ) -> np.ndarray:
-        """[weightings, systems]. Each takes one core; the first goes alone, so that it compiles once."""
-        score = partial(self.score, measure=measure, single=single)
-        return np.array([score(drawn[0]), *in_threads(score, drawn[1:], worker_count())])
+    def score(self, pooled: Pooled, name: str | None = None) -> np.ndarray:
+        """[weightings, systems]"""
+        measure = self.measure(name)
+        return merits(measure, *self.seen(measure, pooled), self.standardize).mean(axis=1)[:, 0]
+
+    def over(self, rows: np.ndarray, pooled: Pooled, name: str | None = None) -> np.ndarray:
+        """[rows, systems], under one weighting."""
+        measure = self.measure(name)
+        return merits(measure, *self.seen(measure, pooled), self.standardize, rows)[0].mean(axis=0)
+
+    def _subset_scores(self, size: int) -> np.ndarray:
+        return self.over(self.subsets(size), self.observed)
+
+    def layer_scores(self, sources: list[Source], weights: Weights) -> np.ndarray:
+        """[weightings, sources]. Threads read and pool a few layers at a time."""
+
+        def side(index: int, source: Source) -> Geometry:
+            return self.inputs.seen(
+                measure, self.inputs.pooled(source, index, self._omit, weights), source, index
+            )
+
+        measure = self.measure()
+        references = [side(1, source) for source in self.inputs.references]
+        layers = in_threads(partial(side, 0), sources, core_count())
+        return merits(measure, layers, references, self.standardize).mean(axis=1)[:, 0]
+
+    # Layers and systems
 
     def layer_sources(self, system: str) -> dict[Any, Source]:
         return {layer: source for (name, layer), source in self.sources.items() if name == system}
 
     @cached_property
     def layers(self) -> dict[str, Any]:
-        chosen = dict(self._fixed)
-        for system in self.systems:
-            if system not in chosen:
-                own = self.layer_sources(system)
-                scores = self.score(self.pool(self.resampling(0), own.values())[0]) if len(own) > 1 else [0]
-                chosen[system] = list(own)[np.argmax(np.nan_to_num(scores, nan=-np.inf))]
-        return {system: chosen[system] for system in self.systems}
+        def best(own: dict[Any, Source]) -> Any:
+            scores = self.layer_scores(list(own.values()), self.resampling(0))[0] if len(own) > 1 else [0]
+            return list(own)[np.argmax(np.nan_to_num(scores, nan=-np.inf))]
+
+        return {
+            name: self._fixed[name] if name in self._fixed else best(self.layer_sources(name))
+            for name in self.systems
+        }
+
+    @property
+    def chosen(self) -> list[Source]:
+        return [self.sources[own] for own in self.layers.items()]
 
     def stand_at(self, names: Mapping[str, str]) -> None:
         """The best layers, by their names as text, where those are known already."""
@@ -209,15 +222,6 @@ class Bench:
         if self.is_exact(size):
             return enumerate_subsets(n, size, 0, comb(n, size))
         return sample_subsets(n, size=size, count=self.design.subsets, seed=self.design.seed)
-
-    def over_subsets(self, pooled: Pooled, size: int, measure: str | None = None) -> np.ndarray:
-        """[subsets, systems]"""
-        y, standardize = self.plane(pooled.reference), self.design.protocol.standardize_reference
-        rows, count = self.subsets(size), self.design.subsets
-        return subset_scores(pooled.systems, y, self.measure(measure), standardize, rows, count)
-
-    def _subset_scores(self, size: int) -> np.ndarray:
-        return self.over_subsets(self.observed, size)
 
     def uniform(self, purpose: str, number: int, count: int) -> np.ndarray:
         """Draw `number` of a stream that is this purpose's and this inventory's alone, in (0, 1)."""

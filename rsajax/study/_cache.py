@@ -10,6 +10,7 @@ import pandas as pd
 
 from rsajax import __version__
 from rsajax.io._files import cache_key, read_own_parquet, write_parquet
+from rsajax.measures._function import Function
 from rsajax.study._analyses._layers import best_layers
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
@@ -60,6 +61,8 @@ class Cache:
         settings = described(c.design)
         tables: dict[str, pd.DataFrame] = {}
         settings["groupings"] = [[name, *map(join, c.labels)] for name, join in c.design.groupings.items()]
+        if code := [own.computation for own in c.inputs.measures.values() if isinstance(own, Function)]:
+            settings["code"] = code
         for name, step in STEPS.items():
             if step.analysis is None or step.analysis in analyses:
                 options: dict[str, Any] = {"draws": draws[step.draws]} if step.draws in draws else {}

@@ -11,6 +11,7 @@ class Comparison:
     """Systems and a reference, as `sweep` takes them, under a `Design`. Its analyses share their work.
 
     Each system stands at its best layer on the full inventory, unless `layers` names another.
+    With several references, a system's score is its mean over them.
     `durations` gives each token's length in seconds, where both sides have the same tokens.
     """
 

@@ -6,11 +6,8 @@ from itertools import combinations
 
 from rsajax.conditions._protocol import Protocol
 from rsajax.measures._checks import check_integer, check_option, check_share
-from rsajax.measures._cka import CKA
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._names import DEFAULT_MEASURES, as_measure
-from rsajax.measures._procrustes import Procrustes
-from rsajax.measures._rsa import RSA
 
 ROLES = "trained", "baseline", "untrained", "noise"
 CONTROLS = "untrained", "noise"
@@ -24,6 +21,7 @@ class Design:
     gap: two systems or roles. The gap is the first less the second, and a role is its systems' median.
     roles: "trained" (the default), "baseline", "untrained" or "noise", by system. The floor is untrained.
     measures, measure: the measures by name, and the one that picks layers and gives the headline.
+        Where lower is better, scores are negated, so that a positive gap always favours its first side.
     sizes, headline, subsets: the sizes of subsets; the one that the verdicts use; and the budget for each.
         Within the budget, all subsets are scored.
     groupings, inventories: by name, functions that join labels, and lists of labels.
@@ -50,13 +48,6 @@ class Design:
     def __post_init__(self) -> None:
         object.__setattr__(self, "measures", {name: as_measure(own) for name, own in self.measures.items()})
         check_option("measure", self.measure, self.measures)
-        for name, own in self.measures.items():
-            is_similarity = isinstance(own, RSA | CKA | Procrustes) and own.higher_is_better
-            if not is_similarity or own._estimates_precision(0):
-                raise ValueError(
-                    "a study takes the similarities RSA, CKA and Procrustes, without a precision; "
-                    f"use a sweep for {name}"
-                )
         if isinstance(self.gap, str) or len(self.gap) != 2 or self.gap[0] == self.gap[1]:
             raise ValueError(f"the gap is between two different systems or roles, not {self.gap!r}")
         for role in self.roles.values():

@@ -5,25 +5,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rsajax.study._analyses._admission import admission
-from rsajax.study._analyses._aggregation import aggregation
-from rsajax.study._analyses._composition import composition, distribution
-from rsajax.study._analyses._conventions import conventions
-from rsajax.study._analyses._count import count
-from rsajax.study._analyses._coverage import coverage
-from rsajax.study._analyses._drivers import drivers
-from rsajax.study._analyses._identification import identification, orders, samples
+from rsajax.study._analyses._choices import admission, aggregation, conventions, precision
+from rsajax.study._analyses._composition import composition, count, coverage, distribution, drivers
 from rsajax.study._analyses._layers import layer_scores, layers
-from rsajax.study._analyses._merging import merging, random_merging
-from rsajax.study._analyses._percentile import percentile
-from rsajax.study._analyses._precision import precision
-from rsajax.study._analyses._probes import probes
-from rsajax.study._analyses._reliability import reliability
-from rsajax.study._analyses._reversal import reversals
+from rsajax.study._analyses._merging import merging, percentile, random_merging
+from rsajax.study._analyses._orders import identification, orders, reversals, samples
 from rsajax.study._analyses._scores import anchors, distances, inventory, measures
+from rsajax.study._analyses._tokens import probes, reliability
 
-SUBSETS = "sizes", "headline", "subsets"
-NARROW = *SUBSETS, "groupings", "inventories", "durations", "depth", "scales"  # the rest bear on every table
+SIZES = "sizes", "headline", "subsets"
+NARROW = *SIZES, "groupings", "inventories", "durations", "depth", "scales"  # the rest bear on every table
 
 
 class Step(NamedTuple):
@@ -41,13 +32,13 @@ STEPS = {
     "anchors": Step(anchors),
     "distances": Step(distances),
     "measures": Step(measures, draws="always"),
-    "composition": Step(composition, "composition", SUBSETS, "rare size"),
-    "distribution": Step(distribution, "composition", SUBSETS),
-    "drivers": Step(drivers, "composition", SUBSETS),
-    "reversals": Step(reversals, "composition", SUBSETS),
-    "orders": Step(orders, "composition", SUBSETS),
-    "samples": Step(samples, "composition", SUBSETS),
-    "count": Step(count, "count", SUBSETS, "rare size"),
+    "composition": Step(composition, "composition", SIZES, "rare size"),
+    "distribution": Step(distribution, "composition", SIZES),
+    "drivers": Step(drivers, "composition", SIZES),
+    "reversals": Step(reversals, "composition", SIZES),
+    "orders": Step(orders, "composition", SIZES),
+    "samples": Step(samples, "composition", SIZES),
+    "count": Step(count, "count", SIZES, "rare size"),
     "merging": Step(merging, "merging", ("groupings",), "always"),
     "random_merging": Step(random_merging, "merging", ("groupings",)),
     "percentile": Step(percentile, "percentile", ("subsets", "groupings", "inventories")),
@@ -57,8 +48,8 @@ STEPS = {
     "aggregation": Step(aggregation, "aggregation", draws="few languages"),
     "precision": Step(precision, "precision", draws="few languages"),
     "reliability": Step(reliability, "reliability"),
-    "coverage": Step(coverage, "coverage", SUBSETS),
-    "identification": Step(identification, "identification", SUBSETS),
+    "coverage": Step(coverage, "coverage", SIZES),
+    "identification": Step(identification, "identification", SIZES),
     "probes": Step(probes, "probes"),
 }
 OPTIONAL = tuple(dict.fromkeys(step.analysis for step in STEPS.values() if step.analysis))

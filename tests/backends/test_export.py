@@ -15,7 +15,7 @@ from tests.definitions import assert_close
 from tests.variants import VARIANTS, Y
 
 COMPILED = [*_kernels.KERNELS, *_permuted.KERNELS]
-SIDES = Points(np.zeros((1, 3, 9, 12))), Points(np.zeros((1, 9, 2)))
+SIDES = Points(np.zeros((1, 3, 9, 12))), Points(np.zeros((1, 2, 9, 2)))
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -20,8 +20,8 @@ SWEEP = (
 )
 # Short rounds, each with its checkpoint.
 PROGRAM = (
-    "from rsajax.engine import _run, _checkpoints; from rsajax.backends.native import _scorer; "
-    "_run.ROUND_CHUNKS, _scorer.CHUNK_SCORES, _checkpoints.CHECKPOINT_SECONDS = 1, 2**13, 0; "
+    "from rsajax.engine import _loop, _checkpoints; from rsajax.backends.native import _scorer; "
+    "_loop.ROUND_CHUNKS, _scorer.CHUNK_SCORES, _checkpoints.CHECKPOINT_SECONDS = 1, 2**13, 0; "
     "from rsajax.cli._main import main; main()"
 )
 

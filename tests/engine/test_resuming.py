@@ -10,7 +10,7 @@ import pytest
 
 import rsajax
 from rsajax.backends import _costs, native, xla
-from rsajax.engine import _checkpoints, _run
+from rsajax.engine import _checkpoints, _loop
 from rsajax.measures import _platform
 from rsajax.results._saved import result_folder
 from tests.chunks import shorten
@@ -39,8 +39,8 @@ def scored(monkeypatch):
     """Small rounds, a checkpoint after each, and a count of the subsets scored, with a limit."""
     shorten(monkeypatch, 16)
     for module, name, value in [
-        (_run, "ROUND_CHUNKS", 2),
-        (_run, "SPAN_CHUNKS", 1),
+        (_loop, "ROUND_CHUNKS", 2),
+        (_loop, "SPAN_CHUNKS", 1),
         (_checkpoints, "CHECKPOINT_SECONDS", 0),
     ]:
         monkeypatch.setattr(module, name, value)

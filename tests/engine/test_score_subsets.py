@@ -70,7 +70,7 @@ def test_a_traced_index_out_of_range_is_undefined():
         ({"subsets": [0, 1, 2]}, r"\[count, size\]"),
         ({"subsets": [[0, 1, 2], [0, 1]]}, "one size"),
         ({"y": Y[:7]}, "x has 8 conditions and y has 7"),
-        ({"y": X[0]}, "one reference"),
+        ({"y": X[:, 0]}, "do not broadcast"),
         ({"measure": "rsaa"}, "unknown measure 'rsaa'"),
         ({"measure": rsajax.RSA}, r"pass RSA\(\)"),
         ({"measure": lambda x, y: x}, "must return a scalar"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.engine import _job, _limits
+from rsajax.engine import _limits, _loop
 from tests.chunks import shorten
 from tests.definitions import assert_close
 
@@ -41,7 +41,7 @@ def streamed(request, tmp_path_factory):
         patch.setattr(_limits, "KEPT_SCORES", 1000)
         patch.setenv("RSAJAX_BACKEND", request.param)
         shorten(patch, 136)
-        patch.setattr(_job, "MOST_BATCH_DRAWS", 4)
+        patch.setattr(_loop, "MOST_BATCH_DRAWS", 4)
         return sweep(out=tmp_path_factory.mktemp("run"))
 
 

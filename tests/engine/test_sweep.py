@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import rsajax
-from rsajax.engine import _job
+from rsajax.engine import _loop, _request
 from rsajax.sampling._random import random_table, seed_words
 from tests import definitions
 from tests.definitions import assert_close
@@ -91,7 +91,8 @@ def test_draws_are_known_and_uniform():
 def test_batching_and_more_draws_change_no_score(monkeypatch):
     sides = {"x": rsajax.Tokens(TOKENS_X, CODES)}, rsajax.Tokens(TOKENS_Y, CODES)
     few = sweep(*sides, resample=rsajax.Bootstrap(2))
-    monkeypatch.setattr(_job, "BATCH_VALUES", 1)
+    monkeypatch.setattr(_loop, "BATCH_VALUES", 1)
+    monkeypatch.setattr(_request, "BATCH_VALUES", 1)
     more = sweep(*sides, resample=rsajax.Bootstrap(4)).to_frame()
     assert_close(more["score"][more["draw"] <= 2], scores(few), 1e-13)
 

@@ -9,7 +9,6 @@ from scipy.stats import spearmanr
 
 import rsajax
 from rsajax import study
-from rsajax.study._scoring import WIDE, Stack, subset_scores
 from tests.study.planted import World, gaps
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -52,18 +51,24 @@ def faulty(world):
     ],
     ids=str,
 )
-def test_padding_changes_no_score(measure, rng):
-    xs, y = [rng.normal(size=(7, width)) for width in (5, WIDE + 1, 30)], rng.normal(size=(7, 3)) * [1, 5, 9]
+def test_systems_of_any_widths_score_as_the_definition(measure, rng):
+    xs, y = [rng.normal(size=(7, width)) for width in (5, 2049, 30)], rng.normal(size=(7, 3)) * [1, 5, 9]
     masks = np.array([[1, 1, 1, 1, 1, 1, 1], [0, 1, 1, 0, 1, 1, 1]], bool)
     expected = [
         [measure(x[mask], y[mask] / y[mask].std(axis=0) - y[mask].mean(0) / y[mask].std(axis=0)) for x in xs]
         for mask in masks
     ]
-    stack = Stack(xs)
-    stack.scores(y, rsajax.RSA(distance="cosine", statistic="pearson"), "subset")  # whose distances it keeps
-    np.testing.assert_allclose(stack.scores(y, measure, "subset", masks), expected, atol=1e-12)
-    rows = np.flatnonzero(masks[1])[None]
-    np.testing.assert_allclose(subset_scores(xs, y, measure, "subset", rows, 2), expected[1:], atol=1e-12)
+    protocol = rsajax.Protocol(standardize_reference="subset")
+    design = study.Design(
+        gap=("0", "1"),
+        measures={"m": measure},
+        measure="m",
+        protocol=protocol,
+        inventories={"some": list("12456")},
+    )
+    c = study.Comparison(dict(enumerate(xs)), y, design)
+    np.testing.assert_allclose(study.measures(c)["score"], expected[0], atol=1e-12)
+    np.testing.assert_allclose(study.percentile(c)["value"][1:], expected[1], atol=1e-12)
 
 
 def test_composition_is_its_definition_over_every_subset(world, faulty):

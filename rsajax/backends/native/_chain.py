@@ -11,8 +11,7 @@ from rsajax.backends._costs import Cost
 from rsajax.backends._reduction import is_procrustes
 from rsajax.backends.native import _kernels
 from rsajax.backends.native._choice import DEFINITION, choose
-from rsajax.backends.native._comparison import Comparison
-from rsajax.backends.native._embedding import embedded
+from rsajax.backends.native._comparison import Comparison, embedded
 from rsajax.backends.native._permutations import simplified
 
 EMBEDDED_WORK = 20  # count × size³ / n³, from which one decomposition of the inventory repays itself
@@ -49,16 +48,14 @@ class Chain:
             scores[...] = np.nan
         elif self._once(size, lambda: _kernels.make(self._cost(size).kernel, own, size))(rows, scores):
             unsure = np.isposinf(scores)
-            for draw, layer in np.argwhere(unsure.any(axis=2)):
-                chosen = np.flatnonzero(unsure[draw, layer])
-                self._next(draw, layer, len(chosen), size)(
-                    rows[chosen], found := np.empty((1, 1, len(chosen)))
-                )
-                scores[draw, layer, chosen] = found[0, 0]
+            for cell in map(tuple, np.argwhere(unsure.any(axis=3)).tolist()):
+                chosen = np.flatnonzero(unsure[cell])
+                self._next(cell, len(chosen), size)(rows[chosen], found := np.empty((1, 1, 1, len(chosen))))
+                scores[cell][chosen] = found.ravel()
 
-    def _next(self, draw: int, layer: int, count: int, size: int) -> Callable[..., Any]:
-        """What scores that layer's rows, of which this kernel is unsure."""
-        own = self._own.of(draw, [layer])
+    def _next(self, cell: tuple[int, ...], count: int, size: int) -> Callable[..., Any]:
+        """What scores the rows of one draw, reference and layer, of which this kernel is unsure."""
+        own = self._own.of(*([number] for number in cell))
         if self._second_try or count < FEW:
             return _kernels.make(DEFINITION, own, size)
-        return self._once((draw, layer), partial(Chain, own, count, size, second_try=True))
+        return self._once(cell, partial(Chain, own, count, size, second_try=True))

@@ -2,6 +2,8 @@
 
 from math import inf
 
+import numpy as np
+
 from rsajax.backends._costs import MOST_PAIRS, NETWORK_SIZE, Cost, rank_cost, sorting
 from rsajax.backends._row_sums import MOST_VALUES, is_linear_cka
 from rsajax.backends.native._comparison import Comparison
@@ -36,13 +38,15 @@ def choose(own: Comparison, size: int, count: int, second_try: bool = False) -> 
 
 
 def _is_supported(own: Comparison) -> bool:
-    measure, family, sides = own.measure, own.measure._family, (own.layers, own.reference)
+    measure, family, sides = own.measure, own.measure._family, (own.layers, own.references)
     omits = measure.nan_policy == "omit"
+    if own.layers.values.dtype != np.float64:
+        return False
     if max(own.layers.n * max(own.layers.n, width(side)) for side in sides) >= MOST_CELLS:
         return False
     if omits and own.is_standardized and family.distances[1] in ("cosine", "correlation"):
         return False  # standardising may leave a row with no direction, whose distances are then omitted
-    return own.known is None or (measure._compares_pairs and not own.permuted)
+    return own.known is None or (measure._family.compares_pairs and not own.permuted)
 
 
 def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | None:
@@ -55,7 +59,8 @@ def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | No
         return Cost((layers / 8 + 2) * pairs if pairs <= MOST_PAIRS else inf, "products", 160 * pairs)
     if family.name == "ranks" and own.known is None and not own.permuted:
         return rank_cost(layers, n, size, count, own.is_standardized)
-    dense = size > NETWORK_SIZE and n <= 3 * size and (3 * layers + 2) * n * n <= MOST_VALUES
+    table = own.references.batch_shape[1] * (3 * layers + 2) * n * n
+    dense = size > NETWORK_SIZE and n <= 3 * size and table <= MOST_VALUES
     if dense and is_linear_cka(own.measure) and not own.is_standardized and own.layers.batch_shape[0] == 1:
         return Cost((3 * layers + 2) * n * n / 20, ROW_SUMS)
     kernel = "cosines" if family.name == "ranks" else family.name
@@ -74,10 +79,10 @@ def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | No
 
 def _for_shapes(own: Comparison, size: int, count: int, second_try: bool) -> Cost | None:
     family, layers = own.measure._family, own.layers.batch_shape[1]
-    if any(needs_eigenvectors(family, side) for side in (own.layers, own.reference)):
+    if any(needs_eigenvectors(family, side) for side in (own.layers, own.references)):
         each = size**3 * (0.2 if 0 < 2 * family.rank <= size else 4) + 100
         return None if second_try or size > EIGEN_SIZE else Cost((layers + 1) * each, "shapes")
-    x, y = (min(width(side), own.layers.n) for side in (own.layers, own.reference))
+    x, y = (min(width(side), own.layers.n) for side in (own.layers, own.references))
     if y <= 2 and size <= min(SUMS_SIZE, max(2 * x, 32)) and not second_try:
         return Cost((layers + 8) * (pair_count(size) / 5 + 3), "plane")
     if size > NETWORK_SIZE or (count < 4 * LANES and width(own.layers) > own.layers.n):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -19,7 +20,7 @@ from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
 from rsajax.measures._pairs import square
 from rsajax.measures._procrustes import narrowed
 
-# From rows [count, size], it fills scores [draws, layers, count], and says whether any is +inf, for unsure.
+# From rows [count, size], it fills the scores, and says whether any is +inf, for unsure.
 Kernel = Callable[[np.ndarray, np.ndarray], bool]
 
 
@@ -28,7 +29,7 @@ def make(name: str, own: Comparison, size: int) -> Kernel:
         return partial(_by_definition, own)
     if name == ROW_SUMS:
         return _by_row_sums(own)
-    family, controls = own.measure._family, own.measure._controls()
+    family, controls = own.measure._family, own.measure._controls
     return Prepared(
         kernel=name,
         statistic=family.statistic,
@@ -49,8 +50,8 @@ def make(name: str, own: Comparison, size: int) -> Kernel:
 
 
 def _side(kernel: str, own: Comparison, index: int) -> Side:
-    family, side = own.measure._family, (own.layers, own.reference)[index]
-    count, distance = 1 if index else side.batch_shape[1], family.distances[index]
+    family, side = own.measure._family, (own.layers, own.references)[index]
+    count, distance = side.batch_shape[1], family.distances[index]
     standardize = isinstance(side, Points) and side.standardize
     if kernel == "products":
         return Side(pairs=packed(map_batch(partial(factor, own.measure, index), side)), count=count)
@@ -64,35 +65,44 @@ def _side(kernel: str, own: Comparison, index: int) -> Side:
         return Side(points=packed(side.values), standardize=standardize, **described)
     if isinstance(side, Points) and side.known_squared is None:
         return Side(pairs=packed(map_batch(lambda item: item.distances(distance), side)), **described)
-    return Side(pairs=packed(side.values if own.measure._compares_pairs else side.squared()), **described)
+    return Side(
+        pairs=packed(side.values if own.measure._family.compares_pairs else side.squared()), **described
+    )
 
 
 def _by_definition(own: Comparison, rows: np.ndarray, scores: np.ndarray) -> bool:
     score, size = partial(score_order if own.permuted else score_subset, own.measure), rows.shape[1]
-    values = size * max(size, width(own.layers), width(own.reference))
+    values = size * max(size, width(own.layers), width(own.references))
     # Large layers go a few at a time, and small ones together with several rows and draws.
-    step = min(scores.shape[1], max(1, NUMPY_VALUES // values))
-    for first in range(0, scores.shape[1], step):
-        layers = jax.tree.map(lambda leaf, first=first: leaf[:, first : first + step], own.layers)
+    step = min(scores.shape[2], max(1, NUMPY_VALUES // values))
+    values *= step
 
-        def over_rows(draw: tuple[Geometry, Geometry]) -> Any:
-            return each(partial(score, *draw), rows, step * values)
+    def over_rows(layers: Geometry, reference: Geometry) -> Any:
+        return each(partial(score, layers, reference), rows, values)
 
-        found = each(over_rows, (layers, own.reference), len(rows) * step * values)
-        scores[:, first : first + step] = found.mT
+    def over_references(draw: tuple[Geometry, Geometry]) -> Any:
+        return each(partial(over_rows, draw[0]), draw[1], len(rows) * values)
+
+    for first in range(0, scores.shape[2], step):
+        layers = jax.tree.map(itemgetter(np.s_[:, first : first + step]), own.layers)
+        found = each(over_references, (layers, own.references), scores.shape[1] * len(rows) * values)
+        scores[:, :, first : first + step] = found.mT
     scores[..., distinct_counts(rows) < own.measure.min_conditions] = np.nan
     return False
 
 
 def _by_row_sums(own: Comparison) -> Kernel:
-    layers, reference = jax.tree.map(lambda leaf: leaf[0], (own.layers, own.reference))
-    table, n = vmap(square, _row_sums.columns(layers, reference).T), layers.n
+    layers, references = jax.tree.map(itemgetter(0), (own.layers, own.references))
+    each_reference = (jax.tree.map(itemgetter(k), references) for k in range(len(references.values)))
+    tables = [vmap(square, _row_sums.columns(layers, reference).T) for reference in each_reference]
 
     def score(rows: np.ndarray, scores: np.ndarray) -> bool:
-        copies = np.stack([np.bincount(row, minlength=n) for row in rows], axis=1, dtype=float)
-        found = _row_sums.alignment((table @ copies).swapaxes(0, 1), copies[:, None], rows.shape[1], layers)
+        copies = np.stack([np.bincount(row, minlength=layers.n) for row in rows], axis=1, dtype=float)
         enough = np.count_nonzero(copies, axis=0) >= own.measure.min_conditions
-        scores[0] = np.where(enough, np.nan_to_num(found, nan=np.inf), np.nan)  # a far row is NaN here
+        for table, out in zip(tables, scores[0], strict=True):
+            sums = (table @ copies).swapaxes(0, 1)
+            found = _row_sums.alignment(sums, copies[:, None], rows.shape[1], layers)
+            out[...] = np.where(enough, np.nan_to_num(found, nan=np.inf), np.nan)  # a far row is NaN here
         return bool(np.isinf(scores).any())
 
     return score

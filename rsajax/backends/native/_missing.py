@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,43 +14,37 @@ from rsajax.measures._measure import FEWEST_CONDITIONS
 
 
 class Part(NamedTuple):
-    """Draws and layers that lack the same things."""
+    """Draws, references and layers that lack the same things."""
 
-    place: tuple[Any, Any]  # among the scores
+    place: Any  # among the scores
     present: np.ndarray  # [n]
     comparison: Comparison | None  # of the present conditions, if there are enough
 
 
 def split(whole: Comparison) -> list[Part]:
-    layers, reference, n = whole.layers, whole.reference, whole.layers.n
-    present = np.ones((*layers.batch_shape, n), bool)
-    if reference.keep is not None:
-        present &= reference.keep[:, None]
-    known: list[np.ndarray] = []
-    sides = [layers, reference, *whole.measure._controls()]
-    if whole.measure.nan_policy == "omit" and not all(np.isfinite(side.values).all() for side in sides):
-        present &= _defined(layers) & _defined(reference)[:, None]
-        known = [np.isfinite(layers.values)] * isinstance(layers, Distances)
-        known += [np.isfinite(reference.values)[:, None]] * isinstance(reference, Distances)
-    whole = replace(whole, reference=replace(reference, keep=None))
-    patterns = np.concatenate(
-        [present, *(np.broadcast_to(k, (*present.shape[:2], k.shape[2])) for k in known)], 2
-    )
-    if (patterns == patterns[0, 0]).all():
-        return [Part(np.s_[:, :], present[0, 0], _within(whole, present[0, 0]))]
-    return [
-        Part(
-            (slice(draw, draw + 1), own),
-            present[draw, own[0]],
-            _within(whole.of(draw, own), present[draw, own[0]]),
-        )
-        for draw in range(len(patterns))
-        for own in _alike(patterns[draw])
-    ]
+    sides, n = (whole.references, whole.layers), whole.layers.n
+    omits = whole.measure.nan_policy == "omit" and not all(np.isfinite(side.values).all() for side in sides)
+    of_references, of_layers = patterns = [_pattern(side, omits) for side in sides]
+    whole = replace(whole, references=replace(whole.references, keep=None))
+    if all((own == own[0, 0]).all() for own in patterns):
+        present = of_references[0, 0, :n] & of_layers[0, 0, :n]
+        return [Part(..., present, _within(whole, present))]
+    parts = []
+    for draws in _alike(np.hstack([own.reshape(len(own), -1) for own in patterns])):
+        for references, layers in product(*(_alike(own[draws[0]]) for own in patterns)):
+            present = of_references[draws[0], references[0], :n] & of_layers[draws[0], layers[0], :n]
+            own = _within(whole.of(draws, references, layers), present)
+            parts.append(Part(np.ix_(draws, references, layers), present, own))
+    return parts
 
 
-def _defined(side: Geometry) -> np.ndarray:
-    return map_batch(lambda item: item.defined(), side)
+def _pattern(side: Geometry, omits: bool) -> np.ndarray:
+    """For each item, which of its conditions are present; and then which distances, if some are omitted."""
+    present = np.ones((*side.batch_shape, side.n), bool) if side.keep is None else side.keep
+    if not omits:
+        return present
+    present = present & map_batch(lambda item: item.defined(), side)
+    return np.dstack([present, np.isfinite(side.values)]) if isinstance(side, Distances) else present
 
 
 def _alike(patterns: np.ndarray) -> Iterator[list[int]]:
@@ -63,11 +58,11 @@ def _within(own: Comparison, present: np.ndarray) -> Comparison | None:
     if len(rows := np.flatnonzero(present)) < FEWEST_CONDITIONS:
         return None
     if not present.all():
-        layers, reference = take_rows(own.layers, rows), take_rows(own.reference, rows)
-        own = replace(own, measure=own.measure._take(rows), layers=layers, reference=reference)
+        layers, reference = take_rows(own.layers, rows), take_rows(own.references, rows)
+        own = replace(own, measure=own.measure._take(rows), layers=layers, references=reference)
     if own.measure.nan_policy != "omit":
         return own
-    sides = (own.layers, own.reference, *own.measure._controls())
+    sides = (own.layers, own.references, *own.measure._controls)
     tables = [side.values[(0,) * len(side.batch_shape)] for side in sides if isinstance(side, Distances)]
     known = np.asarray(np.isfinite(tables).all(axis=0))
     return own if known.all() else replace(own, known=known)

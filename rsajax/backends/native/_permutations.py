@@ -21,7 +21,7 @@ from rsajax.measures._statistics import preparation
 def is_product(own: Comparison) -> bool:
     """Whether each score is the inner product of a layer's `factor` and the reference's, reordered."""
     family = own.measure._family
-    plain = not own.measure._controls() and family.statistic != "whitened-cosine"
+    plain = not own.measure._controls and family.statistic != "whitened-cosine"
     return own.permuted and plain and family.name in ("ranks", "cosines", "alignment")
 
 
@@ -55,14 +55,14 @@ def simplified(own: Comparison) -> Comparison:
         def shape(side: Geometry) -> Points:
             return Points(narrow(project(rescaled(side.centred()), family.rank or None)))
 
-        layers, reference = map_batch(shape, own.layers), map_batch(shape, own.reference)
-        return replace(own, measure=measure._with(rank=None), layers=layers, reference=reference)
-    if measure._controls() and family.statistic in ("spearman", "soft-spearman"):
+        layers, reference = map_batch(shape, own.layers), map_batch(shape, own.references)
+        return replace(own, measure=measure._with(rank=None), layers=layers, references=reference)
+    if measure._controls and family.statistic in ("spearman", "soft-spearman"):
         ranked = partial(_prepared, measure)
         return replace(
             own,
-            measure=measure._with(statistic="pearson", controls=tuple(map(ranked, measure._controls()))),
+            measure=measure._with(statistic="pearson", controls=tuple(map(ranked, measure._controls))),
             layers=map_batch(ranked, own.layers),
-            reference=map_batch(lambda side: ranked(measure._reduce(side, 1)), own.reference),
+            references=map_batch(lambda side: ranked(measure._reduce(side, 1)), own.references),
         )
     return own

@@ -30,17 +30,18 @@ class Scorer:
             self._parts = [
                 (place, present, Chain(own, count, size) if own else None) for place, present, own in parts
             ]
-        costs = [chain.cost for _, _, chain in self._parts if chain]
-        each = 1 + sum(cost.nanoseconds for cost in costs) * (layers.batch_shape[0] if len(parts) == 1 else 1)
+        depth, costs = layers.batch_shape[1], [chain.cost for _, _, chain in self._parts if chain]
+        items = [prod(own.references.batch_shape) for _, _, own in parts if own]
+        each = 1 + sum(cost.nanoseconds * count for cost, count in zip(costs, items, strict=True))
         self.workers = min((cost.workers() for cost in costs), default=1)
-        most = max(1, min(CHUNK_NANOSECONDS / each, CHUNK_SCORES / prod(layers.batch_shape)))
+        most = max(1, min(CHUNK_NANOSECONDS / each, CHUNK_SCORES / (prod(references.batch_shape) * depth)))
         threads = max(1, min(self.workers, int(count * each / LEAST_TASK)))
         chunks = threads * ceil(count / most / threads)  # so that no core is left idle
         unit = (
             1 if any(cost.kernel == DEFINITION for cost in costs) else BLOCK if each < 10**6 else BLOCK // 2
         )
         self.length = unit * ceil(count / chunks / unit)
-        self._is_slow = count * each + layers.batch_shape[1] * pair_count(layers.n) > CHUNK_NANOSECONDS
+        self._is_slow = count * each + depth * pair_count(layers.n) > CHUNK_NANOSECONDS
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
         with using_numpy():
@@ -55,7 +56,7 @@ class Scorer:
                 chain(rows, own if len(self._parts) == 1 else (own := np.empty(own.shape)))
             else:
                 for chosen, left in _missing.compacted(rows, present):
-                    chain(left, found := np.empty((*own.shape[:2], len(left))))
+                    chain(left, found := np.empty((*own.shape[:3], len(left))))
                     own[..., chosen] = found
             if len(self._parts) > 1:
                 scores[place] = own

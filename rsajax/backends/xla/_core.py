@@ -1,5 +1,6 @@
-"""The compiled core: draws × layers × subsets, in blocks that fit a cache."""
+"""The compiled core: draws × references × layers × subsets, in blocks that fit a cache."""
 
+from collections.abc import Callable
 from functools import partial
 from math import inf
 from typing import Any
@@ -24,14 +25,17 @@ ACCELERATOR_BLOCK, ACCELERATOR_BLOCK_BYTES = 2**18, 2**29
 
 @compiled
 def prepare(layers: Geometry, references: Geometry, *, kernel: Kernel) -> Any:
-    return jax.vmap(kernel.prepare)(layers, references)
+    """What all references share, and what each has to itself. One of the two is None."""
+    if kernel.joint:
+        return None, jax.vmap(jax.vmap(kernel.prepare, (None, 0)))(layers, references)
+    return jax.vmap(kernel.prepare)(layers, None), None
 
 
 @compiled
 def score_blocks(
     measure: Measure, prepared: Any, references: Geometry, blocks: Array, *, kernel: Kernel
 ) -> Array:
-    """Subsets [blocks, block, size] to scores [draws, layers, blocks × block]."""
+    """Subsets [blocks, block, size] to scores [draws, references, layers, blocks × block]."""
     n, size = references.n, blocks.shape[-1]
     blocks = blocks.astype(jnp.int32).mT  # with subsets on the last axis, which is the vectorised one
 
@@ -40,19 +44,28 @@ def score_blocks(
         in_range = jnp.all((rows >= 0) & (rows < n), axis=0)  # a traced index cannot be refused
         return in_range & (size - jnp.sum(repeated, axis=0) >= measure.min_conditions)
 
-    def score_draw(draw: tuple[Any, Geometry]) -> Array:
-        return jax.lax.map(partial(kernel.score, measure, *draw), jnp.clip(blocks, 0, n - 1))
+    def over(function: Callable[[Any], Array], items: Any) -> Array:
+        """A single row leaves an accelerator idle, so then several draws or references go together."""
+        values = sum(leaf[0].size for leaf in jax.tree.leaves((prepared, references))) + n * n
+        return each(function, items, values) if blocks.size == size else jax.lax.map(function, items)
+
+    def score_reference(shared: Any, item: tuple[Any, Geometry]) -> Array:
+        score = partial(kernel.score, measure, item[0] if kernel.joint else shared, item[1])
+        return jax.lax.map(score, jnp.clip(blocks, 0, n - 1))
+
+    def score_draw(draw: tuple[Any, Any, Geometry]) -> Array:
+        return over(partial(score_reference, draw[0]), draw[1:])
 
     def checked() -> Array:
-        return jnp.where(each(usable, blocks)[None, :, None], scores, jnp.nan)
+        return jnp.where(each(usable, blocks)[None, None, :, None], scores, jnp.nan)
 
-    scores = jax.lax.map(score_draw, (prepared, references))  # [draws, blocks, layers, block]
+    scores = over(score_draw, (*prepared, references))  # [draws, references, blocks, layers, block]
     if on_cpu():  # where the check costs as much as a layer, and a branch nothing
         in_range = (blocks[:, 0].min() >= 0) & (blocks[:, -1].max() < n)
         scores = jax.lax.cond(in_range & jnp.all(blocks[:, 1:] > blocks[:, :-1]), lambda: scores, checked)
     else:
         scores = checked()
-    return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
+    return scores.swapaxes(2, 3).reshape(*scores.shape[:2], scores.shape[3], -1)
 
 
 def plan(
@@ -65,8 +78,8 @@ def plan(
     traced: bool,
 ) -> tuple[Kernel, int]:
     """The kernel for this work, and how many subsets it takes at a time."""
-    draws, depth = layers.batch_shape
-    shape = Shape(draws, depth, layers.n, size, count, permuted, on_cpu(), traced)
+    draws, breadth, depth = *references.batch_shape, layers.batch_shape[1]
+    shape = Shape(draws, breadth, depth, layers.n, size, count, permuted, on_cpu(), traced)
     kernel = choose_kernel(measure, layers, references, shape)
     budget, most = (CPU_BLOCK_BYTES, CPU_BLOCK) if on_cpu() else (ACCELERATOR_BLOCK_BYTES, ACCELERATOR_BLOCK)
     fitting = max(kernel.least_block, budget // kernel.footprint(layers, references, shape))
@@ -77,10 +90,10 @@ def plan(
 def score_traced(
     measure: Measure, layers: Geometry, references: Geometry, subsets: Array, permuted: bool
 ) -> Array:
-    """Reduced layers [draws, layers] and references [draws] to scores [draws, layers, count], at once."""
+    """Reduced sides to scores [draws, references, layers, count], at once."""
     count, size = subsets.shape
     if size < measure.min_conditions:
-        return jnp.full((*layers.batch_shape, count), jnp.nan, layers.values.dtype)
+        return jnp.full((*references.batch_shape, layers.batch_shape[1], count), jnp.nan, layers.values.dtype)
     if (
         measure._family.name == "ranks"
         and on_cpu()
@@ -92,7 +105,7 @@ def score_traced(
             subsets = subsets.astype(jnp.int32)
             rows = jnp.clip(subsets, 0, layers.n - 1)  # a traced index cannot be refused
             scores = score_ranks(measure, layers, references, rows, cost)
-            return jnp.where(jnp.all(rows == subsets, axis=1)[None, None], scores, jnp.nan)
+            return jnp.where(jnp.all(rows == subsets, axis=1)[None, None, None], scores, jnp.nan)
     kernel, block = plan(measure, layers, references, count, size, permuted, traced=True)
     blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size)
     prepared = prepare(layers, references, kernel=kernel)

@@ -4,6 +4,7 @@ It is a primitive, so that the choice waits until the program is lowered and its
 """
 
 from functools import cache, partial
+from math import prod
 from typing import Any
 
 import jax
@@ -30,8 +31,8 @@ _RANKS = Primitive(TARGET)
 
 
 def score_ranks(measure: Measure, layers: Geometry, references: Geometry, rows: Array, cost: Cost) -> Array:
-    """Layers [draws, layers] and references [draws] to scores [draws, layers, count]. Rows are in range."""
-    work = cost.nanoseconds * len(rows) * layers.batch_shape[0]
+    """Reduced sides to scores [draws, references, layers, count]. Rows are in range."""
+    work = cost.nanoseconds * len(rows) * prod(references.batch_shape)
     return _RANKS.bind(
         order_only(layers.values),
         order_only(references.values),
@@ -49,7 +50,7 @@ def _register() -> None:
 
 
 def _result(layers: Any, references: Any, rows: Any, **options: Any) -> jax.core.ShapedArray:
-    return jax.core.ShapedArray((*layers.shape[:2], rows.shape[0]), layers.dtype)
+    return jax.core.ShapedArray((*references.shape[:2], layers.shape[1], rows.shape[0]), layers.dtype)
 
 
 def _native(*arrays: Array, threads: int, **options: str) -> Array:
@@ -65,16 +66,16 @@ def _portable(
     measure = RSA(distance=distance, statistic=statistic)
     sides = (
         Distances(layers),
-        Distances(references) if references.ndim == 2 else Points(references, None, None, True),
+        Distances(references) if references.ndim == 3 else Points(references, None, None, True),
     )
 
     def score(row: Array) -> Array:
-        scores = vmap(lambda draw: score_subset(measure, draw[0], draw[1], row), sides)
+        scores = vmap(lambda draw: vmap(partial(score_subset, measure, draw[0], rows=row), draw[1]), sides)
         return jnp.where(
             jnp.count_nonzero(jnp.diff(jnp.sort(row))) + 1 < measure.min_conditions, jnp.nan, scores
         )
 
-    together = PORTABLE_PAIRS // (layers.shape[1] * pair_count(rows.shape[1]))
+    together = PORTABLE_PAIRS // (references.shape[1] * layers.shape[1] * pair_count(rows.shape[1]))
     return jnp.moveaxis(in_batches(score, rows, together), 0, -1)
 
 

@@ -1,6 +1,7 @@
 """The core on concrete inputs: float64 scores on the host, a chunk at a time, from all local devices."""
 
 from functools import cache, partial
+from math import prod
 from typing import Any
 
 import jax
@@ -19,7 +20,7 @@ from rsajax.measures._precision import computing
 
 CHUNK_BLOCKS = 32  # for each device: enough work to hide a dispatch, little enough to share out
 CHUNK_SCORES = 2**22
-BY_BLOCK, BY_SUBSET, WHOLE = PartitionSpec("subsets"), PartitionSpec(None, None, "subsets"), PartitionSpec()
+BY_BLOCK, BY_SUBSET, WHOLE = PartitionSpec("subsets"), PartitionSpec(*[None] * 3, "subsets"), PartitionSpec()
 
 
 @cache
@@ -44,13 +45,14 @@ class Scorer:
     def __init__(
         self, measure: Measure, layers: Geometry, references: Geometry, count: int, size: int, permuted: bool
     ) -> None:
-        (draws, depth), self._undefined = layers.batch_shape, size < measure.min_conditions
+        items, depth = prod(references.batch_shape), layers.batch_shape[1]
+        self._undefined = size < measure.min_conditions
         self._kernel, self._block = _core.plan(
             measure, layers, references, count, size, permuted, traced=False
         )
         blocks, self.workers = -(-count // self._block), worker_count()
         self._devices = jax.local_device_count() if blocks > 1 else 1
-        most = min(CHUNK_BLOCKS // draws, CHUNK_SCORES // (self._block * draws * depth))
+        most = min(CHUNK_BLOCKS // items, CHUNK_SCORES // (self._block * items * depth))
         if blocks >= 2 * self.workers and on_cpu():
             most = even_step(-(-blocks // self.workers), most)  # so that no core is left idle
         self.length = self._block * self._devices * even_step(-(-blocks // self._devices), most)

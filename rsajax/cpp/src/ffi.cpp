@@ -1,7 +1,8 @@
 // Spearman's kernels as an XLA custom call, for a caller's `jit` on CPU.
 //
-// Operands: layers [draws, layers, pairs]; references [draws, pairs], or [draws, n, width] to standardise;
-// rows [count, size], already clipped. Text attributes, which XLA sorts: distance, kernel, statistic.
+// Operands: layers [draws, layers, pairs]; references [draws, references, pairs], or [draws, references, n,
+// width] to standardise; rows [count, size], already clipped. Text attributes, which XLA sorts: distance,
+// kernel, statistic.
 #include <future>
 #include <string>
 
@@ -43,9 +44,11 @@ void score(const XLA_FFI_CallFrame& frame) {
   request.draws = layers.dims[0], request.size = rows.dims[1], request.fewest = 3;
   request.n = 1 + Int(std::sqrt(2 * double(layers.dims[2])));
   request.layers = {doubles(layers, x), nullptr, nullptr, layers.dims[1], 0, 0};
-  request.references = references.rank == 2 ? Side{doubles(references, y), nullptr, nullptr, 1, 0, 0}
-                                            : Side{nullptr, doubles(references, y), distance.c_str(),
-                                                   1,       references.dims[2],     1};
+  const double* values = doubles(references, y);
+  request.references =
+      references.rank == 3
+          ? Side{values, nullptr, nullptr, references.dims[1], 0, 0}
+          : Side{nullptr, values, distance.c_str(), references.dims[1], references.dims[3], 1};
   auto scorer = make_scorer(request);
 
   Int count = rows.dims[0], share = ((count + threads - 1) / threads + 31) / 32 * 32;

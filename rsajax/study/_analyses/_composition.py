@@ -1,15 +1,16 @@
-"""Composition: which categories are compared, at a fixed number of them."""
-
-from contextlib import suppress
+"""The gap over subsets: by which categories they have, how many, and how they cover the reference."""
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import ConvexHull, QhullError
+from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
-from rsajax.study._bench import Unsupported
+from rsajax.study._bench import SPLITS, Unsupported, standardized
 from rsajax.study._comparison import Comparison
 
 BINS = np.linspace(-2, 2, 401)
+FEWEST, MOST = 20, 2000  # subsets
 
 
 def confirmed_difference(seen: np.ndarray, other: np.ndarray) -> float:
@@ -29,16 +30,13 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     shift: the mean change in the systems' scores from the full inventory.
     """
     c, rows = comparison._bench, []
-    for size in c.sizes():
-        shared = np.nan
-        with suppress(Unsupported):
-            halves = [c.gap(c.over_subsets(own, size)) for own in c.halves]
-            others = np.roll(halves, len(halves) // 2, axis=0)
-            shared = float(
-                np.mean([confirmed_difference(*pair) for pair in zip(halves, others, strict=True)])
-            )
-        for draw, pooled in enumerate(c.drawn(draws)):
-            scores = c.over_subsets(pooled, size) if draw else c.subset_scores(size)
+    sizes, full = c.sizes(), c.score(c.drawn(draws))
+    for size in sizes:
+        subsets, shared = c.subsets(size), np.nan
+        if halves := [c.gap(c.over(subsets, own)) for own in c.halves]:
+            shared = float(np.mean(list(map(confirmed_difference, halves, np.roll(halves, SPLITS, axis=0)))))
+        for draw, pooled in enumerate(c.drawn(draws).each()):
+            scores = c.over(subsets, pooled) if draw else c.subset_scores(size)
             gaps = pd.Series(c.gap(scores)).dropna()
             rows.append(
                 {"size": size, "draw": draw, "exact": c.is_exact(size), "subsets": len(gaps)}
@@ -46,15 +44,85 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
                 | {"q025": gaps.quantile(0.025), "q975": gaps.quantile(0.975)}
                 | {"displacement": confirmed_difference(gaps.to_numpy(), gaps.to_numpy())}
                 | {"shared": np.nan if draw else shared}
-                | {"shift": pd.Series((scores - c.score(pooled)).ravel()).mean()}
+                | {"shift": pd.Series((scores - full[draw]).ravel()).mean()}
             )
     return pd.DataFrame(rows)
 
 
 def distribution(comparison: Comparison) -> pd.DataFrame:
-    """For each size, the share of subsets whose gap lies in each bin of 0.01, by its centre."""
+    """For each size, the share of subsets whose gap lies in each bin of 0.01, by its centre.
+
+    For a measure without such bounds as a correlation's, the bins are scaled by a power of ten.
+    """
     c, centres, tables = comparison._bench, ((BINS[1:] + BINS[:-1]) / 2).round(3), []
-    for size in c.sizes():
-        counts = np.histogram(c.gap(c.subset_scores(size)), BINS)[0]
-        tables.append(pd.DataFrame({"size": size, "gap": centres, "share": counts / max(counts.sum(), 1)}))
+    gaps, unit = {size: c.gap(c.subset_scores(size)) for size in c.sizes()}, 1.0
+    if np.ptp(c.measure().bounds or (0, np.inf)) > 2:
+        unit = 10 ** np.ceil(np.log10(np.abs(np.nan_to_num(np.hstack([*gaps.values()]))).max() / 2 or 1))
+    for size, own in gaps.items():
+        counts = np.histogram(own, unit * BINS)[0]
+        tables.append(
+            pd.DataFrame({"size": size, "gap": unit * centres, "share": counts / max(counts.sum(), 1)})
+        )
     return pd.concat(tables, ignore_index=True).query("share > 0")
+
+
+def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
+    """By measure, size and draw, the means over subsets of the gap and of the systems' scores.
+
+    The largest size is the full inventory. Only the headline measure has draws.
+    """
+    c = comparison._bench
+    rows, n = [], len(c.labels)
+    for measure in c.design.measures:
+        for draw, pooled in enumerate(c.drawn(draws if measure == c.design.measure else 0).each()):
+            for size in [*c.sizes(), n]:
+                known = measure == c.design.measure and not draw
+                scores = c.subset_scores(size) if known else c.over(c.subsets(size), pooled, measure)
+                means = {"gap": pd.Series(c.gap(scores)).mean(), "score": pd.Series(np.ravel(scores)).mean()}
+                rows.append(
+                    {"measure": measure, "size": size, "draw": draw, "exact": c.is_exact(size), **means}
+                )
+    return pd.DataFrame(rows)
+
+
+def drivers(comparison: Comparison) -> pd.DataFrame:
+    """At the headline size, the mean gap of the subsets with each category, less that of those without."""
+    c = comparison._bench
+    (size,) = c.sizes([c.design.headline])
+    gaps, subsets = pd.Series(c.gap(c.subset_scores(size))), c.subsets(size)
+    holding = ((subsets == number).any(axis=1) for number in range(len(c.labels)))
+    effects = np.array([gaps[own].mean() - gaps[~own].mean() for own in holding])
+    return pd.DataFrame({"label": c.labels, "size": size, "exact": c.is_exact(size), "effect": effects})
+
+
+def _statistics(points: np.ndarray) -> list[float]:
+    try:
+        area = ConvexHull(points).volume
+    except QhullError:  # on a line
+        area = 0
+    distances, spread = pdist(points), points.std(axis=0)
+    return [area, distances.mean(), distances.min(), spread[0] / (spread[1] or np.nan)]
+
+
+def coverage(comparison: Comparison) -> pd.DataFrame:
+    """At the headline size, the share of the gap's variance that four statistics explain, as adjusted R².
+
+    They are the area of a subset's hull, its mean and least distance, and the ratio of its two spreads.
+    """
+    c = comparison._bench
+    (size,) = c.sizes([c.design.headline])
+    plane, subsets = standardized(c.plane(c.observed.references[0])), c.subsets(size)
+    if plane.shape[1] != 2:
+        raise Unsupported(f"the reference has {plane.shape[1]} dimensions, and is not a plane")
+    chosen = np.linspace(0, len(subsets) - 1, min(MOST, len(subsets))).astype(int)
+    table = np.column_stack(
+        [c.gap(c.subset_scores(size))[chosen], [_statistics(plane[own]) for own in subsets[chosen]]]
+    )
+    table = table[np.isfinite(table).all(axis=1)]
+    if len(table) < FEWEST or not np.ptp(table[:, 0]):
+        raise Unsupported(f"it takes {FEWEST} subsets of {size} whose gaps vary, and has {len(table)}")
+    gaps, statistics = np.split(table - table.mean(axis=0), [1], axis=1)
+    left = np.sum((gaps - statistics @ np.linalg.lstsq(statistics, gaps)[0]) ** 2) / np.sum(gaps**2)
+    explained = 1 - left * (len(table) - 1) / (len(table) - 1 - statistics.shape[1])
+    exact = c.is_exact(size) and len(subsets) <= MOST
+    return pd.DataFrame([{"size": size, "exact": exact, "subsets": len(table), "explained": explained}])

@@ -1,7 +1,5 @@
 """Layers: the best one flatters a system that has many to pick from."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 
@@ -16,31 +14,28 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     The inflation is what the best layer of one half of the tokens gains over the other half's choice.
     """
     c = comparison._bench
-    resampled, halved, tables = c.resampling(draws), None, []
-    with suppress(Unsupported):
-        halved = c.halving()
+    resampled, halved, tables = c.resampling(draws), c.inputs.halved(range(SPLITS)), []
 
-    def weights(source: Source) -> list[np.ndarray]:
-        if halved is None or not source.has_tokens:
+    def weights(source: Source) -> list[np.ndarray] | None:
+        if not (c.can_split and (halves := halved(source))):
             return resampled(source)
-        return [np.vstack(own) for own in zip(halved(source), resampled(source), strict=True)]
+        drawn = resampled(source) or [np.ones_like(own[:1]) for own in halves]
+        return [np.vstack(own) for own in zip(halves, drawn, strict=True)]
 
     for system in c.systems:
         sources = c.layer_sources(system)
-        scores = c.score_each(c.pool(weights, sources.values()))
+        scores = c.layer_scores(list(sources.values()), weights)
         inflation = 0.0 if len(sources) == 1 else np.nan
-        if halved is not None and len(scores) > 1:
-            halves, scores = np.nan_to_num(scores[: 2 * SPLITS], nan=-1), scores[2 * SPLITS :]
+        if c.can_split and len(scores) > 1:
+            halves, scores = np.split(scores, [2 * SPLITS])
+            halves = np.nan_to_num(halves, nan=np.nanmin(halves, initial=-1))
             picks = np.roll(halves.argmax(axis=1), SPLITS)
             inflation = np.mean(halves.max(axis=1) - halves[np.arange(len(halves)), picks])
         places = np.array(list(sources)) if isinstance(next(iter(sources)), int) else np.arange(len(sources))
-        for draw, own in enumerate(scores):
-            layers = {
-                "system": system,
-                "layer": list(map(str, sources)),
-                "depth": places / max(places.max(), 1),
-            }
-            tables.append(pd.DataFrame(layers | {"draw": draw, "score": own, "inflation": inflation}))
+        draw, layer = np.indices(scores.shape).reshape(2, -1)
+        names, depths = np.array(list(map(str, sources))), places / max(places.max(), 1)
+        columns = {"system": system, "layer": names[layer], "depth": depths[layer], "draw": draw}
+        tables.append(pd.DataFrame(columns | {"score": scores.ravel(), "inflation": inflation}))
     return pd.concat(tables, ignore_index=True)
 
 

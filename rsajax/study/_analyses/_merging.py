@@ -1,14 +1,20 @@
-"""Merging: categories joined by a declared grouping, against groupings that are as plausible but random."""
+"""Declared groupings and inventories, among random ones and among the subsets of their size."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from rsajax.backends._digest import TIE
+from rsajax.conditions._inventory import Rows
 from rsajax.conditions._pooling import conditions
+from rsajax.conditions._protocol import AGGREGATES
 from rsajax.conditions._sources import Source
+from rsajax.measures._checks import per_side
+from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.study._bench import Bench, Pooled, Unsupported
 from rsajax.study._comparison import Comparison
@@ -28,30 +34,29 @@ def declared_groups(c: Bench) -> dict[str, Groups]:
     return found
 
 
-def merged(c: Bench, groups: Groups, draws: int = 0) -> list[Pooled]:
+def merged(c: Bench, groups: Groups, draws: int = 0) -> Pooled:
     """With the tokens pooled again."""
-    weights = c.resampling(draws)
+    weights, drawn = c.resampling(draws), c.drawn(draws)
+    if c.measure()._controls or not all(source.width for source in (*c.chosen, *c.inputs.references)):
+        raise Unsupported("the categories of an RDM cannot be joined")
+    belongs = np.array([np.bincount(own, minlength=len(c.labels)) for own in groups])
 
-    def again(source: Source, aggregate: str, means: np.ndarray) -> np.ndarray:
-        if aggregate == "mean" or not source.has_tokens:  # which takes no second reading of the tokens
-            counts = c.inventory.counts(source)
-            shares = np.array(
-                [np.bincount(own, counts[own], len(counts)) / counts[own].sum() for own in groups]
-            )
-            return shares @ means
-        rows, counted = c.inventory.rows[source], weights(source)
-        joined = replace(c.inventory, rows={source: [np.hstack([rows[k] for k in own]) for own in groups]})
-        return conditions(
-            source, joined, aggregate, [np.hstack([counted[k] for k in own]) for own in groups]
-        ).values
+    def again(index: int, source: Source, means: Geometry) -> Geometry:
+        counts = belongs * c.inventory.counts(source)
+        if (
+            per_side("aggregate", c.design.protocol.aggregate, AGGREGATES)[index] == "mean"
+            or not source.has_tokens
+        ):
+            return Points(counts / counts.sum(axis=1, keepdims=True) @ means.values)  # with no second reading
+        rows, counted = c.inventory.rows(source), weights(source)
+        joined = Rows(np.hstack([rows[k] for own in groups for k in own]), counts.sum(axis=1))
+        counted = counted and [np.hstack([counted[k] for k in own]) for own in groups]
+        return conditions(source, replace(c.inventory, places={source: joined}), "median", counted)
 
-    drawn = c.drawn(draws)
-    y = again(c.reference, c.aggregates[1], np.stack([own.reference for own in drawn]))
-    xs = [
-        again(c.sources[key], c.aggregates[0], np.stack([own.systems[k] for own in drawn]))
-        for k, key in enumerate(c.layers.items())
-    ]
-    return [Pooled([x[draw] for x in xs], y[draw]) for draw in range(len(drawn))]
+    return Pooled(
+        list(map(partial(again, 0), c.chosen, drawn.systems)),
+        list(map(partial(again, 1), c.inputs.references, drawn.references)),
+    )
 
 
 def _declared(c: Bench) -> dict[str, Groups]:
@@ -64,7 +69,7 @@ def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under each declared grouping: option, measure, draw, system, score and categories."""
     c = comparison._bench
     tables = [
-        c.option(name, c.score_each(merged(c, groups, draws)), categories=len(groups))
+        c.option(name, c.score(merged(c, groups, draws)), categories=len(groups))
         for name, groups in _declared(c).items()
     ]
     return pd.concat(tables, ignore_index=True)
@@ -72,12 +77,12 @@ def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 
 def _random_groups(c: Bench, name: str, declared: Groups) -> Iterator[Groups]:
     """Largest first, each group takes the next categories of a random order that keep it compact enough."""
-    scale = c.plane(c.observed.reference).std(axis=0) if c.design.protocol.standardize_reference else 1
-    points = c.plane(c.reference.read().values) / np.where(scale, scale, np.inf)
+    scale = c.plane(c.observed.references[0]).std(axis=0) if c.standardize else 1
+    points = c.plane(Points(c.reference.read().values[None])) / np.where(scale, scale, np.inf)
     moments = np.array(
         [
             [len(own), (points[own] ** 2).sum(), *points[own].sum(axis=0)]
-            for own in c.inventory.rows[c.reference]
+            for own in c.inventory.rows(c.reference)
         ]
     )
 
@@ -115,7 +120,7 @@ def random_merging(comparison: Comparison) -> pd.DataFrame:
             for _, groups in zip(range(RANDOM_GROUPINGS), _random_groups(c, name, declared), strict=False)
         ]
         distinct = {str(groups): groups for groups in [declared, *random]}
-        known = {key: c.score(merged(c, groups)[0]) for key, groups in distinct.items()}
+        known = {key: c.score(merged(c, groups))[0] for key, groups in distinct.items()}
         scores = np.array([known[str(groups)] for groups in [declared, *random]])
         for quantity, values in {"gap": c.gap(scores), "mean score": scores.mean(axis=1)}.items():
             others = pd.Series(values[1:])
@@ -131,3 +136,32 @@ def percentile_of(value: float, others: np.ndarray) -> float:
     """Those within rounding of it count half."""
     differences = pd.Series(value - others).dropna()
     return 50 + 50 * np.sign(differences.where(differences.abs() > TIE, 0)).mean()
+
+
+def percentile(comparison: Comparison) -> pd.DataFrame:
+    """For each declared inventory and grouping, and for the gap and each system: value, percentile, exact."""
+    c = comparison._bench
+    chosen = {}
+    with suppress(Unsupported):
+        chosen = {name: (len(own), c.score(merged(c, own))[0]) for name, own in declared_groups(c).items()}
+    for name, labels in c.design.inventories.items():
+        mask = np.isin(c.labels, labels)
+        if FEWEST_CONDITIONS <= mask.sum() == len(set(labels)) < len(mask):
+            chosen[name] = mask.sum(), c.over(np.flatnonzero(mask)[None], c.observed)[0]
+    if not chosen:
+        raise Unsupported("no declared inventory is a part of its categories, and no grouping joins any")
+    rows = []
+    for name, (size, own) in chosen.items():
+        others = c.subset_scores(int(size))
+        quantities = [("", c.gap(own), c.gap(others)), *zip(c.systems, own, others.T, strict=True)]
+        rows += [
+            {
+                "option": name,
+                "size": size,
+                "exact": c.is_exact(size),
+                "quantity": "score" if system else "gap",
+            }
+            | {"system": system, "value": float(value), "percentile": percentile_of(float(value), values)}
+            for system, value, values in quantities
+        ]
+    return pd.DataFrame(rows)

@@ -30,7 +30,8 @@ def is_plain(measure: Measure, reference: Geometry, permuted: bool) -> bool:
 
 
 def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
-    little = shape.draws * shape.layers * shape.count * shape.size**2 < LITTLE_WORK or shape.count == 1
+    scores = shape.draws * shape.references * shape.layers * shape.count
+    little = scores * shape.size**2 < LITTLE_WORK or shape.count == 1
     others = _permuted.KERNELS if shape.permuted else (_direct.KERNEL,)
     kernels = KERNELS if is_plain(measure, reference, shape.permuted) and not little else others
     return next(kernel for kernel in kernels if kernel.suits(measure, layers, reference, shape))

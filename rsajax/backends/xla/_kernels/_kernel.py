@@ -15,6 +15,7 @@ from rsajax.measures._platform import on_cpu
 @dataclass(frozen=True)
 class Shape:
     draws: int
+    references: int
     layers: int
     n: int  # conditions in the inventory
     size: int  # conditions in a subset
@@ -30,11 +31,13 @@ class Kernel:
     suits: Callable[[Any, Geometry, Geometry, Shape], bool]
     # The bytes that one subset occupies while it is scored. This sets the block.
     footprint: Callable[[Geometry, Geometry, Shape], int]
-    # One draw's reduced layers [layers, ...] and reference, to whatever `score` reads. It runs once.
+    # One draw's reduced layers [layers, ...], to whatever `score` reads. It runs once for all references;
+    # or, if the kernel is `joint`, once with each.
     prepare: Callable[[Any, Any], Any]
-    # (measure, prepared layers, one draw's reference, subsets [size, block]) to scores [layers, block].
+    # (measure, prepared layers, one reference, subsets [size, block]) to scores [layers, block].
     score: Callable[[Any, Any, Geometry, Any], Any]
     least_block: int = 1  # however large the footprint
+    joint: bool = False
 
 
 def stage(function: Callable[[], Any], subsets: Array) -> Any:

@@ -22,7 +22,7 @@ def _ranked(side: Geometry) -> Distances:
 
 def _score_ranked(measure: Measure, layers: Geometry, reference: Geometry, orders: Array) -> Array:
     """A permutation moves ranks without changing them, so Spearman is Pearson on ranks taken once."""
-    pearson = measure._with(statistic="pearson", controls=tuple(map(_ranked, measure._controls())))
+    pearson = measure._with(statistic="pearson", controls=tuple(map(_ranked, measure._controls)))
     return _score(pearson, layers, _ranked(measure._reduce(reference, 1)), orders)
 
 

@@ -19,7 +19,7 @@ CPU_DENSE_WASTE = 4
 
 
 def _suits(dense: bool, measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
-    fits = shape.draws * shape.n**2 * (3 * shape.layers + 2) <= MOST_VALUES
+    fits = shape.draws * shape.references * shape.n**2 * (3 * shape.layers + 2) <= MOST_VALUES
     fixed = not getattr(reference, "standardize", False)
     large = pair_count(shape.size) > UNROLLED  # smaller subsets are faster as pair products
     if dense:
@@ -60,7 +60,7 @@ def _footprint(dense: bool, layers: Geometry, reference: Geometry, shape: Shape)
 
 
 KERNELS = tuple(
-    Kernel(name, partial(_suits, dense), partial(_footprint, dense), prepare, score, least_block)
+    Kernel(name, partial(_suits, dense), partial(_footprint, dense), prepare, score, least_block, True)
     for name, dense, prepare, score, least_block in (
         ("CKA dense row sums", True, _prepare_dense, _score_dense, 64),
         ("CKA row sums", False, _prepare_gathered, _score_gathered, 8),

@@ -1,0 +1,84 @@
+"""Layers, references and measures, matched on one inventory. Every labelled request starts from these."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import jax
+import numpy as np
+
+from rsajax.conditions._inventory import Inventory, match
+from rsajax.conditions._pooling import conditions, transformed, under_noise
+from rsajax.conditions._protocol import AGGREGATES, Protocol
+from rsajax.conditions._resampling import DRAWS, Draws, Weights, shared
+from rsajax.conditions._sources import Source, layers_of
+from rsajax.measures._checks import per_side
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._inputs import NAN_POLICIES
+from rsajax.measures._measure import Measure
+
+
+@dataclass(frozen=True)
+class Inputs:
+    layers: list[Source]
+    references: list[Source]
+    measures: dict[str, Measure]  # with their controls matched
+    protocol: Protocol
+    inventory: Inventory
+    resampler: Draws | None = None
+
+    def resampled(self, over: str, seed: np.ndarray, sources: list[Source]) -> "Inputs":
+        """The first of the sources puts the tokens of all in order."""
+        resampler = DRAWS[over](seed, self.inventory, sources)
+        return replace(self, inventory=resampler.inventory, resampler=resampler)
+
+    def drawn(self, draws: Sequence[int]) -> Weights:
+        return shared(self.resampler, lambda resampler, source: resampler.weights(source, draws))
+
+    def halved(self, splits: Sequence[int]) -> Weights:
+        """Each split's first half, and then each one's second."""
+        return shared(
+            self.resampler,
+            lambda resampler, source: [
+                np.vstack([h, ~h]).astype(int) for h in resampler.halves(source, splits)
+            ],
+        )
+
+    def pooled(self, source: Source, index: int, omit: bool, weights: Weights | None = None) -> Geometry:
+        """The conditions [draws, n, ...] of a layer (index 0) or a reference (index 1), by the protocol."""
+        aggregate = per_side("aggregate", self.protocol.aggregate, AGGREGATES)[index]
+        return conditions(source, self.inventory, aggregate, weights and weights(source), omit)
+
+    def seen(self, measure: Measure, side: Geometry, source: Source, index: int) -> Geometry:
+        """Pooled conditions as a measure takes them: transformed, or under the noise of their tokens."""
+        if index and self.protocol.reference_transform:
+            return transformed(side, self.protocol.reference_transform, source.name, self.inventory.labels)
+        estimates = measure._option("distance", index) == "mahalanobis"
+        if (
+            estimates
+            and measure._option("precision", index) is None
+            and self.inventory.counts(source).max() > 1
+        ):
+            return under_noise(side, source, self.inventory)
+        return side
+
+
+def strictest_policy(measures: Mapping[str, Measure]) -> str:
+    return min((measure.nan_policy for measure in measures.values()), key=NAN_POLICIES.index)
+
+
+def matched_inputs(
+    layers: list[Source], references: list[Source], measures: Mapping[str, Measure], protocol: Protocol
+) -> Inputs:
+    protocol._check(references, list(measures.values()))
+    controls = {
+        name: [layers_of(rdm, f"a control of {name!r}", own.nan_policy)[0] for rdm in own._controls]
+        for name, own in measures.items()
+    }
+    inventory = match([*references, *layers, *chain(*controls.values())], protocol.min_tokens)
+    widths, matched = [side[0].width or 1 for side in (layers or references, references)], {}
+    for name, measure in measures.items():
+        if own := [jax.tree.map(lambda leaf: leaf[0], conditions(rdm, inventory)) for rdm in controls[name]]:
+            measure = measure._with(controls=tuple(own))
+        matched[name] = measure._as_it_is_now(len(inventory.labels), *widths)
+    return Inputs(layers, references, matched, protocol, inventory)

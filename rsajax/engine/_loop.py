@@ -1,0 +1,216 @@
+"""Running a sweep: step by step, a chunk of rows at a time, on every device of every process.
+
+Progress is a step and a row. Neither depends on the devices, so a sweep can go on with any number.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rsajax._threads import even_step, in_threads, stop_if_abandoned
+from rsajax.backends import backend_for
+from rsajax.backends._digest import Digest, Followed, fold_draws, merge, stacked
+from rsajax.conditions._inputs import Inputs
+from rsajax.engine._checkpoints import Workspace
+from rsajax.engine._request import Request, is_mirrored, single
+from rsajax.io._processes import Message, exchange, from_leader, is_leader, process_count, process_index
+from rsajax.io._progress import progress_bar
+from rsajax.measures._function import Function
+from rsajax.results._scores import Scores, digest_name
+from rsajax.sampling._tables import PERMUTATIONS, SUBSETS, Table
+
+BATCH_VALUES = 2**23  # float64 values in one batch of draws
+MOST_BATCH_DRAWS = 256
+MOST_BATCH_CELLS = 2**13  # draws × layers × references
+MOST_FOLDED = 2**11  # scores and gaps that are digested together
+ROUND_CHUNKS = 16  # for each worker, between two chances to exchange results and to checkpoint
+SPAN_CHUNKS = 8  # that are folded into one digest, which is too large to make and merge for each
+
+
+class Worker(NamedTuple):
+    work: Callable[[tuple[int, int]], Message]  # from a span of rows to its scores or its digest
+    length: int  # of a span
+    threads: int
+
+
+class Step(NamedTuple):
+    batch: int
+    draws: list[int]
+    m: int
+    key: str  # of the table
+    references: range
+
+    @property
+    def digest(self) -> str:
+        return digest_name(self.key, self.references.start, self.m)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    inputs: Inputs
+    description: dict[str, Any]
+    tables: dict[str, Table]
+    draws: int = 1  # of tokens or clusters, counting draw 0
+    streams: bool = False  # whether subsets are folded into digests, rather than kept
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of every table's scores, kept or not."""
+        cells = len(self.inputs.layers), len(self.inputs.references), len(self.inputs.measures)
+        return {key: (*cells, self.draws if own.title else 1, own.count) for key, own in self.tables.items()}
+
+    def kept_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {key: shape for key, shape in self.shapes().items() if not self._folds(key)}
+
+    def _folds(self, key: str) -> bool:
+        return self.streams and self.tables[key].title == SUBSETS
+
+    def batches(self) -> list[list[int]]:
+        """Draws that are reduced together. Digests are relative to draw 0, so then it leads each batch.
+
+        A last batch that is short runs past the end, so that an accelerator compiles its kernels once.
+        """
+        inputs, n = self.inputs, len(self.inputs.inventory.labels)
+        sources = inputs.layers + inputs.references
+        sizes = [n * max(n, source.width or 0) for source in sources]
+        wide = any(isinstance(measure, Function) for measure in inputs.measures.values())
+        heaviest = max(sum(sizes) if wide else n * n * len(sizes), *sizes, *(own.rows for own in sources))
+        cells = len(inputs.layers) * len(inputs.references)
+        most = min(MOST_BATCH_DRAWS, BATCH_VALUES // heaviest, MOST_BATCH_CELLS // cells)
+        lead = [0] if self.streams and self.draws > 1 else []
+        step = even_step(self.draws - len(lead), most)
+        return [[*lead, *range(start, start + step)] for start in range(len(lead), self.draws, step)]
+
+    def _requests(self, draws: list[int]) -> list[Request]:
+        """One for each measure. Each source is pooled once for them all."""
+        inputs, weights = self.inputs, self.inputs.drawn(draws)
+        sides, standardize = (inputs.layers, inputs.references), inputs.protocol.standardize_reference
+        requests = [
+            (
+                measure,
+                Request(
+                    measure, standardize, is_mirrored(measure, len(sides[0]), len(sides[1]), standardize)
+                ),
+            )
+            for measure in inputs.measures.values()
+        ]
+        policies = {measure.nan_policy == "omit" for measure, _ in requests}
+        for index, source in ((index, source) for index, side in enumerate(sides) for source in side):
+            pooled = {omit: inputs.pooled(source, index, omit, weights) for omit in policies}
+            for measure, request in requests:
+                request.add(
+                    index, single(inputs.seen(measure, pooled[measure.nan_policy == "omit"], source, index))
+                )
+        return [request for _, request in requests]
+
+    def _anchors(self) -> Scores:
+        """The observed scores of the full and the named inventories, which digests are relative to."""
+        given = {key: table for key, table in self.tables.items() if table.title not in ("", SUBSETS)}
+        sweep = Sweep(replace(self.inputs, resampler=None), self.description, given)
+        return sweep.complete(Workspace(sweep.shapes()), progress=False)
+
+    def _steps(self, anchors: Scores | None) -> Iterator[Step]:
+        every, shapes = range(len(self.inputs.references)), self.shapes()
+        followed = len(self.inputs.layers) + len(anchors.pairs(0, 0) if anchors else ())
+        for (batch, draws), m, key in product(
+            enumerate(self.batches()), range(len(self.inputs.measures)), self.tables
+        ):
+            together = max(1, MOST_FOLDED // followed) if self._folds(key) else len(every)
+            own = [draw for draw in draws if draw < shapes[key][3]]
+            for first in every[::together] if batch == 0 or self.tables[key].title else ():
+                yield Step(batch, own, m, key, every[first : first + together])
+
+    def complete(self, workspace: Workspace, progress: bool) -> Scores:
+        anchors, batches = self._anchors() if self.streams else None, self.batches()
+        steps, requests = list(self._steps(anchors)), lru_cache(1)(lambda k: self._requests(batches[k]))
+        first, row = map(int, from_leader(position=workspace.position)["position"])
+        total, depth = sum(map(prod, self.shapes().values())), len(self.inputs.layers)
+        with progress_bar("sweep", total, "scores", progress and is_leader()) as bar:
+            for number, step in enumerate(steps):
+                count = self.tables[step.key].count
+                weight = (
+                    depth * len(step.references) * (len(step.draws) - (step.batch > 0 and step.draws[0] == 0))
+                )
+                done = count if number < first else row if number == first else 0
+                bar.update(weight * done)
+                if done == count:
+                    continue
+                worker = self._worker(step, requests(step.batch)[step.m], anchors)
+                for outcomes, reached in _rounds(worker, done, count):
+                    for outcome in outcomes:
+                        start, stop = map(int, outcome.pop("span"))
+                        if self._folds(step.key):
+                            workspace.add(step.digest, outcome)
+                        else:
+                            workspace.put(step.key, step.m, step.draws, slice(start, stop), outcome["scores"])
+                        bar.update(weight * (stop - start))
+                    workspace.reach(number, reached)
+        digests: dict[str, Digest] = {}
+        for step in (step for step in steps if step.batch == 0 and step.digest in workspace.digests):
+            digests |= _by_reference(step, workspace.digests[step.digest], depth)
+        return Scores(self.description, workspace.scores, digests)
+
+    def _worker(self, step: Step, request: Request, anchors: Scores | None) -> Worker:
+        table, (_, draws, m, key, references) = self.tables[step.key], step
+        scorer = request.scorer(
+            table.count, table.size, key == PERMUTATIONS, int(not table.title), references
+        )
+        length, depth = scorer.length, len(self.inputs.layers)
+        if anchors is None or not self._folds(key):
+            return Worker(
+                lambda span: {"span": span, "scores": scorer(table.rows(*span))[: len(draws)]},
+                length,
+                scorer.workers,
+            )
+        singles = [(r, layer, None) for r in references for layer in range(depth)]
+        followed = [
+            Followed(
+                (r - references.start) * depth + a,
+                None if b is None else (r - references.start) * depth + b,
+                anchors.folding(key, (a, r, m), None if b is None else (b, r, m)),
+            )
+            for r, a, b in [*singles, *((r, *pair) for r in references for pair in anchors.pairs(r, m))]
+        ]
+
+        def digested(span: tuple[int, int]) -> Message:
+            folder, changes = backend_for().fold(followed), Digest()
+            for start in range(*span, length):
+                stop_if_abandoned()
+                rows = table.rows(start, min(start + length, span[1]))
+                scores = scorer(rows)[: len(draws)].reshape(len(draws), -1, len(rows))
+                if step.batch == 0:
+                    folder.add(scores[0], rows, start)
+                if self.draws > 1:
+                    moves = [fold_draws(own.of(scores), draws, self.draws) for own in followed]
+                    changes = merge(changes, stacked(moves))
+            return {"span": span} | (folder.digest if step.batch == 0 else {}) | changes
+
+        chunks = min(SPAN_CHUNKS, -(-table.count // (length * scorer.workers)))
+        return Worker(digested, length * chunks, scorer.workers)
+
+
+def _by_reference(step: Step, digest: Digest, depth: int) -> dict[str, Digest]:
+    """As a result keeps them: each reference's layers, and then its gaps."""
+    count = len(step.references)
+    layers, gaps = np.split(np.arange(len(digest["count"])), [count * depth])
+    places = np.hstack([layers.reshape(count, -1), gaps.reshape(count, -1)])
+    return {
+        digest_name(step.key, r, step.m): {name: array[own] for name, array in digest.items()}
+        for r, own in zip(step.references, places, strict=True)
+    }
+
+
+def _rounds(worker: Worker, start: int, count: int) -> Iterator[tuple[Iterable[Message], int]]:
+    """Each round's outcomes, from all processes and in order, with the row at which it ends."""
+    steps = worker.length, worker.length * ROUND_CHUNKS * worker.threads
+    length, share = map(int, from_leader(steps=steps)["steps"])
+    step = share * process_count()
+    for first in range(start, count, step):
+        own = first + share * process_index()
+        spans = [(at, min(at + length, count)) for at in range(own, min(own + share, count), length)]
+        outcomes = in_threads(worker.work, spans, worker.threads)
+        yield outcomes if process_count() == 1 else exchange(list(outcomes)), min(first + step, count)

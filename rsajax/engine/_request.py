@@ -1,0 +1,160 @@
+"""The engine's one request: layers × references × draws by one measure, to be scored on any rows."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Sized
+from itertools import product
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from rsajax._threads import in_threads
+from rsajax.backends import backend_for
+from rsajax.measures._geometry import Geometry
+from rsajax.measures._measure import Measure
+
+BATCH_VALUES = 2**23  # that wait to be reduced together
+
+
+class Stack(NamedTuple):
+    """Layers, or references, that have one form."""
+
+    numbers: list[int]  # ascending
+    sides: Geometry  # [draws, numbers]
+
+
+def is_mirrored(measure: Measure, layers: int, references: int, standardize: str | None) -> bool:
+    """Whether the sides change places. A kernel does least for a layer, so the more numerous should be those.
+
+    Every built-in measure is symmetric, but what changes with the subset or the order stays a reference.
+    """
+    plain = standardize != "subset" and not measure._controls and measure.nan_policy != "omit"
+    return references > layers and plain and bool(measure._family.name)
+
+
+def _stacks(parts: list[Stack]) -> list[Stack]:
+    alike = defaultdict(list)
+    for part in parts:
+        values = part.sides.values
+        alike[jax.tree.structure(part.sides), len(values), values.shape[2:]].append(part)
+    return [_joined(own) if len(own) > 1 else own[0] for own in alike.values()]
+
+
+def _joined(parts: list[Stack]) -> Stack:
+    sides = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *(part.sides for part in parts))
+    numbers = np.concatenate([part.numbers for part in parts])
+    if (np.diff(numbers) < 0).any():
+        sides = jax.tree.map(lambda leaf: leaf[:, np.argsort(numbers)], sides)
+    return Stack(np.sort(numbers).tolist(), sides)
+
+
+class Request:
+    """Sides are reduced as they are added, so their features need not all be in memory."""
+
+    def __init__(
+        self, measure: Measure, standardize: str | None, mirrored: bool, narrow: bool = True
+    ) -> None:
+        self._measure, self._mirrored = measure._reading(1, 0) if mirrored else measure, mirrored
+        self._standardize, self._narrow, self._backend = standardize, narrow, backend_for(measure)
+        self._counts, self._held = [0, 0], 0
+        self._waiting: list[list[Stack]] = [[], []]
+        self._reduced: list[list[Stack]] = [[], []]
+
+    def add(self, index: int, sides: Geometry) -> None:
+        """More layers (index 0) or references (index 1), as [draws, count]. One draw stands for all."""
+        (draws, count), first = sides.batch_shape, self._counts[index]
+        self._waiting[index].append(Stack(list(range(first, first + count)), sides))
+        self._counts[index] += count
+        self._held += max(sides.values.size, draws * count * sides.n**2)
+        if self._held >= BATCH_VALUES:
+            self._reduce()
+
+    def _reduce(self) -> None:
+        for index, standardize in enumerate((None, self._standardize)):
+            options = {"index": index ^ self._mirrored, "standardize": standardize, "narrow": self._narrow}
+            for numbers, sides in _stacks(self._waiting[index]):
+                self._reduced[index].append(
+                    Stack(numbers, self._backend.reduce(self._measure, sides, **options))
+                )
+        self._waiting, self._held = [[], []], 0
+
+    def scorer(
+        self, count: int, size: int, permuted: bool = False, draws: int = 0, references: range | None = None
+    ) -> "Scorer":
+        """For `count` rows of that size. It may be limited to the first few draws, and to some references."""
+        self._reduce()
+        self._reduced = [_stacks(parts) for parts in self._reduced]
+        draws = draws or max(len(stack.sides.values) for side in self._reduced for stack in side)
+        wanted = range(self._counts[0]), references or range(self._counts[1])
+        sides = [_within(side, draws, own) for side, own in zip(self._reduced, wanted, strict=True)]
+        parts = [
+            (
+                y.numbers,
+                x.numbers,
+                self._backend.score(self._measure, x.sides, y.sides, count, size, permuted),
+            )
+            for x, y in product(*sides[:: -1 if self._mirrored else 1])
+        ]
+        return Scorer(parts, (draws, len(wanted[1]), len(wanted[0])), self._mirrored, permuted)
+
+    def scores(self, rows: np.ndarray, permuted: bool = False) -> np.ndarray:
+        return self.scorer(len(rows), rows.shape[1], permuted)(rows)
+
+
+def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:
+    """With just so many draws, and with the wanted items numbered from 0."""
+    found = []
+    for numbers, sides in stacks:
+        start, stop = bisect_left(numbers, wanted.start), bisect_left(numbers, wanted.stop)
+        own = jax.tree.map(itemgetter(np.s_[:draws, start:stop]), sides)
+        own = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (draws, *leaf.shape[1:])), own)
+        found.append(Stack([number - wanted.start for number in numbers[start:stop]], own))
+    return [stack for stack in found if stack.numbers]
+
+
+class Scorer:
+    """A back end's scorers for all the stacks of a request. Threads may share it."""
+
+    def __init__(self, parts: list[Any], shape: tuple[int, int, int], mirrored: bool, permuted: bool) -> None:
+        self._parts, self._mirrored, self._inverts = parts, mirrored, mirrored and permuted
+        self._shape = (shape[0], shape[2], shape[1]) if mirrored else shape
+        self.length = min(scorer.length for *_, scorer in parts)  # the rows that it best takes at a time
+        self.workers = min(scorer.workers for *_, scorer in parts)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """[draws, references, layers, rows]"""
+        scores = np.empty((*self._shape, len(rows)))
+
+        def fill(start: int) -> None:
+            own, out = rows[start : start + self.length], scores[..., start : start + self.length]
+            own = np.argsort(own) if self._inverts else own
+            if len(self._parts) == 1:
+                return self._parts[0][2](own, out)
+            for references, layers, scorer in self._parts:
+                scorer(own, found := np.empty((len(out), len(references), len(layers), len(own))))
+                out[np.ix_(range(len(out)), references, layers)] = found
+
+        list(in_threads(fill, range(0, len(rows), self.length), self.workers))
+        return scores.swapaxes(1, 2) if self._mirrored else scores
+
+
+def single(side: Geometry) -> Geometry:
+    """One layer's or reference's [draws], as [draws, 1]."""
+    return jax.tree.map(lambda leaf: leaf[:, None], side)
+
+
+def request_of(
+    measure: Measure,
+    layers: Iterable[Geometry],
+    references: Sequence[Geometry],
+    standardize: str | None = None,
+) -> Request:
+    """From single sides, each [draws]. Layers that come one by one are taken to be many."""
+    count = len(layers) if isinstance(layers, Sized) else len(references)
+    request = Request(measure, standardize, is_mirrored(measure, count, len(references), standardize))
+    for index, sides in enumerate((layers, references)):
+        for side in sides:
+            request.add(index, single(side))
+    return request

@@ -1,0 +1,122 @@
+"""The scores under other choices: of tokens, of their aggregate, of a measure's conventions, of precision."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import jax
+import numpy as np
+import pandas as pd
+
+from rsajax.conditions._protocol import AGGREGATES, Protocol
+from rsajax.conditions._sources import Source
+from rsajax.measures._checks import per_side
+from rsajax.measures._measure import Measure
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._rsa import RSA
+from rsajax.study._bench import Pooled, Unsupported, merits, standardized
+from rsajax.study._comparison import Comparison
+
+DISTANCES, STATISTICS = ("cosine", "euclidean", "correlation"), ("spearman", "pearson", "tau-a")
+RANKS = None, 2, 4
+
+
+def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
+    """The scores without the tokens shorter than each threshold: option, measure, draw, system and score.
+
+    `kept` is the share of tokens left, and `moved` the RMS move of the standardised reference. A threshold
+    that would empty a category is passed over.
+    """
+    c = comparison._bench
+    tables, resampled = [], c.resampling(draws)
+    if (durations := c.durations) is None:
+        raise Unsupported("its tokens have no durations")
+    first = c.inputs.references[0]
+
+    def weights(long: np.ndarray, source: Source) -> list[np.ndarray]:
+        kept = c.inventory.split(source, long[c.inventory.flat(source)][None])
+        return [own.astype(int) * counts for own, counts in zip(kept, resampled(source) or kept, strict=True)]
+
+    for threshold in c.design.durations:
+        long, moved = durations.round(9) >= threshold, np.nan
+        if all(long[rows].any() for rows in c.inventory.rows(first)):
+            drawn, kept = c.pool(partial(weights, long)), long[c.inventory.flat(first)].mean()
+            with suppress(Unsupported):
+                before, after = (standardized(c.plane(own.references[0])) for own in (c.observed, drawn))
+                moved = np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))
+            tables.append(c.option(f"{1000 * threshold:g} ms", c.score(drawn), kept=kept, moved=moved))
+    if not tables:
+        raise Unsupported("every threshold would empty one of its categories")
+    return pd.concat(tables, ignore_index=True)
+
+
+def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
+    """The scores under the three other pairs of aggregates: option, measure, draw, system and score."""
+    c = comparison._bench
+    if c.inputs.resampler is None:
+        raise Unsupported("it has one row for each category")
+    protocol, weights = c.design.protocol, c.resampling(draws)
+    pooled = {
+        own: c.pool(weights, replace(c.inputs, protocol=replace(protocol, aggregate=own)))
+        for own in AGGREGATES
+    }
+    tables = [
+        c.option(f"systems' {a}, reference's {b}", c.score(Pooled(pooled[a].systems, pooled[b].references)))
+        for a, b in product(AGGREGATES, AGGREGATES)
+        if (a, b) != per_side("aggregate", protocol.aggregate, AGGREGATES)
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _variants(measure: Measure, has_features: bool) -> dict[str, Measure]:
+    if isinstance(measure, RSA):
+        distances = DISTANCES if has_features else ["as declared"]
+        return {
+            f"{own}, {statistic}".removeprefix("as declared, "): measure._with(
+                distance=(own if has_features else "euclidean", measure._option("distance", 1)),
+                statistic=statistic,
+            )
+            for own, statistic in product(distances, STATISTICS[: 2 if measure.controls else None])
+        }
+    if isinstance(measure, Procrustes):
+        return {f"rank {rank or 'full'}": measure._with(rank=rank) for rank in RANKS}
+    return {"as declared": measure}
+
+
+def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
+    """The scores under distance × statistic, or rank, × scale × standardising, as `measures` lists them.
+
+    A rank that the categories are too few for is passed over.
+    """
+    c, tables = comparison._bench, []
+    has_features, has_columns = (
+        check(source.width for source in side)
+        for check, side in ((any, c.chosen), (all, c.inputs.references))
+    )
+    scales = (has_columns and c.design.scales) or {"as declared": c.design.protocol.reference_transform}
+    scaled = [replace(c.inputs, protocol=Protocol(reference_transform=own)) for own in scales.values()]
+    for name, measure in c.inputs.measures.items():
+        can_standardize = has_columns and measure._option("distance", 1) != "mahalanobis"
+        for words, variant in _variants(measure, has_features).items():
+            if variant.min_conditions > len(c.labels):
+                continue
+            seen = [c.seen(variant, c.drawn(draws), inputs) for inputs in scaled]
+            references = [reference for own in seen for reference in own.references]
+            scores = {
+                title: np.split(merits(variant, seen[0].systems, references, own), len(scales), axis=1)
+                for title, own in [("standardised", "subset")] * can_standardize + [("raw", None)]
+            }
+            for (number, scale), title in product(enumerate(scales), scores):
+                option = ", ".join(own for own in (name, words, scale, title) if own != "as declared")
+                tables.append(c.option(option, scores[title][number].mean(axis=1)[:, 0], name))
+    return pd.concat(tables, ignore_index=True)
+
+
+def precision(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
+    """The scores from float32 conditions and distances: option, measure, draw, system and score."""
+    c = comparison._bench
+    single = jax.tree.map(lambda values: values.astype(np.float32), c.seen(c.measure(), c.drawn(draws)))
+    return c.option(
+        "float32", merits(c.measure(), single.systems, single.references, c.standardize).mean(axis=1)[:, 0]
+    )

@@ -1,0 +1,123 @@
+"""The order of the systems: whether subsets agree on it, and the smallest change that reverses it."""
+
+from collections.abc import Iterator
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from rsajax.backends._digest import TIE
+from rsajax.sampling._subsets import enumerate_subsets
+from rsajax.study._bench import Bench, Unsupported
+from rsajax.study._comparison import Comparison
+from rsajax.study._design import CONTROLS, claims
+
+FEWEST_RANKED, SAMPLES = 3, 400
+SCOPES = {
+    "all": lambda role: True,
+    "trained and baseline": lambda role: role not in CONTROLS,
+    "trained": lambda role: role == "trained",
+}
+MOST_LISTED = 500  # subsets of a size that the design does not have
+
+
+def mean_agreement(rankings: np.ndarray) -> float:
+    """Spearman's rho between two rows, on average. A row that does not vary has no correlation."""
+    ranks = rankdata(rankings[np.isfinite(rankings).all(axis=1)], axis=1) - (rankings.shape[1] + 1) / 2
+    lengths = np.linalg.norm(ranks, axis=1, keepdims=True)
+    units = ranks[lengths[:, 0] > 0] / lengths[lengths[:, 0] > 0]
+    if len(units) < 2 or rankings.shape[1] < FEWEST_RANKED:
+        return np.nan
+    return float((np.sum(units.sum(axis=0) ** 2) - len(units)) / (len(units) * (len(units) - 1)))
+
+
+def identification(comparison: Comparison) -> pd.DataFrame:
+    """By size and scope, the mean rank correlation between two subsets' rankings of the systems."""
+    c, rows = comparison._bench, []
+    for scope, takes in SCOPES.items():
+        if len(chosen := [k for k, role in enumerate(c.roles.values()) if takes(role)]) >= FEWEST_RANKED:
+            rows += [
+                {"scope": scope, "systems": len(chosen), "size": size, "exact": c.is_exact(size)}
+                | {"agreement": mean_agreement(c.subset_scores(size)[:, chosen])}
+                for size in c.sizes()
+            ]
+    if not rows:
+        raise Unsupported(f"a ranking takes {FEWEST_RANKED} systems")
+    return pd.DataFrame(rows)
+
+
+def orders(comparison: Comparison) -> pd.DataFrame:
+    """For the gap and each pair of systems, by size: the shares of subsets in which each one leads."""
+    c = comparison._bench
+    rows, pairs = [], claims(c.roles, c.design.gap)
+    for size in c.sizes():
+        own = {name: c.group(c.subset_scores(size), name) for name in set().union(*pairs)}
+        for first, second in pairs:
+            differences = pd.Series(own[first] - own[second]).dropna()
+            shares = {
+                "first_leads": (differences > TIE).mean(),
+                "second_leads": (differences < -TIE).mean(),
+            }
+            rows.append({"first": first, "second": second, "size": size, "exact": c.is_exact(size), **shares})
+    return pd.DataFrame(rows)
+
+
+def samples(comparison: Comparison) -> pd.DataFrame:
+    """The scores of 400 random subsets of the headline size, which other languages' can be joined with."""
+    c = comparison._bench
+    (size,) = c.sizes([c.design.headline])
+    scores = c.subset_scores(size)
+    # Languages with equal labels must draw apart.
+    name = f"samples/{c.observed.references[0].values.round(6).tobytes().hex()}"
+    picked = scores[(c.uniform(name, 0, SAMPLES) * len(scores)).astype(int)]
+    return c.option(str(size), picked).rename(columns={"draw": "sample"})[["sample", "system", "score"]]
+
+
+def _candidates(c: Bench) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
+    """From the largest down: subsets, their scores, and whether every larger subset has been tried."""
+    n, complete = len(c.labels), True
+    for size in range(n - 1, c.measure().min_conditions - 1, -1):
+        if size in c.design.sizes:
+            yield c.subsets(size), c.subset_scores(size), complete
+            complete &= c.is_exact(size)
+        elif complete and comb(n, size) <= MOST_LISTED:
+            subsets = enumerate_subsets(n, size, 0, comb(n, size))
+            yield subsets, c.over(subsets, c.observed), True
+        else:
+            complete = False
+    yield np.empty((0, 0), int), np.empty((0, len(c.systems))), complete
+
+
+def reversals(comparison: Comparison) -> pd.DataFrame:
+    """For the gap and each pair of systems, the fewest categories whose removal reverses their order.
+
+    Columns: first, second, difference, removed, labels, reversed (the difference then) and exact. Where it is
+    not exact, fewer may do. Where `removed` is NaN, no subset that was tried reverses the order.
+    """
+    c = comparison._bench
+    full = c.score(c.observed)[0]
+    rows: dict[tuple[str, str], dict[str, Any]] = {
+        pair: {"difference": float(c.group(full, pair[0]) - c.group(full, pair[1]))}
+        | {"removed": np.nan, "labels": "", "reversed": np.nan, "exact": False}
+        for pair in claims(c.roles, c.design.gap)
+    }
+    left = [pair for pair, row in rows.items() if abs(row["difference"]) > TIE]
+    for subsets, scores, complete in _candidates(c):
+        own = {name: c.group(scores, name) for name in {name for pair in left for name in pair}}
+        for pair in list(left):
+            differences = own[pair[0]] - own[pair[1]]
+            against = np.nan_to_num(-np.sign(rows[pair]["difference"]) * differences)
+            rows[pair]["exact"] = complete
+            if against.max(initial=0) > TIE:
+                removed = np.delete(c.labels, subsets[against.argmax()])
+                rows[pair] |= {
+                    "removed": len(removed),
+                    "labels": " ".join(removed),
+                    "reversed": differences[against.argmax()],
+                }
+                left.remove(pair)
+        if not left:
+            break
+    return pd.DataFrame([{"first": first, "second": second, **row} for (first, second), row in rows.items()])

@@ -1,0 +1,64 @@
+"""What single tokens show: how well the reference agrees with itself, and what a probe reads from a layer."""
+
+import numpy as np
+import pandas as pd
+
+from rsajax.conditions._tokens import Tokens
+from rsajax.inference._probe import probe
+from rsajax.inference._reliability import split_half
+from rsajax.measures._geometry import Points
+from rsajax.measures._pairs import pair_count
+from rsajax.study._bench import Unsupported
+from rsajax.study._comparison import Comparison
+from rsajax.study._design import CONTROLS
+
+FEWEST_CLUSTERS, FINE_DISTANCES = 4, 21
+
+
+def reliability(comparison: Comparison) -> pd.DataFrame:
+    """The reference's split-half score, raw and by Spearman and Brown: over, splits, raw, spearman_brown.
+
+    Halves are of its clusters, or of its tokens if there are under 4 clusters or most splits would empty a
+    category. It is `coarse` with under 21 distances.
+    """
+    c = comparison._bench
+    source = c.reference
+    if not source.has_tokens or c.inventory.counts(source).min() < 2:
+        raise Unsupported("it takes two tokens or more of every category of the reference")
+    rows = c.inventory.flat(source)
+    clusters = None if source.clusters is None else source.clusters[rows]
+    tokens = Tokens(source.read().values[rows], c.labels[c.inventory.codes(source)], clusters)
+    measure = c.measure()._with(controls=()) if c.measure()._controls else c.measure()
+    has_clusters = clusters is not None and len(np.unique(clusters)) >= FEWEST_CLUSTERS
+    for over in ["clusters"] * has_clusters + ["tokens"]:
+        row = split_half(tokens, measure, over=over, protocol=c.design.protocol, seed=c.design.seed).iloc[0]
+        if 2 * row["undefined"] < row["count"]:
+            break
+    count = pair_count(len(c.labels))
+    values = {"over": over, "splits": int(row["count"] - row["undefined"]), "raw": row["mean"]}
+    values |= {"spearman_brown": row["spearman_brown"], "distances": count, "coarse": count < FINE_DISTANCES}
+    return pd.DataFrame([values])
+
+
+def probes(comparison: Comparison) -> pd.DataFrame:
+    """For each layer of each system but the controls: system, layer, target, score and baseline.
+
+    The target "category" is scored by balanced accuracy, and "reference" by the mean R² of its columns.
+    """
+    c, tables = comparison._bench, []
+    options = {"min_tokens": c.design.protocol.min_tokens, "seed": c.design.seed}
+    for system in (name for name, role in c.roles.items() if role not in CONTROLS):
+        tokens = c.given[system]
+        if not (isinstance(tokens, Tokens) and c.reference.rows == len(tokens.labels)):
+            raise Unsupported("probes take the same tokens on both sides")
+        for target, values in {
+            "category": None,
+            "reference": c.plane(Points(c.reference.read().values[None])),
+        }.items():
+            try:
+                own = probe(tokens, values, **options)
+            except ValueError as error:
+                raise Unsupported(str(error)) from None
+            means = own.astype({"layer": str}).groupby("layer", sort=False)[["score", "baseline"]].mean()
+            tables.append(means.reset_index().assign(system=system, target=target))
+    return pd.concat(tables, ignore_index=True)[["system", "layer", "target", "score", "baseline"]]

@@ -1,0 +1,82 @@
+"""A study takes what a sweep takes: RDMs, several references and any measure."""
+
+from contextlib import suppress
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+import rsajax
+from rsajax import study
+from tests import definitions
+from tests.definitions import assert_close
+from tests.study.planted import World, gaps
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+WORLD = World()
+SYSTEMS = {"a": WORLD.system(), "b": WORLD.system(WORLD.displaced(3)), "c": WORLD.system(WORLD.blurred(1))}
+SUBJECTS = {name: WORLD.blurred(0.2) for name in "pqr"}
+ANALYSES = [name for name in study.__all__ if name.islower() and name not in ("run", "verify", "probes")]
+
+
+def as_rdm(plane):
+    return rsajax.RDM(pdist(plane), WORLD.names)
+
+
+def error(x, y):
+    a, b = (jnp.linalg.norm(side - side.mean(0, keepdims=True), axis=1) for side in (x, y))
+    return jnp.abs(a - b).mean()
+
+
+CASES = {
+    "RDMs": ({name: as_rdm(own) for name, own in SUBJECTS.items()}, as_rdm(WORLD.plane), "rsa"),
+    "references": (
+        SYSTEMS,
+        {"one": WORLD.reference, "rdm": as_rdm(SUBJECTS["p"]), "q": SUBJECTS["q"]},
+        "cka",
+    ),
+    "controls": (SYSTEMS, WORLD.reference, rsajax.RSA(controls=as_rdm(WORLD.blurred(3)))),
+    "noise": (SYSTEMS, WORLD.reference, rsajax.RSA(distance="mahalanobis")),
+    "distance": (SYSTEMS, WORLD.reference, rsajax.Procrustes(angular=True)),
+    "neighbours": (SYSTEMS, WORLD.reference, rsajax.MutualKNN(k=2)),
+    "own": (SYSTEMS, WORLD.reference, rsajax.make_measure(error, higher_is_better=False)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_analysis_runs_or_says_why_not_and_the_scores_are_a_sweeps(case):
+    systems, reference, measure = CASES[case]
+    options = {"measures": {"m": measure}, "sizes": [6]}
+    groupings = {"pairs": lambda label: str(int(label[1]) // 2)}
+    c = WORLD.compare(systems, None, reference, measure="m", headline=6, groupings=groupings, **options)
+    tables = {}
+    for name in ANALYSES:
+        with suppress(study.Unsupported):
+            tables[name] = getattr(study, name)(c)
+    assert {"composition", "count", "conventions", "precision", "reversals", "anchors"} <= tables.keys()
+    assert ("merging" in tables) == (case not in ("RDMs", "references", "controls"))
+    swept = rsajax.sweep(systems, reference, subsets="all", **options).to_frame()
+    means = swept.groupby(["n_conditions", "subset", "system"])["score"].mean().unstack()[list(systems)]
+    means *= -1 if case in ("distance", "own") else 1
+    assert_close(tables["measures"]["score"], means.loc[9, 0])
+    assert_close(tables["precision"]["score"], means.loc[9, 0], 1e-5)
+    assert_close(tables["composition"]["mean"][0], (means.loc[6].iloc[:, 0] - means.loc[6].iloc[:, 1]).mean())
+    if case != "references":
+        assert_close(tables["anchors"]["ceiling"][0], 0 if case in ("distance", "own") else 1, 1e-6)
+
+
+def test_a_distance_picks_its_nearest_layer_and_its_gap_favours_the_better_system():
+    layers = WORLD.tokens(np.stack([WORLD.values(WORLD.blurred(amount)) for amount in (2, 0, 1)]))
+    c = WORLD.compare({"a": layers, "b": SYSTEMS["b"]}, measures={"rsa": rsajax.Procrustes(angular=True)})
+    assert c.layers["a"] == 1
+    assert gaps(study.measures(c)).item() > 0.3
+
+
+def test_several_references_have_their_noise_ceiling():
+    c = WORLD.compare(SYSTEMS, reference=SUBJECTS)
+    ranks = [pdist(own).argsort().argsort() for own in SUBJECTS.values()]
+    upper = np.mean([definitions.spearman(np.mean(ranks, axis=0), own) for own in ranks])
+    assert_close(study.anchors(c)["ceiling"][0], upper)
+    with pytest.raises(study.Unsupported, match="one reference"):
+        study.coverage(c)
