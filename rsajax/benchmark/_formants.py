@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rsajax.benchmark._trials import Row, Trials
-from rsajax.speech._protocol import bark
+from rsajax.speech._domain import bark
 
 TABLES = ("Peterson & Barney 1952", "Pols & Van Nierop 1973", "Weenink 1985")
 GROUPS = {"m": "men", "w": "women", "f": "women", "c": "children"}

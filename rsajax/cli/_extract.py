@@ -13,7 +13,7 @@ from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._extract import Extracted, extract
 from rsajax.encoders._given import add_features
 from rsajax.encoders._load import architectures, load_encoder, twin_names
-from rsajax.store._store import Store, holds_images
+from rsajax.store._store import Store
 
 
 def _report(name: str, done: Extracted, medium: str = "audio") -> None:
@@ -47,7 +47,7 @@ def run_extractions(
     **options: Any,
 ) -> None:
     """What can be checked cheaply is checked before the first model runs."""
-    medium = "images" if holds_images(Store(store).tokens) else "audio"
+    medium = Store(store)._domain.medium
     capped = options["max_tokens"] is not None or options["seed"] is not None
     if not (models or encoders) and (not features or layers or capped):
         raise ValueError("give --model NAME or --encoder MODULE:NAME; or --features NAME=PATH by itself")

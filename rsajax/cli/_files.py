@@ -28,7 +28,7 @@ def _described(value: Any) -> str:
     return f"conditions matched by position, of shape {list(value.shape)}"
 
 
-def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], str]:
+def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
     """The inputs by name, and how each file was read. Unless a file has a NAME, its parts stand alone."""
     inputs: dict[str, Any] = {}
     notes = []
@@ -36,16 +36,13 @@ def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], str]:
         place, *rest = [item] if Path(item).is_file() else re.split(f"[:,]{OPTION}", item)
         name, _, file = ("", "", place) if Path(place).is_file() or "=" not in place else place.partition("=")
         options: dict[str, Any] = dict(zip(rest[::2], rest[1::2], strict=True))
-        value = read_input(
-            file, **options | {"columns": options["columns"].split("/")} if "columns" in options else options
-        )
-        own = (
-            value
-            if isinstance(value, dict) and not name
-            else {name or options.get("part") or Path(file).stem: value}
-        )
+        if "columns" in options:
+            options["columns"] = options["columns"].split("/")
+        own = value = read_input(file, **options)
+        if name or not isinstance(value, dict):
+            own = {name or options.get("part") or Path(file).stem: value}
         if inputs.keys() & own.keys():
             raise ValueError(f"{flag} {item}: each file needs a name of its own, given as NAME=FILE")
         inputs |= own
         notes.append(f"{file}: {_described(value)}")
-    return inputs, "\n".join(notes)
+    return inputs, notes

@@ -1,15 +1,14 @@
 """The sweep command: its arguments as a call of `sweep`."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rsajax.cli._files import read_files
 from rsajax.cli._measures import parse_measures, warn_of_small_sizes
 from rsajax.cli._sweep_output import show
-from rsajax.conditions._protocol import Protocol
 from rsajax.conditions._resampling import Bootstrap
 from rsajax.conditions._sources import system_layers
 from rsajax.engine._sweep import sweep
@@ -19,105 +18,70 @@ from rsajax.measures._inputs import RDM
 from rsajax.measures._names import DEFAULT_MEASURES
 from rsajax.results._scores import MOST_PAIRED_SYSTEMS
 from rsajax.speech._grouping import grouping
-from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
-from rsajax.store._store import Store, holds_images
+from rsajax.store._domain import FILES, Domain
+from rsajax.store._store import Store
+
+Request = SimpleNamespace  # the command's options, by name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    out: Path
-    store: Path | None = None
-    systems: tuple[str, ...] = ()
-    references: tuple[str, ...] = ()
-    sizes: tuple[int, ...] = ()
-    subsets: str = "10000"
-    draws: int = 0
-    over: str = "tokens"
-    clusters: str = "speaker"
-    language: str | None = None
-    columns: str | None = None
-    scale: str | None = None
-    groups: tuple[str, ...] = ()
-    diphthongs: bool = True
-    permutations: int = 0
-    nan_policy: str | None = None
-    measures: tuple[str, ...] = ()
-    min_tokens: int | None = None
-    baseline: str | None = None
-    layers: tuple[str, ...] = ()
-    keep: bool | None = None
-    seed: int = 0
+class Sides(NamedTuple):
+    systems: dict[str, Any]
+    references: dict[str, Any]
+    domain: Domain
+    notes: list[str]  # on how they were read
 
 
-def _from_files(request: Request) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any, str]:
+def _from_files(request: Request) -> Sides:
     given: dict[str, Any] = {"--language": request.language, "--columns": request.columns}
     given |= {"--scale": request.scale, "--group": request.groups, "--no-diphthongs": not request.diphthongs}
     if flags := [flag for flag, value in given.items() if value]:
         raise ValueError(f"{flags[0]} needs a STORE")
     if not (request.systems and request.references):
         raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
-    files = read_files("--system", request.systems), read_files("--reference", request.references)
-    notes = "\n".join(filter(None, (own[1] for own in files)))
-    return (
-        files[0][0],
-        files[1][0],
-        Protocol(),
-        parse_measures(request.measures, DEFAULT_MEASURES) or None,
-        notes,
-    )
+    systems, notes = read_files("--system", request.systems)
+    references, more_notes = read_files("--reference", request.references)
+    return Sides(systems, references, FILES, notes + more_notes)
 
 
-def _from_store(request: Request, path: Path) -> tuple[dict[str, Any], dict[str, Any], Protocol, Any, str]:
+def _from_store(request: Request) -> Sides:
     store = Store(
-        path,
+        request.store,
         language=request.language,
         columns=request.columns.lower().split(",") if request.columns else None,
         grouping=grouping(*request.groups),
         diphthongs=request.diphthongs,
         clusters=request.clusters,
     )
-    systems, lobanov = store.systems(request.systems or None), request.scale == "lobanov"
+    systems, domain = store.systems(request.systems or None), store._domain
     references, notes = read_files("--reference", request.references)
-    if holds_images(store.tokens):
-        if request.scale or not request.diphthongs:
-            raise ValueError("--scale and --no-diphthongs are for speech, and this STORE holds images")
-        references = references or {"factors": store.reference()}
-        return (
-            systems,
-            references,
-            Protocol(),
-            parse_measures(request.measures, DEFAULT_MEASURES) or None,
-            notes,
-        )
-    for name, own in references.items():
+    if not domain.scales and (request.scale or not request.diphthongs):
+        raise ValueError(f"--scale and --no-diphthongs are for speech, and this STORE holds {domain.name}")
+    lobanov = request.scale == "lobanov"
+    for name, own in references.items() if domain.scales else ():
         if lobanov or isinstance(own, RDM) or not (np.asarray(getattr(own, "values", own)) > 0).all():
             raise ValueError(
-                f"with a STORE, --reference {name} is a table of formants in Hz, and is not normalised; "
-                "if 0 marks a failed measurement, write FILE:missing=0"
+                f"with a STORE, --reference {name} is a table of {domain.reference} in Hz, "
+                "and is not normalised; if 0 marks a failed measurement, write FILE:missing=0"
             )
     middles = {own["middle"] for name, own in store.encoders.items() if name in systems and "middle" in own}
     parts = [f"systems pool the middle {share:.0%} of a token" for share in sorted(middles)]
-    if (share := store.tokens.attrs["tracker"].get("middle")) is not None and not references:
-        parts.append(
-            "formants are " + (f"the median over its middle {share:.0%}" if share else "read at its midpoint")
-        )
-    protocol = replace(PROTOCOL, reference_transform=SCALES.get(request.scale or "bark"))
-    references = references or {"formants": store.reference(lobanov=lobanov)}
-    measures = parse_measures(request.measures, MEASURES) or MEASURES
-    return (
-        systems,
-        references,
-        protocol,
-        measures,
-        "\n".join(filter(None, [notes, "; ".join(parts).capitalize()])),
-    )
+    if (share := store.tokens.attrs.get("tracker", {}).get("middle")) is not None and not references:
+        read = f"the median over its middle {share:.0%}" if share else "read at its midpoint"
+        parts.append(f"{domain.reference} are {read}")
+    references = references or {domain.reference: store.reference(lobanov=lobanov)}
+    return Sides(systems, references, domain, [*notes, "; ".join(parts).capitalize()])
 
 
 def run_sweep(request: Request) -> None:
     if request.over != "tokens" and not request.draws:
         raise ValueError(f"--over {request.over} needs --draws N")
-    inputs = _from_files(request) if request.store is None else _from_store(request, request.store)
-    systems, references, protocol, measures, reading = inputs
+    systems, references, domain, notes = _from_store(request) if request.store else _from_files(request)
+    protocol = domain.protocol
+    if request.scale:
+        protocol = replace(protocol, reference_transform=domain.scales.get(request.scale))
+    # Of the usual measures, `sweep` itself leaves out those that an RDM cannot take.
+    usual = None if domain.measures is DEFAULT_MEASURES else domain.measures
+    measures = parse_measures(request.measures, domain.measures) or usual
     baseline = request.baseline or next(
         name for name in ("logmel", "pixels", *reversed(systems)) if name in systems
     )
@@ -143,4 +107,4 @@ def run_sweep(request: Request) -> None:
         out=request.out,
     )
     if is_leader():
-        show(result, request.out, baseline, reading, len(known) > len(systems))
+        show(result, request.out, baseline, "\n".join(filter(None, notes)), len(known) > len(systems))

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rsajax.encoders._audio_encoder import AudioEncoder
 from rsajax.encoders._encoder import Encoder, Frames
 from rsajax.measures._checks import check_integer
 
@@ -60,7 +61,7 @@ def as_frames(given: Any, hop: float | None, offset: float | None, seconds: floa
     return Frames(values, times)
 
 
-class Custom(Encoder):
+class Custom(AudioEncoder):
     def __init__(
         self, name: str, function: Callable, rate: int, timing: dict[str, Any], version: str
     ) -> None:

@@ -6,24 +6,23 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
-from rsajax.encoders._encoder import CONTEXT, WINDOW_SECONDS, Encoder
-from rsajax.encoders._image_encoder import ImageEncoder
-from rsajax.encoders._image_pipeline import see_all
-from rsajax.encoders._pipeline import Task, hear_all
+from rsajax.encoders._audio_encoder import CONTEXT, WINDOW_SECONDS
+from rsajax.encoders._encoder import Encoder
+from rsajax.encoders._pipeline import Task, encode_all
 from rsajax.io._files import cache_key
 from rsajax.io._folder import Folder
 from rsajax.io._processes import exchange, is_leader
 from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import check_integer, check_share
+from rsajax.store._domain import domain_of
 from rsajax.store._features import held
-from rsajax.store._store import Store, features_path, file_column, holds_images, store_folder, within_cap
+from rsajax.store._store import Store, features_path, store_folder, within_cap
 
 RECIPE = 1, WINDOW_SECONDS, CONTEXT  # in the cache key: raise it when a port or pooling changes its values
 
@@ -61,28 +60,27 @@ def extract(
     if not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must come from rsajax.load_encoder or make_encoder, but is {encoder!r}")
     check_share("middle", middle)
-    sees = isinstance(encoder, ImageEncoder)
-    if sees and middle != 1:
-        raise ValueError(f"middle is a share of a token's time, and {encoder.name} takes images")
-    description = encoder.description | ({} if sees else {"middle": float(middle)})
-    folder, key = store_folder(store), cache_key(description, RECIPE)
+    folder = store_folder(store)
     chosen, cap = _checked_layers(layers, encoder), _checked_cap(max_tokens, seed)
     folder.read()
     with folder.writing() if is_leader() else nullcontext():
         cap = folder.read().get("cap") if max_tokens is None else cap
         tokens = Store(store).tokens
-        if sees != holds_images(tokens):
+        if encoder.medium != (domain := domain_of(tokens)).medium:
             raise ValueError(f"{encoder.name} takes {encoder.medium}, which {folder.path} does not hold")
+        if middle != 1 and not domain.timed:
+            raise ValueError(f"middle is a share of a token's time, and {encoder.name} takes {domain.medium}")
+        description = encoder.description | ({"middle": float(middle)} if domain.timed else {})
+        key = cache_key(description, RECIPE)
         corpus, wanted = Path(tokens.attrs["corpus"]), tokens[within_cap(tokens, cap)]
         tasks = _tasks(folder, key, tokens, wanted, chosen, middle)
         if tasks and not corpus.is_dir():
-            command = "images" if sees else "tokens"
-            raise ValueError(f"the corpus is no longer at {corpus}; run `rsajax {command}` on its new place")
+            advice = f"run `rsajax {domain.command}` on its new place"
+            raise ValueError(f"the corpus is no longer at {corpus}; {advice}")
         _check_room(folder, encoder, (len(chosen), len(wanted), encoder.width), tasks, progress)
         exchange([])  # no process writes before all have seen what is missing
         skipped = Skipped(strict)
-        run = partial(see_all, encoder) if isinstance(encoder, ImageEncoder) else partial(hear_all, encoder)
-        for number, reason in run(corpus, tasks, strict, progress):
+        for number, reason in encode_all(encoder, domain, corpus, tasks, strict, progress):
             skipped.add(tasks[number].file, reason)
         before = folder.read().get("systems", {}).get(encoder.name, {}).get("layers", [])
         if progress and is_leader() and (dropped := sorted(set(before) - set(chosen))):
@@ -117,8 +115,8 @@ def _checked_cap(max_tokens: int | None, seed: int | None) -> dict[str, int] | N
 def _tasks(
     folder: Folder, key: str, tokens: pd.DataFrame, wanted: pd.DataFrame, layers: list[int], middle: float
 ) -> list[Task]:
-    """A recording that lacks anything is heard again, and keeps what it had. Copies are heard once."""
-    column, spans = file_column(tokens), tokens.reindex(columns=["start", "end"]).to_numpy()
+    """A file that lacks anything is run again, and keeps what it had. Copies are run once."""
+    column, spans = domain_of(tokens).file, tokens.reindex(columns=["start", "end"]).to_numpy()
     tasks, places = [], tokens.groupby(column).indices
     spans = spans + (1 - middle) / 2 * (spans[:, ::-1] - spans)
     for recording, own in wanted.groupby("recording", sort=False):
@@ -157,7 +155,7 @@ def record(
     folder: Folder, name: str, entry: dict[str, Any], tokens: pd.DataFrame, skipped: Skipped, cap: Any
 ) -> int:
     """Enter a finished system in the manifest. Returns how many of the tokens it has."""
-    recordings = dict(zip(tokens[file_column(tokens)], tokens["recording"], strict=True))
+    recordings = dict(zip(tokens[domain_of(tokens).file], tokens["recording"], strict=True))
     reasons = {recordings[file]: f"{file}: {reason}" for file, reason in skipped.items()}
     if not (count := int((~tokens["recording"].isin(reasons)).sum())):
         raise ValueError(f"{name} could use none of the files")

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rsajax.encoders._audio_encoder import pool
 from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timing
-from rsajax.encoders._encoder import pool
 from rsajax.encoders._extract import Extracted, record
 from rsajax.io._audio import duration
 from rsajax.io._files import cache_key
 from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import quote
+from rsajax.store._domain import domain_of
 from rsajax.store._features import write_features
-from rsajax.store._store import Store, features_path, file_column, holds_images, store_folder
+from rsajax.store._store import Store, features_path, store_folder
 
 Reader = Callable[[str, pd.DataFrame], np.ndarray]  # a recording and its tokens, to [layers, tokens, d]
 
@@ -46,14 +47,15 @@ def add_features(
     folder.read()
     with folder.writing():
         tokens = Store(store).tokens
+        domain = domain_of(tokens)
         source = Path(features).expanduser() if isinstance(features, str | os.PathLike) else features
         if isinstance(source, Mapping) or (isinstance(source, Path) and source.is_dir()):
-            if holds_images(tokens):
-                raise ValueError("images have no frames; give one array or table with a row for each")
+            if not domain.timed:
+                raise ValueError(f"{domain.name} have no frames; give one array or table with a row for each")
             read = _frame_reader(source, Path(tokens.attrs["corpus"]), hop, offset)
         else:
             read = _token_reader(_load(source) if isinstance(source, Path) else source, tokens)
-        recordings = {str(file): own for file, own in tokens.groupby(file_column(tokens), sort=False)}
+        recordings = {str(file): own for file, own in tokens.groupby(domain.file, sort=False)}
         digests: dict[str, str] = {}
         shapes = set()
         for audio, own in recordings.items():
@@ -68,18 +70,11 @@ def add_features(
                 skipped.add(audio, error)
                 continue
             shapes.add(values.shape[::2])
-        if len(shapes) != 1:
-            found = (
-                f"differ in their layers and widths: {quote(sorted(shapes))}"
-                if shapes
-                else "are all unusable"
-            )
-            raise ValueError(f"the features of {name} {found}")
-        (depth, width), key, done = (
-            min(shapes),
-            cache_key(digests, sorted(shapes)),
-            recordings.keys() - skipped.keys(),
-        )
+        if not shapes:
+            raise ValueError(f"the features of {name} are all unusable")
+        if len(sizes := sorted(shapes)) > 1:
+            raise ValueError(f"the features of {name} differ in their layers and widths: {quote(sizes)}")
+        (depth, width), key, done = sizes[0], cache_key(digests, sizes), recordings.keys() - skipped.keys()
         for audio in sorted(done):
             own = recordings[audio]
             path = features_path(folder, key, own["recording"].iloc[0])
@@ -104,10 +99,8 @@ def _load(path: Path) -> Any:
 
 def _token_reader(features: Any, tokens: pd.DataFrame) -> Reader:
     if isinstance(features, pd.DataFrame):
-        if (
-            len(missing := tokens["token"][~tokens["token"].isin(features.index)])
-            or not features.index.is_unique
-        ):
+        missing = tokens["token"][~tokens["token"].isin(features.index)]
+        if len(missing) or not features.index.is_unique:
             fault = f"it lacks {quote(missing, 3)}" if len(missing) else "it repeats some"
             raise ValueError(f"the table's index must name each of the store's tokens once, but {fault}")
         features = features.loc[tokens["token"]]

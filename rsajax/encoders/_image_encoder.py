@@ -1,13 +1,14 @@
-"""What every encoder of images offers, and the baseline among them."""
+"""Encoders of images, each of which is one piece and one token; and the baseline among them."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rsajax.encoders._encoder import Encoder, Frames
-from rsajax.io._images import as_image
+from rsajax.encoders._encoder import Encoder, Piece
+from rsajax.io._images import as_image, read_image
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,11 +22,15 @@ class ImageEncoder(Encoder):
     def features(self, image: Any) -> np.ndarray:
         return self._seen([self._prepared(as_image(image))], range(self.layers), 1)[0]
 
-    def frames(self, waveform: Any, rate: float) -> Frames:
-        return self._frames(waveform)
+    def _read(self, path: Path) -> "Image":
+        return read_image(path)
 
-    def _frames(self, samples: np.ndarray) -> Frames:
-        raise ValueError(f"{self.name} takes images, not audio; call its `features`")
+    def _pieces(self, content: "Image", spans: np.ndarray) -> list[Piece]:
+        return [Piece(self._prepared(content), spans)]
+
+    def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
+        images = [piece.values for piece in batch]
+        return list(self._seen(images, layers, self._batching(images[0])[1])[:, :, None])
 
     @abstractmethod
     def _prepared(self, image: "Image") -> np.ndarray:
@@ -34,9 +39,6 @@ class ImageEncoder(Encoder):
     @abstractmethod
     def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
         """[images, layers, d], for up to `size` images."""
-
-    def _batch_size(self) -> int:
-        return 1
 
 
 class Pixels(ImageEncoder):

@@ -2,9 +2,10 @@
 
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import jax
@@ -14,8 +15,9 @@ from flax import nnx
 from jax import Array
 from PIL.Image import Image
 
+from rsajax.encoders._audio_encoder import AudioEncoder, frame_ranges
 from rsajax.encoders._checkpoint import Checkpoint
-from rsajax.encoders._encoder import Encoder, Frames, Heard, frame_ranges
+from rsajax.encoders._encoder import Encoder, Frames, Piece
 from rsajax.encoders._image_encoder import ImageEncoder
 from rsajax.encoders._ports import FAMILIES
 from rsajax.encoders._ports._blocks import within
@@ -52,6 +54,17 @@ def _means(frames: Array, ranges: Array) -> Array:
 @partial(jax.jit, static_argnames="pooling")
 def _image_pool(x: Array, pooling: str) -> Array:
     return x[:, 0] if pooling == "cls" else jnp.mean(x[:, 1:], axis=1)
+
+
+def _each_layer(pooled: Callable[[Array], Array], run: Iterator[Array], layers: Sequence[int]) -> np.ndarray:
+    """Those layers, pooled and stacked. The run stops at the last of them."""
+    with float32():
+        reached = enumerate(islice(run, max(layers) + 1))
+        return np.stack(jax.device_get([pooled(x) for layer, x in reached if layer in layers]))
+
+
+def _in_batches(frames: int) -> tuple[int, int]:
+    return frames, 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // frames)
 
 
 def family_of(checkpoint: Checkpoint, pooling: str | None = None) -> Family | Vit:
@@ -97,7 +110,7 @@ class Network(Encoder):
         yield x if model.last_norm is None else _apply(model.last_norm, x, None)
 
 
-class NeuralEncoder(Network):
+class NeuralAudioEncoder(Network, AudioEncoder):
     def __init__(self, name: str, family: Family, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
         super().__init__(name, family, checkpoint, untrained_seed)
         self._family, self.rate = family, family.rate
@@ -107,33 +120,28 @@ class NeuralEncoder(Network):
     def _times(self, samples: np.ndarray) -> np.ndarray:
         return (np.arange(self._family.count(len(samples))) * self._hop + self._family.centre) / self.rate
 
-    def _batching(self, samples: int) -> tuple[int, int]:
-        bucket = self._family.bucket(self._family.count(samples))
-        return bucket, 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // bucket)
+    def _batching(self, values: np.ndarray) -> tuple[int, int]:
+        bucket = self._family.bucket(self._family.count(len(values)))
+        return _in_batches(bucket)
 
     def _layers(self, windows: Sequence[np.ndarray], size: int) -> Iterator[Array]:
-        bucket = self._batching(len(windows[0]))[0]
+        bucket = self._batching(windows[0])[0]
         return self._run([self._family.inputs(samples, bucket) for samples in windows], size, bucket)
 
     def _frames(self, samples: np.ndarray) -> Frames:
         times = self._times(samples)
         with float32():
-            return Frames(
-                np.stack([np.asarray(x)[0, : len(times)] for x in self._layers([samples], 1)]), times
-            )
+            values = [np.asarray(x)[0, : len(times)] for x in self._layers([samples], 1)]
+        return Frames(np.stack(values), times)
 
-    def _pooled(self, batch: Sequence[Heard], layers: Sequence[int]) -> list[np.ndarray]:
-        size, most = self._batching(len(batch[0][0]))[1], max(len(spans) for _, spans in batch)
+    def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
+        size, most = self._batching(batch[0].values)[1], max(len(piece.spans) for piece in batch)
         ranges = np.zeros((size, max(LEAST_TOKENS, 2 ** (most - 1).bit_length()), 2), np.int32)
-        for own, (samples, spans) in zip(ranges, batch, strict=False):
-            own[: len(spans)] = frame_ranges(self._times(samples), spans)
-        with float32():
-            heard = zip(
-                range(max(layers) + 1), self._layers([samples for samples, _ in batch], size), strict=False
-            )
-            on_device = jnp.asarray(ranges)
-            means = jax.device_get([_means(x, on_device) for layer, x in heard if layer in layers])
-        return [np.stack([own[k, : len(spans)] for own in means]) for k, (_, spans) in enumerate(batch)]
+        for own, piece in zip(ranges, batch, strict=False):
+            own[: len(piece.spans)] = frame_ranges(self._times(piece.values), piece.spans)
+        run = self._layers([piece.values for piece in batch], size)
+        means = _each_layer(partial(_means, ranges=jnp.asarray(ranges)), run, layers)
+        return [means[:, k, : len(piece.spans)] for k, piece in enumerate(batch)]
 
 
 class NeuralImageEncoder(Network, ImageEncoder):
@@ -146,19 +154,16 @@ class NeuralImageEncoder(Network, ImageEncoder):
     def _prepared(self, image: Image) -> np.ndarray:
         return self._family.processor(image)
 
-    def _batch_size(self) -> int:
-        return 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // self._family.length)
+    def _batching(self, values: np.ndarray) -> tuple[int, int]:
+        return _in_batches(self._family.length)
 
     def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
-        length, pooling = self._family.length, self.description["pooling"]
-        with float32():
-            run = self._run([(pixels, length, length) for pixels in batch], size, length)
-            seen = zip(range(max(layers) + 1), run, strict=False)
-            pooled = jax.device_get([_image_pool(x, pooling) for layer, x in seen if layer in layers])
-        return np.stack(pooled, axis=1)[: len(batch)]
+        length, pooled = self._family.length, partial(_image_pool, pooling=self.description["pooling"])
+        run = self._run([(pixels, length, length) for pixels in batch], size, length)
+        return _each_layer(pooled, run, layers).swapaxes(0, 1)[: len(batch)]
 
 
 def neural_encoder(name: str, checkpoint: Checkpoint, pooling: str | None, seed: int | None) -> Encoder:
     if isinstance(family := family_of(checkpoint, pooling), Vit):
         return NeuralImageEncoder(name, family, checkpoint, seed, pooling)
-    return NeuralEncoder(name, family, checkpoint, seed)
+    return NeuralAudioEncoder(name, family, checkpoint, seed)

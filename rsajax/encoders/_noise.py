@@ -4,10 +4,11 @@ import hashlib
 
 import numpy as np
 
-from rsajax.encoders._encoder import Encoder, Frames
+from rsajax.encoders._audio_encoder import AudioEncoder
+from rsajax.encoders._encoder import Frames
 
 
-class Noise(Encoder):
+class Noise(AudioEncoder):
     rate, layers, width, _hop = 16_000, 1, 768, 320
 
     def __init__(self, name: str, seed: int) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 
-from rsajax.encoders._encoder import Encoder, Frames
+from rsajax.encoders._audio_encoder import AudioEncoder
+from rsajax.encoders._encoder import Frames
 from rsajax.encoders._transformers import import_transformers
 
 RATE, BANDS, WINDOW, HOP = 16_000, 80, 400, 160
@@ -31,7 +32,7 @@ def log_mel(samples: np.ndarray, bands: int = BANDS) -> np.ndarray:
     return ((np.maximum(levels, levels.max() - RANGE) + 4) / 4).astype(np.float32)
 
 
-class LogMel(Encoder):
+class LogMel(AudioEncoder):
     name, rate, layers, width, _hop, _least = "logmel", RATE, 1, BANDS, HOP, WINDOW
 
     def __init__(self) -> None:

@@ -10,10 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from rsajax.io._audio import AUDIO_SUFFIXES
-from rsajax.io._files import checksum
+from rsajax.io._files import checksum, write_parquet
 from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import check_option, quote
 from rsajax.speech._corpus import Labels, read_tokens
+from rsajax.speech._domain import SPEECH
 from rsajax.speech._formant_table import with_formants
 from rsajax.speech._formants import Tracker
 from rsajax.speech._languages import KINDS
@@ -21,7 +22,7 @@ from rsajax.speech._pairing import files_in, pair
 from rsajax.speech._suspects import misaligned, mistracked
 from rsajax.speech._tracking import tracked
 from rsajax.speech._vowels import Vowels
-from rsajax.store._store import check_same_corpus, store_folder, write_tokens
+from rsajax.store._store import check_same_corpus, store_folder, tokens_path
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,12 @@ def collect_tokens(
         tokens, computed = with_formants(tokens, table, formant_columns, audio), 0
         settings = {"table": table.name, "checksum": checksum(table), "columns": formant_columns}
     with folder.writing():
-        check_same_corpus(folder, corpus, tokens)
+        check_same_corpus(folder, corpus, SPEECH, tokens)
         if formant_table is None:
             tokens, computed = tracked(tokens, corpus, folder.path, tracker, skipped, progress)
             settings = asdict(tracker) | {"parselmouth": version("praat-parselmouth")}
         tokens.attrs = {"corpus": str(corpus), "tracker": settings}
-        write_tokens(folder, tokens)
+        write_parquet(tokens_path(folder), tokens)
     for (language, label), fault in (suspects := mistracked(tokens)).items():
         warnings.warn(f"{label} of {language} looks mistracked or mislabelled: {fault}", stacklevel=2)
     if files := misaligned(tokens):

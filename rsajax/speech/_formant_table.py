@@ -18,15 +18,6 @@ PLACES |= {"speaker": SPEAKER}
 HERTZ = 50, 10_000
 
 
-def check_hertz(values: np.ndarray, name: str) -> None:
-    """For formants that come from elsewhere. NaN is left to the caller."""
-    if (odd := values[(values < HERTZ[0]) | (values > HERTZ[1])]).size:
-        advice = "; if it marks a failed measurement, write FILE:missing=0" * bool(odd[0] == 0)
-        raise ValueError(
-            f"{name} has {odd[0]:g}, and formants are from {HERTZ[0]} to {HERTZ[1]:,} Hz{advice}"
-        )
-
-
 def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame, recordings: Iterable[str]) -> np.ndarray:
     """Which token each row measures, or −1: the one that it names, or the one around its time."""
     if "token" in table and table["token"].isin(tokens["token"]).any():

@@ -2,26 +2,22 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rsajax.conditions._tokens import Tokens
-from rsajax.io._files import read_own_parquet, write_parquet
+from rsajax.io._files import read_own_parquet
 from rsajax.io._folder import Folder
 from rsajax.measures._checks import check_option, quote
+from rsajax.store._domain import Domain, domain_of
 from rsajax.store._features import Features
 
 VERSION = 1
-FORMANTS = "f1", "f2"
-ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # columns of speech and of images
-CLUSTERS = {"speaker": "speaker", "recording": "audio"}  # to columns
-IMAGE_CLUSTERS = {"speaker": "cluster", "recording": "image"}
+ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # the columns of every domain
 
 
 def store_folder(path: str | os.PathLike[str]) -> Folder:
@@ -36,32 +32,15 @@ def features_path(folder: Folder, system_key: str, recording: str) -> Path:
     return folder.path / "features" / system_key / f"{recording}.npz"
 
 
-def check_same_corpus(folder: Folder, corpus: Path, tokens: pd.DataFrame) -> None:
+def check_same_corpus(folder: Folder, corpus: Path, domain: Domain, tokens: pd.DataFrame) -> None:
     """A corpus may move or change, but a slip of the hand must not replace it with another."""
     if (earlier := read_own_parquet(tokens_path(folder))) is None:
         return
-    is_same = earlier.attrs.get("corpus") == str(corpus) and holds_images(earlier) == holds_images(tokens)
+    is_same = earlier.attrs.get("corpus") == str(corpus) and domain_of(earlier) is domain
     if not (is_same or earlier["checksum"].isin(tokens["checksum"]).any()):
         raise ValueError(
             f"{folder.path} holds another corpus, {earlier.attrs['corpus']}; choose another folder"
         )
-
-
-def write_tokens(folder: Folder, tokens: pd.DataFrame) -> None:
-    write_parquet(tokens_path(folder), tokens)
-
-
-def holds_images(tokens: pd.DataFrame) -> bool:
-    return "factors" in tokens.attrs
-
-
-def file_column(tokens: pd.DataFrame) -> str:
-    return "image" if holds_images(tokens) else "audio"
-
-
-def usual_columns(tokens: pd.DataFrame) -> list[str]:
-    """Those of the reference, unless others are chosen."""
-    return list(tokens.attrs.get("factors", FORMANTS))
 
 
 def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
@@ -71,7 +50,7 @@ def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
     """
     if cap is None:
         return pd.Series(True, tokens.index)
-    measured = tokens[tokens[usual_columns(tokens)].notna().all(axis=1)]
+    measured = tokens[tokens[domain_of(tokens).columns(tokens)].notna().all(axis=1)]
     names = f"cap/{cap['seed']}/" + measured["recording"] + "/" + measured["row"].astype(str)
     order = names.map(lambda name: hashlib.sha256(name.encode()).hexdigest()).sort_values(kind="stable").index
     return (measured.loc[order].groupby(["language", "label"]).cumcount() < cap["max_tokens"]).reindex(
@@ -80,7 +59,7 @@ def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
 
 
 class Store:
-    """Tokens with their formants and features, as `rsajax tokens` and `rsajax extract` wrote them.
+    """Tokens with their reference and features, as `rsajax tokens` and `rsajax extract` wrote them.
 
     `systems()` and `reference()` hold the same tokens, which `admitted` lists: those that have every one of
     the `columns`, within the store's cap, in recordings that no system had to skip.
@@ -102,7 +81,7 @@ class Store:
         diphthongs: bool = True,
         clusters: str = "speaker",
     ) -> None:
-        check_option("value of clusters", clusters, CLUSTERS)
+        check_option("value of clusters", clusters, ("speaker", "recording"))
         if not (grouping is None or callable(grouping) or isinstance(grouping, Mapping)):
             raise ValueError(
                 f"grouping must be a mapping or a function, such as rsajax.speech.grouping({grouping!r})"
@@ -116,9 +95,10 @@ class Store:
         if tokens is None or not {*ALWAYS} <= {*tokens} or "corpus" not in tokens.attrs:
             raise ValueError(f"{path} is missing or damaged; run `rsajax tokens` or `rsajax images` again")
         self._tokens: pd.DataFrame = tokens
+        self._domain = domain_of(tokens)
         check_option("language", language, [None] if language is None else self.languages)
-        self._clusters = (IMAGE_CLUSTERS if holds_images(self._tokens) else CLUSTERS)[clusters]
-        chosen = usual_columns(self._tokens) if columns is None else columns or [""]
+        self._clusters = self._domain.cluster if clusters == "speaker" else self._domain.file
+        chosen = self._domain.columns(tokens) if columns is None else columns or [""]
         self._columns = [chosen] if isinstance(chosen, str) else list(chosen)
         for column in self._columns:
             check_option("column", column, self._tokens.select_dtypes("float").columns)
@@ -153,9 +133,7 @@ class Store:
                 f"{self._folder.path} has several languages; choose from {quote(self.languages, 30)}"
             )
         tokens = self._tokens[self._tokens["language"] == (self._language or self.languages[0])]
-        tokens = tokens[
-            within_cap(tokens, self._cap) & (self._diphthongs or ~tokens.get("diphthong", np.False_))
-        ]
+        tokens = self._domain.admit(tokens[within_cap(tokens, self._cap)], self._diphthongs)
         tokens = tokens[tokens[self._columns].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
         if tokens.empty:
             raise ValueError(f"no token of {self._folder.path} has all of {quote(self._columns)}")
@@ -171,21 +149,17 @@ class Store:
 
         With `lobanov`, they are z-scores among their speaker's admitted tokens, and need no other scale.
         """
+        domain, place = self._domain, self._folder.path
         if not self._columns:
             raise ValueError(
-                f"the images of {self._folder.path} have no factors; give a reference of your own"
+                f"the {domain.name} of {place} have no {domain.reference}; give a reference of your own"
             )
-        if lobanov and holds_images(self._tokens):
-            raise ValueError("lobanov normalises speakers, and images have none")
         values = self._admitted[self._columns]
-        if lobanov:
-            if (self._admitted["speaker"] == "").any():
-                warnings.warn("tokens of unknown speakers are normalised as one speaker's", stacklevel=2)
-            speakers = values.groupby(self._admitted["speaker"])
-            if len(flat := speakers.std().pipe(lambda own: own.index[~(own > 0).all(axis=1)])):
-                raise ValueError(f"the speakers {quote(flat)} have too few tokens to be normalised")
-            values = (values - speakers.transform("mean")) / speakers.transform("std")
-        return self._as_tokens(values)
+        if not lobanov:
+            return self._as_tokens(values)
+        if domain.normalise is None:
+            raise ValueError(f"lobanov normalises speakers, and {domain.name} have none")
+        return self._as_tokens(domain.normalise(values, self._admitted))
 
     def systems(self, names: Iterable[str] | None = None) -> dict[str, Tokens]:
         """Features [layers, tokens, d] of every system, or of those named. They are read when used."""
@@ -200,6 +174,6 @@ class Store:
         entry = self._systems[name]
         parts = [
             (features_path(self._folder, entry["key"], group["recording"].iloc[0]), group["row"].to_numpy())
-            for _, group in self._admitted.groupby(file_column(self._tokens), sort=False)
+            for _, group in self._admitted.groupby(self._domain.file, sort=False)
         ]
         return self._as_tokens(Features(name, parts, entry["layers"], entry["width"]), entry["layers"])

@@ -5,15 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rsajax.conditions._protocol import Protocol
 from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
-from rsajax.speech._grouping import MARKS
-from rsajax.speech._protocol import MEASURES, PROTOCOL, SCALES
+from rsajax.store._domain import Domain, every_scale
 from rsajax.study._design import Design
 from rsajax.study._file import Study, check_name
 from rsajax.study._inputs import grouping_from
-
-VOWEL_GROUPINGS = {name: [name] for name in MARKS} | {"all marks": list(MARKS)}
 
 
 def _gap(roles: Mapping[str, str]) -> tuple[str, str]:
@@ -30,7 +26,7 @@ def _gap(roles: Mapping[str, str]) -> tuple[str, str]:
     return rest[0], "untrained"
 
 
-def design_of(study: Study, base: Path, roles: Mapping[str, str], is_speech: bool) -> Design:
+def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain) -> Design:
     """Its headline is the smallest size, unless the study names one."""
     for name in study.roles:
         check_name("system in [roles]", name, roles)
@@ -39,19 +35,18 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], is_speech: boo
         check_name("system or role in gap", name, [*roles, *sorted(set(roles.values()))])
     for name in study.measures:
         check_name("measure", name.partition(":")[0], DEFAULT_MEASURES)
+    scales = domain.scales if study.scale in (None, *domain.scales) else every_scale()
     changes: dict[str, Any] = {"min_tokens": study.min_tokens} if study.min_tokens is not None else {}
     changes |= {"aggregate": tuple(study.aggregate)} if study.aggregate else {}
-    changes |= {"reference_transform": SCALES[study.scale]} if study.scale else {}
+    changes |= {"reference_transform": scales[study.scale]} if study.scale else {}
     if study.standardize:
         changes["standardize_reference"] = None if study.standardize == "none" else study.standardize
-    groupings = study.groupings if study.groupings is not None else VOWEL_GROUPINGS if is_speech else {}
+    groupings = study.groupings if study.groupings is not None else domain.groupings
     return Design(
         gap=(study.gap[0], study.gap[1]) if study.gap else _gap(roles),
         roles=roles,
-        protocol=replace(PROTOCOL if is_speech else Protocol(), **changes),
-        measures={
-            own: measure_from_text(own, MEASURES if is_speech else DEFAULT_MEASURES) for own in study.measures
-        },
+        protocol=replace(domain.protocol, **changes),
+        measures={own: measure_from_text(own, domain.measures) for own in study.measures},
         measure=study.measures[0],
         sizes=study.sizes,
         headline=min(study.sizes) if study.headline is None else study.headline,
@@ -60,7 +55,7 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], is_speech: boo
         inventories=study.inventories,
         durations=study.durations,
         depth=study.depth,
-        scales=SCALES if is_speech or study.scale else {},
+        scales=scales,
         seed=study.seed,
     )
 

@@ -13,7 +13,7 @@ from rsajax.io._files import check_size, naming
 from rsajax.io._text import read_text
 from rsajax.measures._checks import check_integer, check_share, quote
 from rsajax.speech._languages import KINDS
-from rsajax.speech._protocol import SCALES
+from rsajax.store._domain import every_scale
 from rsajax.study._design import ROLES
 from rsajax.study._steps import OPTIONAL
 
@@ -117,7 +117,7 @@ def _check(study: Study, given: Collection[str]) -> None:
         "analysis": (study.analyses, OPTIONAL),
         "role": (study.roles.values(), ROLES),
         "aggregate": (study.aggregate or (), AGGREGATES),
-        "scale": ([study.scale], SCALES),
+        "scale": ([study.scale], every_scale()),
         "value of standardize": ([study.standardize], ("subset", "inventory", "none")),
         "kind of folders": ([study.folders], KINDS),
         "value of clusters": ([study.clusters], ("recording", "speaker")),

@@ -16,7 +16,8 @@ from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
 from rsajax.speech._collect import collect_tokens
 from rsajax.speech._grouping import MARKS, grouping
-from rsajax.store._store import FORMANTS, Store
+from rsajax.store._domain import FILES, Domain
+from rsajax.store._store import Store
 from rsajax.study._file import Study, check_name
 
 BASELINES = "logmel", "mfcc", "pixels"
@@ -29,11 +30,12 @@ class Language:
     systems: Mapping[str, Any]
     reference: Any
     key: str  # of all that the two hold
-    tokens: pd.DataFrame | None = None  # of speech
+    tokens: pd.DataFrame | None = None  # if they have durations
 
 
 @dataclass
 class Inputs:
+    domain: Domain = FILES
     languages: dict[str, Language] = field(default_factory=dict)
     encoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by system: what made it, if known
     files: dict[Path, str] = field(default_factory=dict)  # to checksums
@@ -129,6 +131,10 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
     inputs = Inputs()
     for path in paths:
         whole = Store(path)
+        if inputs.domain not in (FILES, whole._domain):
+            kinds = sorted([inputs.domain.name, whole._domain.name], reverse=True)
+            raise ValueError("a study takes stores of {} or of {}, not both".format(*kinds))
+        inputs.domain = whole._domain
         inputs.add_file(path / "tokens.parquet")
         if (tracker := whole.tokens.attrs.get("tracker")) and tracker not in inputs.trackers:
             inputs.trackers.append(tracker)
@@ -155,9 +161,8 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
             ]
             rows = pd.util.hash_pandas_object(tokens, index=False).tolist()
             key = cache_key(list(systems), digests, rows, study.columns, study.clusters)
-            is_speech = set(FORMANTS) <= set(tokens)
             inputs.languages[language] = Language(
-                systems, store.reference(), key, tokens if is_speech else None
+                systems, store.reference(), key, tokens if inputs.domain.timed else None
             )
     for language in study.languages:
         check_name("language", language, [*inputs.languages, *inputs.unusable])

@@ -17,7 +17,6 @@ from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table
 from rsajax.report._latex import macros
 from rsajax.report._study_page import write_report
-from rsajax.speech._suspects import mistracked
 from rsajax.study._cache import described
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._design import Design
@@ -73,12 +72,12 @@ def write_outputs(
         "results": list(results),
         "values": values,
     }
-    spoken = [own.tokens for own in inputs.languages.values() if own.tokens is not None]
-    admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
-    tokens = pd.concat(spoken).merge(admitted) if spoken else None
-    verdicts, figures = write_report(
-        folder.path, tables, record, tokens, {} if tokens is None else mistracked(tokens)
-    )
+    tokens, suspects = None, {}
+    if inputs.domain.suspects:
+        admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
+        tokens = pd.concat(own.tokens for own in inputs.languages.values()).merge(admitted)
+        suspects = inputs.domain.suspects(tokens)
+    verdicts, figures = write_report(folder.path, tables, record, tokens, suspects)
     earlier = folder.read()
     record["files"] = {name: checksum(folder.path / name) for name in sorted([*files, *figures])}
     folder.write({"saved": earlier.get("saved")} | record)

@@ -16,6 +16,7 @@ from rsajax.inference._groups import FEWEST_GROUPS
 from rsajax.io._files import atomic, naming
 from rsajax.io._folder import Folder
 from rsajax.measures._checks import quote
+from rsajax.speech._domain import SPEECH
 from rsajax.study._cache import REASON, Cache
 from rsajax.study._comparison import Comparison
 from rsajax.study._defaults import design_of, headline_for
@@ -125,7 +126,7 @@ def _checked_models(study: Study, base: Path) -> dict[str, str]:
         for name in models
     }
     design_of(
-        study, base, {name: "untrained" if ":untrained" in name else kinds[name] for name in models}, True
+        study, base, {name: "untrained" if ":untrained" in name else kinds[name] for name in models}, SPEECH
     )
     return models
 
@@ -137,11 +138,8 @@ def _comparison(language: Language, design: Design) -> Comparison:
 
 def _design(study: Study, base: Path, inputs: Inputs) -> tuple[Design, dict[str, int]]:
     """With each language's number of categories. Those that cannot be compared move to `inputs.unusable`."""
-    if len(kinds := {own.tokens is not None for own in inputs.languages.values()}) > 1:
-        raise ValueError("a study takes stores of speech or of images, not both")
-    design = design_of(
-        study, base, {name: role_of(own) for name, own in inputs.encoders.items()}, True in kinds
-    )
+    roles = {name: role_of(own) for name, own in inputs.encoders.items()}
+    design = design_of(study, base, roles, inputs.domain)
     labels = []
     for name, language in list(inputs.languages.items()):
         try:

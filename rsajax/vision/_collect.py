@@ -9,19 +9,29 @@ import pandas as pd
 
 from rsajax._threads import in_threads
 from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_rows
-from rsajax.io._files import checksum, naming
+from rsajax.io._files import checksum, naming, write_parquet
 from rsajax.io._images import IMAGE_SUFFIXES, read_image
 from rsajax.io._progress import progress_bar
 from rsajax.io._records import TITLE_ROWS
 from rsajax.io._skipped import Skipped
 from rsajax.measures._checks import quote
 from rsajax.measures._platform import worker_count
-from rsajax.store._store import ALWAYS, FORMANTS, check_same_corpus, store_folder, write_tokens
+from rsajax.store._domain import Domain
+from rsajax.store._store import ALWAYS, check_same_corpus, store_folder, tokens_path
 
 IMAGE = "image", "file", "filename", "file_name", "file name", "path", "stimulus"
 LABEL = "label", "condition", "category", "class"
 NOT_FACTORS = "cluster", "id", "index", "unnamed: 0", ""
-RESERVED = *ALWAYS, "image", "cluster", *FORMANTS
+RESERVED = *ALWAYS, "image", "cluster", "f1", "f2"
+IMAGES = Domain(
+    name="images",
+    medium="images",
+    command="images",
+    file="image",
+    cluster="cluster",
+    reference="factors",
+    columns=lambda tokens: list(tokens.attrs["factors"]),
+)
 
 
 @dataclass(frozen=True)
@@ -76,8 +86,8 @@ def collect_images(
     tokens = tokens.reset_index(drop=True)
     tokens.attrs = {"corpus": str(corpus), "factors": chosen}
     with home.writing():
-        check_same_corpus(home, corpus, tokens)
-        write_tokens(home, tokens)
+        check_same_corpus(home, corpus, IMAGES, tokens)
+        write_parquet(tokens_path(home), tokens)
     return CollectedImages(tokens, chosen, dict(skipped))
 
 

@@ -6,7 +6,8 @@ import soxr
 from flax import nnx
 
 import rsajax
-from rsajax.encoders._encoder import Frames, pool
+from rsajax.encoders._audio_encoder import pool
+from rsajax.encoders._encoder import Frames
 from rsajax.encoders._transformers import import_transformers
 from tests.definitions import assert_close
 from tests.encoders import tiny

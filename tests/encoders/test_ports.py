@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import rsajax
-from rsajax.encoders._encoder import pool
+from rsajax.encoders._audio_encoder import pool
+from rsajax.encoders._encoder import Piece
 from tests.definitions import assert_close
 from tests.encoders import tiny
 
@@ -51,7 +52,7 @@ def test_a_batch_as_on_an_accelerator_equals_single_runs(load, monkeypatch, name
     expected = [pool(encoder.frames(samples, 16_000), own)[[0, 2]] for samples, own in batch]
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr("rsajax.encoders._neural.ACCELERATOR_FRAMES", 400)
-    for ours, alone in zip(encoder._pooled(batch, [0, 2]), expected, strict=True):
+    for ours, alone in zip(encoder._pooled([Piece(*own) for own in batch], [0, 2]), expected, strict=True):
         assert tiny.relative_errors(ours, alone).max() < 2e-5
 
 

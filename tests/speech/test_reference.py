@@ -6,7 +6,6 @@ import soundfile
 
 import rsajax
 from rsajax.speech import Tracker, collect_tokens, grouping
-from rsajax.speech._formant_table import check_hertz
 from tests.corpora import RATE, record, textgrid
 from tests.definitions import assert_close
 
@@ -77,12 +76,6 @@ def test_formants_never_go_to_another_speakers_recording(corpus, tmp_path, place
     with pytest.warns(UserWarning, match="1 rows of .* lie within no token|have no formants"):
         tokens = collect_tokens(corpus, tmp_path / "a", formant_table=tmp_path / "mine.csv").tokens
     assert tokens.dropna(subset="f1")["token"].tolist() == ["speaker1/1.wav#1"]
-
-
-def test_formants_from_elsewhere_must_be_in_hertz():
-    check_hertz(np.array([[300, np.nan]]), "mine")
-    with pytest.raises(ValueError, match=r"mine has 2\.3, and formants are from 50 to 10,000 Hz"):
-        check_hertz(np.array([[300, 2.3]]), "mine")
 
 
 def test_a_category_that_is_reliably_mistracked_is_named(corpus, store, tmp_path):

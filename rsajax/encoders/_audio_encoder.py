@@ -1,0 +1,102 @@
+"""Encoders of audio: how a recording is heard in windows, and how frames become a token's features."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rsajax.encoders._encoder import Encoder, Frames, Piece
+from rsajax.io._audio import RATES, as_mono, duration, read_resampled, resampled
+
+WINDOW_SECONDS = 30  # Whisper's limit; and attention's memory grows with the square of the length
+CONTEXT = 1 / 6  # of a window: what a frame has on either side at least, unless the recording ends
+
+
+class Window(NamedTuple):
+    """Part of a recording that is heard at once. It answers for the times in [begins, ends)."""
+
+    samples: np.ndarray
+    start: float
+    begins: float
+    ends: float
+
+    def owns(self, times: np.ndarray) -> np.ndarray:
+        return (self.begins <= times.round(9)) & (times.round(9) < self.ends)
+
+
+class AudioEncoder(Encoder):
+    medium = "audio"
+    _most_readers = 4  # each holds a whole recording
+
+    # In samples: windows start at multiples of the hop; the least that it hears, and the most.
+    _hop, _least, _most = 1, 1, np.inf
+
+    def frames(self, waveform: Any, rate: float) -> Frames:
+        if not isinstance(rate, int | float | np.number) or not RATES[0] <= rate <= RATES[1]:
+            raise ValueError(f"rate must be a sampling rate in Hz, not {rate!r}")
+        parts = []
+        for window in self._windows(resampled([as_mono(waveform)], rate, self.rate)):
+            values, times = self._frames(window.samples)
+            own = window.owns(times + window.start)
+            parts.append((values[:, own], times[own] + window.start))
+        every_value, every_time = zip(*parts, strict=True)
+        return Frames(np.concatenate(every_value, axis=1), np.concatenate(every_time))
+
+    def _windows(self, samples: np.ndarray) -> list[Window]:
+        """As few as will do, evenly spread. Two meet in the middle of their overlap."""
+        if len(samples) < self._least:
+            raise ValueError(
+                f"the audio lasts {len(samples) / self.rate:g} s, "
+                f"and {self.name} takes at least {self._least / self.rate:g} s"
+            )
+        length = int(min(self._most, WINDOW_SECONDS * self.rate))
+        spare = max(0, len(samples) - length)
+        count = 1 + int(np.ceil(spare / (length * (1 - 2 * CONTEXT))))
+        starts = np.linspace(0, -(-spare // self._hop), count).round().astype(int) * self._hop
+        meetings = [-np.inf, *((starts[1:] + starts[:-1] + length) / 2 / self.rate).round(9), np.inf]
+        return [
+            Window(samples[start : start + length], start / self.rate, *meetings[number : number + 2])
+            for number, start in enumerate(starts)
+        ]
+
+    @abstractmethod
+    def _frames(self, samples: np.ndarray) -> Frames:
+        """Of one window."""
+
+    def _length(self, path: Path) -> float:
+        return duration(path)
+
+    def _read(self, path: Path) -> np.ndarray:
+        return read_resampled(path, self.rate)
+
+    def _pieces(self, content: np.ndarray, spans: np.ndarray) -> list[Piece]:
+        """A window answers for the tokens whose middles it owns."""
+        pieces, within_audio = [], np.clip(spans, 0, len(content) / self.rate)
+        for window in self._windows(content):
+            if (owned := window.owns(spans.mean(axis=1))).any():
+                middle = window.start + len(window.samples) / self.rate / 2
+                if np.abs(within_audio[owned] - middle).max() > middle - window.start + 1e-6:
+                    raise ValueError("a token is too long to lie within one of the recording's windows")
+                pieces.append(Piece(window.samples, spans[owned] - window.start, owned))
+        return pieces
+
+    def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
+        return [pool(self._frames(piece.values), piece.spans)[list(layers)] for piece in batch]
+
+
+def frame_ranges(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """[tokens, 2]: the run of frames centred in each [start, end), or else the one nearest its middle."""
+    # Rounding keeps a frame that falls on a boundary from changing sides with how the time was written.
+    ranges = np.searchsorted(times.round(9), spans.round(9))
+    nearest = np.searchsorted(((times[1:] + times[:-1]) / 2).round(9), spans.mean(axis=1).round(9))
+    return np.where(ranges[:, 1:] > ranges[:, :1], ranges, nearest[:, None] + [0, 1])
+
+
+def pool(frames: Frames, spans: np.ndarray) -> np.ndarray:
+    """[layers, tokens, d]: the mean of each token's frames."""
+    means = [
+        frames.values[:, a:b].mean(axis=1, dtype=np.float64) for a, b in frame_ranges(frames.times, spans)
+    ]
+    return np.stack(means, axis=1).astype(np.float32)

@@ -1,0 +1,63 @@
+"""What a store, a sweep and a study know about vowels: their reference, and their default protocol."""
+
+import warnings
+from collections.abc import Mapping
+from types import MappingProxyType
+
+import numpy as np
+import pandas as pd
+
+from rsajax.conditions._protocol import Protocol
+from rsajax.measures._checks import quote
+from rsajax.measures._cka import CKA
+from rsajax.measures._measure import Measure
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._rsa import RSA
+from rsajax.speech._grouping import MARKS
+from rsajax.speech._suspects import mistracked
+from rsajax.store._domain import Domain
+
+
+def bark(hertz: np.ndarray) -> np.ndarray:
+    """Frequencies on the Bark scale."""
+    return 26.81 * hertz / (1960 + hertz) - 0.53
+
+
+def mel(hertz: np.ndarray) -> np.ndarray:
+    """Frequencies on the mel scale."""
+    return 2595 * np.log10(1 + hertz / 700)
+
+
+def lobanov(formants: pd.DataFrame, tokens: pd.DataFrame) -> pd.DataFrame:
+    """Z-scores among each speaker's tokens."""
+    if (tokens["speaker"] == "").any():
+        warnings.warn("tokens of unknown speakers are normalised as one speaker's", stacklevel=3)
+    speakers = formants.groupby(tokens["speaker"])
+    if len(flat := speakers.std().pipe(lambda own: own.index[~(own > 0).all(axis=1)])):
+        raise ValueError(f"the speakers {quote(flat)} have too few tokens to be normalised")
+    return (formants - speakers.transform("mean")) / speakers.transform("std")
+
+
+PROTOCOL = Protocol(
+    aggregate=("mean", "median"), reference_transform=bark, standardize_reference="subset", min_tokens=10
+)
+MEASURES: Mapping[str, Measure] = MappingProxyType(
+    {"rsa": RSA(distance=("cosine", "euclidean")), "cka": CKA(), "procrustes": Procrustes()}
+)
+SPEECH = Domain(
+    name="speech",
+    medium="audio",
+    command="tokens",
+    file="audio",
+    cluster="speaker",
+    timed=True,
+    reference="formants",
+    columns=lambda tokens: ["f1", "f2"],
+    admit=lambda tokens, diphthongs: tokens if diphthongs else tokens[~tokens["diphthong"]],
+    normalise=lobanov,
+    protocol=PROTOCOL,
+    measures=MEASURES,
+    scales={"bark": bark, "hz": None, "mel": mel, "log": np.log},
+    groupings={name: [name] for name in MARKS} | {"all marks": list(MARKS)},
+    suspects=mistracked,
+)
