@@ -12,13 +12,8 @@ from rsajax.io._folder import Folder
 from rsajax.speech._synthetic import LANGUAGES, speak
 
 CAVEAT = "The speech is synthetic, from Praat's synthesiser. These numbers say nothing about human speech."
-STUDY: dict[str, Any] = {
-    "title": "The rsajax demo",
-    "note": CAVEAT,
-    "folders": "languages",
-    "controls": False,
-}
-STUDY |= {"sizes": [4, 6], "subsets": 2000, "draws": 10}
+STUDY: dict[str, Any] = {"title": "The rsajax demo", "note": CAVEAT, "folders": "languages"}
+STUDY |= {"controls": False, "sizes": [4, 6], "subsets": 2000, "draws": 10}
 
 
 def run_demo(out: Path, model: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import jax
 
-from rsajax.cli._imports import imported
+from rsajax.cli._arguments import imported
 from rsajax.cli._tokens import work_text
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._extract import Extracted, extract
@@ -16,15 +16,9 @@ from rsajax.encoders._load import architectures, load_encoder, twin_names
 from rsajax.store._store import Store
 
 
-def _report(name: str, done: Extracted, medium: str = "audio") -> None:
-    work = work_text(done) if medium == "audio" else work_text(done).replace("recordings", medium)
+def _report(name: str, done: Extracted, medium: str) -> None:
+    work = work_text(done, "recordings" if medium == "audio" else medium)
     click.echo(f"{name}: [layers, tokens, d] = {list(done.shape)}; {work}")
-
-
-def run_extract(store: Path, encoder: Encoder, layers: list[int] | None = None, **options: Any) -> None:
-    done = extract(store, encoder, layers=layers if encoder.layers > 1 else None, **options)
-    revision = encoder.description.get("revision")
-    _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done, encoder.medium)
 
 
 def _parse_layers(text: str) -> list[int]:
@@ -60,7 +54,15 @@ def run_extractions(
     names = dict.fromkeys([*models, *(twin_names(models) if controls else [])])
     for name, _, path in (item.partition("=") for item in features):
         _report(name, add_features(store, name, path, hop=hop, offset=offset, strict=strict), medium)
+
+    def add(encoder: Encoder) -> None:
+        done = extract(
+            store, encoder, layers=chosen if encoder.layers > 1 else None, strict=strict, **options
+        )
+        revision = encoder.description.get("revision")
+        _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done, medium)
+
     for encoder in own:
-        run_extract(store, encoder, chosen, strict=strict, **options)
+        add(encoder)
     for name in names:
-        run_extract(store, load_encoder(name), chosen, strict=strict, **options)
+        add(load_encoder(name))

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from rsajax import __version__
-from rsajax.cli._benchmark import benchmark
-from rsajax.cli._result_commands import demo, sweep
+from rsajax.cli._result_commands import benchmark, demo, sweep
 from rsajax.cli._store_commands import align, extract, images, tokens
 from rsajax.cli._study_commands import study, verify
 
@@ -40,9 +39,8 @@ class Commands(click.Group):
 @click.pass_context
 def main(context: click.Context, /, **cluster: Any) -> None:
     """Compare representations over many subsets of conditions and bootstrap draws."""
-    if context.invoked_subcommand not in ("extract", "sweep") and any(
-        v is not None for v in cluster.values()
-    ):
+    is_shared = any(value is not None for value in cluster.values())
+    if is_shared and context.invoked_subcommand not in ("extract", "sweep"):
         raise ValueError("only extract and sweep can be shared among processes")
 
 

@@ -4,102 +4,75 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import option
 
-from rsajax.cli._options import PATH, start_jax
+from rsajax.cli._options import PATH, one_of, out_option, repeatable
+from rsajax.cli._runtime import start_jax
 
 
 @click.command()
 @click.argument("store", type=PATH, required=False)
-@click.option(
+@repeatable(
     "--system",
     "systems",
-    multiple=True,
-    metavar="NAME=FILE",
-    help="A table or array, as [NAME=]FILE[:OPTION=VALUE,...]; with STORE, a NAME in it. Repeatable.",
+    "NAME=FILE",
+    "A table or array, as [NAME=]FILE[:OPTION=VALUE,...]; with STORE, a NAME in it.",
 )
-@click.option("--reference", "references", multiple=True, metavar="[NAME=]FILE", help="The same. Repeatable.")
-@click.option("--size", "sizes", type=int, multiple=True, help="Conditions in a subset. Repeatable.")
-@click.option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
-@click.option(
-    "--draws",
-    type=click.IntRange(0),
-    default=0,
-    metavar="N",
-    help="Bootstrap draws, for intervals.",
-)
-@click.option(
-    "--over",
-    type=click.Choice(["tokens", "clusters", "conditions"]),
-    default="tokens",
-    show_default=True,
-    help="What a draw resamples.",
-)
-@click.option(
-    "--clusters",
-    type=click.Choice(["speaker", "recording"]),
-    default="speaker",
-    show_default=True,
-    help="What a STORE's clusters are.",
-)
-@click.option("--language", metavar="NAME", help="Which of a STORE's languages.")
-@click.option(
-    "--columns", metavar="LIST", help="A STORE's formants or factors. [default: f1,f2, or all factors]"
-)
-@click.option(
+@repeatable("--reference", "references", "[NAME=]FILE", "The same.")
+@repeatable("--size", "sizes", None, "Conditions in a subset.", type=int)
+@option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
+@option("--draws", type=click.IntRange(0), default=0, metavar="N", help="Bootstrap draws, for intervals.")
+@one_of("--over", ["tokens", "clusters", "conditions"], "What a draw resamples.", "tokens")
+@one_of("--clusters", ["speaker", "recording"], "What a STORE's clusters are.", "speaker")
+@option("--language", metavar="NAME", help="Which of a STORE's languages.")
+@option("--columns", metavar="LIST", help="A STORE's formants or factors. [default: f1,f2, or all factors]")
+@one_of(
     "--scale",
-    type=click.Choice(["bark", "hz", "mel", "log", "lobanov"]),
-    help="Of those formants; lobanov is each speaker's z-scores. [default: bark]",
+    ["bark", "hz", "mel", "log", "lobanov"],
+    "Of those formants; lobanov is each speaker's z-scores. [default: bark]",
 )
-@click.option(
+@repeatable(
     "--group",
     "groups",
-    multiple=True,
-    metavar="NAME|FILE",
-    help="Join a STORE's labels over stress, length, tone or nasality, or by a table. Repeatable.",
+    "NAME|FILE",
+    "Join a STORE's labels over stress, length, tone or nasality, or by a table.",
 )
-@click.option("--diphthongs/--no-diphthongs", default=True, help="Whether a STORE's diphthongs are compared.")
-@click.option(
+@option("--diphthongs/--no-diphthongs", default=True, help="Whether a STORE's diphthongs are compared.")
+@option(
     "--permutations", type=click.IntRange(0), default=0, metavar="N", help="Label permutations, for p-values."
 )
-@click.option(
+@repeatable(
     "--measure",
     "measures",
-    multiple=True,
-    metavar="NAME[:OPTION=VALUE,...]",
-    help="rsa, cka, procrustes, svcca or mutual_knn, such as cka:kernel=rbf; or your own MODULE:FUNCTION. "
-    "Repeatable. [default: the first three]",
+    "NAME[:OPTION=VALUE,...]",
+    "rsa, cka, procrustes, svcca or mutual_knn, such as cka:kernel=rbf; or your own MODULE:FUNCTION.",
+    "the first three",
 )
-@click.option(
+@one_of(
     "--nan-policy",
-    type=click.Choice(["raise", "propagate", "omit"]),
-    help="What to do with non-finite values in arrays. [default: raise]",
+    ["raise", "propagate", "omit"],
+    "What to do with non-finite values in arrays. [default: raise]",
 )
-@click.option(
+@option(
     "--min-tokens",
     type=int,
     metavar="N",
     help="Fewest tokens of a category. [default: 10 with STORE, else 1]",
 )
-@click.option(
+@option(
     "--baseline",
     metavar="NAME",
     help="The system that gaps are taken to. [default: logmel or pixels, else the last]",
 )
-@click.option(
-    "--layer",
-    "layers",
-    multiple=True,
-    metavar="NAME=LAYER",
-    help="Report this layer, not the best. Repeatable.",
-)
-@click.option(
+@repeatable("--layer", "layers", "NAME=LAYER", "Report this layer, not the best.")
+@option(
     "--keep-scores/--summaries",
     "keep",
     default=None,
     help="Save every score, or only summaries. [default: scores, up to 200 million]",
 )
-@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the subsets and draws.")
-@click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder for the result.")
+@option("--seed", type=int, default=0, show_default=True, help="Seed of the subsets and draws.")
+@out_option("The folder for the result.")
 def sweep(**options: Any) -> None:
     """Score systems over subsets of conditions and bootstrap draws.
 
@@ -113,10 +86,8 @@ def sweep(**options: Any) -> None:
 
 
 @click.command()
-@click.option(
-    "--out", type=PATH, default="demo", show_default=True, metavar="DIR", help="The folder to work in."
-)
-@click.option(
+@option("--out", type=PATH, default="demo", show_default=True, metavar="DIR", help="The folder to work in.")
+@option(
     "--model",
     default="facebook/wav2vec2-base-960h",
     show_default=True,
@@ -129,3 +100,23 @@ def demo(out: Path, model: str) -> None:
 
     start_jax()
     run_demo(out, model)
+
+
+@click.command()
+@repeatable(
+    "--measure", "measures", "MODULE:FUNCTION", "Your own f(x, y), or a built-in one as NAME:OPTION=VALUE,..."
+)
+@option("--built-in/--no-built-in", default=True, help="Whether rsajax's own measures are run too.")
+@option("--seed", type=int, default=0, show_default=True, help="Seed of the synthetic data.")
+@out_option("The folder for the table and the page.")
+def benchmark(measures: tuple[str, ...], built_in: bool, seed: int, out: Path) -> None:
+    """Score the measures themselves, on tasks whose answer is known."""
+    from rsajax.benchmark._run import PAGE, TABLE, benchmark_measures
+    from rsajax.cli._arguments import parse_measures
+    from rsajax.measures._names import DEFAULT_MEASURES
+    from rsajax.report._benchmark import benchmark_text
+
+    start_jax()
+    own = parse_measures(measures, DEFAULT_MEASURES)
+    click.echo(benchmark_text(benchmark_measures(own, built_in=built_in, seed=seed, out=out)))
+    click.echo(f"Saved in {out}: {TABLE}, {PAGE}")

@@ -5,15 +5,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import jax
-
-from rsajax.io._processes import is_leader
+import click
 
 CACHE_BYTES = 2**30
 
 
 def _cache_compilations() -> None:
     """A cached program is code, so the folder must be the user's alone. Failing that, none is used."""
+    import jax
+
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with suppress(OSError, RuntimeError):
             folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rsajax"
@@ -24,12 +24,18 @@ def _cache_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def start(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+def start_jax() -> None:
+    import jax
+
+    cluster = click.get_current_context().find_root().params
+    coordinator, processes, process_id = (
+        cluster[name] for name in ("coordinator", "processes", "process_id")
+    )
     given = [value is not None for value in (coordinator, processes, process_id)]
     if any(given) and not all(given):
         raise ValueError("several processes need all three of --coordinator, --processes and --process-id")
     _cache_compilations()
-    if coordinator is None or processes is None or process_id is None:
+    if not any(given):
         return
     if process_id >= processes or not coordinator.rpartition(":")[2].isdecimal():
         raise ValueError(
@@ -42,5 +48,5 @@ def start(coordinator: str | None, processes: int | None, process_id: int | None
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator,
     )
-    if not is_leader():
+    if process_id:
         sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115

@@ -5,25 +5,22 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import option
 
-from rsajax.cli._options import PATH, STRICT, start_jax
+from rsajax.cli._options import PATH, STRICT, one_of, out_option, repeatable
+from rsajax.cli._runtime import start_jax
+
+STORE_OUT = out_option("The store to create or bring up to date.", "STORE")
+SPLITS = click.Choice(["train", "dev", "test", "validated"])
 
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "--out", type=PATH, required=True, metavar="DIR", help="For the audio, the alignments and a store."
-)
-@click.option("--language", "languages", multiple=True, metavar="CODE", help="Such as en_us. Repeatable.")
-@click.option(
-    "--split",
-    "splits",
-    multiple=True,
-    type=click.Choice(["train", "dev", "test", "validated"]),
-    help="Repeatable. [default: test from the hub; else train, dev and test]",
-)
-@click.option("--dictionary", metavar="NAME|FILE", help="The aligner's. [default: such as english_mfa]")
-@click.option("--acoustic-model", metavar="NAME|FILE", help="The same. In both, {language} stands for each.")
+@out_option("For the audio, the alignments and a store.")
+@repeatable("--language", "languages", "CODE", "Such as en_us.")
+@repeatable("--split", "splits", None, "", "test from the hub; else train, dev and test", type=SPLITS)
+@option("--dictionary", metavar="NAME|FILE", help="The aligner's. [default: such as english_mfa]")
+@option("--acoustic-model", metavar="NAME|FILE", help="The same. In both, {language} stands for each.")
 @STRICT
 def align(source: str, out: Path, **options: Any) -> None:
     """Align transcribed speech with the Montreal Forced Aligner, and find its tokens.
@@ -38,36 +35,24 @@ def align(source: str, out: Path, **options: Any) -> None:
 
 @click.command()
 @click.argument("corpus", type=PATH)
-@click.option(
-    "--out", type=PATH, required=True, metavar="STORE", help="The store to create or bring up to date."
-)
-@click.option(
-    "--alignments", type=PATH, help="Their folder, or one table or CTM file. [default: within CORPUS]"
-)
-@click.option("--tier", metavar="NAME", help="The phone tier, if it has no usual name.")
-@click.option(
-    "--folders",
-    type=click.Choice(["languages", "speakers"]),
-    help="What CORPUS's folders are. [default: detected]",
-)
-@click.option("--alphabet", type=click.Choice(["ipa", "arpabet", "sampa"]), help="[default: detected]")
-@click.option("--vowel", "add", multiple=True, metavar="LABEL", help="Take this label too. Repeatable.")
-@click.option("--not-vowel", "drop", multiple=True, metavar="LABEL", help="Leave this label out. Repeatable.")
-@click.option(
+@STORE_OUT
+@option("--alignments", type=PATH, help="Their folder, or one table or CTM file. [default: within CORPUS]")
+@option("--tier", metavar="NAME", help="The phone tier, if it has no usual name.")
+@one_of("--folders", ["languages", "speakers"], "What CORPUS's folders are. [default: detected]")
+@one_of("--alphabet", ["ipa", "arpabet", "sampa"], "[default: detected]")
+@repeatable("--vowel", "add", "LABEL", "Take this label too.")
+@repeatable("--not-vowel", "drop", "LABEL", "Leave this label out.")
+@option(
     "--ceiling",
     metavar="HZ|speaker",
     help="The formant ceiling, or one a speaker. [default: 5000 or 5500, by mean F0 in each recording]",
 )
-@click.option("--formants", type=float, default=5, show_default=True, help="Formants below the ceiling.")
-@click.option("--window", default=0.025, show_default=True, help="The tracker's window, in seconds.")
-@click.option("--pre-emphasis", default=50.0, show_default=True, metavar="HZ", help="Where it begins.")
-@click.option(
-    "--middle", default=0.0, help="Take the median over this share of a token. [default: its midpoint]"
-)
-@click.option(
-    "--formant-table", type=PATH, metavar="FILE", help="Your own measurements, instead of tracking."
-)
-@click.option("--formant-columns", metavar="LIST", help="Its headings of F1, F2 and F3. [default: f1,f2,f3]")
+@option("--formants", type=float, default=5, show_default=True, help="Formants below the ceiling.")
+@option("--window", default=0.025, show_default=True, help="The tracker's window, in seconds.")
+@option("--pre-emphasis", default=50.0, show_default=True, metavar="HZ", help="Where it begins.")
+@option("--middle", default=0.0, help="Take the median over this share of a token. [default: its midpoint]")
+@option("--formant-table", type=PATH, metavar="FILE", help="Your own measurements, instead of tracking.")
+@option("--formant-columns", metavar="LIST", help="Its headings of F1, F2 and F3. [default: f1,f2,f3]")
 @STRICT
 def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any) -> None:
     """Find the vowel tokens of CORPUS, and their formants.
@@ -88,64 +73,61 @@ def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any)
 
 @click.command()
 @click.argument("folder", type=PATH)
-@click.option(
+@option(
     "--table",
     type=PATH,
     required=True,
     metavar="FILE",
     help="A row for each image: its file, label, factors.",
 )
-@click.option(
-    "--out", type=PATH, required=True, metavar="STORE", help="The store to create or bring up to date."
-)
-@click.option("--label", metavar="COLUMN", help="The categories. [default: label, or else one an image]")
-@click.option("--factors", metavar="LIST", help="The reference's columns. [default: all that hold numbers]")
+@STORE_OUT
+@option("--label", metavar="COLUMN", help="The categories. [default: label, or else one an image]")
+@option("--factors", metavar="LIST", help="The reference's columns. [default: all that hold numbers]")
 @STRICT
 def images(folder: Path, out: Path, factors: str | None, **options: Any) -> None:
     """Put the images of FOLDER that a table lists in a store."""
-    from rsajax.cli._images import run_images
+    from rsajax.vision._collect import collect_images
 
-    run_images(folder, out, factors=None if factors is None else factors.split(","), **options)
+    done = collect_images(folder, out, factors=None if factors is None else factors.split(","), **options)
+    tokens, lacking = done.tokens, done.tokens[done.factors].isna().any(axis=1).sum()
+    click.echo(
+        f"{out}: {len(tokens):,} images in {tokens['label'].nunique():,} categories; "
+        f"{lacking:,} lack a factor, {len(done.skipped):,} skipped"
+    )
+    click.echo(
+        f"The reference is {', '.join(done.factors)}, in the units of the table."
+        if done.factors
+        else "The table has no factors, so a sweep needs --reference FILE."
+    )
 
 
 @click.command()
 @click.argument("store", type=PATH)
-@click.option(
+@repeatable(
     "--model",
     "models",
-    multiple=True,
-    metavar="NAME",
-    help="A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc, noise or pixels. Repeatable.",
+    "NAME",
+    "A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc, noise or pixels.",
 )
-@click.option(
-    "--controls", is_flag=True, help="Add untrained twins of up to 3 architectures, with 3 seeds each."
-)
-@click.option(
-    "--encoder",
-    "encoders",
-    multiple=True,
-    metavar="MODULE:NAME",
-    help="Your own, made by rsajax.make_encoder. Repeatable.",
-)
-@click.option(
+@option("--controls", is_flag=True, help="Add untrained twins of up to 3 architectures, with 3 seeds each.")
+@repeatable("--encoder", "encoders", "MODULE:NAME", "Your own, made by rsajax.make_encoder.")
+@repeatable(
     "--features",
-    multiple=True,
-    metavar="NAME=PATH",
-    help="Computed elsewhere: a .npy file for the tokens, or a folder of frames. Repeatable.",
+    "features",
+    "NAME=PATH",
+    "Computed elsewhere: a .npy file for the tokens, or a folder of frames.",
 )
-@click.option("--hop", type=float, metavar="SECONDS", help="The step between those frames.")
-@click.option("--offset", type=float, metavar="SECONDS", help="The first one's centre. [default: half a hop]")
-@click.option(
-    "--layers", metavar="LIST", help="Such as 0,6,-1 or 4-8, for models with layers. [default: all]"
-)
-@click.option("--middle", default=1.0, show_default=True, help="The central share of a token that is pooled.")
-@click.option(
+@option("--hop", type=float, metavar="SECONDS", help="The step between those frames.")
+@option("--offset", type=float, metavar="SECONDS", help="The first one's centre. [default: half a hop]")
+@option("--layers", metavar="LIST", help="Such as 0,6,-1 or 4-8, for models with layers. [default: all]")
+@option("--middle", default=1.0, show_default=True, help="The central share of a token that is pooled.")
+@option(
     "--max-tokens",
     type=click.IntRange(0),
     metavar="N",
     help="Keep N random tokens of each category, for every system of STORE from now on; 0 keeps all.",
 )
-@click.option("--seed", type=click.IntRange(0), help="Seed of that choice. [default: 0]")
+@option("--seed", type=click.IntRange(0), help="Seed of that choice. [default: 0]")
 @STRICT
 def extract(**options: Any) -> None:
     """Add each system's features to STORE."""

@@ -5,8 +5,10 @@ from textwrap import fill
 from typing import Any
 
 import click
+from click import option
 
-from rsajax.cli._options import PATH, start_jax
+from rsajax.cli._options import PATH, out_option, repeatable
+from rsajax.cli._runtime import start_jax
 
 MOST_FAULTS = 20
 
@@ -22,12 +24,8 @@ def run_study(source: Any, out: Path) -> None:
 
 @click.command()
 @click.argument("sources", type=PATH, nargs=-1, required=True, metavar="STUDY.toml | CORPUS... | STORE...")
-@click.option(
-    "--model", "models", multiple=True, metavar="NAME", help="With CORPUS: a checkpoint, or mfcc. Repeatable."
-)
-@click.option(
-    "--out", type=PATH, required=True, metavar="DIR", help="The folder for the report and its tables."
-)
+@repeatable("--model", "models", "NAME", "With CORPUS: a checkpoint, or mfcc.")
+@out_option("The folder for the report and its tables.")
 def study(sources: tuple[Path, ...], models: tuple[str, ...], out: Path) -> None:
     """Run every analysis, and report which claims survive.
 
@@ -36,10 +34,8 @@ def study(sources: tuple[Path, ...], models: tuple[str, ...], out: Path) -> None
     """
     if missing := [path for path in sources if not path.exists()]:
         raise ValueError(f"{missing[0]} does not exist")
-    is_file, are_stores = (
-        any(path.is_file() for path in sources),
-        all((path / "store.json").exists() for path in sources),
-    )
+    is_file = any(path.is_file() for path in sources)
+    are_stores = all((path / "store.json").exists() for path in sources)
     if is_file and len(sources) > 1:
         raise ValueError("give one study file, or folders; not both")
     if bool(models) == (is_file or are_stores):
@@ -47,19 +43,13 @@ def study(sources: tuple[Path, ...], models: tuple[str, ...], out: Path) -> None
             "--model goes with corpora, and corpora need it; a study file or a store names its own models"
         )
     start_jax()
-    run_study(
-        sources[0]
-        if is_file
-        else {"stores": sources}
-        if are_stores
-        else {"corpora": sources, "models": models},
-        out,
-    )
+    given = {"stores": sources} if are_stores else {"corpora": sources, "models": models}
+    run_study(sources[0] if is_file else given, out)
 
 
 @click.command()
 @click.argument("out", type=PATH, metavar="DIR")
-@click.option(
+@option(
     "--inputs/--no-inputs",
     default=True,
     help="Whether to check the recordings, features and tables that it read.",

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.cli._files import read_files
-from rsajax.cli._measures import parse_measures, warn_of_small_sizes
+from rsajax.cli._arguments import parse_measures, read_files, warn_of_small_sizes
 from rsajax.cli._sweep_output import show
 from rsajax.conditions._resampling import Bootstrap
 from rsajax.conditions._sources import system_layers

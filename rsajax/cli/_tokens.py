@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from rsajax.encoders._extract import Extracted
 from rsajax.report._figures import save_figure
 from rsajax.report._vowel_chart import vowel_charts
 from rsajax.speech._aligner import align
-from rsajax.speech._collect import Collected, collect_tokens
+from rsajax.speech._collect import collect_tokens
 
 CHART = "vowels.png"
 ALPHABET_NAMES = {"ipa": "IPA", "arpabet": "ARPAbet", "sampa": "SAMPA"}
@@ -21,8 +20,8 @@ def listing(title: str, counts: dict[Any, int]) -> str:
     return fill(f"{title}: {items}", 110, subsequent_indent="  ", break_on_hyphens=False).replace("\0", " ")
 
 
-def work_text(done: Collected | Extracted) -> str:
-    return f"recordings: {done.computed:,} computed, {done.cached:,} cached, {len(done.skipped):,} skipped"
+def work_text(done: Any, files: str = "recordings") -> str:
+    return f"{files}: {done.computed:,} computed, {done.cached:,} cached, {len(done.skipped):,} skipped"
 
 
 def run_tokens(corpus: Path, store: Path, **options: Any) -> None:

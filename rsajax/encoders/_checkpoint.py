@@ -1,9 +1,11 @@
-"""A checkpoint's files, from a folder or from the Hugging Face hub."""
+"""A checkpoint's files, from a folder or from the Hugging Face hub; and transformers, for their configs."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +43,8 @@ class Checkpoint:
         except errors.RevisionNotFoundError:
             raise ValueError(f"the hub has no revision {self.revision!r} of it") from None
         except (errors.HFValidationError, errors.RepositoryNotFoundError):
-            raise ValueError(
-                f"it is no folder, and no checkpoint that the hub lets you read; {NAMES}"
-            ) from None
+            reason = "it is no folder, and no checkpoint that the hub lets you read"
+            raise ValueError(f"{reason}; {NAMES}") from None
         except Exception as error:  # the hub's client passes on whatever its transport raises
             self._unreached = str(error.__cause__ or error).strip().partition("\n")[0]
             return None  # offline, the cache may hold another of the files that would do
@@ -97,10 +98,9 @@ def _reading(path: Path) -> Iterator[None]:
         raise ValueError(str(error)) from None
     except Exception as error:  # a damaged pickle can raise anything
         with path.open("rb") as file:
-            if file.read(23) == b"version https://git-lfs":
-                raise ValueError(
-                    f"{path} is a Git LFS pointer, not the weights; run `git lfs pull`"
-                ) from None
+            is_pointer = file.read(23) == b"version https://git-lfs"
+        if is_pointer:
+            raise ValueError(f"{path} is a Git LFS pointer, not the weights; run `git lfs pull`") from None
         raise ValueError(f"{path} is damaged or cut short ({error}); download it again") from None
 
 
@@ -115,3 +115,17 @@ def _read_safetensors(path: Path) -> Tensors:
 
     with safe_open(path, "numpy") as file:
         return {name: partial(read, name) for name in file.keys()}  # noqa: SIM118
+
+
+def _is_not_about_pytorch(record: logging.LogRecord) -> bool:
+    return "PyTorch" not in record.getMessage()
+
+
+def import_transformers(submodule: str) -> Any:
+    """Without its advice that models will not work for lack of PyTorch, since ours do."""
+    logger = logging.getLogger("transformers")
+    logger.addFilter(_is_not_about_pytorch)
+    try:
+        return import_module(f"transformers.{submodule}")
+    finally:
+        logger.removeFilter(_is_not_about_pytorch)

@@ -74,14 +74,8 @@ class Custom(AudioEncoder):
         for leaf in (*probe, *jax.tree.leaves(function)):
             if isinstance(leaf, np.ndarray | jax.Array) and jax.numpy.issubdtype(leaf.dtype, np.floating):
                 digest.update(np.ascontiguousarray(leaf).tobytes())
-        self.description = {
-            "architecture": "custom",
-            "name": name,
-            "version": version,
-            "rate": rate,
-            **timing,
-        }
-        self.description["weights_sha256"] = digest.hexdigest()
+        self.description = {"architecture": "custom", "name": name, "version": version, "rate": rate}
+        self.description |= timing | {"weights_sha256": digest.hexdigest()}
 
     def _heard(self, samples: np.ndarray) -> Frames:
         with self._turn, jax.default_matmul_precision("highest"):  # it need not be safe in threads

@@ -18,7 +18,7 @@ from rsajax.encoders._pipeline import Task, encode_all
 from rsajax.io._files import cache_key
 from rsajax.io._folder import Folder
 from rsajax.io._processes import exchange, is_leader
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped
 from rsajax.measures._checks import check_integer, check_share
 from rsajax.store._domain import domain_of
 from rsajax.store._features import held
@@ -84,9 +84,8 @@ def extract(
             skipped.add(tasks[number].file, reason)
         before = folder.read().get("systems", {}).get(encoder.name, {}).get("layers", [])
         if progress and is_leader() and (dropped := sorted(set(before) - set(chosen))):
-            print(
-                f"{encoder.name}: layers {dropped} are no longer compared, but stay on disk", file=sys.stderr
-            )
+            note = f"layers {dropped} are no longer compared, but stay on disk"
+            print(f"{encoder.name}: {note}", file=sys.stderr)
         entry = {"key": key, "layers": chosen, "depth": encoder.layers, "width": encoder.width}
         count = record(folder, encoder.name, entry | {"encoder": description}, wanted, skipped, cap)
     exchange([])

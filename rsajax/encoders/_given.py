@@ -15,7 +15,7 @@ from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timi
 from rsajax.encoders._extract import Extracted, record
 from rsajax.io._audio import duration
 from rsajax.io._files import cache_key
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped
 from rsajax.measures._checks import quote
 from rsajax.store._domain import domain_of
 from rsajax.store._features import write_features
@@ -59,17 +59,14 @@ def add_features(
         digests: dict[str, str] = {}
         shapes = set()
         for audio, own in recordings.items():
-            try:
+            with skipped.trying(audio):
                 values = read(audio, own)
                 if len(faulty := own["token"][~np.isfinite(values).all(axis=(0, 2))]):
                     raise ValueError(f"the features of {quote(faulty, 3)} are not finite")
                 digest = hashlib.sha256(values.tobytes()).hexdigest()
                 if digests.setdefault(own["recording"].iloc[0], digest) != digest:
                     raise ValueError("it is a copy of another recording, but is given other features")
-            except ValueError as error:
-                skipped.add(audio, error)
-                continue
-            shapes.add(values.shape[::2])
+                shapes.add(values.shape[::2])
         if not shapes:
             raise ValueError(f"the features of {name} are all unusable")
         if len(sizes := sorted(shapes)) > 1:

@@ -5,11 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from rsajax.encoders._baselines import MFCC, SIDE, LogMel, Noise, Pixels
 from rsajax.encoders._checkpoint import Checkpoint
 from rsajax.encoders._encoder import Encoder
-from rsajax.encoders._image_encoder import SIDE, Pixels
-from rsajax.encoders._noise import Noise
-from rsajax.encoders._spectral import MFCC, LogMel
 
 SPECTRAL = {kind.name: kind for kind in (LogMel, MFCC)}
 NOISE, PIXELS = re.compile(r"noise(?:-(\d{1,9}))?"), re.compile(r"pixels(?:-(\d{1,9}))?")

@@ -77,13 +77,12 @@ def family_of(checkpoint: Checkpoint, pooling: str | None = None) -> Family | Vi
 
 
 class Network(Encoder):
-    """A port with its weights, which are copied to each device that runs it."""
+    """A port with its weights, which are copied to each device that runs it. With a seed, they are fresh."""
 
-    def __init__(self, name: str, family: Port, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
+    def __init__(self, name: str, family: Port, checkpoint: Checkpoint, seed: int | None) -> None:
         with float32():
-            trained = untrained_seed is None
             self._model = (
-                loaded(family, checkpoint.tensors()) if trained else family.model(nnx.Rngs(untrained_seed))
+                loaded(family, checkpoint.tensors()) if seed is None else family.model(nnx.Rngs(seed))
             )
         self._copies: dict[Any, Model] = {}  # by device
         self._copying = threading.Lock()
@@ -91,7 +90,7 @@ class Network(Encoder):
         self.description = {
             "architecture": family.config.model_type,
             "revision": checkpoint.revision,
-            "untrained_seed": untrained_seed,
+            "untrained_seed": seed,
             "weights_sha256": weights_checksum(self._model),
             "config": json.loads(json.dumps(family.architecture | family.preprocessing)),
         }
@@ -111,8 +110,8 @@ class Network(Encoder):
 
 
 class NeuralAudioEncoder(Network, AudioEncoder):
-    def __init__(self, name: str, family: Family, checkpoint: Checkpoint, untrained_seed: int | None) -> None:
-        super().__init__(name, family, checkpoint, untrained_seed)
+    def __init__(self, name: str, family: Family, checkpoint: Checkpoint, seed: int | None) -> None:
+        super().__init__(name, family, checkpoint, seed)
         self._family, self.rate = family, family.rate
         self._hop, self._least, self._most = family.hop, family.least, family.most
         self.description["rate"] = self.rate
@@ -146,9 +145,9 @@ class NeuralAudioEncoder(Network, AudioEncoder):
 
 class NeuralImageEncoder(Network, ImageEncoder):
     def __init__(
-        self, name: str, family: Vit, checkpoint: Checkpoint, untrained_seed: int | None, pooling: str | None
+        self, name: str, family: Vit, checkpoint: Checkpoint, seed: int | None, pooling: str | None
     ) -> None:
-        super().__init__(name, family, checkpoint, untrained_seed)
+        super().__init__(name, family, checkpoint, seed)
         self._family, self.description["pooling"] = family, pooling or "mean"
 
     def _prepared(self, image: Image) -> np.ndarray:

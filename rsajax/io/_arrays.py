@@ -29,9 +29,8 @@ def read_arrays(path: Path, label: str | None) -> dict[str, Table]:
         None if name is None else _as_labels(arrays.pop(name))
         for name in (label, next((named[name] for name in CLUSTERS if name in named), None))
     )
-    if texts := [
-        name for name, own in arrays.items() if labels is None and own.dtype.kind in "USO" and own.size > 2
-    ]:
+    texts = [name for name, own in arrays.items() if own.dtype.kind in "USO" and own.size > 2]
+    if texts and labels is None:
         raise ValueError(f"it has text in {quote(texts)}; if that holds the labels, name it as the label")
     numeric = {name: own for name, own in arrays.items() if own.dtype.kind not in "USO" and own.size > 1}
     return {name: Table(own, labels, None, clusters) for name, own in numeric.items()}
@@ -63,18 +62,15 @@ def _matlab(path: Path) -> dict[str, np.ndarray]:
             variables = loadmat(file, squeeze_me=True, struct_as_record=False)
     arrays: dict[str, np.ndarray] = {}
     for variable, value in variables.items():
-        items: Any = (
-            np.ravel(np.asarray(value, object)) if getattr(value, "dtype", object) == np.dtype(object) else []
-        )
+        holds_objects = getattr(value, "dtype", object) == np.dtype(object)
+        items: Any = np.ravel(np.asarray(value, object)) if holds_objects else []
         if len(items) and all(hasattr(item, "RDM") for item in items):
             names = [str(getattr(item, "name", "")).strip() for item in items]
             unique = all(names) and len({*names, *arrays}) == len(names) + len(arrays)
             arrays |= {names[k] if unique else f"{variable}/{k}": item.RDM for k, item in enumerate(items)}
         elif isinstance(value, np.ndarray):
-            stacked_last = (
-                value.ndim == 3 and value.shape[0] == value.shape[1] and square_fault(value.T) is None
-            )
-            arrays[variable] = value.T if stacked_last else value
+            is_stack = value.ndim == 3 and value.shape[0] == value.shape[1]
+            arrays[variable] = value.T if is_stack and square_fault(value.T) is None else value
     return arrays
 
 

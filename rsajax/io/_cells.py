@@ -12,29 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rsajax.io._files import check_size, unreadable
-from rsajax.io._text import read_text
+from rsajax.io._files import check_size, read_text, unreadable
 from rsajax.measures._checks import check_option, quote
 
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-MISSING = {
-    "",
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "none",
-    "inf",
-    "-inf",
-    "--undefined--",
-    "?",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-}
+MISSING = {"na", "n/a", "nan", "null", "none", "inf", "-inf", "--undefined--"}
+MISSING |= {"", "?", "-", "--", "–", "—", "."}
 MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's errors
 SHEET_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".parquet", *SHEET_SUFFIXES)

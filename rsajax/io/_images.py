@@ -2,24 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from rsajax.io._files import naming, unreadable
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm"
 FORMATS = "PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM"  # Pillow hands some others to outside programs
 MOST_ELONGATED = 100
 
 
-def read_image(path: Path) -> "Image":
+def read_image(path: Path) -> Image.Image:
     """The first frame. The caller names the file in any error."""
-    from PIL import Image, UnidentifiedImageError
-
     with naming(""), unreadable("an image"), path.open("rb") as file:
         try:
             image = Image.open(file, formats=FORMATS)
@@ -28,10 +24,8 @@ def read_image(path: Path) -> "Image":
         return _as_rgb(image)
 
 
-def as_image(given: Any) -> "Image":
+def as_image(given: Any) -> Image.Image:
     """From a path, a Pillow image, or an array [height, width] or [height, width, channels]."""
-    from PIL import Image
-
     if isinstance(given, str | os.PathLike):
         with naming(given):
             return read_image(Path(given).expanduser())
@@ -51,10 +45,8 @@ def _as_bytes(array: np.ndarray) -> np.ndarray:
     return array if full == 255 else np.round(array.astype(np.float32) * (255 / full)).astype(np.uint8)
 
 
-def _as_rgb(image: "Image") -> "Image":
+def _as_rgb(image: Image.Image) -> Image.Image:
     """As a viewer shows it: turned as its EXIF tag says, and over white where it is transparent."""
-    from PIL import Image, ImageOps
-
     if not 0 < max(image.size) <= MOST_ELONGATED * min(image.size):
         raise ValueError(f"at {image.width} × {image.height} pixels, it is too thin")
     image = ImageOps.exif_transpose(image)

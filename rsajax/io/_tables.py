@@ -47,10 +47,9 @@ def _label_column(frame: pd.DataFrame, others: list[int]) -> int | None:
         return None if len(headings) == 1 else next(iter(named), 0)
     # A mixture of text and numbers is a column of numbers with a bad cell.
     texts = [k for k in range(len(headings)) if k not in others and not is_number(str(frame.iat[0, k]))]
-    if texts := [
-        k for k in texts if frame.iat[0, k] != "" and not any(map(is_number, as_text(frame.iloc[:, k])))
-    ]:
-        return texts[0]
+    for k in texts:
+        if frame.iat[0, k] != "" and not any(map(is_number, as_text(frame.iloc[:, k]))):
+            return k
     cells = as_text(frame.iloc[:, 0])
     if len(cells) > 3 and any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1)):
         raise ValueError(
@@ -76,9 +75,7 @@ def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) 
     for k in np.flatnonzero(whole):
         heading, own = plain(frame.columns[chosen[k]]), values[:, k]
         distinct = np.unique(own[~np.isnan(own)])
-        rows = (
-            len(own) > 2 and np.all(np.diff(own) > 0) and chosen[k] == 0 and heading == "x"
-        )  # as R heads them
+        rows = chosen[k] == 0 and heading == "x" and len(own) > 2 and np.all(np.diff(own) > 0)  # as in R
         runs = codes[k] and len(own) > 3 and len(distinct) > 1 and np.all(np.diff(distinct) == 1)
         runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(own) or not codes.all())
         if rows or runs or IDENTIFIER.fullmatch(heading):
@@ -102,11 +99,8 @@ def _square(frame: pd.DataFrame) -> Table | None:
     halved = any(empty[own].all() and not empty[own.T].any() for own in (half, half.T))
     if not (halved or is_hollow(frame.to_numpy(object).tolist()) or set(labels or ()) == set(headings)):
         return None
-    return Table(
-        numbers(cells, MISSING if halved else ()),
-        labels and _texts(frame, 0, "label"),
-        None if isinstance(frame.columns, pd.RangeIndex) else headings,
-    )
+    columns = None if isinstance(frame.columns, pd.RangeIndex) else headings
+    return Table(numbers(cells, MISSING if halved else ()), labels and _texts(frame, 0, "label"), columns)
 
 
 def read_table(

@@ -1,5 +1,6 @@
 """The benchmark of the measures, as a page and as text."""
 
+from functools import partial
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -84,22 +85,11 @@ def _draw(table: pd.DataFrame, *tasks: str) -> Any:
         for axes in panels:
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, **style)
     else:
-        columns = 2 if most > 5 else most
-        figure.legend(
-            *panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=columns, **style
-        )
+        entries, columns = panels[0].get_legend_handles_labels(), 2 if most > 5 else most
+        figure.legend(*entries, loc="outside upper right", ncols=columns, **style)
     return figure
 
 
 def write_benchmark(path: Path, table: pd.DataFrame, settings: dict[str, Any], control: str) -> None:
-    write_page(
-        path,
-        "benchmark",
-        draw=lambda *tasks: _draw(table, *tasks),
-        flags=_flags(table),
-        headlines=_headlines(table),
-        keys=HEADLINES,
-        rows=table,
-        settings=settings,
-        control=control,
-    )
+    values = {"flags": _flags(table), "headlines": _headlines(table), "keys": HEADLINES, "rows": table}
+    write_page(path, "benchmark", draw=partial(_draw, table), settings=settings, control=control, **values)

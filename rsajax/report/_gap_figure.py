@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.report._figures import COLOURS, new_figure, save_figure
+from rsajax.report._figures import PLAIN_TEXT, draw_shares, legend_entries, new_figure, save_figure
 
 KEYS = ["system", "reference", "measure"]
 BINS = 50
@@ -22,40 +22,29 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame) -> None:
     """
     from matplotlib import rc_context
 
-    systems, columns = _panels(table)
+    systems = list(dict.fromkeys(table["system"]))[:MOST_ROWS]
+    columns = list(dict.fromkeys(zip(table["reference"], table["measure"], strict=True)))[:MOST_COLUMNS]
     several = table["reference"].nunique() > 1
     shown = len(systems) * len(columns)
     every = len(table[KEYS].drop_duplicates())
     title = f"Gap to {table['baseline'].iloc[0]} over subsets of conditions"
     title += f" (the first {shown} of {every} comparisons)" if shown < every else ""
-    frames = table, histogram
     width = max(6.4, 3.6 * len(columns))
-    with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
+    with rc_context(PLAIN_TEXT):
         figure = new_figure(width, 2.3 * len(systems) + 1)
         grid = figure.subplots(len(systems), len(columns), squeeze=False)
         for system, row in zip(systems, grid, strict=True):
             for (reference, measure), axes in zip(columns, row, strict=True):
-                own, bins = (
-                    frame[(frame[KEYS] == (system, reference, measure)).all(axis=1)] for frame in frames
-                )
+                key = system, reference, measure
+                own, bins = (frame[(frame[KEYS] == key).all(axis=1)] for frame in (table, histogram))
                 _panel(axes, own.iloc[0], bins)
                 axes.set_title(fill(f"{system}, layer {own['layer'].iloc[0]}", 48), fontsize=9)
                 axes.set_xlabel(f"gap in {measure}" + (f", against {reference}" if several else ""))
             row[0].set_ylabel("share of subsets")
-        entries = {
-            label: handle
-            for axes in grid.flat
-            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
+        entries = legend_entries(grid.flat)
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
         figure.suptitle(fill(title, int(11 * width)))
         save_figure(figure, path)
-
-
-def _panels(table: pd.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
-    """The systems, and the references and measures, that the figure has room for."""
-    columns = dict.fromkeys(zip(table["reference"], table["measure"], strict=True))
-    return list(dict.fromkeys(table["system"]))[:MOST_ROWS], list(columns)[:MOST_COLUMNS]
 
 
 def _panel(axes: Any, full: pd.Series, bins: pd.DataFrame) -> None:
@@ -67,20 +56,8 @@ def _panel(axes: Any, full: pd.Series, bins: pd.DataFrame) -> None:
     bars = np.floor((bins["low"] + bins["high"]) / 2 / width)
     for number, (size, own) in enumerate(bins.groupby("n_conditions")):
         steps = np.arange(bars.min(), bars.max() + 2)
-        edges, shares = (
-            steps * width,
-            np.histogram(bars[own.index], steps, weights=own["count"] / own["count"].sum())[0],
-        )
-        colour = COLOURS[number % len(COLOURS)]
-        axes.stairs(
-            shares,
-            edges,
-            fill=True,
-            facecolor=(colour, 0.3),
-            edgecolor=colour,
-            lw=1,
-            label=f"subsets of {size}",
-        )
+        shares = np.histogram(bars[own.index], steps, weights=own["count"] / own["count"].sum())[0]
+        draw_shares(axes, shares, steps * width, number, size, 0.3)
     axes.axvline(0, color="0.4", lw=0.8, ls=":", label="no gap")
     axes.axvline(full["mean"], color="black", lw=1.2, label=f"all {full['n_conditions']} conditions")
     if pd.notna(full["low"]):

@@ -21,6 +21,5 @@ def macros(values: Iterable[Mapping[str, Any]]) -> str:
         f" % {own['file']}, row {own['row']}, {own['column']}; sha256 {own['sha256'][:12]}"
         for own in values
     ]
-    return "\n".join(
-        ["% Written by rsajax study. `rsajax verify` checks these against their tables.", *lines, ""]
-    )
+    header = "% Written by rsajax study. `rsajax verify` checks these against their tables."
+    return "\n".join([header, *lines, ""])

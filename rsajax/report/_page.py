@@ -30,9 +30,8 @@ def _cell(value: Any) -> Markup:
     if isinstance(value, bool | np.bool_):
         value = "yes" if value else "no"
     if isinstance(value, Real):
-        return Markup('<td class="n">{}</td>').format(
-            number(value, "," if isinstance(value, Integral) else ".3f")
-        )
+        spec = "," if isinstance(value, Integral) else ".3f"
+        return Markup('<td class="n">{}</td>').format(number(value, spec))
     return Markup("<td>{}</td>").format("" if pd.isna(value) else value)
 
 
@@ -41,13 +40,10 @@ def _table(frame: pd.DataFrame) -> Markup:
         Markup('<th class="{}">{}</th>').format("n" * (own.dtype.kind in "fiu"), str(name).replace("_", " "))
         for name, own in frame.items()
     )
-    rows = (
-        Markup("<tr>{}</tr>\n").format(Markup().join(map(_cell, row)))
-        for row in frame.itertuples(index=False)
-    )
-    return Markup(
-        '<div class="table"><table><thead><tr>{}</tr></thead>\n<tbody>{}</tbody></table></div>'
-    ).format(head, Markup().join(rows))
+    rows = (Markup().join(map(_cell, row)) for row in frame.itertuples(index=False))
+    body = Markup().join(map(Markup("<tr>{}</tr>\n").format, rows))
+    whole = Markup('<div class="table"><table><thead><tr>{}</tr></thead>\n<tbody>{}</tbody></table></div>')
+    return whole.format(head, body)
 
 
 def write_page(path: Path, template: str, /, **values: Any) -> None:
@@ -60,6 +56,6 @@ def write_page(path: Path, template: str, /, **values: Any) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= {"figure": _figure, "table": _table, "number": number}
-    text = pages.get_template(f"{template.removesuffix('.html')}.html").render(values)
+    text = pages.get_template(f"{template}.html").render(values)
     with atomic(path) as file:
         file.write(text.encode())

@@ -1,6 +1,7 @@
 """A study's figures. Each draws tables as they are."""
 
 from collections.abc import Mapping
+from functools import partial
 from math import ceil
 from textwrap import fill
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.report._figures import COLOURS, new_figure
+from rsajax.report._figures import COLOURS, draw_shares, legend_entries, new_figure
 from rsajax.report._study_words import SHARED, Tables
 
 ROLE_COLOURS = {"trained": COLOURS[0], "baseline": COLOURS[1], "untrained": "0.6", "noise": "0.8"}
@@ -32,8 +33,7 @@ def _panels(count: int, columns: int, width: float, height: float, **shared: Any
 
 
 def _one_legend(figure: Any, grid: list[Any]) -> None:
-    panels = [dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True)) for axes in grid]
-    entries = {label: own for panel in sorted(panels, key=len, reverse=True) for label, own in panel.items()}
+    entries = legend_entries(sorted(grid, key=lambda axes: -len(legend_entries([axes]))))
     columns = min(len(entries), 2 * len(grid) + 1)
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
 
@@ -46,9 +46,8 @@ def displacements(tables: Tables, settings: Settings) -> Any:
         effects[effects["quantity"] == name].set_index("choice")
         for name in (("percent", "shift_percent") if anchored else ("displacement", "shift"))
     )
-    order = (
-        moved.drop(["gap", SHARED], errors="ignore").sort_values("estimate", ascending=False).index.tolist()
-    )
+    choices = moved.drop(["gap", SHARED], errors="ignore")
+    order = choices.sort_values("estimate", ascending=False).index.tolist()
     if "gap" not in moved.index or not order:
         return None
     if SHARED in moved.index:
@@ -58,14 +57,9 @@ def displacements(tables: Tables, settings: Settings) -> Any:
     places, gap = np.arange(len(order)), moved.loc["gap", "estimate"]
     _dots(left, moved.loc[order], places, [COLOURS[5 if "composition" in name else 0] for name in order])
     _dots(right, shifted.reindex(order), places, "0.35")
+    size = f"{gap:+.1f}%" if anchored else f"{gap:+.3f}"
     left.axvline(
-        abs(gap),
-        color="black",
-        ls="--",
-        lw=1,
-        label=f"the size of the gap ({gap:+.{1 if anchored else 3}f}{'%' if anchored else ''})".replace(
-            "-", "−"
-        ),
+        abs(gap), color="black", ls="--", lw=1, label=f"the size of the gap ({size})".replace("-", "−")
     )
     counts = moved.loc[order, "languages"].tolist()
     notes = [f" ({n} language{'s' * (n > 1)})" if n < moved.loc["gap", "languages"] else "" for n in counts]
@@ -82,10 +76,9 @@ def displacements(tables: Tables, settings: Settings) -> Any:
 
 def rdms(tables: Tables, settings: Settings) -> Any:
     """Of the language with the most categories, as ranks, which is how Spearman's rho sees them."""
-    language = tables["distances"]["language"].value_counts(sort=False).idxmax()
-    sides = list(
-        tables["distances"][tables["distances"]["language"] == language].groupby("system", sort=False)
-    )
+    table = tables["distances"]
+    language = table["language"].value_counts(sort=False).idxmax()
+    sides = list(table[table["language"] == language].groupby("system", sort=False))
     figure, grid = _panels(len(sides), 3, 3.3, 3)
     for axes, (system, own) in zip(grid, sides, strict=True):
         labels = own["first"].unique()
@@ -97,7 +90,7 @@ def rdms(tables: Tables, settings: Settings) -> Any:
         axes.tick_params(length=0)
         axes.set_title(fill(system, 34))
     figure.colorbar(image, ax=grid, shrink=0.6, label="distance, as a quantile")
-    figure.suptitle(language if tables["distances"]["language"].nunique() > 1 else "")
+    figure.suptitle(language if table["language"].nunique() > 1 else "")
     return figure
 
 
@@ -108,37 +101,19 @@ def layers(tables: Tables, settings: Settings) -> Any:
     deep = [name for name in curves if len(curves[name]) > 1 and roles[name] != "untrained"][:MOST_PANELS]
     if not deep:
         return None
-    figure, grid = _panels(
-        len(deep), 4 if len(deep) > 3 else 3, 2.4 if len(deep) > 3 else 3.1, 2.5, sharex=True, sharey=True
-    )
+    columns, width = (4, 2.4) if len(deep) > 3 else (3, 3.1)
+    figure, grid = _panels(len(deep), columns, width, 2.5, sharex=True, sharey=True)
     flat = [name for name in curves if len(curves[name]) == 1 and roles[name] == "baseline"][:3]
     for axes, name in zip(grid, deep, strict=True):
-        axes.plot(
-            "depth",
-            "score",
-            data=curves[name],
-            c=COLOURS[0],
-            marker="o",
-            ms=3,
-            label=settings["measure"],
-            zorder=3,
-        )
+        curve = partial(axes.plot, "depth", "score")
+        curve(data=curves[name], c=COLOURS[0], marker="o", ms=3, label=settings["measure"], zorder=3)
         for twin in (own for own in curves if own.startswith(f"{name}:untrained")):
-            axes.plot("depth", "score", data=curves[twin], c="0.6", lw=1, label="untrained twins")
+            curve(data=curves[twin], c="0.6", lw=1, label="untrained twins")
         for own, dashes in zip(flat, ("--", ":", "-."), strict=False):
             axes.axhline(curves[own]["score"].iloc[0], c=COLOURS[1], ls=dashes, label=f" {own}")
         probed = table[(table["system"] == name) & (table["target"] != "geometry")].groupby("target")
         for (target, own), colour, marker in zip(probed, COLOURS[2:], "s^", strict=False):
-            axes.plot(
-                "depth",
-                "score",
-                data=own,
-                c=colour,
-                marker=marker,
-                ms=3,
-                lw=1,
-                label=f"probe for the {target}",
-            )
+            curve(data=own, c=colour, marker=marker, ms=3, lw=1, label=f"probe for the {target}")
         axes.set_title(fill(name, 30))
     _one_legend(figure, grid)
     figure.supxlabel("relative depth", size=9)
@@ -157,17 +132,8 @@ def distribution(tables: Tables, settings: Settings) -> Any:
     edges = step * np.arange(np.floor(table["gap"].min() / step), np.ceil(table["gap"].max() / step) + 1)
     for axes, (language, own) in zip(grid, languages, strict=True):
         for size, bins in own.groupby("size"):
-            colour = COLOURS[sizes.index(size) % len(COLOURS)]
             shares = np.histogram(bins["gap"], edges, weights=bins["share"])[0]
-            axes.stairs(
-                shares,
-                edges,
-                fill=True,
-                facecolor=(colour, 0.25),
-                edgecolor=colour,
-                lw=1,
-                label=f"subsets of {size}",
-            )
+            draw_shares(axes, shares, edges, sizes.index(size), size, 0.25)
         for gap in gaps[gaps["language"] == language]["displacement"]:
             axes.axvline(gap, c="black", lw=1.2, label="all categories")
         axes.axvline(0, c="0.4", lw=0.8, ls=":", label="no gap")
@@ -203,10 +169,9 @@ def specifications(tables: Tables, settings: Settings) -> Any:
         "the same sign": (~table["flips"] & ~none, COLOURS[0], "o"),
         "no gap": (none, "0.6", "s"),
         "the other sign": (table["flips"], COLOURS[5], "v"),
+        "default": (table["choice"] == "default", "black", "D"),
     }
-    for label, (chosen, colour, marker) in (
-        kinds | {"default": (table["choice"] == "default", "black", "D")}
-    ).items():
+    for label, (chosen, colour, marker) in kinds.items():
         own = table[chosen]
         top.scatter(own.index, own["gap"], s=16, c=colour, marker=marker, label=label if len(own) else None)
         bottom.scatter(own.index, own["choice"].map(choices.index), s=40, c=colour, marker="|")

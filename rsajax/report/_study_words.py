@@ -72,12 +72,10 @@ def _effects(tables: Tables, settings: Mapping[str, Any]) -> Iterator[tuple[str,
             row = own.loc[SHARED]
             text += f"; beyond token noise, it moves the gap by {number(row['estimate'])}{_interval(row)}"
         text += "."
-    yield (
-        f"The gap moves by more than its own size under: {', '.join(larger)}."
-        if len(larger)
-        else "No choice moves the gap by more than its own size.",
-        text,
-    )
+    if len(larger):
+        yield f"The gap moves by more than its own size under: {', '.join(larger)}.", text
+    else:
+        yield "No choice moves the gap by more than its own size.", text
 
 
 def verdicts(tables: Tables, settings: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -85,9 +83,8 @@ def verdicts(tables: Tables, settings: Mapping[str, Any]) -> list[tuple[str, str
     tallies = tables["tallies"].set_index("name")["value"]
     found = [*_gap(tables, settings, tallies), *_effects(tables, settings)]
     if tallies["options"]:
-        claim = (
-            f"The gap changes sign under {tallies['flips']:.0f} of {tallies['options']:.0f} other options."
-        )
+        flips, options = tallies["flips"], tallies["options"]
+        claim = f"The gap changes sign under {flips:.0f} of {options:.0f} other options."
         found.append((claim, "Each changes one choice of the default protocol."))
     for name, what in {"orders": "systems", "language orders": "languages"}.items():
         if tallies.get(name, 0) > (what == "systems"):

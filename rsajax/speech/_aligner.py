@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from rsajax.io._audio import read_resampled
-from rsajax.io._files import atomic, cache_key, checksum, naming
+from rsajax.io._files import atomic, cache_key, checksum
 from rsajax.io._folder import Folder
-from rsajax.io._progress import progress_bar
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped, progress_bar
 from rsajax.measures._checks import quote
 from rsajax.speech._transcripts import FLEURS, SPLITS, Utterance, downloaded, utterances
 
@@ -121,12 +120,9 @@ def align(
         for own in utterances(path, languages, splits or SPLITS, skipped):
             options = {"dictionary": dictionary, "acoustic-model": acoustic_model}
             models[own.language] = [_model(given, own.language, kind) for kind, given in options.items()]
-            try:
-                with naming(""):
-                    key = _prepare(folder.path, own)
+            with skipped.trying(f"{own.language}/{own.name.as_posix()}"):
+                key = _prepare(folder.path, own)
                 keys.setdefault(own.language, []).append(key)
-            except ValueError as error:
-                skipped.add(f"{own.language}/{own.name.as_posix()}", error)
             bar.update()
         if (absent := [language for language in languages if language not in keys]) or not keys:
             raise ValueError(
@@ -136,9 +132,8 @@ def align(
             steps = _commands(folder.path, language, *models[language])
             commands += _run(folder, language, cache_key(sorted(own_keys), models[language]), steps)
     counts = {language: len(own) for language, own in keys.items()}
-    return Aligned(
-        folder.path / "audio", folder.path / "aligned", counts, list(dict.fromkeys(commands)), dict(skipped)
-    )
+    left = list(dict.fromkeys(commands))
+    return Aligned(folder.path / "audio", folder.path / "aligned", counts, left, dict(skipped))
 
 
 def _run(folder: Folder, language: str, key: str, steps: list[list[str]]) -> list[str]:

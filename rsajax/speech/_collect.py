@@ -11,16 +11,15 @@ import pandas as pd
 
 from rsajax.io._audio import AUDIO_SUFFIXES
 from rsajax.io._files import checksum, write_parquet
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped
 from rsajax.measures._checks import check_option, quote
 from rsajax.speech._corpus import Labels, read_tokens
 from rsajax.speech._domain import SPEECH
 from rsajax.speech._formant_table import with_formants
-from rsajax.speech._formants import Tracker
+from rsajax.speech._formants import Tracker, tracked
 from rsajax.speech._languages import KINDS
 from rsajax.speech._pairing import files_in, pair
 from rsajax.speech._suspects import misaligned, mistracked
-from rsajax.speech._tracking import tracked
 from rsajax.speech._vowels import Vowels
 from rsajax.store._store import check_same_corpus, store_folder, tokens_path
 

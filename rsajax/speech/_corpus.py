@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rsajax.io._audio import channel_count, header
-from rsajax.io._files import cache_key, checksum, naming
-from rsajax.io._progress import progress_bar
-from rsajax.io._skipped import Skipped
+from rsajax.io._files import cache_key, checksum
+from rsajax.io._progress import Skipped, progress_bar
 from rsajax.measures._checks import quote
 from rsajax.speech import _alignments
 from rsajax.speech._alignments._intervals import Alignment
@@ -32,11 +31,9 @@ COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row"
 class Phones(NamedTuple):
     """Of one recording. Arrays of shared strings, since a whole corpus's are held."""
 
-    alignment: str
     spans: np.ndarray
     labels: np.ndarray
     speakers: np.ndarray
-    seconds: float
     checksum: str
 
 
@@ -59,55 +56,32 @@ def _speakers(tiers: list[str], wanted: str | None) -> dict[str, str]:
     raise ValueError(f"it has no phone tier among {quote(tiers)}; name one with --tier")
 
 
-def _phones(
-    audio: Path, name: str, source: Path | Alignment, tier: str | None, skipped: Skipped, shown: str
-) -> Phones | None:
-    try:
-        with naming(""):
-            (seconds, rate), digest = header(audio), checksum(audio)
-    except ValueError as error:
-        skipped.add(shown, error)
-        return None
-    try:
-        with naming(""):
-            alignment = _alignments.read(source, rate) if isinstance(source, Path) else source
-        alignment.whole()
-        speakers = _speakers(list(dict.fromkeys(own.tier for own in alignment.intervals)), tier)
-        own = sorted(
-            (i for i in alignment.intervals if i.tier in speakers and i.label), key=lambda i: i.start
-        )
-        if not own:
-            raise ValueError("its phone tier has no labels")
-        if len({(i.tier, i.start, i.end) for i in own if i.end > i.start}) < sum(
-            i.end > i.start for i in own
-        ):
-            raise ValueError("it has two phone tiers of one name, or lists an interval twice")
-        for phone in own:
-            if (phone.start < -OVERHANG or phone.end > seconds + OVERHANG) and not PAUSE.fullmatch(
-                phone.label
-            ):
-                raise ValueError(
-                    f"it has {phone.label[:40]!r} from {phone.start:.2f} to {phone.end:.2f} s, "
-                    f"but the audio ends at {seconds:.2f} s"
-                )
-        if seconds > alignment.longest:
-            end = max(i.end for i in alignment.intervals)
+def _phones(alignment: Alignment, tier: str | None, seconds: float, digest: str) -> Phones:
+    """Those of a recording that lasts so many seconds."""
+    alignment.whole()
+    speakers = _speakers(list(dict.fromkeys(own.tier for own in alignment.intervals)), tier)
+    own = [i for i in alignment.intervals if i.tier in speakers and i.label]
+    if not own:
+        raise ValueError("its phone tier has no labels")
+    own.sort(key=lambda i: i.start)
+    lasting = [(i.tier, i.start, i.end) for i in own if i.end > i.start]
+    if len(set(lasting)) < len(lasting):
+        raise ValueError("it has two phone tiers of one name, or lists an interval twice")
+    for phone in own:
+        is_outside = phone.start < -OVERHANG or phone.end > seconds + OVERHANG
+        if is_outside and not PAUSE.fullmatch(phone.label):
             raise ValueError(
-                f"it does not fit its audio: it ends at {end:.3g} s, and the audio at {seconds:.2f} s"
+                f"it has {phone.label[:40]!r} from {phone.start:.2f} to {phone.end:.2f} s, "
+                f"but the audio ends at {seconds:.2f} s"
             )
-    except ValueError as error:
-        skipped.add(name, error)
-        return None
-    labels, who = (
-        np.array(texts, object)
-        for texts in (
-            [sys.intern(i.label) for i in own],
-            [speakers[i.tier] or alignment.speaker for i in own],
+    if seconds > alignment.longest:
+        end = max(i.end for i in alignment.intervals)
+        raise ValueError(
+            f"it does not fit its audio: it ends at {end:.3g} s, and the audio at {seconds:.2f} s"
         )
-    )
-    return Phones(
-        name, np.array([(i.start, i.end) for i in own]).reshape(-1, 2), labels, who, seconds, digest
-    )
+    labels = np.array([sys.intern(i.label) for i in own], object)
+    who = np.array([speakers[i.tier] or alignment.speaker for i in own], object)
+    return Phones(np.array([(i.start, i.end) for i in own]), labels, who, digest)
 
 
 def read_tokens(
@@ -121,9 +95,13 @@ def read_tokens(
 ) -> tuple[pd.DataFrame, dict[str, Labels]]:
     recordings = {}
     with progress_bar("alignments", len(pairs), "files", progress) as bar:
-        for audio, source in pairs.items():
-            if phones := _phones(corpus / audio, *source, tier, skipped, audio):
-                recordings[audio] = phones
+        for audio, (name, source) in pairs.items():
+            with skipped.trying(audio):
+                (seconds, rate), digest = header(corpus / audio), checksum(corpus / audio)
+            if audio not in skipped:
+                with skipped.trying(name):
+                    alignment = _alignments.read(source, rate) if isinstance(source, Path) else source
+                    recordings[audio] = _phones(alignment, tier, seconds, digest)
             bar.update()
     if not recordings:
         file, reason = next(reversed(skipped.items()))
@@ -140,9 +118,8 @@ def read_tokens(
     for audio, phones in recordings.items():
         counts[homes[audio][0]].update(phones.labels)
     taken = {language: vowels._among(own) for language, own in counts.items()}
-    if absent := [
-        label for label in (*vowels.add, *vowels.drop) if not any(label in c for c in counts.values())
-    ]:
+    every_label = set().union(*counts.values())
+    if absent := [label for label in (*vowels.add, *vowels.drop) if label not in every_label]:
         raise ValueError(f"no phone of {corpus} has the label {quote(absent)}")
 
     rows = []
@@ -156,14 +133,8 @@ def read_tokens(
             label, who = phones.labels[phone], phones.speakers[phone]
             place = f"{audio}#{phone}", label, language, who or speaker, audio, *span
             rows.append((*place, known[label], len(known[label]) > 1, phones.checksum, key, row))
-    labels = {
-        language: Labels(
-            alphabet,
-            *(
-                {k: n for k, n in counts[language].most_common() if (k in known) == own}
-                for own in (True, False)
-            ),
-        )
-        for language, (alphabet, known) in taken.items()
-    }
+    labels = {language: Labels(alphabet, {}, {}) for language, (alphabet, _) in taken.items()}
+    for language, own in labels.items():
+        for label, count in counts[language].most_common():
+            (own.vowels if label in taken[language][1] else own.others)[label] = count
     return pd.DataFrame(rows, columns=COLUMNS), labels

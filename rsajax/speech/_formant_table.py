@@ -9,7 +9,7 @@ import pandas as pd
 
 from rsajax.io._cells import MISSING, numbers, plain, read_rows
 from rsajax.io._files import naming
-from rsajax.io._records import END, FILE, SPEAKER, START, records
+from rsajax.io._header import END, FILE, SPEAKER, START, records
 from rsajax.speech._pairing import Recordings
 
 FORMANTS = ["f1", "f2", "f3"]
@@ -64,6 +64,5 @@ def with_formants(
         warnings.warn(f"{unused:,} rows of {path} lie within no token, and are not used", stacklevel=3)
     values = np.full((len(tokens), 3), np.nan)
     values[rows[rows >= 0]] = given[rows >= 0]
-    return tokens.assign(
-        f0=np.nan, prominence=np.nan, ceiling=np.nan, **dict(zip(FORMANTS, values.T, strict=True))
-    )
+    f1, f2, f3 = values.T
+    return tokens.assign(f0=np.nan, prominence=np.nan, ceiling=np.nan, f1=f1, f2=f2, f3=f3)

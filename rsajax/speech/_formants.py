@@ -1,20 +1,27 @@
-"""F0 and formants of one recording's tokens, by Praat, on the recipe of Chodroff et al. (2024)."""
+"""F0 and formants by Praat, on the recipe of Chodroff et al. (2024): on all cores, cached by recording."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rsajax.io._audio import header, read_audio
+from rsajax.io._files import cache_key, read_array, write_array
+from rsajax.io._progress import Skipped, progress_bar
 
 WHOLE_SECONDS, EXCERPT_SECONDS = 120, 60  # a recording longer than the first is analysed in excerpts
 MARGIN = 1  # seconds on either side of an excerpt's tokens
 STEP = 0.005  # seconds between the readings of a median
 LOUDNESS_SECONDS = 0.02
+RECIPE = 1  # part of the cache key: raise it when a measurement changes its values
+LOW_VOICE_F0, LOW_VOICE_CEILING, HIGH_VOICE_CEILING = 160.0, 5000.0, 5500.0
+PARALLEL_BYTES = 4_000_000  # less audio than this is tracked before workers could start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,21 +63,22 @@ def _praat() -> Iterator[None]:
         raise ValueError(f"Praat cannot analyse it: {' '.join(str(error).split())}") from None
 
 
-def _excerpts(audio: Path, spans: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
-    """Sounds on the recording's own clock, each with the numbers of its tokens."""
+def _excerpts(audio: Path, spans: np.ndarray, least: float) -> Iterator[tuple[Any, np.ndarray]]:
+    """Sounds on the recording's own clock, each with the numbers of its tokens and `least` seconds long."""
     from parselmouth import Sound
 
     seconds, rate = header(audio)
     whole = seconds <= WHOLE_SECONDS
     blocks = np.zeros(len(spans)) if whole else spans.mean(axis=1) // EXCERPT_SECONDS
     for rows in (np.flatnonzero(blocks == block) for block in np.unique(blocks)):
-        start, end = (
-            (0, seconds) if whole else (max(0, spans[rows].min() - MARGIN), spans[rows].max() + MARGIN)
-        )
+        start = 0 if whole else max(0, spans[rows].min() - MARGIN)
+        end = seconds if whole else spans[rows].max() + MARGIN
         samples = read_audio(audio, int(start * rate), None if whole else int(end * rate))
         if (int(start * rate) + len(samples)) / rate < min(end, seconds) - 0.1:
             raise ValueError("the audio is cut short")
-        yield Sound(samples, rate, int(start * rate) / rate), rows
+        if (sound := Sound(samples, rate, int(start * rate) / rate)).duration < least:
+            raise ValueError(f"at {sound.duration:.3f} s the audio is too short to track formants")
+        yield sound, rows
 
 
 def _prominence(sound: Any, spans: np.ndarray) -> np.ndarray:
@@ -89,9 +97,7 @@ def measure_voice(audio: Path, spans: np.ndarray) -> np.ndarray:
     """[tokens + 1, 3]: the sum of F0 over voiced frames, their count, and the prominence; last, of it all."""
     values = np.zeros((len(spans) + 1, 3))
     with _praat():
-        for sound, rows in _excerpts(audio, spans):
-            if sound.duration < 0.075:
-                raise ValueError(f"at {sound.duration:.3f} s the audio is too short to track formants")
+        for sound, rows in _excerpts(audio, spans, 0.075):
             pitch = sound.to_pitch()
             f0 = pitch.selected_array["frequency"]
             running = np.cumsum(np.pad(np.column_stack([f0, f0 > 0]), ((1, 0), (0, 0))), axis=0)
@@ -106,9 +112,7 @@ def measure_formants(audio: Path, spans: np.ndarray, ceilings: np.ndarray, track
     values = np.empty((len(spans), 3))
     with _praat(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "All-NaN")
-        for sound, rows in _excerpts(audio, spans):
-            if sound.duration < 3 * tracker.window:
-                raise ValueError(f"at {sound.duration:.3f} s the audio is too short to track formants")
+        for sound, rows in _excerpts(audio, spans, 3 * tracker.window):
             for ceiling in np.unique(ceilings[rows]):
                 track = sound.to_formant_burg(
                     None, tracker.formants, ceiling, tracker.window, tracker.pre_emphasis
@@ -119,3 +123,66 @@ def measure_formants(audio: Path, spans: np.ndarray, ceilings: np.ndarray, track
                     readings = [[track.get_value_at_time(k, time) for k in (1, 2, 3)] for time in times]
                     values[row] = np.nanmedian(readings, axis=0) if reach else readings[0]
     return values
+
+
+def _attempt(function: Callable[..., np.ndarray], path: Path, *arguments: Any) -> str:
+    try:
+        write_array(path, function(*arguments))
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _ceilings(tokens: pd.DataFrame, voices: np.ndarray, wholes: np.ndarray, ceiling: Any) -> np.ndarray:
+    """From the sum and count of F0 [tokens, 2] in each token, and in the whole of its recording."""
+    if isinstance(ceiling, float):
+        return np.full(len(tokens), ceiling)
+    pooled = (tokens["speaker"] != "") & (ceiling == "speaker")
+    keys = [tokens["language"], tokens["speaker"], tokens["audio"].where(~pooled, "")]
+    own = pd.DataFrame(voices, tokens.index).groupby(keys).transform("sum").to_numpy()
+    alone = tokens.groupby("audio")["speaker"].transform("nunique").eq(1) & ~pooled
+    total, count = np.where(alone.to_numpy()[:, None], wholes, own).T
+    return np.where(total < LOW_VOICE_F0 * count, LOW_VOICE_CEILING, HIGH_VOICE_CEILING)
+
+
+def tracked(
+    tokens: pd.DataFrame, corpus: Path, store: Path, tracker: Tracker, skipped: Skipped, progress: bool
+) -> tuple[pd.DataFrame, int]:
+    """The tokens that could be measured, with their values; and how many recordings had to be analysed."""
+    from joblib import Parallel, delayed  # processes, because parselmouth holds the GIL
+
+    recipe, computed = (RECIPE, version("praat-parselmouth")), set()
+
+    def measured(kind: str, function: Callable, arguments: Callable[[np.ndarray], tuple]) -> list[np.ndarray]:
+        """One array for each recording. Those that fail leave the tokens."""
+        nonlocal tokens
+        spans, names = tokens[["start", "end"]].to_numpy(), tokens["recording"].to_numpy()
+        jobs = {}
+        for audio, rows in tokens.groupby("audio", sort=False).indices.items():
+            rest = [own.tolist() if isinstance(own, np.ndarray) else asdict(own) for own in arguments(rows)]
+            jobs[audio] = store / kind / f"{cache_key(names[rows[0]], recipe, rest)}.npy", rows
+        missing = {audio: job for audio, job in jobs.items() if read_array(job[0]) is None}
+        workers = -1 if sum((corpus / audio).stat().st_size for audio in missing) > PARALLEL_BYTES else 1
+        reasons = Parallel(workers, return_as="generator")(
+            delayed(_attempt)(function, path, corpus / audio, spans[rows], *arguments(rows))
+            for audio, (path, rows) in missing.items()
+        )
+        with progress_bar(kind, len(missing), "files", progress) as bar:
+            for audio, reason in zip(missing, reasons, strict=True):
+                skipped.add(audio, reason) if reason else computed.add(audio)
+                bar.update()
+        tokens = tokens[~tokens["audio"].isin(skipped)]
+        if tokens.empty:
+            raise ValueError(f"none of the audio in {corpus} could be used")
+        return [np.load(jobs[audio][0]) for audio in tokens["audio"].unique()]
+
+    voices = measured("pitch", measure_voice, lambda _: ())
+    own = np.concatenate([voice[:-1] for voice in voices])
+    wholes = np.concatenate([np.tile(voice[-1, :2], (len(voice) - 1, 1)) for voice in voices])
+    ceilings = _ceilings(tokens, own[:, :2], wholes, tracker.ceiling)
+    f0 = own[:, 0] / np.where(own[:, 1] > 0, own[:, 1], np.nan)
+    tokens = tokens.assign(f0=f0, prominence=own[:, 2], ceiling=ceilings)
+    settings = replace(tracker, ceiling=None)
+    formants = measured("formants", measure_formants, lambda rows: (ceilings[rows], settings))
+    f1, f2, f3 = np.concatenate(formants).T
+    return tokens.assign(f1=f1, f2=f2, f3=f3).reset_index(drop=True), len(computed - skipped.keys())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rsajax.io._cells import as_text, read_rows
 from rsajax.io._files import naming
-from rsajax.io._records import LABEL, NoHeader, records
+from rsajax.io._header import LABEL, NoHeader, records
 from rsajax.measures._checks import quote
 
 # What each ready grouping removes, in ARPAbet, in IPA and in SAMPA.
@@ -36,9 +36,7 @@ def _listed(path: Path) -> Callable[[str], str]:
                 raise ValueError("a grouping has two columns: a label, and its group") from None
             table = records([rows[0]._replace(cells=list(columns)), *rows], columns, {})
         groups: dict[str, str] = {}
-        for line, label, group in zip(
-            table.index, as_text(table["label"]), as_text(table["group"]), strict=True
-        ):
+        for line, label, group in zip(table.index, *map(as_text, (table.label, table.group)), strict=True):
             if not label or not group or groups.setdefault(label, group) != group:
                 raise ValueError(f"line {line} must give a label one group, but has {label!r} and {group!r}")
     return lambda label: groups.get(label, label)

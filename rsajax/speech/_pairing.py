@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from rsajax.io._audio import AUDIO_SUFFIXES
 from rsajax.io._files import naming
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped
 from rsajax.speech import _alignments
 from rsajax.speech._alignments._intervals import Alignment, Unaligned
 
@@ -23,14 +23,12 @@ def files_in(folder: Path) -> Iterator[Path]:
     seen = set()
     for place, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(place))
-        folders[:] = sorted(
-            own
-            for own in folders
-            if not own.startswith(".") and os.path.realpath(Path(place, own)) not in seen
-        )
-        yield from (
-            Path(place, name).relative_to(folder) for name in sorted(names) if not name.startswith(".")
-        )
+        folders[:] = [own for own in _visible(folders) if os.path.realpath(Path(place, own)) not in seen]
+        yield from (Path(place, name).relative_to(folder) for name in _visible(names))
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))
 
 
 def stem_of(path: str | Path) -> Stem:
@@ -65,9 +63,7 @@ class Recordings:
 
         def agrees(path: str) -> bool:
             extra, lacking = set(folders) - self._folders[path], self._folders[path] - set(folders)
-            return not extra or (
-                extra.isdisjoint(self._all_folders) and not any(k in theirs for k in lacking)
-            )
+            return not extra or (extra.isdisjoint(self._all_folders) and lacking.isdisjoint(theirs))
 
         return set(filter(agrees, found))
 
@@ -83,9 +79,8 @@ class Recordings:
         stems = {}
         for file, speaker in dict.fromkeys(rows):
             stem = stem_of(file)
-            stems[file, speaker] = (
-                (speaker, *stem) if len(stem) == 1 and speaker in self._all_folders else stem
-            )
+            is_in_folder = len(stem) == 1 and speaker in self._all_folders
+            stems[file, speaker] = (speaker, *stem) if is_in_folder else stem
         theirs = {folder for stem in stems.values() for folder in stem[:-1]}
         return {row: self._named(stem, within, theirs) for row, stem in stems.items()}
 
@@ -126,10 +121,8 @@ def _by_recording(
 
 def _preferred(paths: Iterable[Path], suffixes: tuple[str, ...]) -> dict[Stem, list[Path]]:
     found = defaultdict(list)
-    for path in sorted(
-        (own for own in paths if own.suffix.lower() in suffixes),
-        key=lambda own: suffixes.index(own.suffix.lower()),
-    ):
+    known = [path for path in paths if path.suffix.lower() in suffixes]
+    for path in sorted(known, key=lambda own: suffixes.index(own.suffix.lower())):
         found[stem_of(path)].append(path)
     return dict(sorted(found.items()))
 
@@ -143,10 +136,8 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
     for first, *others in audio.values():
         for other in others:
             skipped.add(other.as_posix(), f"{first.name} has the same name, and is used instead")
-    recordings, beside = (
-        Recordings(own[0].as_posix() for own in audio.values()),
-        {stem[:-1] for stem in audio},
-    )
+    recordings = Recordings(own[0].as_posix() for own in audio.values())
+    beside = {stem[:-1] for stem in audio}
     claims: dict[str, list[tuple[int, Source]]] = defaultdict(list)
 
     def claim(path: Path, name: str, source: Path | Alignment, found: set[str]) -> None:

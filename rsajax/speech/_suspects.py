@@ -30,7 +30,5 @@ def mistracked(tokens: pd.DataFrame) -> dict[tuple[str, str], str]:
 
 def misaligned(tokens: pd.DataFrame) -> list[str]:
     """Recordings whose vowels are hardly louder than the rest, as when the times are another's."""
-    prominence = tokens.groupby("audio")["prominence"].agg(["mean", "count"])
-    return prominence.index[
-        (prominence["count"] >= FEWEST_VOWELS) & (prominence["mean"] < LEAST_PROMINENCE)
-    ].tolist()
+    own = tokens.groupby("audio")["prominence"].agg(["mean", "count"])
+    return own.index[(own["count"] >= FEWEST_VOWELS) & (own["mean"] < LEAST_PROMINENCE)].tolist()

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from rsajax.io._audio import AUDIO_SUFFIXES
 from rsajax.io._cells import Row
-from rsajax.io._files import naming, unreadable
-from rsajax.io._records import FILE, SPEAKER, records
-from rsajax.io._skipped import Skipped
-from rsajax.io._text import read_text
+from rsajax.io._files import naming, read_text, unreadable
+from rsajax.io._header import FILE, SPEAKER, records
+from rsajax.io._progress import Skipped
 from rsajax.speech._languages import name_languages
 from rsajax.speech._pairing import Recordings, files_in, stem_of
 
@@ -52,6 +51,11 @@ def _rows(path: Path) -> list[Row]:
     return [Row(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(lines, 1)]
 
 
+def _is_native_fleurs(table: Path) -> bool:
+    audio = (table.parent / "audio" / (table.stem + end) for end in ("", ".tar.gz"))
+    return table.suffix == ".tsv" and any(map(Path.exists, audio))
+
+
 def _native_fleurs(table: Path, skipped: Skipped) -> Iterator[Utterance]:
     texts = {Path(row.cells[1]).name: row.cells[3] for row in _rows(table)}
     folder, language = table.parent / "audio" / table.stem, table.parent.name
@@ -61,11 +65,8 @@ def _native_fleurs(table: Path, skipped: Skipped) -> Iterator[Utterance]:
     else:
         with unreadable("a whole archive"), tarfile.open(folder.with_suffix(".tar.gz"), "r|*") as archive:
             for member in archive:
-                if (
-                    member.isfile()
-                    and (name := Path(member.name).name) in texts
-                    and (file := archive.extractfile(member))
-                ):
+                name = Path(member.name).name
+                if member.isfile() and name in texts and (file := archive.extractfile(member)):
                     yield Utterance(language, Path(name), texts.pop(name), file.read())
     for name in texts:
         skipped.add(f"{language}/{name}", f"{table.name} lists it, but it has no audio")
@@ -98,27 +99,21 @@ def _loose(
         found = recordings.named(((file, "") for file in rows["file"]), table.parts[:-1])
         for row in rows.to_dict("records"):
             if len(paths := sorted(found[row["file"], ""])) > 1:
-                skipped.add(
-                    f"{table.as_posix()}, {row['file']}", f"it may belong to {' or '.join(paths[:3])}"
-                )
+                doubt = f"it may belong to {' or '.join(paths[:3])}"
+                skipped.add(f"{table.as_posix()}, {row['file']}", doubt)
             elif paths:
                 listed[paths[0]] = row
     for stem, audio in recordings.by_stem.items():
         own, name = (stem[0], Path(*Path(audio).parts[1:])) if several else (language, Path(audio))
-        try:
+        with skipped.trying(audio):
             if audio in listed:
                 speaker = "".join(sign for sign in listed[audio].get("speaker", "")[:16] if sign.isalnum())
-                yield Utterance(
-                    own, Path(speaker, name.name) if speaker else name, listed[audio]["text"], source / audio
-                )
+                name = Path(speaker, name.name) if speaker else name
+                yield Utterance(own, name, listed[audio]["text"], source / audio)
             elif stem in beside:
-                with naming(""):
-                    text = read_text(source / beside[stem])
-                yield Utterance(own, name, text, source / audio)
+                yield Utterance(own, name, read_text(source / beside[stem]), source / audio)
             elif not tables:  # which choose among the recordings
                 raise ValueError("it has no transcript in a .lab or .txt file beside it")
-        except ValueError as error:
-            skipped.add(audio, error)
 
 
 def utterances(
@@ -127,12 +122,7 @@ def utterances(
     """In a plain folder of one language, `languages` names it. Elsewhere it chooses among them."""
     files = list(files_in(source))
     wanted = [own for own in files if own.stem.replace("validation", "dev").split("-")[0] in splits]
-    native = [
-        own
-        for own in wanted
-        if own.suffix == ".tsv"
-        and any((source / own.parent / "audio" / (own.stem + end)).exists() for end in ("", ".tar.gz"))
-    ]
+    native = [own for own in wanted if _is_native_fleurs(source / own)]
     if not (fleurs := native or [own for own in wanted if own.suffix == ".parquet"]):
         tables = [own for own in files if own.name in ("metadata.csv", "metadata.tsv")]
         tables += [own for own in wanted if own.suffix == ".tsv"]
@@ -140,8 +130,5 @@ def utterances(
         yield from (own for own in found if not languages or own.language in languages)
     for path in (source / own for own in fleurs):
         if not languages or path.parent.name in languages:
-            try:
-                with naming(""):
-                    yield from _native_fleurs(path, skipped) if native else _parquet_fleurs(path)
-            except ValueError as error:
-                skipped.add(path.relative_to(source).as_posix(), error)
+            with skipped.trying(path.relative_to(source).as_posix()):
+                yield from _native_fleurs(path, skipped) if native else _parquet_fleurs(path)

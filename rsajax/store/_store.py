@@ -53,9 +53,8 @@ def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
     measured = tokens[tokens[domain_of(tokens).columns(tokens)].notna().all(axis=1)]
     names = f"cap/{cap['seed']}/" + measured["recording"] + "/" + measured["row"].astype(str)
     order = names.map(lambda name: hashlib.sha256(name.encode()).hexdigest()).sort_values(kind="stable").index
-    return (measured.loc[order].groupby(["language", "label"]).cumcount() < cap["max_tokens"]).reindex(
-        tokens.index, fill_value=False
-    )
+    places = measured.loc[order].groupby(["language", "label"]).cumcount()
+    return (places < cap["max_tokens"]).reindex(tokens.index, fill_value=False)
 
 
 class Store:

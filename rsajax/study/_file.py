@@ -9,8 +9,7 @@ from types import UnionType
 from typing import Any, get_args, get_origin
 
 from rsajax.conditions._protocol import AGGREGATES
-from rsajax.io._files import check_size, naming
-from rsajax.io._text import read_text
+from rsajax.io._files import check_size, naming, read_text
 from rsajax.measures._checks import check_integer, check_share, quote
 from rsajax.speech._languages import KINDS
 from rsajax.store._domain import every_scale

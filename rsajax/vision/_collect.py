@@ -10,10 +10,9 @@ import pandas as pd
 from rsajax._threads import in_threads
 from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_rows
 from rsajax.io._files import checksum, naming, write_parquet
+from rsajax.io._header import TITLE_ROWS
 from rsajax.io._images import IMAGE_SUFFIXES, read_image
-from rsajax.io._progress import progress_bar
-from rsajax.io._records import TITLE_ROWS
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped, progress_bar
 from rsajax.measures._checks import quote
 from rsajax.measures._platform import worker_count
 from rsajax.store._domain import Domain

@@ -7,8 +7,8 @@ from flax import nnx
 
 import rsajax
 from rsajax.encoders._audio_encoder import pool
+from rsajax.encoders._checkpoint import import_transformers
 from rsajax.encoders._encoder import Frames
-from rsajax.encoders._transformers import import_transformers
 from tests.definitions import assert_close
 from tests.encoders import tiny
 

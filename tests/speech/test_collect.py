@@ -4,7 +4,7 @@ import pytest
 import soundfile
 
 import rsajax
-from rsajax.speech import Tracker, Vowels, _tracking, collect_tokens
+from rsajax.speech import Tracker, Vowels, _formants, collect_tokens
 from rsajax.store._store import store_folder
 from tests.corpora import FORMANTS, contents, record, textgrid
 
@@ -33,9 +33,9 @@ def test_the_ceiling_follows_the_voice(tmp_path):
 
 
 def test_a_change_recomputes_just_what_it_touches(corpus, store, monkeypatch):
-    measure, measured = _tracking.measure_formants, []
+    measure, measured = _formants.measure_formants, []
     monkeypatch.setattr(
-        _tracking, "measure_formants", lambda path, *rest: measured.append(path.name) or measure(path, *rest)
+        _formants, "measure_formants", lambda path, *rest: measured.append(path.name) or measure(path, *rest)
     )
 
     def recomputed(corpus, **options):
@@ -117,6 +117,6 @@ def test_a_slip_of_the_hand_harms_no_store(corpus, store, tmp_path):
 
 
 def test_workers_give_the_same_formants(corpus, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(_tracking, "PARALLEL_BYTES", 0)
+    monkeypatch.setattr(_formants, "PARALLEL_BYTES", 0)
     parallel = collect_tokens(corpus, tmp_path / "parallel").tokens
     pd.testing.assert_frame_equal(parallel, rsajax.Store(store).tokens, check_exact=True)

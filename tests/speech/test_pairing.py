@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped
 from rsajax.speech import Vowels
 from rsajax.speech._corpus import read_tokens
 from rsajax.speech._languages import places

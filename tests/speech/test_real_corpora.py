@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.io._skipped import Skipped
+from rsajax.io._progress import Skipped
 from rsajax.speech import Vowels, collect_tokens
 from rsajax.speech._corpus import read_tokens
 from rsajax.speech._pairing import pair

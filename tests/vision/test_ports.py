@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import rsajax
+from rsajax.encoders._checkpoint import import_transformers
 from rsajax.encoders._load import twin_names
 from rsajax.encoders._ports._processor import Processor
-from rsajax.encoders._transformers import import_transformers
 from tests.definitions import assert_close
 from tests.encoders.tiny import relative_errors, tensors
 from tests.vision import tiny

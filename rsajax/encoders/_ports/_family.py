@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from flax import nnx
 
-from rsajax.encoders._checkpoint import Tensors
-from rsajax.encoders._transformers import import_transformers
+from rsajax.encoders._checkpoint import Tensors, import_transformers
 from rsajax.measures._checks import quote
 
 

@@ -34,9 +34,8 @@ class Processor:
         require("the image processor", kind, tuple(DEFAULTS))
         own = COMMON | DEFAULTS[kind] | {key: value for key, value in given.items() if value is not None}
         require("do_resize", own["do_resize"], (True,))
-        size = (
-            {"shortest_edge": own["size"]} if kind == "Bit" and isinstance(own["size"], int) else own["size"]
-        )
+        size = own["size"]
+        size = {"shortest_edge": size} if kind == "Bit" and isinstance(size, int) else size
         try:
             by_edge = isinstance(size, dict) and size.keys() == {"shortest_edge"}
             self._edge = int(size["shortest_edge"]) if by_edge else None

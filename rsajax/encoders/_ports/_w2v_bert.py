@@ -8,10 +8,10 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
+from rsajax.encoders._checkpoint import import_transformers
 from rsajax.encoders._ports._blocks import ACTIVATIONS, Attention, FeedForward, Parts, kaiming, offsets
 from rsajax.encoders._ports._family import Family, Model, require
 from rsajax.encoders._ports._wav2vec2 import HEADS, LAYER
-from rsajax.encoders._transformers import import_transformers
 
 WINDOW, STEP = 400, 160  # of the filterbank, in samples
 
@@ -38,24 +38,14 @@ class Convolution(nnx.Module):
 
     def __init__(self, parts: Parts, config: Any) -> None:
         width, taps = config.hidden_size, config.conv_depthwise_kernel_size
-        self.norm, self.depthwise_norm, self.activation = (
-            parts.norm(width),
-            parts.norm(width),
-            config.hidden_act,
-        )
+        self.norm, self.depthwise_norm = parts.norm(width), parts.norm(width)
+        self.activation = config.hidden_act
         self.expand, self.contract = (
             parts.conv(width, outputs, 1, use_bias=False, kernel_init=kaiming(width))
             for outputs in (2 * width, width)
         )
-        self.depthwise = parts.conv(
-            width,
-            width,
-            taps,
-            padding="CAUSAL",
-            feature_group_count=width,
-            use_bias=False,
-            kernel_init=kaiming(taps),
-        )
+        causal: dict[str, Any] = {"padding": "CAUSAL", "feature_group_count": width, "use_bias": False}
+        self.depthwise = parts.conv(width, width, taps, kernel_init=kaiming(taps), **causal)
 
     def __call__(self, x: Array) -> Array:
         x = self.depthwise(jax.nn.glu(self.expand(self.norm(x))))

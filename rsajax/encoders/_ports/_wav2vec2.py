@@ -168,9 +168,7 @@ class WavLM(Wav2Vec2):
 
     def adapted(self, tensors: Tensors) -> Tensors:
         """All blocks use the first one's table. With a copy each, they are alike and compile once."""
-        names = [
-            f"encoder.layers.{k}.attention.rel_attn_embed.weight"
-            for k in range(self.config.num_hidden_layers)
-        ]
+        blocks = range(self.config.num_hidden_layers)
+        names = [f"encoder.layers.{k}.attention.rel_attn_embed.weight" for k in blocks]
         copies = dict.fromkeys(names, tensors[names[0]]) if names[0] in tensors else {}
         return super().adapted(tensors | copies)

@@ -80,13 +80,11 @@ class WaveformFront(nnx.Module):
         )
         self.projection_norm = parts.norm(widths[-1]) if getattr(config, "feat_proj_layer_norm", 1) else None
         self.projection = (parts.linear if plain else parts.projection)(widths[-1], hidden)
-        self.position = parts.conv(
-            hidden,
-            hidden,
-            taps,
-            feature_group_count=config.num_conv_pos_embedding_groups,
-            kernel_init=nnx.initializers.normal(2 / sqrt(taps * hidden)),
+        groups, initial = (
+            config.num_conv_pos_embedding_groups,
+            nnx.initializers.normal(2 / sqrt(taps * hidden)),
         )
+        self.position = parts.conv(hidden, hidden, taps, feature_group_count=groups, kernel_init=initial)
         self.norm = None if config.do_stable_layer_norm else parts.norm(hidden)
 
     def __call__(self, samples: Array, length: Array) -> Array:

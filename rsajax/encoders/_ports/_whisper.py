@@ -7,6 +7,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
+from rsajax.encoders._baselines import HOP, RATE, WINDOW, log_mel
 from rsajax.encoders._ports._blocks import (
     ACTIVATIONS,
     TORCH_EPSILON,
@@ -17,7 +18,6 @@ from rsajax.encoders._ports._blocks import (
     gelu,
 )
 from rsajax.encoders._ports._family import Family, Model, require
-from rsajax.encoders._spectral import HOP, RATE, WINDOW, log_mel
 
 LAYER = r"encoder\.layers\.(\d+)\."
 LONGEST_PERIOD = 10_000  # of the positional sinusoids, in frames and over 2π

@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from rsajax.io._cells import SHEET_SUFFIXES, read_rows
-from rsajax.io._files import check_size, naming
-from rsajax.io._text import MOST_BYTES, read_text
+from rsajax.io._files import MOST_TEXT_BYTES, check_size, naming, read_text
 from rsajax.measures._checks import check_integer
 from rsajax.speech._alignments._intervals import Alignment, Interval, Unaligned
 from rsajax.speech._alignments._lines import WORD_POSITION, read_ctm, read_labels
@@ -34,7 +33,7 @@ def read(path: Path, rate: float = TIMIT_RATE) -> Alignment:
 def _read(path: Path, rate: float) -> Alignment:
     if (suffix := path.suffix.lower()) in TABLES:
         return read_listed(read_rows(path))
-    check_size(path, MOST_BYTES)
+    check_size(path, MOST_TEXT_BYTES)
     with path.open("rb") as file:
         if file.read(len(BINARY)) == BINARY:
             return read_textgrid(BINARY + file.read())

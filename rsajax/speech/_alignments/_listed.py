@@ -4,7 +4,7 @@ import json
 from math import isfinite
 
 from rsajax.io._cells import Row, as_number, is_number, numbers
-from rsajax.io._records import END, FILE, LABEL, SPEAKER, START, NoHeader, records
+from rsajax.io._header import END, FILE, LABEL, SPEAKER, START, NoHeader, records
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Unaligned, about, interval
 
 REQUIRED = {"start": START, "end": END, "label": LABEL}
@@ -20,14 +20,9 @@ def read_json(text: str) -> Alignment:
     if not isinstance(grid, dict) or "tiers" not in grid:
         raise Unaligned("it is unaligned: it has no tiers")
     try:
-        tiers = (
-            grid["tiers"].items()
-            if isinstance(grid["tiers"], dict)
-            else [(t["name"], t) for t in grid["tiers"]]
-        )
-        entries = [
-            (str(name), *entry) for name, tier in tiers for entry in tier["entries"] if len(entry) != 2
-        ]
+        given = grid["tiers"]
+        tiers = given.items() if isinstance(given, dict) else [(tier["name"], tier) for tier in given]
+        entries = [(str(name), *own) for name, tier in tiers for own in tier["entries"] if len(own) != 2]
         intervals = [interval(name, float(start), float(end), label) for name, start, end, label in entries]
         return Alignment(intervals, about(float(grid.get("end") or grid.get("xmax") or "inf")))
     except (KeyError, TypeError, AttributeError, OverflowError):
