@@ -35,6 +35,12 @@ def quick_compiles():
 
 
 @pytest.fixture
+def quick_figures(monkeypatch):
+    """For tests that look at no figure. Each is still made and saved, but not rendered."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **options: file.write(b"figure"))
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 
