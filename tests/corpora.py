@@ -48,5 +48,16 @@ def make_corpus(folder, recordings=3):
     return folder
 
 
+def planted_table(corpus):
+    """The targets of its vowels as a formant table, for tests that need no tracking."""
+    rows = [
+        f"{audio.relative_to(corpus).as_posix()}#{number},{f1},{f2}\n"
+        for audio in corpus.rglob("*.wav")
+        for number, (f1, f2) in enumerate(2 * [*FORMANTS.values()])
+    ]
+    (path := corpus.with_suffix(".csv")).write_text("".join(["token,f1,f2\n", *rows]))
+    return path
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}

@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -27,11 +28,9 @@ def _cache_compilations() -> None:
 def start_jax() -> None:
     import jax
 
-    cluster = click.get_current_context().find_root().params
-    coordinator, processes, process_id = (
-        cluster[name] for name in ("coordinator", "processes", "process_id")
-    )
-    given = [value is not None for value in (coordinator, processes, process_id)]
+    cluster: Any = click.get_current_context().find_root().params
+    coordinator, processes, process_id = map(cluster.get, ("coordinator", "processes", "process_id"))
+    given = [value is not None for value in cluster.values()]
     if any(given) and not all(given):
         raise ValueError("several processes need all three of --coordinator, --processes and --process-id")
     _cache_compilations()

@@ -2,25 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from rsajax.encoders._baselines import MFCC, SIDE, LogMel, Noise, Pixels
 from rsajax.encoders._checkpoint import Checkpoint
 from rsajax.encoders._encoder import Encoder
+from rsajax.io._files import naming
 
 SPECTRAL = {kind.name: kind for kind in (LogMel, MFCC)}
 NOISE, PIXELS = re.compile(r"noise(?:-(\d{1,9}))?"), re.compile(r"pixels(?:-(\d{1,9}))?")
 CHECKPOINT = re.compile(r"(.*?)(?::(cls))?(:untrained(?:-(\d{1,9}))?)?\Z", re.DOTALL)
 TWINNED, SEEDS = 3, 3  # as in the paper
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"cannot load the model {name!r}: {error}") from None
 
 
 def _parsed(name: str) -> tuple[str, str | None, int | None]:
@@ -47,7 +39,7 @@ def load_encoder(name: str | os.PathLike[str]) -> Encoder:
     if pixels := PIXELS.fullmatch(name):
         return Pixels(name, int(pixels[1] or SIDE))
     source, pooling, seed = _parsed(name)
-    with _loading(name):
+    with naming(f"cannot load the model {name!r}"):
         checkpoint = Checkpoint(source)
         from rsajax.encoders._neural import neural_encoder  # Flax is slow to import
 
@@ -60,7 +52,7 @@ def architectures(names: Iterable[str]) -> dict[str, tuple[str, str]]:
     for name in names:
         if name not in SPECTRAL and not NOISE.fullmatch(name) and not PIXELS.fullmatch(name):
             source, pooling, _ = _parsed(name)
-            with _loading(name):
+            with naming(f"cannot load the model {name!r}"):
                 checkpoint = Checkpoint(source)
                 from rsajax.encoders._neural import family_of
 

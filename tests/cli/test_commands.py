@@ -34,7 +34,7 @@ def run(command, status=0):
     return outcome
 
 
-def test_the_main_job(tmp_path, checkpoint):
+def test_the_main_job(tmp_path, checkpoint, quick_compiles):
     make_corpus(tmp_path / "corpus", 5)
     assert "50 tokens" in run("tokens corpus --out store").stdout
     assert "0 computed, 5 cached" in run("tokens corpus --out store").stdout
@@ -162,13 +162,14 @@ def test_a_mistake_is_one_message(tmp_path, arguments, message):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_skipped_file_is_reported_on_standard_error(corpus):
+def test_a_skipped_file_is_reported_on_standard_error(corpus, quick_figures):
     (corpus / "speaker1/1.TextGrid").unlink()
     assert "warning: skipped speaker1/1.wav" in run("tokens corpus --out store").stderr
 
 
 @pytest.mark.filterwarnings("ignore:.*looks mistracked")
-def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, monkeypatch, quick_compiles):
+@pytest.mark.usefixtures("quick_compiles", "quick_figures")
+def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, monkeypatch):
     monkeypatch.setattr(_demo, "LANGUAGES", ["English"])
     monkeypatch.setattr(_demo, "STUDY", _demo.STUDY | {"sizes": [4], "measures": ["rsa"], "draws": 0})
     (tmp_path / "empty").mkdir()
@@ -185,7 +186,7 @@ def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, m
 
 
 def test_a_study_of_a_corpus_adds_the_baseline_and_controls(
-    tmp_path, checkpoint, monkeypatch, quick_compiles
+    tmp_path, checkpoint, monkeypatch, quick_compiles, request
 ):
     make_corpus(tmp_path / "corpus", 5)
     monkeypatch.setattr(
@@ -195,6 +196,7 @@ def test_a_study_of_a_corpus_adds_the_baseline_and_controls(
     assert "0 cached" in run(f"study corpus --model {checkpoint} --out out").stdout
     roles = pd.read_csv("out/tables/rankings.csv")["role"].value_counts().to_dict()
     assert roles == {"untrained": 3, "trained": 1, "baseline": 1}
+    request.getfixturevalue("quick_figures")
     assert " 0 computed" in run("study out/study.toml --out out").stdout
     (tmp_path / "corpus/speaker0/0.TextGrid").write_text("changed")
     assert "0.TextGrid has changed" in run("verify out", status=1).stdout

@@ -17,7 +17,7 @@ from rsajax.cli._main import main
 from rsajax.io._folder import Folder
 from tests.corpora import contents, make_corpus
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
+pytestmark = pytest.mark.usefixtures("quick_compiles", "quick_figures")
 OUT = "ré sultat"
 STUDY = 'stores = ["store"]\nmeasures = ["rsa"]\nanalyses = []\ndraws = 0'
 # The command, the kind of its folder, and how to read what it made.

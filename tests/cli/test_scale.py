@@ -18,6 +18,7 @@ X, Y = _rng.normal(size=(3, 14, 4)), _rng.normal(size=(14, 2))
 SWEEP = (
     "sweep --system a.npy --system b.npy --reference y.npy --measure rsa --size 5 --subsets 300000 --out run"
 )
+QUICK = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}  # as the fixture `quick_compiles`
 # Short rounds, each with its checkpoint.
 PROGRAM = (
     "from rsajax.engine import _loop, _checkpoints; from rsajax.backends.native import _scorer; "
@@ -63,7 +64,9 @@ def together(start, arguments, devices):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         cluster = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes 2"
-    processes = [start(f"{cluster} --process-id {number} {arguments}", devices) for number in range(2)]
+    processes = [
+        start(f"{cluster} --process-id {number} {arguments}", devices, **QUICK) for number in range(2)
+    ]
     return [finish(process)[0] for process in processes]
 
 
@@ -84,7 +87,7 @@ def kill_at_a_checkpoint(process, folder):
 
 def test_a_killed_sweep_goes_on_with_more_devices_and_another_back_end(start, tmp_path):
     kill_at_a_checkpoint(start(SWEEP), tmp_path / "run")
-    finish(start(SWEEP, devices=3, RSAJAX_BACKEND="xla"))
+    finish(start(SWEEP, devices=3, RSAJAX_BACKEND="xla", **QUICK))
     assert_close(
         rsajax.load_result(tmp_path / "run").to_frame()["score"], expected(True).to_frame()["score"], 1e-12
     )
@@ -99,6 +102,7 @@ def test_a_killed_sweep_goes_on_in_two_processes(start, tmp_path):
         pd.testing.assert_frame_equal(table(result), table(alone), rtol=0, atol=1e-12)
 
 
+@pytest.mark.usefixtures("quick_compiles")
 def test_extraction_splits_over_processes_and_devices(start, corpus, store, checkpoint, tmp_path):
     assert "3 computed" in together(start, f"extract store --model {checkpoint}", devices=2)[0]
     rsajax.speech.collect_tokens(corpus, tmp_path / "alone")

@@ -88,7 +88,7 @@ def test_bad_audio_names_its_cause(checkpoint, samples, rate, message):
         heard(checkpoint, samples, rate)
 
 
-def test_a_flax_module_is_known_by_its_weights():
+def test_a_flax_module_is_known_by_its_weights(quick_compiles):
     class Own(nnx.Module):
         def __init__(self, seed):
             self.conv = nnx.Conv(1, 4, 400, 320, padding="VALID", rngs=nnx.Rngs(seed))

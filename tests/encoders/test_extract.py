@@ -9,7 +9,7 @@ import soundfile
 
 import rsajax
 from rsajax.speech import Tracker, collect_tokens
-from tests.corpora import contents, make_corpus, record, textgrid
+from tests.corpora import contents, make_corpus, planted_table, record, textgrid
 from tests.definitions import assert_close
 from tests.encoders import tiny
 
@@ -118,7 +118,7 @@ def test_an_interrupted_extraction_harms_nothing(store, logmel):
     assert done.cached > 0
 
 
-def test_chosen_layers_keep_their_numbers(store, checkpoint, capsys):
+def test_chosen_layers_keep_their_numbers(store, checkpoint, capsys, quick_compiles):
     encoder = rsajax.load_encoder(checkpoint)
     rsajax.extract(store, encoder, layers=[-1, 1])
     assert "30 tokens × 2 layers × 16 take 3.84kB" in capsys.readouterr().err
@@ -182,7 +182,8 @@ def test_a_long_recording_is_heard_only_where_it_has_tokens(tmp_path):
 def test_memory_does_not_grow_with_the_corpus(tmp_path):
     peaks, noise = [], rsajax.load_encoder("noise")
     for count in (8, 64):
-        collect_tokens(make_corpus(tmp_path / f"corpus{count}", count), tmp_path / str(count))
+        corpus = make_corpus(tmp_path / f"corpus{count}", count)
+        collect_tokens(corpus, tmp_path / str(count), formant_table=planted_table(corpus))
         tracemalloc.start()
         rsajax.extract(tmp_path / str(count), noise)
         peaks.append(tracemalloc.get_traced_memory()[1])

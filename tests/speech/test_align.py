@@ -92,7 +92,7 @@ def test_every_source_gives_the_same_input(tmp_path, sound, monkeypatch, layout)
     assert shlex.split(done.commands[-1])[:6] == ["mfa", "align", places[0], *["spanish_mfa"] * 2, places[1]]
 
 
-def test_the_aligner_runs_once_for_each_input_and_its_result_is_read(tmp_path, sound):
+def test_the_aligner_runs_once_for_each_input_and_its_result_is_read(tmp_path, sound, quick_figures):
     native(tmp_path / "source", sound)
     arguments = ["align", str(tmp_path / "source"), "--out", str(tmp_path / "out")]
     assert "mfa model download acoustic spanish_mfa" in CliRunner().invoke(main, arguments).stdout
