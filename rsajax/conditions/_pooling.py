@@ -31,31 +31,32 @@ def conditions(
     if not source.has_tokens:
         side = take_rows(side, inventory.flat(source))
         return replace(side, values=side.values[None])
-    categories = []
-    for number, rows in enumerate(inventory.rows(source)):
-        tokens, counts = (
-            side.values[rows],
-            np.ones((1, len(rows)), int) if weights is None else weights[number],
-        )
-        finite = np.isfinite(tokens).all(axis=1)
-        usable = counts[:, finite].any(axis=1) & (omit or ~counts[:, ~finite].any(axis=1))
-        values = np.full((len(counts), tokens.shape[1]), np.nan)
-        if usable.any():
-            pool = _means if aggregate == "mean" else _medians
-            values[usable] = pool(tokens if finite.all() else tokens[finite], counts[usable][:, finite])
-        categories.append(values)
-    return Points(np.stack(categories, axis=1))
+    pool, finite = _means if aggregate == "mean" else _medians, np.isfinite(side.values).all(axis=1)
+    weights = weights or [np.ones((1, count), int) for count in inventory.counts(source)]
+    pooled, is_whole = np.empty((len(weights[0]), len(weights), side.values.shape[1])), finite.all()
+    for values, rows, counts in zip(pooled.swapaxes(0, 1), inventory.rows(source), weights, strict=True):
+        if is_whole and counts.any(axis=1).all():
+            values[:] = pool(side.values[rows], counts)
+            continue
+        known, values[:] = finite[rows], np.nan
+        if (usable := counts[:, known].any(axis=1) & (omit or ~counts[:, ~known].any(axis=1))).any():
+            values[usable] = pool(side.values[rows[known]], counts[usable][:, known])
+    return Points(pooled)
 
 
 def _means(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """All draws in one product of counts and tokens, which is far cheaper than gathering rows."""
-    means = counts.astype(np.float64) @ tokens / counts.sum(axis=1, keepdims=True)
-    means[(counts == 1).all(axis=1)] = tokens.mean(axis=0)  # the same to the bit, however draws are batched
-    return np.clip(means, tokens.min(axis=0), tokens.max(axis=0))  # so that a constant stays constant
+    means = counts.astype(np.float64) @ tokens
+    means[(counts == 1).all(axis=1)] = tokens.sum(axis=0)  # the same to the bit, however draws are batched
+    means /= counts.sum(axis=1, keepdims=True, dtype=np.float64)
+    np.maximum(means, tokens.min(axis=0), out=means)  # so that a constant stays constant
+    return np.minimum(means, tokens.max(axis=0), out=means)
 
 
 def _medians(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each feature is sorted once. A draw's median is where its running count passes half."""
+    if counts.shape == (1, counts.sum()) and counts.all():
+        return np.sort(tokens, axis=0)[[(len(tokens) - 1) // 2, len(tokens) // 2]].mean(axis=0, keepdims=True)
     total, step = counts.sum(axis=1)[:, None, None], max(1, MEDIAN_VALUES // counts.size)
     medians = []
     for columns in np.split(tokens, range(step, tokens.shape[1], step), axis=1):

@@ -30,6 +30,14 @@ def legend_entries(panels: Iterable[Any]) -> dict[str, Any]:
     return {label: handle for pairs in found for handle, label in pairs}
 
 
+def laid_out(figure: Any) -> Any:
+    """With its layout fixed. Otherwise each save would lay it out again, and draw it twice."""
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    return figure
+
+
 def save_figure(figure: Any, path: Path) -> None:
     with atomic(path) as file:
-        figure.savefig(file, format=path.suffix[1:], dpi=120)
+        laid_out(figure).savefig(file, format=path.suffix[1:], dpi=120)

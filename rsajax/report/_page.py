@@ -12,11 +12,12 @@ import pandas as pd
 from markupsafe import Markup
 
 from rsajax.io._files import atomic
+from rsajax.report._figures import laid_out
 
 
 def _figure(figure: Any, alt: str) -> Markup:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=140)
+    laid_out(figure).savefig(buffer, format="png", dpi=140)
     source, width = base64.b64encode(buffer.getvalue()).decode(), round(100 * figure.get_figwidth())
     return Markup('<img src="data:image/png;base64,{}" alt="{}" width="{}">').format(source, alt, width)
 

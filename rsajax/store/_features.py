@@ -1,7 +1,9 @@
 """A system's features on disk: an .npz for each recording, with its tokens' `rows` and an array a layer."""
 
+import struct
 import zipfile
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from rsajax.io._files import atomic
 
-DAMAGED = FileNotFoundError, zipfile.BadZipFile, KeyError, ValueError, EOFError
+DAMAGED = FileNotFoundError, zipfile.BadZipFile, KeyError, ValueError, EOFError, struct.error
 
 
 def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: np.ndarray) -> None:
@@ -27,6 +29,24 @@ def held(path: Path) -> tuple[set[int], set[int]]:
     except DAMAGED:
         pass
     return set(), set()
+
+
+@lru_cache(4096)
+def _directory(path: Path, *stamp: int) -> tuple[np.ndarray, dict[str, zipfile.ZipInfo]]:
+    with path.open("rb") as file, np.load(file) as stored:
+        return stored["rows"], stored.zip.NameToInfo
+
+
+def _read(path: Path, layer: int, rows: np.ndarray) -> np.ndarray:
+    """Opening the archive for each layer would take longer than reading the layer."""
+    status = path.stat()
+    stored, members = _directory(path, status.st_ino, status.st_mtime_ns, status.st_size)
+    member = members[f"{layer}.npy"]
+    with path.open("rb") as file:
+        file.seek(member.header_offset + 26)  # the lengths of its name and extra field, which the data follow
+        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+        values = np.lib.format.read_array(zipfile.ZipExtFile(file, "r", member))  # which checks its CRC
+    return values if np.array_equal(stored, rows) else values[np.isin(stored, rows)]
 
 
 class Features:
@@ -51,8 +71,7 @@ class Features:
         pieces = [np.empty((0, self.shape[2]), np.float32)]
         for path, rows in self._parts:
             try:
-                with path.open("rb") as file, np.load(file) as stored:
-                    pieces.append(stored[str(self._layers[layer])][np.isin(stored["rows"], rows)])
+                pieces.append(_read(path, self._layers[layer], rows))
             except DAMAGED:
                 raise self._fault(path) from None
             if len(pieces[-1]) != len(rows):

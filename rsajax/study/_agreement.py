@@ -31,26 +31,26 @@ def agreement(f: Findings) -> pd.DataFrame:
     of a subset for each language.
     """
     side, roles = f.settings["gap"][0], f.settings["roles"]
-    rankers = {
-        f"{scope} systems": lambda wide, takes=takes: (
-            wide[[k for k in roles if takes(roles[k])]].median().to_numpy()
-        )
-        for scope, takes in SCOPES.items()
-    } | {"languages": lambda wide: f.group(wide, side).to_numpy()}
-    rows = []
-    for ranked, ranker in rankers.items():
-        if len(default := ranker(f.default)) < FEWEST_RANKED:
+    options, rows = pd.concat(dict(enumerate([f.default, *f.specifications.values()]))), []
+    choices = [choice for choice, *_ in f.specifications]
+
+    def rankings(ranked: str, wide: pd.DataFrame) -> np.ndarray:
+        """A row for each value of the first level of the index."""
+        if ranked == "languages":
+            return f.group(wide, side).unstack("language").to_numpy()
+        takes = SCOPES[ranked.removesuffix(" systems")]
+        return wide[[name for name in roles if takes(roles[name])]].groupby(level=0).median().to_numpy()
+
+    for ranked in [*(f"{scope} systems" for scope in SCOPES), "languages"]:
+        default, *others = rankings(ranked, options)
+        if len(default) < FEWEST_RANKED:
             continue
-        by_option = pd.Series(
-            {key: mean_agreement(np.array([default, ranker(own)])) for key, own in f.specifications.items()},
-            dtype=float,
-        )
-        for choice, own in by_option.groupby(level=0, sort=False) if len(by_option) else ():
+        by_option = pd.Series([mean_agreement(np.array([default, own])) for own in others], choices, float)
+        for choice, own in by_option.groupby(level=0, sort=False):
             rows.append({"ranked": ranked, "across": choice, "mean": own.mean(), "least": own.min()})
         if f.sampled is not None:
-            drawn = np.array([ranker(own) for _, own in f.sampled.groupby(level="sample")])
             rows.append(
-                {"ranked": ranked, "across": "subsets", "mean": mean_agreement(drawn), "least": np.nan}
+                {"ranked": ranked, "across": "subsets", "mean": mean_agreement(rankings(ranked, f.sampled))}
             )
     return pd.DataFrame(rows, columns=["ranked", "across", "mean", "least"]).dropna(subset="mean")
 

@@ -35,9 +35,11 @@ class Pooled(NamedTuple):
     systems: list[Geometry]  # at their layers
     references: list[Geometry]  # before their transform
 
-    def each(self) -> Iterator["Pooled"]:
-        for k in range(max(map(len, jax.tree.leaves(self)))):
-            yield jax.tree.map(lambda values, k=k: values[k % len(values), None], self)
+    def split(self, parts: int = 0) -> Iterator["Pooled"]:
+        """Into equal runs of weightings; by default, into single ones."""
+        count = max(map(len, jax.tree.leaves(self)))
+        for run in np.split(np.arange(count), parts or count):
+            yield jax.tree.map(lambda own, run=run: own[run[0] : run[-1] + 1] if len(own) > 1 else own, self)
 
 
 def standardized(y: np.ndarray) -> np.ndarray:
@@ -112,9 +114,8 @@ class Bench:
 
     def pool(self, weights: Weights, inputs: Inputs | None = None) -> Pooled:
         pooled = partial((inputs or self.inputs).pooled, omit=self._omit, weights=weights)
-        return Pooled(
-            [pooled(own, 0) for own in self.chosen], [pooled(own, 1) for own in self.inputs.references]
-        )
+        systems = list(in_threads(partial(pooled, index=0), self.chosen, core_count()))
+        return Pooled(systems, [pooled(own, 1) for own in self.inputs.references])
 
     def _drawn(self, draws: int) -> Pooled:
         return self.pool(self.resampling(draws))
@@ -125,7 +126,7 @@ class Bench:
 
     @cached_property
     def halves(self) -> list[Pooled]:
-        return list(self.pool(self.inputs.halved(range(SPLITS))).each()) if self.can_split else []
+        return list(self.pool(self.inputs.halved(range(SPLITS))).split()) if self.can_split else []
 
     # Scores. With several references, each is the mean over them.
 

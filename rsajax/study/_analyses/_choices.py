@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import product
+from typing import Any
 
 import jax
 import numpy as np
@@ -29,25 +29,28 @@ def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     that would empty a category is passed over.
     """
     c = comparison._bench
-    tables, resampled = [], c.resampling(draws)
     if (durations := c.durations) is None:
         raise Unsupported("its tokens have no durations")
-    first = c.inputs.references[0]
-
-    def weights(long: np.ndarray, source: Source) -> list[np.ndarray]:
-        kept = c.inventory.split(source, long[c.inventory.flat(source)][None])
-        return [own.astype(int) * counts for own, counts in zip(kept, resampled(source) or kept, strict=True)]
-
-    for threshold in c.design.durations:
-        long, moved = durations.round(9) >= threshold, np.nan
-        if all(long[rows].any() for rows in c.inventory.rows(first)):
-            drawn, kept = c.pool(partial(weights, long)), long[c.inventory.flat(first)].mean()
-            with suppress(Unsupported):
-                before, after = (standardized(c.plane(own.references[0])) for own in (c.observed, drawn))
-                moved = np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))
-            tables.append(c.option(f"{1000 * threshold:g} ms", c.score(drawn), kept=kept, moved=moved))
-    if not tables:
+    first, resampled, tables = c.inputs.references[0], c.resampling(draws), []
+    masks = [(threshold, durations.round(9) >= threshold) for threshold in c.design.durations]
+    masks = [own for own in masks if all(own[1][rows].any() for rows in c.inventory.rows(first))]
+    if not masks:
         raise Unsupported("every threshold would empty one of its categories")
+
+    def weights(source: Source) -> list[np.ndarray]:
+        """Each threshold's draws in turn, so that the tokens are read once."""
+        kept = c.inventory.split(
+            source, np.array([long[None, c.inventory.flat(source)] for _, long in masks])
+        )
+        drawn = resampled(source) or [np.ones(1, int)] * len(kept)
+        return [(a * b).reshape(-1, a.shape[-1]) for a, b in zip(kept, drawn, strict=True)]
+
+    for (threshold, long), drawn in zip(masks, c.pool(weights).split(len(masks)), strict=True):
+        kept, moved = long[c.inventory.flat(first)].mean(), np.nan
+        with suppress(Unsupported):
+            before, after = (standardized(c.plane(own.references[0])) for own in (c.observed, drawn))
+            moved = np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))
+        tables.append(c.option(f"{1000 * threshold:g} ms", c.score(drawn), kept=kept, moved=moved))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -56,15 +59,17 @@ def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     c = comparison._bench
     if c.inputs.resampler is None:
         raise Unsupported("it has one row for each category")
-    protocol, weights = c.design.protocol, c.resampling(draws)
-    pooled = {
-        own: c.pool(weights, replace(c.inputs, protocol=replace(protocol, aggregate=own)))
-        for own in AGGREGATES
-    }
+    usual = per_side("aggregate", c.design.protocol.aggregate, AGGREGATES)
+    others: Any = tuple(next(own for own in AGGREGATES if own != name) for name in usual)
+    changed = replace(c.inputs, protocol=Protocol(aggregate=others))
+    systems, references = (
+        {usual[index]: c.drawn(draws)[index], others[index]: side}
+        for index, side in enumerate(c.pool(c.resampling(draws), changed))
+    )
     tables = [
-        c.option(f"systems' {a}, reference's {b}", c.score(Pooled(pooled[a].systems, pooled[b].references)))
+        c.option(f"systems' {a}, reference's {b}", c.score(Pooled(systems[a], references[b])))
         for a, b in product(AGGREGATES, AGGREGATES)
-        if (a, b) != per_side("aggregate", protocol.aggregate, AGGREGATES)
+        if (a, b) != usual
     ]
     return pd.concat(tables, ignore_index=True)
 

@@ -35,7 +35,7 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
         subsets, shared = c.subsets(size), np.nan
         if halves := [c.gap(c.over(subsets, own)) for own in c.halves]:
             shared = float(np.mean(list(map(confirmed_difference, halves, np.roll(halves, SPLITS, axis=0)))))
-        for draw, pooled in enumerate(c.drawn(draws).each()):
+        for draw, pooled in enumerate(c.drawn(draws).split()):
             scores = c.over(subsets, pooled) if draw else c.subset_scores(size)
             gaps = pd.Series(c.gap(scores)).dropna()
             rows.append(
@@ -74,7 +74,7 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     c = comparison._bench
     rows, n = [], len(c.labels)
     for measure in c.design.measures:
-        for draw, pooled in enumerate(c.drawn(draws if measure == c.design.measure else 0).each()):
+        for draw, pooled in enumerate(c.drawn(draws if measure == c.design.measure else 0).split()):
             for size in [*c.sizes(), n]:
                 known = measure == c.design.measure and not draw
                 scores = c.subset_scores(size) if known else c.over(c.subsets(size), pooled, measure)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.study._bench import Bench, Pooled, Unsupported
 from rsajax.study._comparison import Comparison
 
-RANDOM_GROUPINGS, MOST_ATTEMPTS = 100, 500
+RANDOM_GROUPINGS, MOST_ATTEMPTS, TOGETHER = 100, 500, 21
 Groups = list[list[int]]  # of the categories' numbers
 
 
@@ -34,24 +35,29 @@ def declared_groups(c: Bench) -> dict[str, Groups]:
     return found
 
 
-def merged(c: Bench, groups: Groups, draws: int = 0) -> Pooled:
-    """With the tokens pooled again."""
+def merged(c: Bench, groupings: list[Groups], draws: int = 0) -> Pooled:
+    """With the tokens pooled again: each grouping's draws in turn. All have as many groups."""
     weights, drawn = c.resampling(draws), c.drawn(draws)
     if c.measure()._controls or not all(source.width for source in (*c.chosen, *c.inputs.references)):
         raise Unsupported("the categories of an RDM cannot be joined")
-    belongs = np.array([np.bincount(own, minlength=len(c.labels)) for own in groups])
+    distinct = {tuple(own) for groups in groupings for own in groups}  # which are each pooled once
+    numbers = {own: number for number, own in enumerate(sorted(distinct))}
+    belongs = np.array([np.bincount(own, minlength=len(c.labels)) for own in numbers])
+    places = [[numbers[tuple(own)] for own in groups] for groups in groupings]
+    aggregates = per_side("aggregate", c.design.protocol.aggregate, AGGREGATES)
 
     def again(index: int, source: Source, means: Geometry) -> Geometry:
         counts = belongs * c.inventory.counts(source)
-        if (
-            per_side("aggregate", c.design.protocol.aggregate, AGGREGATES)[index] == "mean"
-            or not source.has_tokens
-        ):
-            return Points(counts / counts.sum(axis=1, keepdims=True) @ means.values)  # with no second reading
-        rows, counted = c.inventory.rows(source), weights(source)
-        joined = Rows(np.hstack([rows[k] for own in groups for k in own]), counts.sum(axis=1))
-        counted = counted and [np.hstack([counted[k] for k in own]) for own in groups]
-        return conditions(source, replace(c.inventory, places={source: joined}), "median", counted)
+        if aggregates[index] == "mean" or not source.has_tokens:
+            values = counts / counts.sum(axis=1, keepdims=True) @ means.values  # with no second reading
+        else:
+            rows, counted = c.inventory.rows(source), weights(source)
+            joined = Rows(np.hstack([rows[k] for own in numbers for k in own]), counts.sum(axis=1))
+            counted = counted and [np.hstack([counted[k] for k in own]) for own in numbers]
+            values = conditions(
+                source, replace(c.inventory, places={source: joined}), "median", counted
+            ).values
+        return Points(np.concatenate([values[:, own] for own in places]))
 
     return Pooled(
         list(map(partial(again, 0), c.chosen, drawn.systems)),
@@ -69,7 +75,7 @@ def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under each declared grouping: option, measure, draw, system, score and categories."""
     c = comparison._bench
     tables = [
-        c.option(name, c.score(merged(c, groups, draws)), categories=len(groups))
+        c.option(name, c.score(merged(c, [groups], draws)), categories=len(groups))
         for name, groups in _declared(c).items()
     ]
     return pd.concat(tables, ignore_index=True)
@@ -86,19 +92,20 @@ def _random_groups(c: Bench, name: str, declared: Groups) -> Iterator[Groups]:
         ]
     )
 
-    def dispersion(group: list[int]) -> float:
+    @cache
+    def dispersion(*group: int) -> float:
         """The mean squared distance of its tokens from their mean."""
-        count, squares, *sums = moments[group].sum(axis=0)
+        count, squares, *sums = moments[list(group)].sum(axis=0)
         return squares / count - np.square(sums).sum() / count**2
 
     n = len(c.labels)
-    limit = max(map(dispersion, [*declared, *([k] for k in range(n))])) * (1 + 1e-9)
+    limit = max(dispersion(*own) for own in [*declared, *([k] for k in range(n))]) * (1 + 1e-9)
     for attempt in range(MOST_ATTEMPTS):
         free, groups = np.argsort(c.uniform(f"groupings/{name}", attempt, n)).tolist(), []
         for size in sorted(map(len, declared), reverse=True):
             group = [free.pop(0)]
             for other in list(free):
-                if len(group) < size and dispersion([*group, other]) <= limit:
+                if len(group) < size and dispersion(*group, other) <= limit:
                     group.append(free.pop(free.index(other)))
             if len(group) < size:
                 break
@@ -115,13 +122,11 @@ def random_merging(comparison: Comparison) -> pd.DataFrame:
     """
     c, rows = comparison._bench, []
     for name, declared in _declared(c).items():
-        random = [
-            groups
-            for _, groups in zip(range(RANDOM_GROUPINGS), _random_groups(c, name, declared), strict=False)
-        ]
-        distinct = {str(groups): groups for groups in [declared, *random]}
-        known = {key: c.score(merged(c, groups))[0] for key, groups in distinct.items()}
-        scores = np.array([known[str(groups)] for groups in [declared, *random]])
+        random = list(islice(_random_groups(c, name, declared), RANDOM_GROUPINGS))
+        every = [declared, *random]
+        scores = np.vstack(
+            [c.score(merged(c, every[k : k + TOGETHER])) for k in range(0, len(every), TOGETHER)]
+        )
         for quantity, values in {"gap": c.gap(scores), "mean score": scores.mean(axis=1)}.items():
             others = pd.Series(values[1:])
             rows.append(
@@ -143,7 +148,7 @@ def percentile(comparison: Comparison) -> pd.DataFrame:
     c = comparison._bench
     chosen = {}
     with suppress(Unsupported):
-        chosen = {name: (len(own), c.score(merged(c, own))[0]) for name, own in declared_groups(c).items()}
+        chosen = {name: (len(own), c.score(merged(c, [own]))[0]) for name, own in declared_groups(c).items()}
     for name, labels in c.design.inventories.items():
         mask = np.isin(c.labels, labels)
         if FEWEST_CONDITIONS <= mask.sum() == len(set(labels)) < len(mask):
