@@ -1,11 +1,9 @@
 """A user's files, code and measures, as the command line names them."""
 
 import re
-import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
 from rsajax.measures._inputs import RDM
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
-from rsajax.measures._names import FURTHER_MEASURES, as_measure, measure_from_text
+from rsajax.measures._names import measure_from_text
 from rsajax.measures._pairs import condition_count
 
 OPTION = "(kind|part|label|pattern|columns|missing)="
@@ -54,29 +52,8 @@ def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], list[
     return inputs, notes
 
 
-def imported(name: str) -> Any:
-    """MODULE:NAME, where the module may lie in the working folder."""
-    if ":" not in name:
-        raise ValueError(f"{name!r} is not MODULE:NAME, such as mine:thing for `thing` in mine.py")
-    sys.path.append(str(Path.cwd()))
-    try:
-        return resolve_name(name.replace(".py:", ":"))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"cannot import {name}: {error}") from None
-
-
-def _parse(item: str, defaults: Mapping[str, Measure]) -> Measure:
-    """NAME:OPTION=VALUE,OPTION=VALUE, or MODULE:FUNCTION."""
-    name, _, rest = item.partition(":")
-    if name in (*defaults, *FURTHER_MEASURES) or not rest or "=" in rest:
-        return measure_from_text(item, defaults)
-    if not callable(function := imported(item)):
-        raise ValueError(f"{item} is not a function f(x, y), but a {type(function).__name__}")
-    return as_measure(function)
-
-
 def parse_measures(items: tuple[str, ...], defaults: Mapping[str, Measure]) -> dict[str, Measure]:
-    return {item: _parse(item, defaults) for item in items}
+    return {item: measure_from_text(item, defaults) for item in items}
 
 
 def warn_of_small_sizes(measures: Mapping[str, Measure], sizes: tuple[int, ...]) -> None:

@@ -7,12 +7,12 @@ from typing import Any
 import click
 import jax
 
-from rsajax.cli._arguments import imported
 from rsajax.cli._tokens import work_text
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._extract import Extracted, extract
 from rsajax.encoders._given import add_features
 from rsajax.encoders._load import architectures, load_encoder, twin_names
+from rsajax.measures._names import imported
 from rsajax.store._store import Store
 
 

@@ -79,10 +79,10 @@ def sweep(**options: Any) -> None:
     With STORE, its systems are compared with its formants by the protocol for vowels, or with its factors.
     Without it, --system and --reference name your own files.
     """
-    from rsajax.cli._sweep import Request, run_sweep
+    from rsajax.cli._sweep import Options, run_sweep
 
     start_jax()
-    run_sweep(Request(**options))
+    run_sweep(Options(**options))
 
 
 @click.command()

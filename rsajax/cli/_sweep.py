@@ -29,7 +29,7 @@ from rsajax.speech._grouping import grouping
 from rsajax.store._domain import FILES, Domain
 from rsajax.store._store import Store
 
-Request = SimpleNamespace  # the command's options, by name
+Options = SimpleNamespace  # the command's options, by name
 MOST_PRINTED = 60  # rows of a table
 
 
@@ -40,32 +40,32 @@ class Sides(NamedTuple):
     notes: list[str]  # on how they were read
 
 
-def _from_files(request: Request) -> Sides:
-    given: dict[str, Any] = {"--language": request.language, "--columns": request.columns}
-    given |= {"--scale": request.scale, "--group": request.groups, "--no-diphthongs": not request.diphthongs}
+def _from_files(options: Options) -> Sides:
+    given: dict[str, Any] = {"--language": options.language, "--columns": options.columns}
+    given |= {"--scale": options.scale, "--group": options.groups, "--no-diphthongs": not options.diphthongs}
     if flags := [flag for flag, value in given.items() if value]:
         raise ValueError(f"{flags[0]} needs a STORE")
-    if not (request.systems and request.references):
+    if not (options.systems and options.references):
         raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
-    systems, notes = read_files("--system", request.systems)
-    references, more_notes = read_files("--reference", request.references)
+    systems, notes = read_files("--system", options.systems)
+    references, more_notes = read_files("--reference", options.references)
     return Sides(systems, references, FILES, notes + more_notes)
 
 
-def _from_store(request: Request) -> Sides:
+def _from_store(options: Options) -> Sides:
     store = Store(
-        request.store,
-        language=request.language,
-        columns=request.columns.lower().split(",") if request.columns else None,
-        grouping=grouping(*request.groups),
-        diphthongs=request.diphthongs,
-        clusters=request.clusters,
+        options.store,
+        language=options.language,
+        columns=options.columns.lower().split(",") if options.columns else None,
+        grouping=grouping(*options.groups),
+        diphthongs=options.diphthongs,
+        clusters=options.clusters,
     )
-    systems, domain = store.systems(request.systems or None), store._domain
-    references, notes = read_files("--reference", request.references)
-    if not domain.scales and (request.scale or not request.diphthongs):
+    systems, domain = store.systems(options.systems or None), store._domain
+    references, notes = read_files("--reference", options.references)
+    if not domain.scales and (options.scale or not options.diphthongs):
         raise ValueError(f"--scale and --no-diphthongs are for speech, and this STORE holds {domain.name}")
-    lobanov = request.scale == "lobanov"
+    lobanov = options.scale == "lobanov"
     for name, own in references.items() if domain.scales else ():
         if lobanov or isinstance(own, RDM) or not (np.asarray(getattr(own, "values", own)) > 0).all():
             raise ValueError(
@@ -81,42 +81,42 @@ def _from_store(request: Request) -> Sides:
     return Sides(systems, references, domain, [*notes, "; ".join(parts).capitalize()])
 
 
-def run_sweep(request: Request) -> None:
-    if request.over != "tokens" and not request.draws:
-        raise ValueError(f"--over {request.over} needs --draws N")
-    systems, references, domain, notes = _from_store(request) if request.store else _from_files(request)
+def run_sweep(options: Options) -> None:
+    if options.over != "tokens" and not options.draws:
+        raise ValueError(f"--over {options.over} needs --draws N")
+    systems, references, domain, notes = _from_store(options) if options.store else _from_files(options)
     protocol = domain.protocol
-    if request.scale:
-        protocol = replace(protocol, reference_transform=domain.scales.get(request.scale))
+    if options.scale:
+        protocol = replace(protocol, reference_transform=domain.scales.get(options.scale))
     # Of the usual measures, `sweep` itself leaves out those that an RDM cannot take.
     usual = None if domain.measures is DEFAULT_MEASURES else domain.measures
-    measures = parse_measures(request.measures, domain.measures) or usual
-    baseline = request.baseline or next(
+    measures = parse_measures(options.measures, domain.measures) or usual
+    baseline = options.baseline or next(
         name for name in ("logmel", "pixels", *reversed(systems)) if name in systems
     )
     check_option("--baseline", baseline, systems)
     known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]
-    for item in request.layers:
+    for item in options.layers:
         check_option("--layer", item, known)
-    warn_of_small_sizes(measures or {}, request.sizes)
+    warn_of_small_sizes(measures or {}, options.sizes)
     result = sweep(
         systems,
         references,
         measures=measures,
-        protocol=protocol if request.min_tokens is None else replace(protocol, min_tokens=request.min_tokens),
-        sizes=request.sizes,
-        subsets=int(request.subsets) if request.subsets.isdecimal() else request.subsets,
-        resample=Bootstrap(request.draws, over=request.over) if request.draws else None,
-        permutations=request.permutations,
-        nan_policy=request.nan_policy,
-        layers=dict(item.rpartition("=")[::2] for item in request.layers),
-        keep=request.keep,
+        protocol=protocol if options.min_tokens is None else replace(protocol, min_tokens=options.min_tokens),
+        sizes=options.sizes,
+        subsets=int(options.subsets) if options.subsets.isdecimal() else options.subsets,
+        resample=Bootstrap(options.draws, over=options.over) if options.draws else None,
+        permutations=options.permutations,
+        nan_policy=options.nan_policy,
+        layers=dict(item.rpartition("=")[::2] for item in options.layers),
+        keep=options.keep,
         baseline=baseline if len(systems) > MOST_PAIRED_SYSTEMS else None,
-        seed=request.seed,
-        out=request.out,
+        seed=options.seed,
+        out=options.out,
     )
     if is_leader():
-        _show(result, request.out, baseline, "\n".join(filter(None, notes)), len(known) > len(systems))
+        _show(result, options.out, baseline, "\n".join(filter(None, notes)), len(known) > len(systems))
 
 
 def _conditions_text(result: Result) -> str:

@@ -1,10 +1,13 @@
 """The ways a caller may say which measure to use."""
 
 import json
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
 from inspect import signature
+from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from rsajax.measures._checks import check_option
@@ -45,7 +48,28 @@ def _value(text: str) -> Any:
         return tuple(text.split("/")) if "/" in text else text
 
 
-def measure_from_text(text: str, defaults: Mapping[str, Measure]) -> Measure:
+def imported(name: str, *folders: Path) -> Any:
+    """MODULE:NAME, where the module may lie in one of the folders, or in the working folder."""
+    if ":" not in name:
+        raise ValueError(f"{name!r} is not MODULE:NAME, such as mine:thing for `thing` in mine.py")
+    sys.path += [own for own in map(str, (*folders, Path.cwd())) if own not in sys.path]
+    try:
+        return resolve_name(name.replace(".py:", ":"))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"cannot import {name}: {error}") from None
+
+
+def is_own_function(text: str) -> bool:
+    name, _, rest = text.partition(":")
+    return bool(rest) and "=" not in rest and name not in (*DEFAULT_MEASURES, *FURTHER_MEASURES)
+
+
+def measure_from_text(text: str, defaults: Mapping[str, Measure], *folders: Path) -> Measure:
+    """NAME:OPTION=VALUE,OPTION=VALUE, or MODULE:FUNCTION."""
+    if is_own_function(text):
+        if not callable(function := imported(text, *folders)):
+            raise ValueError(f"{text} is not a function f(x, y), but a {type(function).__name__}")
+        return as_measure(function)
     name, _, rest = text.partition(":")
     check_option("measure", name, [*defaults, *FURTHER_MEASURES])
     make: Callable[..., Measure]

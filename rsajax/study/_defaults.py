@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
+from rsajax.measures._names import DEFAULT_MEASURES, FURTHER_MEASURES, is_own_function, measure_from_text
 from rsajax.store._domain import Domain, every_scale
 from rsajax.study._design import Design
 from rsajax.study._file import Study, check_name
@@ -16,9 +16,8 @@ def _gap(roles: Mapping[str, str]) -> tuple[str, str]:
     """The trained systems against the first baseline; failing those, the first system against the last."""
     trained, baselines = ([name for name in roles if roles[name] == role] for role in ("trained", "baseline"))
     if trained and baselines:
-        return trained[0] if len(
-            trained
-        ) == 1 else "trained", "logmel" if "logmel" in baselines else baselines[0]
+        first = trained[0] if len(trained) == 1 else "trained"
+        return first, "logmel" if "logmel" in baselines else baselines[0]
     if len(rest := trained + baselines) > 1:
         return rest[0], rest[-1]
     if not (rest and "untrained" in roles.values()):
@@ -33,8 +32,8 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain
     roles = {**roles, **study.roles}
     for name in study.gap or ():
         check_name("system or role in gap", name, [*roles, *sorted(set(roles.values()))])
-    for name in study.measures:
-        check_name("measure", name.partition(":")[0], DEFAULT_MEASURES)
+    for name in (name for name in study.measures if not is_own_function(name)):
+        check_name("measure", name.partition(":")[0], [*DEFAULT_MEASURES, *FURTHER_MEASURES])
     scales = domain.scales if study.scale in (None, *domain.scales) else every_scale()
     changes: dict[str, Any] = {"min_tokens": study.min_tokens} if study.min_tokens is not None else {}
     changes |= {"aggregate": tuple(study.aggregate)} if study.aggregate else {}
@@ -46,7 +45,7 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain
         gap=(study.gap[0], study.gap[1]) if study.gap else _gap(roles),
         roles=roles,
         protocol=replace(domain.protocol, **changes),
-        measures={own: measure_from_text(own, domain.measures) for own in study.measures},
+        measures={own: measure_from_text(own, domain.measures, base) for own in study.measures},
         measure=study.measures[0],
         sizes=study.sizes,
         headline=min(study.sizes) if study.headline is None else study.headline,

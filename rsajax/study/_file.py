@@ -34,7 +34,7 @@ class Study:
     note: str = ""
     corpora: list[str] = field(default_factory=list)
     stores: list[str] = field(default_factory=list)
-    reference: str | dict | None = None
+    reference: str | dict | list[str | dict] | None = None
     systems: dict[str, str | dict] = field(default_factory=dict)
     models: list[str] = field(default_factory=list)
     controls: bool = True
@@ -66,6 +66,10 @@ class Study:
     depth: float = 0.5
     threshold: float = 0.95
     seed: int = 0
+
+    @property
+    def references(self) -> list[Any]:
+        return self.reference if isinstance(self.reference, list) else [self.reference]
 
 
 def written_defaults() -> dict[str, Any]:
@@ -124,7 +128,7 @@ def _check(study: Study, given: Collection[str]) -> None:
     for what, (names, known) in choices.items():
         for name in (name for name in names if name is not None):
             check_name(what, name, known)
-    for entry in (study.reference, *study.systems.values()):
+    for entry in (*study.references, *study.systems.values()):
         if isinstance(entry, dict):
             for key in entry:
                 check_name("option of a file", key, FILE_KEYS)

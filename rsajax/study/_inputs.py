@@ -1,6 +1,6 @@
 """From a study's corpora, stores or files, to each language's systems and reference."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rsajax._threads import core_count, in_threads
 from rsajax.conditions._tokens import Tokens
 from rsajax.encoders._extract import extract
 from rsajax.encoders._load import architectures, load_encoder, twin_names
@@ -42,11 +43,14 @@ class Inputs:
     trackers: list[dict[str, Any]] = field(default_factory=list)
     unusable: dict[str, str] = field(default_factory=dict)  # language to reason
 
-    def add_file(self, path: Path) -> str:
-        if path not in self.files:
+    def add_files(self, paths: Iterable[Path]) -> list[str]:
+        """Returns their checksums."""
+
+        def add(path: Path) -> str:
             with naming(path):
-                self.files[path] = checksum(path)
-        return self.files[path]
+                return self.files.get(path) or self.files.setdefault(path, checksum(path))
+
+        return list(in_threads(add, paths, core_count()))
 
 
 def located(name: str, base: Path) -> Path:
@@ -107,10 +111,10 @@ def _corpus_files(inputs: Inputs, corpus: Path, tokens: pd.DataFrame, out: Path)
     inputs.files |= {
         corpus / audio: digest for audio, digest in zip(tokens["audio"], tokens["checksum"], strict=True)
     }
-    for path in sorted(corpus.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(corpus).parts)
-        if path.is_file() and not hidden and not path.is_relative_to(out):
-            inputs.add_file(path)
+    found = (path for path in corpus.rglob("*") if path.is_file() and not path.is_relative_to(out))
+    inputs.add_files(
+        own for own in found if not any(part[0] == "." for part in own.relative_to(corpus).parts)
+    )
 
 
 def _languages(study: Study, base: Path, path: Path, inputs: Inputs) -> Iterator[tuple[str, Store]]:
@@ -135,7 +139,7 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
             kinds = sorted([inputs.domain.name, whole._domain.name], reverse=True)
             raise ValueError("a study takes stores of {} or of {}, not both".format(*kinds))
         inputs.domain = whole._domain
-        inputs.add_file(path / "tokens.parquet")
+        inputs.add_files([path / "tokens.parquet"])
         if (tracker := whole.tokens.attrs.get("tracker")) and tracker not in inputs.trackers:
             inputs.trackers.append(tracker)
         if study.corpora:
@@ -156,7 +160,7 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
                 continue
             systems = store.systems(inputs.encoders or None)
             digests = [
-                [own.layers, *map(inputs.add_file, (path for path, _ in own.values._parts))]
+                [own.layers, *inputs.add_files(path for path, _ in own.values._parts)]
                 for own in systems.values()
             ]
             rows = pd.util.hash_pandas_object(tokens, index=False).tolist()
@@ -181,12 +185,18 @@ def _beside(value: Any, reference: Any) -> Any:
 
 def from_files(study: Study, base: Path) -> Inputs:
     inputs, read, identities = Inputs(), [], []
-    for entry in (study.reference, *study.systems.values()):
+    several = isinstance(study.reference, list)
+    entries: list[Any] = [*study.references, *study.systems.values()]
+    for entry in entries:
         options: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"file": entry}
         path = located(options.pop("file"), base)
-        identities.append([inputs.add_file(path), options])
-        read.append(read_input(path, **options))
-    systems = {name: _beside(own, read[0]) for name, own in zip(study.systems, read[1:], strict=True)}
-    inputs.languages["all"] = Language(systems, read[0], cache_key(list(systems), identities))
+        identities.append([*inputs.add_files([path]), options])
+        read.append((options.get("part") or path.stem, read_input(path, **options)))
+    references, given = dict(read[: len(study.references)]), read[len(study.references) :]
+    if len(references) < len(study.references):
+        raise ValueError("two references have the same name; rename one of their files")
+    systems = {name: _beside(own, read[0][1]) for name, (_, own) in zip(study.systems, given, strict=True)}
+    key = cache_key(list(systems), identities, *[list(references)] * several)
+    inputs.languages["all"] = Language(systems, references if several else read[0][1], key)
     inputs.encoders = {name: {} for name in systems}
     return inputs

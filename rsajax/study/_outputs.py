@@ -12,6 +12,7 @@ import jax
 import pandas as pd
 
 from rsajax import __version__
+from rsajax.conditions._sources import references
 from rsajax.io._files import atomic, checksum, write_parquet
 from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table
@@ -46,6 +47,10 @@ def write_outputs(
 ) -> tuple[list[str], dict[str, pd.DataFrame]]:
     """Returns the report's opening sentences, and every table."""
     settings = described(design) | {"threshold": study.threshold, "draws": study.draws}
+    settings["negated"] = [name for name, own in design.measures.items() if not own.higher_is_better]
+    settings["references"] = max(
+        len(references(own.reference, "propagate")) for own in inputs.languages.values()
+    )
     derived = derived_tables(Findings(results, settings))
     tables = results | derived | {"inputs": _input_table(inputs.files, folder.path.resolve())}
     files = [MACROS, REPORT]

@@ -80,9 +80,8 @@ def run(
             stores = build_stores(plan, base, models, folder.path, progress)
             inputs = from_stores(plan, base, stores, list(models), folder.path)
             design, counts = _design(plan, base, inputs)
-        for step in {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}:
-            if located(step, base).is_file():
-                inputs.add_file(located(step, base))
+        steps = {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}
+        inputs.add_files(filter(Path.is_file, (located(step, base) for step in steps)))
         cache = Cache(folder.path / "cache")
         tables = _analyse(plan, design, inputs, counts, cache, progress)
         verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)

@@ -80,3 +80,37 @@ def test_several_references_have_their_noise_ceiling():
     assert_close(study.anchors(c)["ceiling"][0], upper)
     with pytest.raises(study.Unsupported, match="one reference"):
         study.coverage(c)
+
+
+def test_a_study_file_takes_rdms_a_list_of_references_and_a_function(tmp_path, quick_figures):
+    rdms = {name: pdist(own) for name, own in (SUBJECTS | {"far": WORLD.blurred(2)}).items()}
+    for name, own in rdms.items():
+        np.save(tmp_path / f"{name}.npy", own)
+    np.save(tmp_path / "near.npy", near := WORLD.blurred(0.1))
+    plan = {"reference": [tmp_path / "p.npy", {"file": tmp_path / "q.npy", "kind": "rdm"}], "sizes": [6]}
+    plan |= {"systems": {"near": tmp_path / "near.npy", "far": tmp_path / "far.npy"}, "measures": ["rsa"]}
+    done = study.run(plan, tmp_path / "rdms")
+    expected = [
+        np.mean([definitions.spearman(own, rdms[k]) for k in "pq"]) for own in (pdist(near), rdms["far"])
+    ]
+    assert_close(done.tables["measures"]["score"], expected)
+    assert "its mean over the 2 references" in done.report.read_text("utf-8")
+    assert study.verify(tmp_path / "rdms").faults == []
+    with pytest.raises(ValueError, match="two references have the same name"):
+        study.run(plan | {"reference": [tmp_path / "p.npy"] * 2}, tmp_path / "twice")
+
+    np.save(tmp_path / "plane.npy", WORLD.plane)
+    np.save(tmp_path / "far.npy", far := WORLD.blurred(2))
+    (tmp_path / "beside_the_study.py").write_text(
+        "import rsajax\nfrom tests.study.test_inputs import error\n"
+        "score = rsajax.make_measure(error, higher_is_better=False)"
+    )
+    (tmp_path / "study.toml").write_text(
+        'reference = "plane.npy"\nmeasures = ["beside_the_study:score"]\nsizes = [6]\n'
+        '[systems]\nnear = "near.npy"\nfar = "far.npy"'
+    )
+    done = study.run(tmp_path / "study.toml", tmp_path / "own")
+    assert_close(done.tables["measures"]["score"], [-error(own, WORLD.plane) for own in (near, far)], 1e-5)
+    assert "Lower is better by beside_the_study:score" in done.report.read_text("utf-8")
+    assert study.run(tmp_path / "study.toml", tmp_path / "own").computed == 0
+    assert study.verify(tmp_path / "own").faults == []

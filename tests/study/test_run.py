@@ -164,7 +164,7 @@ def test_verify_checks_the_inputs_unless_told_not_to(made):
         ("subsets =", "subset =", "did you mean 'subsets'"),
         ('"composition"', '"compositon"', "did you mean 'composition'"),
         ('["rsa"]', '["RSA"]', "did you mean 'rsa'"),
-        ('["rsa"]', '["rsa:distance=mahalanobis"]', "use a sweep"),
+        ('["rsa"]', '["absent:score"]', "cannot import absent:score"),
         ("[5]", "5", "sizes must be a list in square brackets, each item a whole number"),
         ("draws = 4", 'gap = ["trained", "contrl"]', "did you mean 'control'"),
         ("draws = 4", "durations = [50]", "in seconds"),
