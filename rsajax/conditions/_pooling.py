@@ -9,10 +9,12 @@ from jax import Array
 
 from rsajax.conditions._inventory import Inventory
 from rsajax.conditions._sources import Source
+from rsajax.cpp import _pairwise
 from rsajax.measures._arrays import compiled, vmap, xp
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
 from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
+from rsajax.measures._platform import is_native
 from rsajax.measures._precision import evaluate, float64
 from rsajax.measures._shrinkage import times_noise_precision
 
@@ -33,12 +35,11 @@ def conditions(
         return replace(side, values=side.values[None])
     pool, finite = _means if aggregate == "mean" else _medians, np.isfinite(side.values).all(axis=1)
     weights = weights or [np.ones((1, count), int) for count in inventory.counts(source)]
-    pooled, is_whole = np.empty((len(weights[0]), len(weights), side.values.shape[1])), finite.all()
+    if pool is _means and finite.all() and is_native():
+        return Points(_pairwise.means(side.values, *inventory.places[source], np.hstack(weights)))
+    pooled = np.full((len(weights[0]), len(weights), side.values.shape[1]), np.nan)
     for values, rows, counts in zip(pooled.swapaxes(0, 1), inventory.rows(source), weights, strict=True):
-        if is_whole and counts.any(axis=1).all():
-            values[:] = pool(side.values[rows], counts)
-            continue
-        known, values[:] = finite[rows], np.nan
+        known = finite[rows]
         if (usable := counts[:, known].any(axis=1) & (omit or ~counts[:, ~known].any(axis=1))).any():
             values[usable] = pool(side.values[rows[known]], counts[usable][:, known])
     return Points(pooled)
@@ -46,11 +47,9 @@ def conditions(
 
 def _means(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """All draws in one product of counts and tokens, which is far cheaper than gathering rows."""
-    means = counts.astype(np.float64) @ tokens
-    means[(counts == 1).all(axis=1)] = tokens.sum(axis=0)  # the same to the bit, however draws are batched
-    means /= counts.sum(axis=1, keepdims=True, dtype=np.float64)
-    np.maximum(means, tokens.min(axis=0), out=means)  # so that a constant stays constant
-    return np.minimum(means, tokens.max(axis=0), out=means)
+    means = counts.astype(np.float64) @ tokens / counts.sum(axis=1, keepdims=True)
+    means[(counts == 1).all(axis=1)] = tokens.mean(axis=0)  # the same to the bit, however draws are batched
+    return np.clip(means, tokens.min(axis=0), tokens.max(axis=0))  # so that a constant stays constant
 
 
 def _medians(tokens: np.ndarray, counts: np.ndarray) -> np.ndarray:

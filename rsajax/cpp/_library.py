@@ -10,7 +10,7 @@ import numpy as np
 
 FOLDER = Path(__file__).parent / "src" / "lib"
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
-INTERFACE = 2  # as in library.cpp
+INTERFACE = 3  # as in library.cpp
 
 
 @cache

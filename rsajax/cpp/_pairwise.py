@@ -31,6 +31,19 @@ def pair_sums(term: str, x: np.ndarray, z: np.ndarray | None, weights: np.ndarra
     return sums.reshape(*batch, pairs).astype(x.dtype, copy=False)
 
 
+def means(x: np.ndarray, rows: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[draws, n, d], of n runs of the rows of x, which are so long and are weighted [draws, rows]."""
+    n, d = len(counts), x.shape[1]
+    found, step = np.empty((len(weights), n, d)), max(1, n * MOST_TERMS // 4 // (weights.size * d))
+    given = packed(x), d, packed(rows, np.int64), np.cumsum([0, *counts], dtype=np.int64), n, packed(weights)
+
+    def add(start: int) -> None:
+        call(library().rsajax_means, *given, len(weights), start, min(start + step, n), found)
+
+    list(in_threads(add, range(0, n, step), core_count()))
+    return found
+
+
 def balances(values: np.ndarray) -> np.ndarray:
     """Along the last axis: how many values are below each, less how many are above it."""
     values, found, length = packed(values), np.empty(values.shape, np.int32), values.shape[-1]

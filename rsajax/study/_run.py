@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 import tomli_w
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from rsajax.inference._groups import FEWEST_GROUPS
@@ -83,7 +84,8 @@ def run(
         steps = {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}
         inputs.add_files(filter(Path.is_file, (located(step, base) for step in steps)))
         cache = Cache(folder.path / "cache")
-        tables = _analyse(plan, design, inputs, counts, cache, progress)
+        with threadpool_limits(1, "blas"):  # its threads would compete with ours, on matrices this small
+            tables = _analyse(plan, design, inputs, counts, cache, progress)
         verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
     return Studied(
         folder.path / "report.html", verdicts, tables, cache.computed, len(cache.used) - cache.computed

@@ -9,6 +9,7 @@ from scipy.spatial.distance import pdist
 import rsajax
 from rsajax.backends._costs import Cost
 from rsajax.backends.native import _chain, _choice
+from rsajax.cpp import _pairwise
 from tests import definitions
 from tests.backends.sides import COUNT, LAYERS, N, degenerate, offset, outlier, rows, smooth, tied
 from tests.definitions import assert_close
@@ -243,3 +244,18 @@ def test_random_requests_score_as_the_definitions_do_in_numpy(monkeypatch, kerne
         "shapes",
         "neighbours",
     }
+
+
+@pytest.mark.parametrize("width", [1, 7, 32, 45])
+def test_the_means_of_categories_under_weights(rng, width, each_instruction_set, monkeypatch):
+    monkeypatch.setattr(_pairwise, "MOST_TERMS", 4000)  # so that the wider ones are shared among threads
+    x, rows, counts = rng.normal(size=(40, width)), rng.permutation(40)[:30], np.array([1, 20, 2, 7])
+    x[:, -1], weights = 0.1, rng.integers(3, size=(9, 30))
+    found = _pairwise.means(x, rows, counts, weights)
+    for (draw, k), _ in np.ndenumerate(found[..., 0]):
+        own = np.repeat(np.arange(4), counts) == k
+        taken = x[np.repeat(rows[own], weights[draw, own])]
+        assert_close(found[draw, k], taken.mean(axis=0) if len(taken) else np.full(width, np.nan))
+    assert np.isnan(found).any()
+    assert set(found[np.isfinite(found[..., -1]), -1]) == {0.1}
+    np.testing.assert_array_equal(_pairwise.means(x, rows, counts, weights[5:6]), found[5:6])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rsajax._threads import core_count, in_threads
 from rsajax.conditions._sources import Source
 from rsajax.study._bench import SPLITS, Unsupported
 from rsajax.study._comparison import Comparison
@@ -22,9 +23,9 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
         drawn = resampled(source) or [np.ones_like(own[:1]) for own in halves]
         return [np.vstack(own) for own in zip(halves, drawn, strict=True)]
 
-    for system in c.systems:
-        sources = c.layer_sources(system)
-        scores = c.layer_scores(list(sources.values()), weights)
+    every = list(map(c.layer_sources, c.systems))
+    scored = in_threads(lambda own: c.layer_scores(list(own.values()), weights), every, core_count())
+    for system, sources, scores in zip(c.systems, every, scored, strict=True):
         inflation = 0.0 if len(sources) == 1 else np.nan
         if c.can_split and len(scores) > 1:
             halves, scores = np.split(scores, [2 * SPLITS])
