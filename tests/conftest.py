@@ -4,7 +4,9 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from jax._src import compiler
 from scipy.io import loadmat
+from threadpoolctl import threadpool_limits
 
 import rsajax
 from rsajax.backends.native import _kernels as native_kernels
@@ -15,6 +17,7 @@ from tests.encoders import tiny
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
 _library.FOLDER = Path(os.environ.get("RSAJAX_TEST_BUILD", _library.FOLDER))  # such as one with sanitizers
+threadpool_limits(1, "blas")  # each core has a worker
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -27,8 +30,16 @@ def _x64_stays_off():
 
 
 @pytest.fixture
-def quick_compiles():
+def quick_compiles(monkeypatch):
     """For tests of many small programs. Those of kernels and of exact ties keep XLA's usual optimisations."""
+    usual = compiler.get_compile_options
+
+    def options(*arguments, env_options_overrides=None, **more):
+        older = {"xla_cpu_use_fusion_emitters": False}  # this code generator takes half as long
+        return usual(*arguments, env_options_overrides=older | (env_options_overrides or {}), **more)
+
+    if jax.__version_info__ < (0, 11):
+        monkeypatch.setattr(compiler, "get_compile_options", options)
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)

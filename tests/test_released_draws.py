@@ -7,7 +7,7 @@ import rsajax
 from rsajax import study
 from tests.encoders import tiny
 
-pytestmark = pytest.mark.usefixtures("each_backend")
+pytestmark = pytest.mark.usefixtures("each_backend", "quick_compiles")
 
 SEEDS = 0, 2**40 + 7  # the second fills both words of a key
 ROWS = np.arange(6.0)[:, None]

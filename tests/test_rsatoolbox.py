@@ -1,5 +1,7 @@
 """All that rsatoolbox offers too, on the RDMs of 92 images. docs/measures.md lists the conversions."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from rsatoolbox import data as peer_data
@@ -9,7 +11,7 @@ from rsatoolbox.inference import boot_noise_ceiling
 import rsajax
 from tests.definitions import assert_close
 
-pytestmark = pytest.mark.usefixtures("each_backend")
+pytestmark = pytest.mark.usefixtures("each_backend", "quick_compiles")
 
 METHODS = {
     "spearman": "spearman",
@@ -51,11 +53,16 @@ def test_cka_and_procrustes(sides, function, method):
     assert_close(ours, peer.compare(peer.RDMs(sides[1][:4]), peer.RDMs(sides[1][4:]), method), 1e-8)
 
 
+@pytest.fixture(scope="module")
+def peer_ceiling(sides):
+    return cache(lambda method: boot_noise_ceiling(peer.RDMs(sides[1]), method))
+
+
 @each_statistic
 @pytest.mark.filterwarnings("ignore:Noise ceiling for tau")
-def test_noise_ceilings(sides, statistic):
+def test_noise_ceilings(sides, peer_ceiling, statistic):
     ours = rsajax.noise_ceiling(rsajax.RDM(sides[1]), rsajax.RSA(statistic=statistic))
-    assert_close(ours, boot_noise_ceiling(peer.RDMs(sides[1]), METHODS[statistic]), 1e-12)
+    assert_close(ours, peer_ceiling(METHODS[statistic]), 1e-12)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")

@@ -54,7 +54,9 @@ def test_both_give_the_same_draws(each_instruction_set, monkeypatch):
 
 @pytest.mark.parametrize("how", ["where", "omit", "propagate"])
 @pytest.mark.parametrize("rank", [None, 2])
-def test_a_missing_first_row_moves_no_other_row_of_a_wide_reference(rng, each_backend, how, rank):
+def test_a_missing_first_row_moves_no_other_row_of_a_wide_reference(
+    rng, each_backend, quick_compiles, how, rank
+):
     x, y, subsets = rng.normal(size=(7, 3)), rng.normal(size=(7, 12)), np.array([[1, 2, 3, 5], [1, 3, 4, 6]])
     measure, standardized = rsajax.Procrustes(rank=rank), zscore(y[1:])
     expected = [definitions.procrustes(x[own], standardized[own - 1], rank=rank) for own in subsets]
@@ -63,7 +65,7 @@ def test_a_missing_first_row_moves_no_other_row_of_a_wide_reference(rng, each_ba
     assert_close(scores, expected)
 
 
-def test_permutations_of_too_few_conditions_for_the_rank_are_undefined(rng, each_backend):
+def test_permutations_of_too_few_conditions_for_the_rank_are_undefined(rng, each_backend, quick_compiles):
     x, y = rng.normal(size=(2, 5, 8)), rng.normal(size=(5, 2))
     x[1, 0] = np.nan
     null = rsajax.permutation_test(x, y, rsajax.Procrustes(rank=4), permutations=9, nan_policy="omit").null

@@ -13,6 +13,7 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import N, X, Y
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 _rng = np.random.default_rng(0)
 CODES = np.repeat(np.arange(N), 6)
 CLUSTERS = np.where(CODES == 0, 0, _rng.permutation(len(CODES)) % 4)  # only one cluster has category 0

@@ -17,6 +17,7 @@ from tests.chunks import shorten
 from tests.corpora import contents
 from tests.variants import X, Y
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 SCALE = {"own": 1.0, "transform": 1.0}
 COUNT = 96
 

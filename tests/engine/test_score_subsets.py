@@ -8,6 +8,7 @@ from tests import definitions
 from tests.chunks import shorten
 from tests.definitions import assert_close
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 X = np.random.default_rng(0).normal(size=(2, 3, 8, 5))
 Y = np.random.default_rng(1).normal(size=(8, 2))
 SUBSETS = np.array([[0, 1, 2, 3], [7, 2, 4, 4], [5, 5, 6, 6]])

@@ -11,7 +11,7 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import N, X, Y
 
-pytestmark = pytest.mark.usefixtures("each_backend")
+pytestmark = pytest.mark.usefixtures("each_backend", "quick_compiles")
 
 CODES, FOLDS = np.indices((N, 4)).reshape(2, -1)
 

@@ -11,7 +11,7 @@ from tests import definitions
 from tests.definitions import assert_close
 from tests.variants import X, Y
 
-pytestmark = pytest.mark.usefixtures("each_backend")
+pytestmark = pytest.mark.usefixtures("each_backend", "quick_compiles")
 
 ORDERS = [list(order) for order in permutations(range(5))]
 MEASURES = {"rsa": rsajax.RSA(), "cka": rsajax.CKA(), "procrustes": rsajax.Procrustes()}

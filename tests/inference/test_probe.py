@@ -14,6 +14,7 @@ import rsajax
 from rsajax.inference import _probe_training
 from rsajax.inference._probe import assign_folds
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 WIDTH = 30
 
 
