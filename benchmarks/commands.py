@@ -69,7 +69,8 @@ def largest_difference(ours, theirs):
     for path in sorted(theirs.rglob("*.csv")):
         if path.stem not in ("inputs", "precision"):
             a, b = (pd.read_csv(own) for own in (ours / path.relative_to(theirs), path))
-            a, b = (own[own["task"] != "speed"] if "task" in own else own for own in (a, b))
+            for column, value in {"task": "speed", "choice": "precision"}.items():
+                a, b = (own[own[column] != value] if column in own else own for own in (a, b))
             difference = (a.select_dtypes("number") - b.select_dtypes("number")).abs().fillna(0)
             largest = max(largest, difference.to_numpy().max(initial=0) if a.shape == b.shape else np.inf)
     return largest
