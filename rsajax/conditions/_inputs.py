@@ -16,6 +16,7 @@ from rsajax.measures._checks import per_side
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
+from rsajax.measures._mistakes import warn_of_bare_distances
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,24 @@ class Inputs:
             and self.inventory.counts(source).max() > 1
         ):
             return under_noise(side, source, self.inventory)
-        return side
+        return measure._as_read(side)
 
 
 def strictest_policy(measures: Mapping[str, Measure]) -> str:
     return min((measure.nan_policy for measure in measures.values()), key=NAN_POLICIES.index)
+
+
+def _warn_of_mistakes(
+    layers: list[Source], references: list[Source], measures: Mapping[str, Measure]
+) -> None:
+    """One layer stands for its system. Tokens are not read."""
+    firsts = ({own.name: own for own in side[::-1]} for side in (layers, references))
+    sides = tuple(
+        {name: None if own.has_tokens else own.read() for name, own in side.items()} for side in firsts
+    )
+    warn_of_bare_distances(*({name: own for name, own in side.items() if own} for side in sides))
+    for measure in measures.values():
+        measure._warn_of_squares(sides, [own.name for own in layers + references if own.may_be_squared])
 
 
 def matched_inputs(
@@ -76,9 +90,10 @@ def matched_inputs(
         for name, own in measures.items()
     }
     inventory = match([*references, *layers, *chain(*controls.values())], protocol.min_tokens)
+    _warn_of_mistakes(layers or references, references, measures)
     widths, matched = [side[0].width or 1 for side in (layers or references, references)], {}
     for name, measure in measures.items():
         if own := [jax.tree.map(lambda leaf: leaf[0], conditions(rdm, inventory)) for rdm in controls[name]]:
-            measure = measure._with(controls=tuple(own))
+            measure = measure._with(controls=tuple(map(measure._as_read, own)))
         matched[name] = measure._as_it_is_now(len(inventory.labels), *widths)
     return Inputs(layers, references, matched, protocol, inventory)

@@ -1,7 +1,7 @@
 """The inventory that all sides share, and where each side holds its conditions."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from rsajax.conditions._sources import Source
 from rsajax.measures._checks import quote
+from rsajax.measures._foreign import usable_labels
 from rsajax.measures._labels import category_order, rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
 
@@ -76,7 +77,11 @@ def _labels_by_position(sources: list[Source]) -> np.ndarray:
 def match(sources: list[Source], min_tokens: int) -> Inventory:
     """Keep the labels that every source has, with enough tokens wherever it has tokens."""
     distinct = {id(source.labels): source for source in sources}  # layers share their labels
-    labels = {k: _labels_by_position(sources) if s.labels is None else s.labels for k, s in distinct.items()}
+    given = {own.name: own.labels for own in distinct.values() if own.labels is not None}
+    unusable = given.keys() - usable_labels(given, [own.name for own in distinct.values() if own.is_xarray])
+    distinct = {k: replace(own, labels=None) if own.name in unusable else own for k, own in distinct.items()}
+    every = [source if source.labels is None else distinct[id(source.labels)] for source in sources]
+    labels = {k: _labels_by_position(every) if s.labels is None else s.labels for k, s in distinct.items()}
     if any(item.dtype.kind == "U" for item in labels.values()):
         labels = {key: item.astype(str, copy=False) for key, item in labels.items()}
     seen = np.unique(np.concatenate(list(labels.values())))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from rsajax.conditions._tokens import Tokens
+from rsajax.measures._foreign import is_xarray, rdm_names
 from rsajax.measures._geometry import Distances, Geometry
-from rsajax.measures._inputs import as_side, is_ordered
+from rsajax.measures._inputs import as_side, is_ordered, may_be_squared
 from rsajax.measures._labels import check_unique
 from rsajax.measures._precision import is_traced
 
@@ -26,6 +27,8 @@ class Source:
     clusters: np.ndarray | None = None
     squared: bool = False  # of an RDM
     is_ordered: bool = True  # whether the user chose the order of its rows
+    may_be_squared: bool = False  # of an RDM that is not marked so
+    is_xarray: bool = False  # whose labels may be no names of conditions
 
 
 def _read_tokens(values: Any, layer: Any, name: str, nan_policy: str) -> Geometry:
@@ -57,11 +60,14 @@ def _array_layers(value: Any, name: str, nan_policy: str) -> dict[Any, Source]:
         )
     if len(side.batch_shape) > 1:
         raise ValueError(f"{name} has the leading axes {side.batch_shape}; a sweep takes one, for layers")
-    if labels is not None:
+    if labels is not None and hasattr(value, "obs_descriptors") and len(set(labels)) < len(labels):
+        return _token_layers(Tokens(side.values, labels), name, nan_policy)
+    if labels is not None and not is_xarray(value):
         check_unique(labels, name)
     width = None if isinstance(side, Distances) else side.values.shape[-1]
     squared = isinstance(side, Distances) and side.are_squared
     items = side.values if side.batch_shape else [side.values]
+    named = side.batch_shape and hasattr(value, "rdm_descriptors")
     return {
         layer: Source(
             name,
@@ -71,8 +77,12 @@ def _array_layers(value: Any, name: str, nan_policy: str) -> dict[Any, Source]:
             width,
             squared=squared,
             is_ordered=is_ordered(value),
+            may_be_squared=may_be_squared(value),
+            is_xarray=is_xarray(value),
         )
-        for layer, item in enumerate(items)
+        for layer, item in zip(
+            rdm_names(value.rdm_descriptors, len(items)) if named else range(len(items)), items, strict=True
+        )
     }
 
 

@@ -21,6 +21,7 @@ class Tokens:
     labels: np.ndarray
     clusters: np.ndarray | None
     layers: list[Any] | None
+    _columns: list[str] | None = None  # their headings, if they come from a table
 
     def __init__(self, values: Any, labels: Any, clusters: Any = None, *, layers: Any = None) -> None:
         self.labels = as_labels(labels, "the tokens' labels")

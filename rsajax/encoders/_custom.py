@@ -12,6 +12,7 @@ import numpy as np
 from rsajax.encoders._audio_encoder import AudioEncoder
 from rsajax.encoders._encoder import Encoder, Frames
 from rsajax.measures._checks import check_integer
+from rsajax.measures._foreign import without_torch
 
 PROBE_SECONDS = 1
 SLACK = 0.1  # seconds, beyond three steps, by which frames may miss the end of their audio
@@ -31,7 +32,7 @@ def check_timing(hop: float | None, offset: float | None) -> None:
 
 def as_layers(values: Any, rows: str) -> np.ndarray:
     try:
-        array = np.asarray(values)
+        array = np.asarray(without_torch(values))
     except ValueError:
         raise ValueError("the layers differ in shape; add each shape as a system of its own") from None
     if array.ndim not in (2, 3) or not array.size or not np.can_cast(array.dtype, np.float64, "same_kind"):

@@ -94,6 +94,8 @@ def cka(
 ) -> Any:
     """The cosine between the centred kernel matrices of x [..., n, d] and y [..., n, p].
 
+    Leading axes are a batch. So flatten maps [n, C, H, W] first, with maps.reshape(len(maps), -1).
+
     kernel: "linear", or "rbf": exp(−d² / (2 · bandwidth² · m)), with m the median squared distance.
     debiased: U-centre the matrices. That takes 4 conditions, and the score may be negative.
     where: a boolean mask [..., n] of the conditions to compare.

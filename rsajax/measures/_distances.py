@@ -8,9 +8,9 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import replaced, stop_gradient, xp
+from rsajax.measures._arrays import replaced, rows_at, stop_gradient, xp
 from rsajax.measures._pair_sums import pair_sums
-from rsajax.measures._pairs import pairs
+from rsajax.measures._pairs import condition_count, pairs, pairs_within, square
 from rsajax.measures._precision import ratio, root
 
 
@@ -53,21 +53,34 @@ def squared_standardized(x: Array, n: Any) -> Array:
     return squared_euclidean(x, ratio(common[None], spread, at_zero=0)) * (n**2 / common)[None]
 
 
-def cosine(x: Array) -> Array:
-    """1 − cos, NaN against a row of zeros."""
+def cosine(x: Array, sizes: Array | None = None) -> Array:
+    """1 − cos, NaN against a row of zeros. `sizes` are of the numbers that were rounded to give them."""
     i, j = pairs(len(x))
-    lengths = root(xp.sum(x * x, axis=1))
+    lengths, eps = root(xp.sum(x * x, axis=1)), xp.finfo(x.dtype).eps
     plain = 1 - ratio(pair_sums("product", x), lengths[i] * lengths[j])
     # The plain form keeps the ties of sparse or whole-number rows, but cancels at small angles.
-    small = plain < xp.finfo(x.dtype).eps ** 0.25
+    small = plain < eps**0.25
 
-    def by_chords() -> Array:
-        return squared_euclidean(ratio(x, lengths[:, None], at_zero=0)) / 2
+    def refined() -> Array:
+        chords = squared_euclidean(ratio(x, lengths[:, None], at_zero=0))
+        slack = eps * (x.shape[1] ** 0.5 + ratio(lengths if sizes is None else sizes, lengths, at_zero=0))
+        return _with_ties(xp.where(small, chords / 2, plain), small & (chords <= (slack[i] + slack[j]) ** 2))
 
-    return replaced(small, by_chords, plain)
+    return replaced(small, refined, plain)
+
+
+def _with_ties(distances: Array, same: Array) -> Array:
+    """Rows that are the same but for rounding are 0 apart, and equally far from any other."""
+    tied = xp.where(same, 0, distances)
+    if distances.ndim == 1:
+        n = condition_count(len(distances))
+        positions, different = pairs_within(xp.argmax(square(same) | xp.eye(n, dtype=bool), axis=1), n)
+        tied = xp.where(different, rows_at(tied, positions), 0)
+    return distances + stop_gradient(tied - distances)  # which is exact, since the two are so close
 
 
 def correlation(x: Array) -> Array:
     """1 − Pearson's r, NaN against a constant row."""
-    shifted = x - x[:, :1]
-    return cosine(x.shape[1] * shifted - xp.sum(shifted, axis=1, keepdims=True))  # whole numbers stay whole
+    shifted, d = x - x[:, :1], x.shape[1]
+    centred = d * shifted - xp.sum(shifted, axis=1, keepdims=True)  # whole numbers stay whole
+    return cosine(centred, 2 * d * root(xp.sum(x * x, axis=1)))

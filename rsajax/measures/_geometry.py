@@ -16,7 +16,7 @@ from jax import Array
 from rsajax.measures import _distances
 from rsajax.measures._arrays import each, rows_at, xp
 from rsajax.measures._linalg import matrix_root
-from rsajax.measures._pairs import both, condition_count, pairs_within, square
+from rsajax.measures._pairs import both, check_memory, condition_count, pairs_within, square
 from rsajax.measures._precision import ratio, root
 from rsajax.measures._shrinkage import times_precision
 
@@ -112,6 +112,7 @@ class Points:
         return centred * self._scales()[None] if self.standardize else centred
 
     def gram(self) -> Array:
+        check_memory(self.n)
         centred = self.centred()
         return centred @ centred.T
 

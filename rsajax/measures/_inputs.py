@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rsajax.measures import _foreign
 from rsajax.measures._arrays import using_numpy
 from rsajax.measures._checks import check_option, quote
 from rsajax.measures._geometry import Distances, Geometry, Points
@@ -25,7 +26,8 @@ class RDM:
     """Distances between conditions, in place of their features.
 
     `distances` is square, [..., n, n], or condensed in the order of SciPy's `pdist`, [..., n(n−1)/2].
-    A square DataFrame brings its own labels. The attribute `distances` is always condensed.
+    A square DataFrame or xarray, and rsatoolbox's RDMs, bring their own labels.
+    The attribute `distances` is always condensed.
     Pass `condensed` for condensed rows that are as many as their pairs, and so look square.
     CKA and Procrustes read the values as Euclidean distances, or as their squares if `squared`.
     """
@@ -33,6 +35,8 @@ class RDM:
     distances: Any
     labels: tuple[Any, ...] | None
     squared: bool
+    _is_ordered = True  # whether the user chose the order of its conditions
+    _may_be_squared = False  # though it is not marked so
 
     def __init__(
         self,
@@ -43,12 +47,13 @@ class RDM:
         condensed: bool = False,
     ) -> None:
         check_option("value of squared", squared, (False, True))
-        self._is_ordered = True  # whether the user chose the order of its conditions
-        if _is_frame(distances) and not condensed and distances.shape[0] == distances.shape[1]:
-            index = as_labels(distances.index, "the RDM's index")
-            columns = rows_of(index, as_labels(distances.columns, "the RDM's columns"))
-            labels = index.tolist() if labels is None else labels
-            distances = distances.iloc[:, columns] if columns.min() >= 0 else distances
+        if hasattr(distances, "dissimilarities"):
+            labels = _foreign.rdm_labels(distances) if labels is None else labels
+            squared = squared or bool(_foreign.are_squared(distances.dissimilarity_measure))
+            stack, condensed = distances.dissimilarities, True
+            distances = stack[0] if len(stack) == 1 else stack
+        elif not condensed and (square := _labelled_square(distances)):
+            distances, labels = square[0], square[1] if labels is None else labels
         values = as_numbers(distances, "the RDM")
         if values.ndim >= 2 and not condensed and values.shape[-1] == values.shape[-2]:
             values = _condense(values)
@@ -68,12 +73,12 @@ class RDM:
         return [RDM(row, self.labels, squared=self.squared) for row in rows]
 
     def tree_flatten(self) -> tuple[tuple[Any], Any]:
-        return (self.distances,), (self.labels, self.squared, self._is_ordered)
+        return (self.distances,), (self.labels, self.squared, self._is_ordered, self._may_be_squared)
 
     @classmethod
     def tree_unflatten(cls, static: Any, leaves: tuple[Any]) -> "RDM":
         rdm = object.__new__(cls)
-        rdm.distances, (rdm.labels, rdm.squared, rdm._is_ordered) = leaves[0], static
+        rdm.distances, (rdm.labels, rdm.squared, rdm._is_ordered, rdm._may_be_squared) = leaves[0], static
         return rdm
 
 
@@ -85,11 +90,29 @@ def _is_frame(value: Any) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "columns")
 
 
+def _labelled_square(value: Any) -> tuple[Any, list[Any]] | None:
+    """Its values with the columns in the order of the rows, and their labels."""
+    if not (_is_frame(value) or _foreign.is_xarray(value)) or value.shape[-2:] != value.shape[-1:] * 2:
+        return None
+    axes = value.axes if _is_frame(value) else [_foreign.axis_labels(value, axis) for axis in (-2, -1)]
+    if not (axes := [own for own in axes if own is not None]):
+        return None
+    index = as_labels(axes[0], "the RDM's index")
+    columns, values = rows_of(index, as_labels(axes[-1], "the RDM's columns")), as_numbers(value, "the RDM")
+    return values[..., columns] if columns.min() >= 0 else values, index.tolist()
+
+
+def may_be_squared(value: Any) -> bool:
+    if hasattr(value, "dissimilarities"):
+        return _foreign.are_squared(value.dissimilarity_measure) is None
+    return isinstance(value, RDM) and value._may_be_squared
+
+
 def square_fault(matrices: np.ndarray) -> str | None:
     """Why [..., n, n] cannot hold distances, or None if it can."""
     limit = ROUNDING * np.max(np.abs(matrices), where=np.isfinite(matrices), initial=0)
     if np.any(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)) > limit):
-        return "its diagonal is not zero; if it holds similarities, turn them into distances"
+        return "its diagonal is not zero; turn similarities into distances, or set the diagonal to 0"
     if not np.allclose(matrices, matrices.mT, rtol=0, atol=limit, equal_nan=True):
         return "it is not symmetric; fill both triangles, or pass the condensed vector"
     return None
@@ -110,7 +133,7 @@ def as_numbers(value: Any, name: str) -> Any:
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill them, or drop their rows")
     try:
-        array = np.asarray(value)
+        array = np.asarray(_foreign.without_torch(value))
         if array.dtype == object and hasattr(value, "isna"):  # pandas' own missing value is no number
             array = np.where(value.isna(), np.nan, array)
         if array.dtype.kind in "cUSmM":
@@ -146,6 +169,14 @@ def check_finite(
     raise ValueError(f"{name} has a non-finite value, {side.values[*index]}, at {place}{item}; {advice}")
 
 
+def _rows_and_labels(value: Any) -> tuple[Any, Any]:
+    if hasattr(value, "obs_descriptors"):
+        return _foreign.observations(value)
+    if _foreign.is_xarray(value) and value.ndim > 1:
+        return value, _foreign.axis_labels(value, -2)
+    return value, value.index if _is_frame(value) else None
+
+
 def as_side(value: Any, name: str, nan_policy: str = "raise") -> tuple[Geometry, np.ndarray | None]:
     """One input as a geometry, with its labels if it has any."""
     side: Geometry
@@ -153,10 +184,13 @@ def as_side(value: Any, name: str, nan_policy: str = "raise") -> tuple[Geometry,
         raise ValueError(
             f"{name} is Tokens, which only rsajax.sweep pools; use that, or pass a row for each condition"
         )
+    if hasattr(value, "dissimilarities"):
+        value = RDM(value)
     if isinstance(value, RDM):
         side, given = Distances(as_numbers(value.distances, name), None, value.squared), value.labels
     else:
-        side, given = Points(as_numbers(value, name)), value.index if _is_frame(value) else None
+        values, given = _rows_and_labels(value)
+        side = Points(as_numbers(values, name))
         if side.values.ndim < 2:
             raise ValueError(
                 f"{name} must be [..., conditions, features], but has shape {side.values.shape}; "

@@ -9,6 +9,18 @@ import numpy as np
 
 from rsajax.measures._checks import quote
 
+# The names under which files and objects keep them.
+LABELS: tuple[str, ...] = "label", "labels", "condition", "conditions", "conds", "category"
+LABELS += "vowel", "phone", "phoneme", "class"
+NAMES = "stimulus", "item", "word", "name", "id", "index", "unnamed: 0", ""  # labels, failing those above
+
+
+def stored_labels(array: Any) -> list[Any]:
+    """MATLAB pads its text, and keeps whole numbers as floats."""
+    items = [item.decode() if isinstance(item, bytes) else item for item in np.ravel(array).tolist()]
+    whole = all(isinstance(item, float) and item.is_integer() for item in items)
+    return [int(item) if whole else item.strip() if isinstance(item, str) else item for item in items]
+
 
 def as_labels(labels: Any, name: str) -> np.ndarray:
     if isinstance(labels, str) or not hasattr(labels, "__len__"):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rsajax.measures._checks import quote
+from rsajax.measures._foreign import is_xarray, usable_labels
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._inputs import as_side, check_finite, is_ordered, take_rows
 from rsajax.measures._labels import as_labels, check_unique, rows_of
@@ -47,9 +48,10 @@ def matched(inputs: dict[str, Any], nan_policy: str, where: Any) -> tuple[list[G
     """x, y and any controls, by name, in the order of the first with labels; and those. y carries `where`."""
     read = {name: as_side(value, name, "propagate") for name, value in inputs.items()}
     orders = {name: own for name, (_, own) in read.items() if own is not None}
+    orders = usable_labels(orders, [name for name, value in inputs.items() if is_xarray(value)])
     first = next(iter(orders or read))
     n, labels = read[first][0].n, orders.get(first)
-    sides = [_in_order(side, own, n, labels, (first, name)) for name, (side, own) in read.items()]
+    sides = [_in_order(side, orders.get(name), n, labels, (first, name)) for name, (side, _) in read.items()]
     one_order = all(
         is_ordered(inputs[name]) and list(map(str, own)) == list(map(str, orders[first]))
         for name, own in orders.items()

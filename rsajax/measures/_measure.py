@@ -1,21 +1,23 @@
 """What every measure offers to a caller and to the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from rsajax.measures._arrays import compiled, xp
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import STATIC, Distances, Geometry, map_batch, stand_ins
-from rsajax.measures._inputs import NAN_POLICIES
+from rsajax.measures._inputs import NAN_POLICIES, may_be_squared
 from rsajax.measures._matching import matched
+from rsajax.measures._mistakes import warn_of_bare_distances, warn_of_doubt, warn_of_mixed_squares
 from rsajax.measures._pairs import both, pair_count, pairs_within, square
 from rsajax.measures._precision import evaluate, is_traced
 
@@ -105,6 +107,25 @@ class Measure(ABC):
         """A copy that differs, as a pytree, whenever it would compute something else."""
         return self
 
+    def _as_read(self, side: Geometry) -> Geometry:
+        """An RDM, squared or not as this measure is told to read it."""
+        squared = getattr(self, "squared", None)
+        if not isinstance(side, Distances) or squared in (None, side.are_squared):
+            return side
+        module = jnp if is_traced(side) else np
+        sizes = module.where(side.values == 0, 1, abs(side.values))  # cross-validated ones may be negative
+        return replace(
+            side, values=module.sign(side.values) * sizes ** (2 if squared else 0.5), are_squared=squared
+        )
+
+    def _warn_of_squares(self, sides: tuple[Mapping[str, Geometry | None], ...], doubted: list[str]) -> None:
+        """Ranks are the same whether distances are squared or not."""
+        if self._family.statistic not in ("spearman", "rho-a", "tau-a", "tau-b"):
+            if doubted:
+                warn_of_doubt(doubted[0])
+            elif self._family.compares_pairs and getattr(self, "squared", None) is None:
+                warn_of_mixed_squares(sides, self._family.distances)
+
     @property
     def _controls(self) -> tuple[Any, ...]:
         return getattr(self, "controls", ())
@@ -126,7 +147,8 @@ class Measure(ABC):
 
     def _score(self, x: Geometry, y: Geometry, rows: Array | None = None) -> Array:
         """The definition, on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
-        different = xp.ones(pair_count(x.n), bool) if rows is None else pairs_within(rows, x.n)[1]
+        every = xp.broadcast_to(True, (pair_count(x.n),))  # which takes no memory
+        different = every if rows is None else pairs_within(rows, x.n)[1]
         keep = y.keep
         if self.nan_policy == "omit":
             keep = x.defined(different) & y.defined(different) & (True if keep is None else keep)
@@ -141,7 +163,10 @@ class Measure(ABC):
     def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
         """This measure with its controls matched to the sides, the checked sides, and their labels."""
         others = {f"control {number}": rdm for number, rdm in enumerate(self._controls)}
-        (first, second, *controls), labels = matched({"x": x, "y": y, **others}, self.nan_policy, where)
+        sides, labels = matched(inputs := {"x": x, "y": y, **others}, self.nan_policy, where)
+        warn_of_bare_distances(*(named := ({"x": sides[0]}, {"y": sides[1]})))
+        self._warn_of_squares(named, [name for name, value in inputs.items() if may_be_squared(value)])
+        first, second, *controls = map(self._as_read, sides)
         measure = self._with(controls=tuple(controls)) if controls else self
         widths = first.values.shape[-1], second.values.shape[-1]
         return measure._as_it_is_now(first.n, *widths), first, second, labels

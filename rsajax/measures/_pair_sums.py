@@ -11,7 +11,7 @@ from jax import Array
 from rsajax.cpp import _pairwise
 from rsajax.measures._arrays import in_numpy, rows_at
 from rsajax.measures._batched import over_batch
-from rsajax.measures._pairs import pairs
+from rsajax.measures._pairs import check_memory, pairs
 from rsajax.measures._platform import on_cpu
 
 TERMS: dict[str, Callable[..., Array]] = {
@@ -26,6 +26,7 @@ ACCELERATOR_SLAB = 256  # columns in one reduction
 
 def pair_sums(term: str, x: Array, z: Array | None = None, weights: Array | None = None) -> Array:
     """Σ_c weights[c] · term(x[i, c], x[j, c], ...). In JAX, further axes of x are a batch."""
+    check_memory(len(x))
     if in_numpy():
         return over_batch(partial(_pairwise.pair_sums, term), x, z, weights)
     return _traced(TERMS[term], [x] if z is None else [x, z], weights)

@@ -1,5 +1,6 @@
 """The condensed layout: one entry for each pair i < j, in the order of SciPy's `pdist`."""
 
+import os
 from functools import lru_cache
 from math import isqrt
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 from jax import Array
 
 from rsajax.measures._arrays import rows_at, xp
+
+DISTANCE_BYTES, COMPARISON_BYTES = 24, 60  # for each pair, measured: of one side, and of RSA
 
 
 def pair_count(n: int) -> int:
@@ -19,7 +22,26 @@ def condition_count(pairs: int) -> int:
     return (1 + isqrt(1 + 8 * pairs)) // 2
 
 
+def is_triangular(count: int) -> bool:
+    """Whether so many values could be the distances between 3 conditions or more."""
+    return count >= 3 and pair_count(condition_count(count)) == count
+
+
+def check_memory(n: int, pair_bytes: int = DISTANCE_BYTES) -> None:
+    """Before an array with a value for each pair is made, on a system that says what memory it has."""
+    if n > 2000 and hasattr(os, "sysconf"):
+        needed, held = pair_bytes * pair_count(n), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if needed > held:
+            raise ValueError(
+                f"{n:,} conditions have {pair_count(n):,} pairs, which take {needed / 2**30:,.0f} GiB or "
+                f"more. This machine has {held / 2**30:.0f} GiB, so its limit is under "
+                f"{condition_count(held // pair_bytes):,} conditions; "
+                "pool the rows with rsajax.Tokens, or sample them"
+            )
+
+
 def _ends(n: int) -> tuple[np.ndarray, np.ndarray]:
+    check_memory(n)
     first, second = np.triu_indices(n, 1)
     return first.astype(np.int32), second.astype(np.int32)
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import compiled, xp
+from rsajax.measures._arrays import compiled, in_numpy, xp
 from rsajax.measures._checks import check_option, per_side
 from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, map_batch, over_defined
 from rsajax.measures._inputs import RDM, as_side
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._options import as_positive, as_precision
+from rsajax.measures._pairs import COMPARISON_BYTES, check_memory
 from rsajax.measures._precision import evaluate
 from rsajax.measures._statistics import COSINES, STATISTICS, compare
 
@@ -25,11 +26,18 @@ class RSA(Measure):
     precision: Any = None
     controls: Any = ()
     softness: Any = 0.1
+    squared: bool | None = field(default=None, metadata=STATIC)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         pair = per_side("distance", self.distance, DISTANCES)
         check_option("statistic", self.statistic, STATISTICS)
+        check_option("value of squared", self.squared, (None, False, True))
+        if self.squared is not None:
+            if self.squared and "mahalanobis" in pair:
+                raise ValueError("Mahalanobis distances cannot be squared; give squared=False")
+            euclidean = "sqeuclidean" if self.squared else "euclidean"
+            pair = per_side("distance", [euclidean if "euclidean" in own else own for own in pair], DISTANCES)
         if self.precision is not None and "mahalanobis" not in pair:
             raise ValueError('a precision is for distance="mahalanobis"')
         is_pair = isinstance(self.precision, tuple) and len(self.precision) == 2
@@ -56,6 +64,8 @@ class RSA(Measure):
         return Distances(side.distances(self._option("distance", index), self._option("precision", index)))
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+        if in_numpy():
+            check_memory(x.n, COMPARISON_BYTES)
         vectors = [side.values for side in (self._reduce(x, 0), self._reduce(y, 1), *self.controls)]
         known = xp.stack([xp.isfinite(vector) for vector in vectors]).all(axis=0)
         if self.nan_policy == "omit":
@@ -75,6 +85,7 @@ def rsa(
     precision: Any = None,
     controls: RDM | Sequence[RDM] = (),
     softness: Any = 0.1,
+    squared: bool | None = None,
     where: Any = None,
     nan_policy: str = "raise",
 ) -> Any:
@@ -85,6 +96,7 @@ def rsa(
         "soft-spearman". Rank statistics have zero gradient; the soft one is there to be trained on.
     controls: RDMs to partial out of both sides.
     softness: the width of a soft rank's step, in standard deviations of the distances.
+    squared: whether Euclidean distances and RDMs are all squared, or none is. By default, each is as given.
     where: a boolean mask [..., n] of the conditions to compare.
     nan_policy: "raise", "propagate", or "omit" to use the pairs that both sides have.
 
@@ -97,6 +109,7 @@ def rsa(
         precision=precision,
         controls=controls,
         softness=softness,
+        squared=squared,
         nan_policy=nan_policy,
     )(x, y, where=where)
 

@@ -63,3 +63,16 @@ def spoiled(value):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_more_pairs_than_fit_in_memory_are_refused(rng):
+    x, y = rng.normal(size=(2, 2_000_000, 2))
+    for call in (
+        rsajax.rsa,
+        rsajax.RSA(distance="cosine"),
+        rsajax.CKA(kernel="rbf"),
+        lambda x, y: rsajax.rdm(x),
+    ):
+        with pytest.raises(ValueError, match=r"2,000,000 conditions have 1,999,999,000,000 pairs.*its limit"):
+            call(x, y)
+    assert rsajax.cka(x, x @ [[0, 2], [2, 0]]) == rsajax.procrustes(x, 3 * x) == pytest.approx(1)

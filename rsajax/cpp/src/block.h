@@ -75,7 +75,7 @@ class Reference {
   Side side;
   int size, width;
   Int item = 0;
-  Reals points, spreads, lengths;
+  Reals points, spreads, lengths, slacks;
 };
 
 // For RSA: 1 for each pair that counts, and 0 for the others. Returns how many count, or UNSURE where

@@ -7,7 +7,8 @@ Reference::Reference(const Request& request)
       width(side.points ? int(side.width) : 0),
       points(Int(width) * size),
       spreads(width),
-      lengths(size) {}
+      lengths(size),
+      slacks(size) {}
 
 // The points, and size² × the variance of each column: exact for whole numbers, and 0 for a constant.
 void Reference::take(const Block& block) {
@@ -57,13 +58,16 @@ static void add_pairs(const Real* column, int size, Real* to, Term term) {
 void Reference::angles(Real* to) {
   if (side.standardize) centre();
   for (int i = 0; i < size; ++i) {
-    Real first = points[i], sum{}, squares{};
-    if (is(side.distance, "correlation")) {
+    Real first = points[i], sum{}, squares{}, rounded{};
+    bool centres = is(side.distance, "correlation");
+    if (centres) {
+      for (Int c = 0; c < width; ++c) rounded += points[c * size + i] * points[c * size + i];
       for (Int c = 0; c < width; ++c) sum += points[c * size + i] -= first;
       for (Int c = 0; c < width; ++c) points[c * size + i] = double(width) * points[c * size + i] - sum;
     }
     for (Int c = 0; c < width; ++c) squares += points[c * size + i] * points[c * size + i];
     lengths[i] = sqrt(squares);
+    slacks[i] = EPS * (std::sqrt(width) + (centres ? 2.0 * width * sqrt(rounded) / lengths[i] : all(1)));
   }
   for (Int c = 0; c < width; ++c)
     add_pairs(&points[c * size], size, to, [](Real a, Real b) { return a * b; });
@@ -77,7 +81,8 @@ void Reference::angles(Real* to) {
         Real apart = points[c * size + i] / lengths[i] - points[c * size + j] / lengths[j];
         chord += apart * apart;
       }
-      *to = small ? chord / 2 : *to;
+      Real slack = slacks[i] + slacks[j];  // the chord that rounding alone can make
+      *to = small ? (chord <= slack * slack ? Real{} : chord / 2) : *to;
     }
 }
 

@@ -1,0 +1,101 @@
+"""Inputs that give a score, but not the one that was meant."""
+
+import jax
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import pearsonr, spearmanr
+
+import rsajax
+from rsajax import RDM
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+X, Y = (np.random.default_rng(seed).normal(size=(12, width)) for seed, width in enumerate((40, 5)))
+WRAP = r"wrap them in rsajax\.RDM\(\.\.\.\)"
+
+
+def full(result):
+    return result.scores()["mean"].to_numpy()
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "sqeuclidean", "correlation"])
+def test_stacks_of_condensed_distances(rng, distance):
+    a, b = (rsajax.rdm(own, distance=distance) for own in rng.normal(size=(2, 5, 20, 30)))
+    with pytest.warns(UserWarning, match=WRAP):
+        assert rsajax.rsa(a, b) == pytest.approx(spearmanr(pdist(a), pdist(b))[0])
+    expected = [spearmanr(*pair)[0] for pair in zip(a, b, strict=True)]
+    np.testing.assert_allclose(rsajax.rsa(RDM(a), RDM(b)), expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        rsajax.rsa,
+        rsajax.cka,
+        rsajax.procrustes,
+        lambda a, b: rsajax.sweep({"a": a}, b),
+        lambda a, b: rsajax.score_subsets(a, b, [[0, 1, 2, 3]], "rsa"),
+        lambda a, b: rsajax.permutation_test(a, b, permutations=9),
+    ],
+)
+def test_square_distances(call):
+    a, b = squareform(pdist(X)), squareform(pdist(Y))
+    for sides in ((a, b), (X, b), (np.stack([a, a]), Y)):
+        with pytest.warns(UserWarning, match=WRAP):
+            call(*sides)
+
+
+def test_features_that_only_have_the_shape_of_distances_are_quiet(rng):
+    for width in (6, 10, 45, 190):
+        for values in (rng.normal(size=(2, 30, width)), np.maximum(rng.normal(size=(2, 30, width)), 0)):
+            assert rsajax.rsa(*values) == pytest.approx(spearmanr(*map(pdist, values))[0])
+    assert np.isfinite(rsajax.rsa(*rng.uniform(size=(2, 12, 12))))
+
+
+def test_squared_against_plain_distances():
+    squares = RDM(pdist(X) ** 2, squared=True)
+    with pytest.warns(UserWarning, match="x are squared and those of y are not.*squared=True"):
+        assert rsajax.rsa(squares, X, statistic="pearson") == pytest.approx(
+            pearsonr(pdist(X) ** 2, pdist(X))[0]
+        )
+    with pytest.warns(UserWarning, match="are squared and those of .* are not"):
+        rsajax.sweep({"a": X}, squares, measures={"r": rsajax.RSA(statistic="cosine")})
+    assert rsajax.rsa(squares, X) == pytest.approx(1)
+    assert rsajax.rsa(squares, X, statistic="pearson", distance="sqeuclidean") == pytest.approx(1)
+
+
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.usefixtures("each_backend")
+def test_the_option_that_makes_them_agree(squared):
+    squares, measure = RDM(pdist(X) ** 2, squared=True), rsajax.RSA(statistic="pearson", squared=squared)
+    expected = [
+        pearsonr(*(pdist(own[rows]) ** (1 + squared) for own in (X, Y)))[0] for rows in (np.s_[:], np.s_[:5])
+    ]
+    for other in (Y, RDM(pdist(Y))):
+        assert measure(squares, other) == pytest.approx(expected[0], abs=1e-12)
+        assert full(rsajax.sweep({"a": squares}, other, measures={"r": measure})) == pytest.approx(
+            expected[0]
+        )
+        assert rsajax.score_subsets(squares, other, [range(5)], measure) == pytest.approx(expected[1])
+        assert jax.jit(measure)(squares, other) == pytest.approx(expected[0], abs=1e-5)
+
+
+@pytest.mark.parametrize(("distance", "shift"), [("correlation", 5), ("correlation", 1e4), ("cosine", 0)])
+@pytest.mark.usefixtures("each_backend")
+def test_distances_that_are_zero_up_to_rounding_tie(rng, distance, shift):
+    copies = rng.normal(size=40) * rng.uniform(0.1, 9, (30, 1)) + shift * rng.normal(size=(30, 1))
+    y, measure = rng.normal(size=(30, 5)), rsajax.RSA(distance=(distance, "euclidean"))
+    assert not rsajax.rdm(copies, distance=distance).any()
+    assert np.isnan(measure(copies, y))
+    assert np.isnan(rsajax.score_subsets(copies, y, [range(9)], measure)).all()
+    mixed = np.vstack([copies[:15], rng.normal(size=(15, 40))])
+    within = np.triu_indices(30, 1)[1] < 15
+    for _ in range(3):
+        distances = rsajax.rdm(mixed[:, rng.permutation(40)], distance=distance)
+        assert np.array_equal(distances == 0, within)
+
+
+def test_small_real_distances_stay(rng):
+    near = rng.normal(size=40) + 1e-9 * rng.normal(size=(8, 40))
+    unit = (centred := near - near.mean(1, keepdims=True)) / np.linalg.norm(centred, axis=1, keepdims=True)
+    np.testing.assert_allclose(rsajax.rdm(near, distance="correlation"), pdist(unit) ** 2 / 2, rtol=1e-5)
