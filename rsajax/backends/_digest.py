@@ -11,6 +11,11 @@ import numpy as np
 
 BINS = 4000
 TIE = 1e-12  # scores this close are equal, but for rounding
+TOTALS = (
+    *("count", "defined", "sum", "squares", "min", "max", "argmin", "argmax"),
+    *("histogram", "below", "above", "member_sum", "member_count"),
+)
+CHANGES = "change_sum", "change_count"  # of draws, where there are any
 Digest = dict[str, np.ndarray]
 
 

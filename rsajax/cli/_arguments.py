@@ -16,7 +16,7 @@ from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._names import measure_from_text
 from rsajax.measures._pairs import condition_count
 
-OPTION = "(kind|part|label|pattern|columns|missing)="
+OPTION = "(kind|part|label|pattern|columns|missing|squared)="
 
 
 def _described(value: Any) -> str:
@@ -24,7 +24,8 @@ def _described(value: Any) -> str:
         return f"{len(value)} parts, of which the first is {_described(next(iter(value.values())))}"
     if isinstance(value, RDM):
         count, labelled = condition_count(value.distances.shape[-1]), value.labels is not None
-        return f"distances between {count} conditions, matched by {'label' if labelled else 'position'}"
+        kind = "squared distances" if value.squared else "distances"
+        return f"{kind} between {count} conditions, matched by {'label' if labelled else 'position'}"
     if isinstance(value, Tokens):
         return f"{len(np.unique(value.labels))} categories, in rows of shape {list(value.values.shape)}"
     if hasattr(value, "columns"):
@@ -42,6 +43,10 @@ def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], list[
         options: dict[str, Any] = dict(zip(rest[::2], rest[1::2], strict=True))
         if "columns" in options:
             options["columns"] = options["columns"].split("/")
+        if "squared" in options:
+            options["squared"] = {"true": True, "false": False}.get(
+                options["squared"].lower(), options["squared"]
+            )
         own = value = read_input(file, **options)
         if name or not isinstance(value, dict):
             own = {name or options.get("part") or Path(file).stem: value}

@@ -1,5 +1,7 @@
 """The command line: its group of commands, and how mistakes and warnings are shown."""
 
+import io
+import sys
 import warnings
 from typing import Any
 
@@ -13,6 +15,12 @@ from rsajax.cli._study_commands import study, verify
 
 class Commands(click.Group):
     """A user's mistake is one message and exit status 2."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, its encoding has no IPA
+                stream.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
 
     def invoke(self, context: click.Context) -> Any:
         with warnings.catch_warnings():

@@ -25,6 +25,7 @@ from rsajax.results._ranking import MEAN
 from rsajax.results._result import Result
 from rsajax.results._saved import GAP_FIGURE, GAPS_TABLE, RANKING_TABLE, SCORES_TABLE
 from rsajax.results._scores import MOST_PAIRED_SYSTEMS
+from rsajax.speech._domain import check_formants
 from rsajax.speech._grouping import grouping
 from rsajax.store._domain import FILES, Domain
 from rsajax.store._store import Store
@@ -72,6 +73,7 @@ def _from_store(options: Options) -> Sides:
                 f"with a STORE, --reference {name} is a table of {domain.reference} in Hz, "
                 "and is not normalised; if 0 marks a failed measurement, write FILE:missing=0"
             )
+        check_formants(name, own)
     middles = {own["middle"] for name, own in store.encoders.items() if name in systems and "middle" in own}
     parts = [f"systems pool the middle {share:.0%} of a token" for share in sorted(middles)]
     if (share := store.tokens.attrs.get("tracker", {}).get("middle")) is not None and not references:

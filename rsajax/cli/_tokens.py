@@ -10,9 +10,9 @@ from rsajax.report._figures import save_figure
 from rsajax.report._vowel_chart import vowel_charts
 from rsajax.speech._aligner import align
 from rsajax.speech._collect import collect_tokens
+from rsajax.speech._vowels import ALPHABET_NAMES
 
 CHART = "vowels.png"
-ALPHABET_NAMES = {"ipa": "IPA", "arpabet": "ARPAbet", "sampa": "SAMPA"}
 
 
 def listing(title: str, counts: dict[Any, int]) -> str:

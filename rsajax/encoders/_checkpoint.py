@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.encoders._pytorch_file import read_pytorch_file
+from rsajax.io._pytorch_file import read_pytorch_file
 
 Tensors = dict[str, Callable[[], np.ndarray]]  # each is read when it is called
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")

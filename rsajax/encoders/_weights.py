@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -29,19 +30,29 @@ def _our_name(family: Port, name: str, wanted: dict[str, nnx.Param]) -> str | No
 
 
 def loaded(family: Port, tensors: Tensors) -> Model:
-    """Any weight that is missing, unknown or of another shape is an error. One tensor is read at a time."""
+    """A weight that is missing, of another shape, or unknown within the encoder is an error.
+
+    One tensor is read at a time.
+    """
     tensors = {re.sub(f"^{family.prefix}", "", name): read for name, read in tensors.items()}
     tensors = {name: read for name, read in tensors.items() if not re.match(rf"({family.ignored})\b", name)}
     tensors = family.adapted(tensors)
     model = nnx.eval_shape(lambda: family.model(nnx.Rngs(0)))
     wanted = {".".join(map(str, path)): value for path, value in nnx.to_flat_state(nnx.state(model))}
     names = {name: _our_name(family, name, wanted) for name in tensors}
+    parts = {name.partition(".")[0] for name, ours in names.items() if ours}
+    apart = [name for name in names if name.partition(".")[0] not in parts]  # PyTorch passes over them too
+    names = {name: ours for name, ours in names.items() if name not in apart}
     if unknown := [name for name, ours in names.items() if ours is None]:
         raise ValueError(
             f"the checkpoint has weights that its config does not account for: {quote(unknown, 4)}"
         )
     if missing := wanted.keys() - names.values():
         raise ValueError(f"the checkpoint lacks the weights for {quote(sorted(missing), 4)}")
+    if apart:
+        warnings.warn(
+            f"the checkpoint's {quote(apart, 4)} lie outside its encoder, and are not used", stacklevel=2
+        )
     for name, ours in names.items():
         parameter, tensor = wanted[str(ours)], tensors[name]()
         is_kernel = str(ours).endswith(".kernel") and tensor.ndim > 1

@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from rsajax.io._files import read_array
 from rsajax.io._folder import Folder
 from rsajax.io._processes import exchange, from_leader, is_leader
 from rsajax.results._result import Result
-from rsajax.results._saved import load_result, publish, scores_path, write_arrays
+from rsajax.results._saved import open_result, publish, scores_path, write_arrays
 from rsajax.results._scores import Scores
 
 CHECKPOINT_SECONDS = 10.0
@@ -39,6 +40,9 @@ class Workspace:
     def reach(self, step: int, row: int) -> None:
         self.position = step, row
 
+    def check(self, done: Iterable[tuple[str, int, list[int], slice]]) -> None:
+        """Start again unless these places, which were `put` before the position, are as they were."""
+
 
 class FolderWorkspace(Workspace):
     """Scores go straight into their files. An orbax checkpoint has the digests, and how far all are good."""
@@ -46,6 +50,7 @@ class FolderWorkspace(Workspace):
     def __init__(self, shapes: dict[str, tuple[int, ...]], folder: Path) -> None:
         super().__init__({})
         self._folder, self._saved = folder, time.monotonic()
+        self._sum = 0  # of all the scores so far, as integers: a checksum that no order changes
         resumed = self._resume(shapes)
         with self._writing():
             if not resumed:
@@ -75,11 +80,30 @@ class FolderWorkspace(Workspace):
             return False
         try:
             state = _checkpointer().restore(self._folder / f"checkpoint-{last[0]}-{last[1]}")
+            self._sum = int.from_bytes(state.pop("sum").tobytes())
         except Exception:  # whatever is wrong with a checkpoint, the sweep can start again
             return False
-        del state["position"]  # which keeps a checkpoint without digests from being empty
         self.position, self.digests = last, state
+        self._sum -= self._digests_sum()
         return True
+
+    def _digests_sum(self) -> int:
+        return sum(
+            zlib.crc32(f"{name}/{key}{np.shape(own)}".encode() + np.asarray(own).tobytes())
+            for name, digest in self.digests.items()
+            for key, own in digest.items()
+        )
+
+    def put(self, key: str, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
+        super().put(key, m, draws, rows, scores)
+        self._sum += _bits(scores)
+
+    def check(self, done: Iterable[tuple[str, int, list[int], slice]]) -> None:
+        found = sum(
+            _bits(self.scores[key][:, :, m, draw, rows]) for key, m, draws, rows in done for draw in draws
+        )
+        if (found - self._sum) % 2**64:
+            self.position, self.digests, self._sum = (0, 0), {}, 0
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -103,10 +127,15 @@ class FolderWorkspace(Workspace):
         self.flush()
         path = self._folder / f"checkpoint-{step}-{row}"
         with self._writing():
-            _checkpointer().save(path, {"position": np.array(self.position), **self.digests}, force=True)
+            total = ((self._sum + self._digests_sum()) % 2**64).to_bytes(8)
+            _checkpointer().save(path, {"sum": np.frombuffer(total, np.uint8), **self.digests}, force=True)
         for earlier in set(self._folder.glob("checkpoint-*")) - {path}:
             shutil.rmtree(earlier, ignore_errors=True)
         self._saved = time.monotonic()
+
+
+def _bits(scores: np.ndarray) -> int:
+    return int(np.asarray(scores, np.float64).view(np.uint64).sum())
 
 
 def _checkpointer() -> Any:
@@ -132,17 +161,17 @@ def run_in_folder(
         if not from_leader(finished=False)["finished"]:
             complete(Workspace({}))
         exchange([])
-        return load_result(folder.path)
+        return Result(open_result(folder, verify=False))
     with folder.writing():
         sweep = None
-        if folder.read().get("arrays") == arrays.name:
-            with suppress(ValueError):
-                sweep = load_result(folder.path)._sweep
+        with suppress(ValueError):  # whatever is damaged is made again
+            if folder.read().get("arrays") == arrays.name:
+                sweep = open_result(folder, verify=True)
         from_leader(finished=sweep is not None)
         if sweep is None:
             sweep = complete(workspace := FolderWorkspace(shapes, arrays))
             workspace.flush()
-            write_arrays(sweep, arrays)
+        write_arrays(sweep, arrays)
         publish(sweep, folder, arrays)
     exchange([])
-    return load_result(folder.path)
+    return Result(open_result(folder, verify=False))

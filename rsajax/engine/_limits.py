@@ -5,19 +5,35 @@ from decimal import Decimal
 import jax
 
 from rsajax.io._processes import process_count
+from rsajax.measures._pairs import pair_count
 from rsajax.measures._platform import has_only_cpus
 
 KEPT_SCORES = 200_000_000  # 1.6 GB
 # About a day's work for each device, at the rate of the fastest kernels.
 CPU_SCORES, ACCELERATOR_SCORES = 10**12, 10**13
+PAIRS_IN_A_SCORE = 10
 
 
 def _number(count: int) -> str:
     return f"{count:,}" if count < 10**18 else f"{Decimal(count):.2e}"
 
 
+def _most_scores() -> int:
+    return CPU_SCORES * process_count() if has_only_cpus() else ACCELERATOR_SCORES * jax.device_count()
+
+
+def check_draws(draws: int, n: int, cells: int) -> None:
+    """A draw of conditions has all their pairs, so its score takes as long as many of a subset."""
+    if (pairs := int(draws) * cells * pair_count(n)) > (most := PAIRS_IN_A_SCORE * _most_scores()):
+        raise ValueError(
+            f"{_number(draws)} draws of {n:,} conditions compare {_number(pairs)} pairs, which is too many "
+            f"to finish: the limit on these devices is {most:,}; "
+            f"ask for {most // (cells * pair_count(n)):,} draws or fewer"
+        )
+
+
 def check_finishes(sets: int, scores: int) -> None:
-    most = CPU_SCORES * process_count() if has_only_cpus() else ACCELERATOR_SCORES * jax.device_count()
+    most = _most_scores()
     if scores > most:
         raise ValueError(
             f"{_number(sets)} sets of conditions make {_number(scores)} scores, which is too many to finish: "

@@ -127,6 +127,16 @@ class Sweep:
     def complete(self, workspace: Workspace, progress: bool) -> Scores:
         anchors, batches = self._anchors() if self.streams else None, self.batches()
         steps, requests = list(self._steps(anchors)), lru_cache(1)(lambda k: self._requests(batches[k]))
+        workspace.check(
+            (
+                step.key,
+                step.m,
+                step.draws,
+                slice(workspace.position[1] if number == workspace.position[0] else None),
+            )
+            for number, step in enumerate(steps[: workspace.position[0] + 1])
+            if not self._folds(step.key)
+        )
         first, row = map(int, from_leader(position=workspace.position)["position"])
         total, depth = sum(map(prod, self.shapes().values())), len(self.inputs.layers)
         with progress_bar("sweep", total, "scores", progress and is_leader()) as bar:

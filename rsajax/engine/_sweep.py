@@ -140,12 +140,19 @@ def _inference_tables(
 ) -> dict[str, Table]:
     n, tables = len(inputs.inventory.labels), {}
     if resample is not None and resample.over == "conditions":
-        tables[DRAWN] = draw_indices(seed, "conditions", n, range(1, resample.draws + 1))
+        cells = len(inputs.layers) * len(inputs.references) * len(inputs.measures)
+        _limits.check_draws(resample.draws, n, cells)
+        tables[DRAWN] = Table(
+            "",
+            n,
+            resample.draws,
+            lambda start, stop: draw_indices(seed, "conditions", n, range(start + 1, stop + 1)),
+        )
         if not all(measure._family.compares_pairs for measure in inputs.measures.values()):
-            tables[JACKKNIFE] = leave_one_out(n)
+            tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
     if permutations:
-        tables[PERMUTATIONS] = draw_permutations(seed, n, permutations)
-    return {key: Table.listed("", rows) for key, rows in tables.items()}
+        tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, n, permutations))
+    return tables
 
 
 def _named_measures(measures: Any, nan_policy: str | None) -> dict[str, Measure]:

@@ -2,12 +2,14 @@
 
 import codecs
 import hashlib
+import io
 import json
 import os
+import re
 import secrets
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +17,8 @@ import numpy as np
 import pandas as pd
 
 MOST_TEXT_BYTES = 2**29
+SEAL = re.compile(rb"sha256=[0-9a-f]{64};")
+TEMPORARY = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")  # as `atomic` names a file until it is whole
 
 
 @contextmanager
@@ -70,30 +74,61 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         temporary.unlink(missing_ok=True)
 
 
+def _sealed(content: bytes) -> bytes:
+    """With the SHA-256 of all the rest in the place that is kept for it, if it has one."""
+    digest = hashlib.sha256(SEAL.sub(b"", content)).hexdigest().encode()
+    return SEAL.sub(b"sha256=" + digest + b";", content)
+
+
 def write_parquet(path: Path, table: pd.DataFrame) -> None:
+    """Parquet's own checksums leave out its headers and its footer."""
+    from pyarrow import Table, parquet
+
+    arrow, content = Table.from_pandas(table, preserve_index=False), io.BytesIO()
+    attributes = {"PANDAS_ATTRS": json.dumps(table.attrs)} if table.attrs else {}
+    arrow = arrow.replace_schema_metadata(arrow.schema.metadata | attributes)
+    with parquet.ParquetWriter(content, arrow.schema, write_page_checksum=True) as writer:
+        writer.write_table(arrow)
+        writer.add_key_value_metadata({"rsajax": f"sha256={'0' * 64};"})
     with atomic(path) as file:
-        table.to_parquet(file, index=False, write_page_checksum=True)
+        file.write(_sealed(content.getvalue()))
 
 
 def read_own_parquet(path: Path) -> pd.DataFrame | None:
     """A stored table, or None if it is missing or damaged."""
-    try:
-        return pd.read_parquet(path, page_checksum_verification=True)
-    except Exception:  # damaged metadata can raise anything
-        return None
+    with suppress(Exception):  # damaged metadata can raise anything
+        if _sealed(content := path.read_bytes()) == content:
+            return pd.read_parquet(io.BytesIO(content), page_checksum_verification=True)
+    return None
 
 
-def write_array(path: Path, array: np.ndarray) -> None:
+def write_cached(path: Path, array: np.ndarray) -> None:
+    """A .npy file, and then its SHA-256, which NumPy passes over."""
+    np.save(content := io.BytesIO(), array, allow_pickle=False)
     with atomic(path) as file:
-        np.save(file, array, allow_pickle=False)
+        file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
+
+
+def read_cached(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
+    """None if it is missing or damaged. The first release wrote no checksum."""
+    with suppress(Exception):
+        array = np.load(content := io.BytesIO(path.read_bytes()))
+        digest = hashlib.sha256(content.getvalue()[: content.tell()]).digest()
+        if content.read() in (b"", digest) and (array.shape, array.dtype) == (shape, np.float64):
+            return array
+    return None
 
 
 def read_array(path: Path) -> np.ndarray | None:
-    """A stored array, memory-mapped, or None if it is missing or cut short."""
+    """Stored scores, memory-mapped, or None if they are missing or their layout is damaged."""
     try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    except (FileNotFoundError, ValueError, EOFError):
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+        is_whole = array.offset + array.nbytes == path.stat().st_size
+    except PermissionError:
+        raise
+    except Exception:  # a damaged header can raise anything
         return None
+    return array if is_whole and array.dtype == np.float64 and array.flags.c_contiguous else None
 
 
 def _encoding(data: bytes) -> str:

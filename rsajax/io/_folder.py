@@ -2,24 +2,34 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from rsajax.io._files import atomic
+from rsajax.io._files import TEMPORARY, atomic, cache_key
+
+Manifest = dict[str, Any]
 
 
 class Folder:
-    def __init__(self, path: str | os.PathLike[str], kind: str, version: int) -> None:
+    """is_whole: whether a manifest has all that it needs. With that, a manifest also carries its checksum."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        kind: str,
+        version: int,
+        is_whole: Callable[[Manifest], bool] | None = None,
+    ) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.kind = kind
+        self.kind, self._is_whole = kind, is_whole
         self._header = {"format": f"rsajax-{kind}", "version": version}
         self._manifest = self.path / f"{kind}.json"
 
-    def read(self) -> dict[str, Any]:
+    def _parsed(self) -> Manifest:
         if not self._manifest.is_file():
             raise ValueError(f"{self.path} is not an rsajax {self.kind}: it has no {self._manifest.name}")
         try:
@@ -37,9 +47,24 @@ class Folder:
             )
         return manifest
 
-    def write(self, manifest: dict[str, Any]) -> None:
+    def read(self) -> Manifest:
+        manifest = self._parsed()
+        # The checksum counts only in first place. The first release moves it down when it changes a store.
+        is_first, digest = next(iter(manifest)) == "checksum", manifest.pop("checksum", None)
+        with suppress(KeyError, TypeError, ValueError, AttributeError, IndexError):
+            if (not is_first or digest == cache_key(manifest)) and (
+                not self._is_whole or self._is_whole(manifest)
+            ):
+                return manifest
+        raise ValueError(
+            f"{self._manifest} is damaged or was edited; restore a copy, or make the {self.kind} again"
+        )
+
+    def write(self, manifest: Manifest) -> None:
+        manifest = json.loads(json.dumps(self._header | manifest))  # as it will be read
+        first = {"checksum": cache_key(manifest)} if self._is_whole else {}
         with atomic(self._manifest) as file:
-            file.write(json.dumps(self._header | manifest, indent=1, ensure_ascii=False).encode())
+            file.write(json.dumps(first | manifest, indent=1, ensure_ascii=False).encode())
 
     def check_writable(self) -> None:
         """Refuse, before any work, a place that is someone else's or that cannot be written."""
@@ -47,7 +72,7 @@ class Folder:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise ValueError(f"cannot write to {self.path}: {nearest} is not a writable folder")
         if self._manifest.exists():
-            self.read()
+            self._parsed()
         elif nearest == self.path and any(not item.name.startswith(".") for item in self.path.iterdir()):
             raise ValueError(f"{self.path} is neither empty nor an rsajax {self.kind}; choose another folder")
 
@@ -62,4 +87,12 @@ class Folder:
         with lock:
             if not self._manifest.exists():
                 self.write({})  # first, so that a run which is cut short leaves a folder known as ours
+            self._clear_temporaries()
             yield
+
+    def _clear_temporaries(self) -> None:
+        """Those that a killed writer left. A folder with a lock of its own may have a writer now."""
+        for place, folders, names in os.walk(self.path):
+            folders[:] = [own for own in folders if not Path(place, own, ".lock").exists()]
+            for name in filter(TEMPORARY.fullmatch, names):
+                Path(place, name).unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rsajax.io._cells import MISSING, Row, as_number, is_number, plain
 from rsajax.measures._checks import quote
+from rsajax.measures._labels import LABELS, NAMES
 
 Headings = Mapping[str, Sequence[str]]  # our name for a column, to its headings in order of preference
 FILE = "file", "audio", "filename", "file_name", "file name", "path", "recording", "utterance", "wav"
@@ -20,9 +21,6 @@ END += "tmax", "xmax", "offset", "end_time", "end time"
 LABEL = "label", "phone", "phoneme", "vowel", "segment", "text"
 SPEAKER = "speaker", "talker", "speaker_id", "client_id"
 TITLE_ROWS = 100
-LABELS: tuple[str, ...] = "label", "labels", "condition", "conditions", "conds", "category"
-LABELS += "vowel", "phone", "phoneme", "class"
-NAMES = "stimulus", "item", "word", "name", "id", "index", "unnamed: 0", ""  # labels, failing those above
 CLUSTERS = "cluster", "clusters", *SPEAKER, "subject", "participant"
 
 

@@ -1,7 +1,7 @@
 """A table of numbers, with or without a header and a column of labels; and tables back to CSV."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,10 @@ import pandas as pd
 
 from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_parquet, read_rows
 from rsajax.io._files import atomic
-from rsajax.io._header import CLUSTERS, LABELS, NAMES, framed, is_hollow
+from rsajax.io._header import CLUSTERS, framed, is_hollow
+from rsajax.io._listed_pairs import listed_pairs
 from rsajax.measures._checks import quote
+from rsajax.measures._labels import LABELS, NAMES
 
 IDENTIFIER = re.compile(
     r"(.*[ _.])?(id|no\.?|nr|num|number|idx|index)|#|row|token|subj|trial|run|session|block|rep(etition)?"
@@ -25,8 +27,10 @@ class Table(NamedTuple):
     labels: Any = None
     columns: list[str] | None = None
     clusters: Any = None
-    are_distances: bool = False  # where the file says so
-    squared: bool = False
+    kind: str | None = None  # "rdm" or "rows", where the file says so
+    squared: bool | None = False  # None where the file leaves that open
+    texts: Mapping[str, list[str]] = {}  # stored beside it: perhaps its labels, or the names of its RDMs
+    names: list[str] | None = None  # of its RDMs
 
 
 def _column(frame: pd.DataFrame, wanted: Any) -> int:
@@ -109,15 +113,18 @@ def read_table(
     label: Any,
     columns: Sequence[Any] | None,
     missing: Collection[str],
-    rdm: bool,
+    kind: str | None,
 ) -> Table:
-    """`rdm` is whether it may be one. The caller names the file in any error."""
+    """The caller names the file in any error."""
     is_parquet = path.suffix.lower() == ".parquet"
     frame = read_parquet(path) if is_parquet else framed(read_rows(path, sheet, any_scale=True))
     if frame.empty:
         raise ValueError("it is empty")
-    if rdm and label is None and columns is None and not missing and (square := _square(frame)):
-        return square
+    if kind != "rows" and label is None and columns is None and not missing:
+        if square := _square(frame):
+            return square
+        if listed := listed_pairs(frame, kind == "rdm"):
+            return Table(listed.matrices, listed.labels, names=listed.names)
     headings = [plain(heading) for heading in frame.columns]
     clusters = [headings.index(heading) for heading in CLUSTERS if heading in headings]
     labelled = _label_column(frame, clusters) if label is None else _column(frame, label)

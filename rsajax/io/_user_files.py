@@ -11,17 +11,15 @@ import numpy as np
 import pandas as pd
 
 from rsajax.conditions._tokens import Tokens
-from rsajax.io._arrays import ARRAY_SUFFIXES, read_arrays
-from rsajax.io._cells import MISSING, TABLE_SUFFIXES, is_number
+from rsajax.io._arrays import read_arrays
+from rsajax.io._cells import MISSING, SHEET_SUFFIXES, TABLE_SUFFIXES, is_number
+from rsajax.io._containers import READERS
 from rsajax.io._files import naming
+from rsajax.io._rdms import as_rdm
 from rsajax.io._tables import Table, read_table
-from rsajax.measures._checks import check_option
-from rsajax.measures._inputs import RDM, ROUNDING, as_numbers, square_fault
-from rsajax.measures._labels import as_labels, rows_of
-from rsajax.measures._pairs import condition_count, pair_count
-
-EITHER = 'give the kind, "rdm" or "rows"'
-NEARLY = 0.02  # of a matrix's range: how far it may be from an RDM and still be taken for a faulty one
+from rsajax.measures._checks import check_option, quote
+from rsajax.measures._inputs import RDM, as_numbers
+from rsajax.measures._pairs import condition_count, is_triangular
 
 
 def read_input(
@@ -33,8 +31,9 @@ def read_input(
     pattern: str | None = None,
     columns: Sequence[str | int] | None = None,
     missing: str | float | None = None,
+    squared: bool | None = None,
 ) -> Any:
-    """A table, or a .npy, .npz, .mat or rsatoolbox HDF5 file, as an input of `sweep`.
+    """A table, or a .npy, .npz, .mat, HDF5, .pt or safetensors file, as an input of `sweep`.
 
     Rows are conditions, or `Tokens` if labels repeat. A vector, or a symmetric matrix with a zero diagonal,
     is an `RDM`. A file with several arrays gives a dictionary of them.
@@ -45,30 +44,96 @@ def read_input(
     pattern: a regular expression for the part of each label that names its condition.
     columns: the columns of numbers, by heading or by number from 1.
     missing: a mark of missing values, such as 0 or "NA". Rows with it, or with an empty cell, are dropped.
+    squared: whether an RDM's distances are squared. By default they are not, unless the file says so.
     """
     path = Path(path).expanduser()
     check_option("kind", kind, (None, "rdm", "rows"))
+    check_option("value of squared", squared, (None, False, True))
     columns = [columns] if isinstance(columns, str | int) else columns
+    advice, is_plain = "", True
     with naming(path):
         if path.suffix.lower() in TABLE_SUFFIXES:
             words = () if missing is None else {*MISSING, str(missing).lower()}
-            tables = {path.stem: read_table(path, part, label, columns, words, kind != "rows")}
-        elif path.suffix.lower() in ARRAY_SUFFIXES:
+            tables = {path.stem: read_table(path, part, label, columns, words, kind)}
+            part = part if tables[path.stem].names and path.suffix.lower() not in SHEET_SUFFIXES else None
+        elif path.suffix.lower() in READERS:
             if columns is not None:
                 raise ValueError("columns can be chosen only in a table")
-            tables = read_arrays(path, None if label is None else str(label))
-            check_option("part", part, [None] if part is None else tables)
-            tables = tables if part is None else {part: tables[part]}
+            tables, listing, is_plain = read_arrays(path, part, None if label is None else str(label))
+            advice = f"; it holds {listing}" + "; name one as the part" * (len(tables) > 1)
         else:
-            raise ValueError(f"its type is not one of {', '.join(TABLE_SUFFIXES + ARRAY_SUFFIXES)}")
+            raise ValueError(f"its type is not one of {', '.join([*TABLE_SUFFIXES, *READERS])}")
         if not tables:
-            raise ValueError("it has no array of numbers")
-        inputs = {}
-        for name, table in tables.items():
-            with naming(f"its part {name!r}" if len(tables) > 1 else ""):
-                table = _relabelled(table._replace(values=as_numbers(table.values, "it")), pattern)
-                inputs[name] = _as_input(_complete(table, missing, path), kind)
+            raise ValueError(f"it has no array of numbers{advice}")
+        inputs: dict[str, Any] = {}
+        for name, table in ({part: tables[part]} if part in tables else tables).items():
+            try:
+                table = table._replace(values=as_numbers(table.values, "it"))
+                own = _parts(_complete(_relabelled(_described(table), pattern), missing, path), kind, squared)
+            except ValueError as error:
+                if part is not None and part not in tables:
+                    continue  # the part may be an RDM in another array
+                raise ValueError(
+                    f"its part {name!r}: {error}{advice}" if len(tables) > 1 and part is None else str(error)
+                ) from None
+            inputs |= {
+                key if len(tables) == 1 and key else f"{name}/{key}".rstrip("/"): item
+                for key, item in own.items()
+            }
+        if part is not None and part not in tables:
+            numbered = {str(number): own for number, own in enumerate(inputs.values())} | inputs
+            check_option("part", part, numbered if part in numbered else list(tables | inputs))
+            return numbered[part]
+        if len(set(map(_condition_count, inputs.values()))) > 1:
+            if not is_plain:
+                raise ValueError(f"its arrays are not all of the same conditions{advice}")
+            warnings.warn(f"{path}: its arrays are not all of the same conditions{advice}", stacklevel=2)
     return inputs if len(inputs) > 1 else inputs.popitem()[1]
+
+
+def _condition_count(value: Any) -> int:
+    if isinstance(value, RDM):
+        return condition_count(value.distances.shape[-1])
+    return len(set(value.labels)) if isinstance(value, Tokens) else value.shape[-2]
+
+
+def _described(table: Table) -> Table:
+    """With the text beside it as its labels, if just one text has a label for each condition."""
+    if table.labels is not None or not table.texts:
+        return table
+    shape = table.values.shape
+    counts = {*shape[-2:-1], *(condition_count(own) for own in shape if is_triangular(own) and own > 3)}
+    if (
+        len(shape) == 2 and is_triangular(shape[1]) and shape[1] > 3 and shape[0] != shape[1]
+    ):  # its rows may be RDMs
+        counts = {condition_count(shape[1])} & set(map(len, table.texts.values())) or counts
+    fitting = [
+        name
+        for name, own in table.texts.items()
+        if len(own) in (counts | {*shape} if len(shape) == 1 else counts)
+    ]
+    if len(fitting) > 1:
+        raise ValueError(f"its labels may be {quote(fitting)}; name one as the label")
+    others = {name: own for name, own in table.texts.items() if name not in fitting}
+    return table._replace(labels=table.texts[fitting[0]], texts=others) if fitting else table
+
+
+def _parts(table: Table, kind: str | None, squared: bool | None) -> dict[str, Any]:
+    """The one input, with no name; or each RDM of a stack, if their names are stored."""
+    if not isinstance(value := _as_input(table, table.kind or kind), RDM):
+        if squared is not None:
+            raise ValueError(
+                'squared is for distances, and it is read as features; drop that, or give the kind "rdm"'
+            )
+        return {"": value}
+    value.squared, stack = bool(table.squared if squared is None else squared), value.distances.shape[:-1]
+    value._may_be_squared = squared is None and table.squared is None
+    named = (
+        [table.names]
+        if table.names
+        else [own for own in table.texts.values() if (len({*own}),) == (len(own),) == stack]
+    )
+    return dict(zip(named[0], value._singles(), strict=True)) if named else {"": value}
 
 
 def _relabelled(table: Table, pattern: str | None) -> Table:
@@ -97,87 +162,24 @@ def _complete(table: Table, missing: str | float | None, path: Path) -> Table:
     return table._replace(values=table.values[kept], labels=labels, clusters=clusters)
 
 
-def _is_triangular(count: int) -> bool:
-    return count >= 3 and pair_count(condition_count(count)) == count
-
-
 def _as_input(table: Table, kind: str | None) -> Any:
     values, labels = table.values, table.labels
     if values.ndim > 3 or not values.size:
         raise ValueError(f"expected [conditions, d] or [layers, conditions, d], not shape {values.shape}")
     repeats = labels is not None and len(set(labels)) < len(labels)
     one_each = values.ndim == 1 and (
-        not _is_triangular(len(values)) if labels is None else len(labels) == len(values) != 3
+        not is_triangular(len(values)) if labels is None else len(labels) == len(values) != 3
     )
-    possible = table.are_distances or kind == "rdm" or not (kind or repeats or one_each)
-    if possible and (rdm := _as_rdm(table, declared=kind == "rdm")) is not None:
+    possible = kind == "rdm" or not (kind or repeats or one_each)
+    if possible and (rdm := as_rdm(table, declared=kind == "rdm")) is not None:
         return rdm
     values = values[:, None] if values.ndim == 1 else values
     if repeats:
-        return Tokens(values, labels, table.clusters)
+        tokens = Tokens(values, labels, table.clusters)
+        tokens._columns = table.columns
+        return tokens
     if labels is not None and len(labels) != values.shape[-2]:
         raise ValueError(f"it has {len(labels)} labels for {values.shape[-2]} rows")
     if labels is None or values.ndim == 3:
         return values if labels is None else Tokens(values, labels)
     return pd.DataFrame(values, labels, table.columns)
-
-
-def _as_rdm(table: Table, declared: bool) -> RDM | None:
-    if table.values.ndim == 1:
-        return RDM(table.values, table.labels, squared=table.squared)
-    is_square = table.values.shape[-1] == table.values.shape[-2]
-    return _square_rdm(table, declared) if is_square else _condensed_rdm(table, declared)
-
-
-def _condensed_rdm(table: Table, declared: bool) -> RDM | None:
-    """One line of distances, or a row of them for each of several RDMs."""
-    values, labels, columns = table[:3]
-    line = values.ndim == 2 and 1 in values.shape and _is_triangular(values.size)
-    if line and len(values) > 1 and not declared and labels is None and columns is None:
-        raise ValueError(f"its one column may be a feature or condensed distances; {EITHER}")
-    own = labels if labels is not None and len(labels) != values.shape[-2] else None
-    if declared or (line and len(values) == 1) or (own and pair_count(len(own)) == values.shape[-1]):
-        return RDM(values.ravel() if line else values, own)
-    unnamed = labels is None and all(column.isdigit() for column in columns or ())
-    if unnamed and values.shape[-1] > 3 and _is_triangular(values.shape[-1]) and np.mean(values < 0) < 0.1:
-        raise ValueError(f"each of its rows may be a condition's features or condensed distances; {EITHER}")
-    return None
-
-
-def _mirrored(values: np.ndarray, empty: np.ndarray) -> np.ndarray | None:
-    """The whole matrices, if just one triangle is empty."""
-    below = np.tri(values.shape[-1], k=-1, dtype=bool)
-    for half in (below, below.T):
-        if len(below) > 2 and empty[..., half].all() and not empty[..., half.T].all():
-            whole = np.where(half, values.mT, values)
-            return np.where(empty & ~(below | below.T), 0, whole)
-    return None
-
-
-def _square_rdm(table: Table, declared: bool) -> RDM | None:
-    values, labels, columns = table[:3]
-    evident = declared
-    if labels is not None and columns is not None:
-        order = rows_of(as_labels(labels, "labels"), as_labels(columns, "columns"))
-        if order.min() >= 0 and (declared or not all(label.isdigit() for label in labels)):
-            values, evident = values[:, order], True  # conditions on both axes
-    if (whole := _mirrored(values, np.isnan(values))) is not None:
-        values, evident = whole, True
-    elif (whole := _mirrored(values, values == 0)) is not None:
-        if not evident:
-            raise ValueError(f"it is triangular; {EITHER}")
-        values = whole
-    if square_fault(values) is not None:
-        known = np.where(np.isfinite(values), values, 0)
-        slack, skew = NEARLY * np.ptp(known), np.abs(known - known.mT).max()
-        if len(known.T) > 2 and np.abs(np.diagonal(known, 0, -2, -1)).max() <= ROUNDING * np.abs(known).max():
-            if not declared:
-                raise ValueError(f'it is 0 on its diagonal but not symmetric; {EITHER}; "rdm" takes the mean')
-            warnings.warn(f"an RDM's triangles differ by up to {skew:.3g}, and are averaged", stacklevel=5)
-            values = (values + values.mT) / 2
-        elif not evident:
-            if skew <= slack and np.triu(known, 1).any():
-                raise ValueError(f"it is symmetric, but not 0 on its diagonal; {EITHER}")
-            return None
-    numbered = columns is None or all(column.isdigit() for column in columns)
-    return RDM(values, labels or (None if numbered else columns))

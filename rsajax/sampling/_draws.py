@@ -20,8 +20,8 @@ def draw_indices(seed: np.ndarray, name: str, n: int, draws: Sequence[int]) -> n
     return np.where(np.array(draws)[:, None] == 0, np.arange(n), picks)
 
 
-def leave_one_out(n: int) -> np.ndarray:
-    return np.arange(n - 1) + (np.arange(n - 1) >= np.arange(n)[:, None])
+def leave_one_out(n: int, start: int, stop: int) -> np.ndarray:
+    return np.arange(n - 1) + (np.arange(n - 1) >= np.arange(start, stop)[:, None])
 
 
 def is_exhaustive(n: int, count: int) -> bool:

@@ -1,8 +1,10 @@
 """What a store, a sweep and a study know about vowels: their reference, and their default protocol."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,9 @@ from rsajax.measures._rsa import RSA
 from rsajax.speech._grouping import MARKS
 from rsajax.speech._suspects import mistracked
 from rsajax.store._domain import Domain
+
+FORMANT = re.compile(r"((mean|median)[ _.]?)?f[1-5]([ _.]?\(?(hz|mean|median|mid)\)?)*", re.IGNORECASE)
+LOWEST_FORMANT = 150  # Hz
 
 
 def bark(hertz: np.ndarray) -> np.ndarray:
@@ -36,6 +41,29 @@ def lobanov(formants: pd.DataFrame, tokens: pd.DataFrame) -> pd.DataFrame:
     if len(flat := speakers.std().pipe(lambda own: own.index[~(own > 0).all(axis=1)])):
         raise ValueError(f"the speakers {quote(flat)} have too few tokens to be normalised")
     return (formants - speakers.transform("mean")) / speakers.transform("std")
+
+
+def check_formants(name: str, reference: Any) -> None:
+    """A table of formants often has counts, durations or spreads beside them."""
+    columns = (
+        getattr(reference, "columns", None)
+        if hasattr(reference, "iloc")
+        else getattr(reference, "_columns", None)
+    )
+    values = np.asarray(getattr(reference, "values", reference))
+    headed = [bool(FORMANT.fullmatch(str(own).strip())) for own in (() if columns is None else columns)]
+    fitting = (
+        headed
+        if any(headed)
+        else np.nanmedian(values.reshape(-1, values.shape[-1]), axis=0) >= LOWEST_FORMANT
+    )
+    titles = range(1, len(fitting) + 1) if columns is None else columns
+    if others := [title for title, fits in zip(titles, fitting, strict=True) if not fits]:
+        warnings.warn(
+            f"every column of the reference {name} is taken as a formant in Hz, {quote(others)} too; "
+            "choose the formants with columns=, as in FILE:columns=F1/F2",
+            stacklevel=2,
+        )
 
 
 PROTOCOL = Protocol(

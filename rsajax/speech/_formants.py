@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rsajax.io._audio import header, read_audio
-from rsajax.io._files import cache_key, read_array, write_array
+from rsajax.io._files import cache_key, read_cached, write_cached
 from rsajax.io._progress import Skipped, progress_bar
 
 WHOLE_SECONDS, EXCERPT_SECONDS = 120, 60  # a recording longer than the first is analysed in excerpts
@@ -127,7 +127,7 @@ def measure_formants(audio: Path, spans: np.ndarray, ceilings: np.ndarray, track
 
 def _attempt(function: Callable[..., np.ndarray], path: Path, *arguments: Any) -> str:
     try:
-        write_array(path, function(*arguments))
+        write_cached(path, function(*arguments))
     except ValueError as error:
         return str(error)
     return ""
@@ -153,15 +153,21 @@ def tracked(
 
     recipe, computed = (RECIPE, version("praat-parselmouth")), set()
 
-    def measured(kind: str, function: Callable, arguments: Callable[[np.ndarray], tuple]) -> list[np.ndarray]:
-        """One array for each recording. Those that fail leave the tokens."""
+    def measured(
+        kind: str, function: Callable, extra: int, arguments: Callable[[np.ndarray], tuple]
+    ) -> list[np.ndarray]:
+        """For each recording, a row a token and `extra` more. Those that fail leave the tokens."""
         nonlocal tokens
         spans, names = tokens[["start", "end"]].to_numpy(), tokens["recording"].to_numpy()
         jobs = {}
         for audio, rows in tokens.groupby("audio", sort=False).indices.items():
             rest = [own.tolist() if isinstance(own, np.ndarray) else asdict(own) for own in arguments(rows)]
             jobs[audio] = store / kind / f"{cache_key(names[rows[0]], recipe, rest)}.npy", rows
-        missing = {audio: job for audio, job in jobs.items() if read_array(job[0]) is None}
+        missing = {
+            audio: (path, rows)
+            for audio, (path, rows) in jobs.items()
+            if read_cached(path, (len(rows) + extra, 3)) is None
+        }
         workers = -1 if sum((corpus / audio).stat().st_size for audio in missing) > PARALLEL_BYTES else 1
         reasons = Parallel(workers, return_as="generator")(
             delayed(_attempt)(function, path, corpus / audio, spans[rows], *arguments(rows))
@@ -176,13 +182,13 @@ def tracked(
             raise ValueError(f"none of the audio in {corpus} could be used")
         return [np.load(jobs[audio][0]) for audio in tokens["audio"].unique()]
 
-    voices = measured("pitch", measure_voice, lambda _: ())
+    voices = measured("pitch", measure_voice, 1, lambda _: ())
     own = np.concatenate([voice[:-1] for voice in voices])
     wholes = np.concatenate([np.tile(voice[-1, :2], (len(voice) - 1, 1)) for voice in voices])
     ceilings = _ceilings(tokens, own[:, :2], wholes, tracker.ceiling)
     f0 = own[:, 0] / np.where(own[:, 1] > 0, own[:, 1], np.nan)
     tokens = tokens.assign(f0=f0, prominence=own[:, 2], ceiling=ceilings)
     settings = replace(tracker, ceiling=None)
-    formants = measured("formants", measure_formants, lambda rows: (ceilings[rows], settings))
+    formants = measured("formants", measure_formants, 0, lambda rows: (ceilings[rows], settings))
     f1, f2, f3 = np.concatenate(formants).T
     return tokens.assign(f1=f1, f2=f2, f3=f3).reset_index(drop=True), len(computed - skipped.keys())

@@ -5,13 +5,11 @@ import zipfile
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from rsajax.io._files import atomic
-
-DAMAGED = FileNotFoundError, zipfile.BadZipFile, KeyError, ValueError, EOFError, struct.error
 
 
 def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: np.ndarray) -> None:
@@ -20,32 +18,40 @@ def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: 
         np.savez(file, rows=rows, **{str(layer): own for layer, own in zip(layers, values, strict=True)})
 
 
-def held(path: Path) -> tuple[set[int], set[int]]:
-    """The rows and the layers in a file; none, if it is missing or damaged."""
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            if stored.zip.testzip() is None:
-                return set(stored["rows"].tolist()), {int(name) for name in stored if name != "rows"}
-    except DAMAGED:
-        pass
-    return set(), set()
+def _array(file: IO[bytes], member: zipfile.ZipInfo) -> np.ndarray:
+    """Opening the archive for each layer would take longer than reading the layer."""
+    file.seek(member.header_offset + 26)
+    name, extra = struct.unpack("<HH", file.read(4))  # their lengths, and the data follow them
+    is_named = file.read(name + extra)[:name] == member.filename.encode()
+    values = np.lib.format.read_array(content := zipfile.ZipExtFile(file, "r", member))
+    if content.read(1) or not is_named:  # its CRC is checked at its end
+        raise zipfile.BadZipFile(member.filename)
+    return values
 
 
 @lru_cache(4096)
 def _directory(path: Path, *stamp: int) -> tuple[np.ndarray, dict[str, zipfile.ZipInfo]]:
-    with path.open("rb") as file, np.load(file) as stored:
-        return stored["rows"], stored.zip.NameToInfo
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        return _array(file, archive.getinfo("rows.npy")), archive.NameToInfo
+
+
+def held(path: Path) -> tuple[set[int], set[int]]:
+    """The rows and the layers in a file; none, if it is missing or damaged."""
+    try:
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+            arrays = {own.filename.removesuffix(".npy"): _array(file, own) for own in archive.infolist()}
+        return set(arrays.pop("rows").tolist()), set(map(int, arrays))
+    except PermissionError:
+        raise
+    except Exception:  # a damaged archive or header can raise anything
+        return set(), set()
 
 
 def _read(path: Path, layer: int, rows: np.ndarray) -> np.ndarray:
-    """Opening the archive for each layer would take longer than reading the layer."""
     status = path.stat()
     stored, members = _directory(path, status.st_ino, status.st_mtime_ns, status.st_size)
-    member = members[f"{layer}.npy"]
     with path.open("rb") as file:
-        file.seek(member.header_offset + 26)  # the lengths of its name and extra field, which the data follow
-        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
-        values = np.lib.format.read_array(zipfile.ZipExtFile(file, "r", member))  # which checks its CRC
+        values = _array(file, members[f"{layer}.npy"])
     return values if np.array_equal(stored, rows) else values[np.isin(stored, rows)]
 
 
@@ -72,9 +78,11 @@ class Features:
         for path, rows in self._parts:
             try:
                 pieces.append(_read(path, self._layers[layer], rows))
-            except DAMAGED:
+            except (PermissionError, MemoryError):
+                raise
+            except Exception:  # a damaged archive or header can raise anything
                 raise self._fault(path) from None
-            if len(pieces[-1]) != len(rows):
+            if pieces[-1].shape != (len(rows), self.shape[2]):
                 raise self._fault(path)
         return np.concatenate(pieces)
 

@@ -20,8 +20,24 @@ VERSION = 1
 ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # the columns of every domain
 
 
+def _is_whole(manifest: dict[str, Any]) -> bool:
+    entry, cap = (
+        {"key": str, "layers": list, "width": int, "encoder": dict, "skipped": dict},
+        manifest.get("cap"),
+    )
+    return (cap is None or {"seed", "max_tokens"} <= cap.keys()) and all(
+        all(isinstance(own[name], kind) for name, kind in entry.items())
+        and len({*own["layers"]}) == len(own["layers"])
+        for own in manifest.get("systems", {}).values()
+    )
+
+
+def _has_its_columns(tokens: pd.DataFrame) -> bool:
+    return {*ALWAYS} <= {*tokens} and {(own := domain_of(tokens)).file, own.cluster} <= {*tokens}
+
+
 def store_folder(path: str | os.PathLike[str]) -> Folder:
-    return Folder(path, "store", VERSION)
+    return Folder(path, "store", VERSION, _is_whole)
 
 
 def tokens_path(folder: Folder) -> Path:
@@ -91,7 +107,7 @@ class Store:
         self._systems: dict[str, Any] = manifest.get("systems", {})
         self._cap = manifest.get("cap")
         tokens = read_own_parquet(path := tokens_path(self._folder))
-        if tokens is None or not {*ALWAYS} <= {*tokens} or "corpus" not in tokens.attrs:
+        if tokens is None or not _has_its_columns(tokens) or "corpus" not in tokens.attrs:
             raise ValueError(f"{path} is missing or damaged; run `rsajax tokens` or `rsajax images` again")
         self._tokens: pd.DataFrame = tokens
         self._domain = domain_of(tokens)

@@ -17,7 +17,7 @@ from rsajax.study._design import ROLES
 from rsajax.study._steps import OPTIONAL
 
 MOST_BYTES, MOST_DRAWS = 2**20, 1000
-FILE_KEYS = "file", "kind", "part", "label", "pattern", "columns", "missing"
+FILE_KEYS = "file", "kind", "part", "label", "pattern", "columns", "missing", "squared"
 WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
 # The keys that only some kinds of input can use.
 NEEDS = {

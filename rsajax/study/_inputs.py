@@ -16,6 +16,7 @@ from rsajax.io._files import cache_key, checksum, naming
 from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
 from rsajax.speech._collect import collect_tokens
+from rsajax.speech._domain import SPEECH, check_formants
 from rsajax.speech._grouping import MARKS, grouping
 from rsajax.store._domain import FILES, Domain
 from rsajax.store._store import Store
@@ -195,6 +196,8 @@ def from_files(study: Study, base: Path) -> Inputs:
     references, given = dict(read[: len(study.references)]), read[len(study.references) :]
     if len(references) < len(study.references):
         raise ValueError("two references have the same name; rename one of their files")
+    for name, own in references.items() if study.scale in SPEECH.scales else ():
+        check_formants(name, own)
     systems = {name: _beside(own, read[0][1]) for name, (_, own) in zip(study.systems, given, strict=True)}
     key = cache_key(list(systems), identities, *[list(references)] * several)
     inputs.languages["all"] = Language(systems, references if several else read[0][1], key)

@@ -96,6 +96,16 @@ def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, name, change, messa
         rsajax.load_encoder(tiny.save(tmp_path, name, **change))
 
 
+def test_weights_that_the_encoder_does_not_use(tmp_path):
+    weights, extra = tiny.tensors("wav2vec2"), np.ones(3, np.float32)
+    usual = checksum(tiny.save(tmp_path))
+    assert (
+        checksum(tiny.save(tmp_path, "wav2vec2", weights | {"wav2vec2.mask_time_emb_vector": extra})) == usual
+    )
+    with pytest.warns(UserWarning, match="'my_head.bias' lie outside its encoder"):
+        assert checksum(tiny.save(tmp_path, "wav2vec2", weights | {"my_head.bias": extra})) == usual
+
+
 def test_bad_weights_are_named(tmp_path):
     path = tiny.save(tmp_path) / "model.safetensors"
     for content, message in {

@@ -126,3 +126,14 @@ def test_a_full_disk_is_named_and_harms_nothing(tmp_path, scored, monkeypatch, w
 def test_a_second_writer_is_refused(tmp_path):
     with result_folder(tmp_path).writing(), pytest.raises(ValueError, match="another process is writing"):
         sweep(tmp_path)
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_damage_to_what_was_done_so_far_is_not_kept(tmp_path, scored, keep):
+    expected = sweep(None, keep=keep)
+    interrupt(scored, tmp_path, 70, keep=keep)
+    scores = np.load(next(tmp_path.glob(f"*/scores-{'subsets-4' if keep else 'full'}.npy")), "r+")
+    scores.flat[0] += 1e-3
+    scores.flush()
+    assert_same(sweep(tmp_path, keep=keep), expected)
+    assert scored["count"] == 2 * COUNT

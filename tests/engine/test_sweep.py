@@ -194,3 +194,9 @@ def test_bad_input_names_its_cause(change, message):
 def test_bad_options_are_refused_when_made(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_too_many_draws_of_many_conditions_are_refused_before_any_work(rng):
+    x, y = rng.normal(size=(2, 5000, 3))
+    with pytest.raises(ValueError, match=r"1,000,000 draws of 5,000 conditions compare .* pairs.*the limit"):
+        rsajax.sweep({"a": np.stack([x] * 4)}, y, resample=rsajax.Bootstrap(10**6, over="conditions"))

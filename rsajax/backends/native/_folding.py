@@ -4,13 +4,8 @@ import ctypes
 
 import numpy as np
 
-from rsajax.backends._digest import BINS, TIE, Followed
+from rsajax.backends._digest import BINS, TIE, TOTALS, Followed
 from rsajax.cpp._library import Struct, call, fields, library, packed
-
-TOTALS = (
-    *("count", "defined", "sum", "squares", "min", "max", "argmin", "argmax"),
-    *("histogram", "below", "above", "member_sum", "member_count"),
-)
 
 
 class _Digests(Struct):

@@ -32,6 +32,7 @@ WEIGHT_NORM = (
 HEADS = (
     r"lm_head|classifier|projector|layer_weights|tdnn|objective|feature_extractor\.(weight|bias)"
     r"|quantizer|project_q|project_hid|final_proj|label_embeddings_concat|masked_spec_embed|adapter"
+    r"|mask_time_emb_vector"
 )
 
 

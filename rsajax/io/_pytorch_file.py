@@ -1,4 +1,4 @@
-"""`pytorch_model.bin`, without PyTorch: a zip that holds a pickle, or an older bare stream of pickles.
+"""PyTorch's files, without PyTorch: a zip that holds a pickle, or an older bare stream of pickles.
 
 A pickle runs whatever it names. Here it can name only a dictionary and our own description of a tensor.
 """
@@ -37,9 +37,19 @@ class Tensor(NamedTuple):
         return np.ndarray(self.shape, dtype, data(self.storage.key), self.offset * dtype.itemsize, strides)
 
 
+class Unread:
+    """Stands for any other object in a user's file. It takes what the pickle gives it, and does nothing."""
+
+    def __init__(self, *given: Any, **options: Any) -> None:
+        pass
+
+    __call__ = __setstate__ = __setitem__ = append = extend = __init__
+
+
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], strict: bool = True) -> None:
         super().__init__(file)
+        self._strict = strict
         self.kinds: dict[str, str] = {}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -52,28 +62,32 @@ class _Unpickler(pickle.Unpickler):
                 return lambda tensor, *_: tensor
             case "torch" | "torch.cuda", _ if name.removesuffix("Storage") in STORAGES:
                 return name.removesuffix("Storage")
-        raise NotImplementedError(f"{module}.{name}")
+        if self._strict:
+            raise NotImplementedError(f"{module}.{name}")
+        return type(name, (Unread,), {})  # a class of its own, since a pickle can change one
 
-    def persistent_load(self, identity: Any) -> Storage:
+    def persistent_load(self, identity: Any) -> Any:
+        if identity[0] == "module":  # the older format stores a module's class with its source
+            return identity[1]
         self.kinds[identity[2]] = identity[1]
         return Storage(identity[1], identity[2])
 
 
-def _zipped(path: Path) -> tuple[Any, Callable[[str], bytes]]:
+def _zipped(path: Path, strict: bool) -> tuple[Any, Callable[[str], bytes]]:
     archive = zipfile.ZipFile(path)  # which closes when its last tensor is dropped
     root = archive.namelist()[0].partition("/")[0]
     if f"{root}/byteorder" in archive.namelist() and archive.read(f"{root}/byteorder") != b"little":
         raise ValueError("it is big-endian")
     with archive.open(f"{root}/data.pkl") as file:
-        return _Unpickler(file).load(), lambda key: archive.read(f"{root}/data/{key}")
+        return _Unpickler(file, strict).load(), lambda key: archive.read(f"{root}/data/{key}")
 
 
-def _streamed(path: Path) -> tuple[Any, Callable[[str], bytes]]:
+def _streamed(path: Path, strict: bool) -> tuple[Any, Callable[[str], bytes]]:
     """Five pickles; then each storage, as a count and its values."""
     with path.open("rb") as file:
         if _Unpickler(file).load() != LEGACY_MAGIC:
             raise ValueError("it is not a PyTorch file")
-        _, system, reader = _Unpickler(file).load(), _Unpickler(file).load(), _Unpickler(file)
+        _, system, reader = _Unpickler(file).load(), _Unpickler(file).load(), _Unpickler(file, strict)
         if not system["little_endian"]:
             raise ValueError("it is big-endian")
         state, places = reader.load(), {}
@@ -85,11 +99,16 @@ def _streamed(path: Path) -> tuple[Any, Callable[[str], bytes]]:
     return state, lambda key: np.fromfile(path, np.uint8, places[key][0], offset=places[key][1]).tobytes()
 
 
-def read_pytorch_file(path: Path) -> dict[str, Callable[[], np.ndarray]]:
+def unpickled(path: Path, strict: bool) -> tuple[Any, Callable[[str], bytes]]:
+    """What the file holds, and the bytes of its tensors. Unless `strict`, other objects become `Unread`."""
     with path.open("rb") as file:
         is_zip = file.read(2) == b"PK"
+    return _zipped(path, strict) if is_zip else _streamed(path, strict)
+
+
+def read_pytorch_file(path: Path) -> dict[str, Callable[[], np.ndarray]]:
     try:
-        state, data = _zipped(path) if is_zip else _streamed(path)
+        state, data = unpickled(path, strict=True)
     except NotImplementedError as error:
         raise NotImplementedError(
             f"{path} holds more than weights ({error}), and reading that could run code; "

@@ -1,0 +1,215 @@
+"""RDMs in each layout, and the wanted array among other things."""
+
+import pickle
+import zipfile
+
+import h5py
+import ml_dtypes
+import numpy as np
+import pandas as pd
+import pytest
+from rsatoolbox.data import Dataset, TemporalDataset
+from rsatoolbox.rdm import calc_rdm, calc_rdm_movie, calc_rdm_unbalanced
+from safetensors.numpy import save_file
+from scipy.io import savemat
+from scipy.spatial.distance import pdist, squareform
+
+import rsajax
+from rsajax import read_input
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+X, Y = np.random.default_rng(0).normal(size=(3, 12, 40)), np.random.default_rng(1).normal(size=(12, 5))
+LABELS, DISTANCES = list("abcdefghijkl"), np.array([pdist(x) for x in X])
+SQUARES = np.array([squareform(own) for own in DISTANCES])
+BELOW = np.tri(12, k=-1, dtype=bool)
+
+
+def save_hdf5(path, arrays):
+    with h5py.File(path, "w") as file:
+        for name, own in arrays.items():
+            file[name] = own.astype(object) if own.dtype.kind == "U" else own
+
+
+SAVERS = {
+    ".npz": lambda path, arrays: np.savez(path, **arrays),
+    ".mat": savemat,
+    ".h5": save_hdf5,
+    ".safetensors": lambda path, arrays: save_file(arrays, path),
+}
+
+
+@pytest.mark.parametrize("make", ["movie", "unbalanced"])
+def test_rsatoolbox_calls_squares_euclidean(tmp_path, make):
+    described, path = {"obs_descriptors": {"conds": np.array(LABELS)}}, tmp_path / "a.h5"
+    if make == "movie":
+        rdms = calc_rdm_movie(
+            TemporalDataset(X[0, ..., None], **described, time_descriptors={"time": np.zeros(1)}),
+            descriptor="conds",
+        )
+    else:
+        rdms = calc_rdm_unbalanced(Dataset(X[0], **described), descriptor="conds")
+    rdms.save(str(path))
+    assert rsajax.cka(read_input(path, squared=True), Y) == pytest.approx(rsajax.cka(X[0], Y))
+    assert rsajax.rsa(read_input(path), Y) == pytest.approx(rsajax.rsa(X[0], Y))
+    plain = rsajax.cka(read_input(path, squared=False), Y)
+    with pytest.warns(UserWarning, match="Say which with `squared`"):
+        assert rsajax.cka(read_input(path), Y) == plain
+    with pytest.warns(UserWarning, match="Say which with `squared`"):
+        rsajax.sweep({"a": read_input(path)}, Y, measures=["procrustes"])
+
+
+def test_rsatoolbox_files_that_leave_no_doubt(tmp_path):
+    data = Dataset(X[0], obs_descriptors={"conds": np.array(LABELS)})
+    data.save(str(tmp_path / "data.h5"))
+    calc_rdm(data, descriptor="conds").save(str(tmp_path / "rdm.h5"))
+    for name in ("data.h5", "rdm.h5"):
+        assert rsajax.cka(read_input(tmp_path / name), pd.DataFrame(Y, LABELS)[::-1]) == pytest.approx(
+            rsajax.cka(X[0], Y)
+        )
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+@pytest.mark.parametrize(
+    ("stack", "is_evident"),
+    [
+        (np.moveaxis(SQUARES, 0, -1), True),
+        (np.moveaxis(np.where(BELOW, np.nan, SQUARES), 0, -1), True),
+        (np.moveaxis(np.where(BELOW, SQUARES, 0), 0, -1), False),
+        (np.where(BELOW, 0, SQUARES), False),
+        (DISTANCES.T[None], False),
+    ],
+)
+def test_stacks_of_rdms(tmp_path, suffix, stack, is_evident):
+    SAVERS[suffix](path := tmp_path / f"a{suffix}", {"rdms": np.ascontiguousarray(stack)})
+    assert np.array_equal(read_input(path, kind="rdm").distances, DISTANCES)
+    if is_evident:
+        assert np.array_equal(read_input(path).distances, DISTANCES)
+    else:
+        with pytest.raises(ValueError, match="give the kind"):
+            read_input(path)
+
+
+def test_features_with_as_many_layers_as_conditions_stay_features(tmp_path, rng):
+    np.save(path := tmp_path / "a.npy", values := rng.uniform(size=(12, 12, 3)))
+    assert np.array_equal(read_input(path), values)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".csv"])
+def test_distances_within_categories_on_the_diagonal(tmp_path, suffix):
+    def saved(matrix):
+        np.save(path, matrix) if suffix == ".npy" else pd.DataFrame(matrix, LABELS, LABELS).to_csv(path)
+        return path
+
+    path = tmp_path / f"a{suffix}"
+    with pytest.warns(UserWarning, match="diagonal is not 0, and is ignored"):
+        read = read_input(saved(SQUARES[0] + np.diag(np.linspace(1, 3, 12))), kind="rdm")
+    np.testing.assert_allclose(read.distances, DISTANCES[0])
+    with pytest.raises(ValueError, match="similarities"):
+        read_input(saved(np.corrcoef(X[0])), kind="rdm")
+
+
+@pytest.mark.parametrize("names", [np.arange(12), np.arange(12) * 10 + 101, np.array(LABELS)])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("pairs", [np.triu_indices(12, 1), np.indices((12, 12)).reshape(2, -1)])
+def test_long_tables_of_pairs(tmp_path, rng, names, header, pairs):
+    table = pd.DataFrame(
+        {"first": names[pairs[0]], "second": names[pairs[1]], "distance": SQUARES[0][*pairs]}
+    )
+    table.iloc[rng.permutation(len(table))].to_csv(path := tmp_path / "a.csv", index=False, header=header)
+    with pytest.raises(ValueError, match=r"pairs of 12 conditions.*give the kind"):
+        read_input(path)
+    assert rsajax.cka(read_input(path, kind="rdm"), pd.DataFrame(Y, names)) == pytest.approx(
+        rsajax.cka(X[0], Y)
+    )
+
+
+def test_a_long_table_in_another_order_or_with_remarks(tmp_path):
+    table = pd.DataFrame(np.transpose(np.triu_indices(12, 1)), columns=["a", "b"]).assign(d=DISTANCES[0])
+    for own in (table[["d", "a", "b"]], table.assign(remarks="checked")):
+        own.to_csv(path := tmp_path / "a.csv", index=False)
+        np.testing.assert_allclose(read_input(path, kind="rdm").distances, DISTANCES[0])
+    path.write_text(table.to_csv(index=False) + "end\n")
+    with pytest.raises(ValueError, match="line 68 names no pair"):
+        read_input(path, kind="rdm")
+
+
+def test_a_long_table_of_several_subjects(tmp_path):
+    i, j = np.triu_indices(12, 1)
+    frames = [pd.DataFrame({"subject": f"s{k}", "a": i, "b": j, "d": own}) for k, own in enumerate(DISTANCES)]
+    pd.concat(frames).to_csv(path := tmp_path / "a.csv", index=False)
+    read = read_input(path, kind="rdm")
+    assert list(read) == ["s0", "s1", "s2"]
+    np.testing.assert_allclose([own.distances for own in read.values()], DISTANCES)
+    np.testing.assert_allclose(read_input(path, kind="rdm", part="s1").distances, DISTANCES[1])
+
+
+def test_nothing_is_unpickled(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "sprung").touch, ()
+
+    np.savez(path := tmp_path / "a.npz", rdm=SQUARES[0], stimuli_name=LABELS, meta=np.array(Trap()))
+    for options in ({}, {"part": "rdm", "label": "stimuli_name"}):
+        read = read_input(path, **options)
+        assert (list(read.labels), read.distances.tolist()) == (LABELS, DISTANCES[0].tolist())
+    with pytest.raises(ValueError, match="'meta' is pickled"):
+        read_input(path, part="meta")
+    with zipfile.ZipFile(path := tmp_path / "a.pt", "w") as archive:
+        archive.writestr("a/data.pkl", pickle.dumps({"meta": Trap()}, 2))
+    with pytest.raises(ValueError, match="no array of numbers; it holds 'meta: not an array'"):
+        read_input(path)
+    assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+def test_a_part_among_other_things(tmp_path, suffix):
+    arrays = {"features": X, "times": np.linspace(-1, 1, 7), "volume": np.ones((2, 3, 4, 5))}
+    SAVERS[suffix](path := tmp_path / f"a{suffix}", arrays)
+    assert np.array_equal(read_input(path, part="features"), X)
+    with pytest.raises(ValueError, match=r"it holds .*features: \[3, 12, 40\].*name one as the part"):
+        read_input(path)
+    with pytest.raises(ValueError, match="features"):
+        read_input(path, part="feature")
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat", ".h5"])
+def test_names_beside_rdms_are_kept(tmp_path, suffix):
+    arrays = {"rdms": SQUARES, "regions": np.array(["V1", "V4", "IT"]), "stimuli": np.array(LABELS)}
+    SAVERS[suffix](path := tmp_path / f"a{suffix}", arrays)
+    read = read_input(path)
+    assert list(read) == ["V1", "V4", "IT"]
+    assert (list(read["IT"].labels), read["IT"].distances.tolist()) == (LABELS, DISTANCES[2].tolist())
+    assert np.array_equal(read_input(path, part="V4").distances, DISTANCES[1])
+
+
+def test_nested_parts(tmp_path):
+    savemat(tmp_path / "a.mat", {"results": {"rdm": SQUARES[0], "note": "pilot"}, "rate": 5})
+    save_hdf5(tmp_path / "a.h5", {"results/rdm": SQUARES[0], "raw/times": np.arange(7.0)})
+    for name in ("a.mat", "a.h5"):
+        assert np.array_equal(read_input(tmp_path / name, part="results/rdm").distances, DISTANCES[0])
+
+
+def test_bfloat16_in_safetensors(tmp_path):
+    save_file({"x": (values := X.astype(ml_dtypes.bfloat16))}, path := tmp_path / "a.safetensors")
+    assert np.array_equal(read_input(path), values.astype(float))
+
+
+@pytest.mark.parity
+@pytest.mark.parametrize("zipped", [True, False])
+def test_pytorch_files(tmp_path, zipped):
+    import torch
+
+    tensor, path = torch.tensor(X).to(torch.bfloat16), tmp_path / "a.pt"
+    state = {
+        "out": {"layers": torch.nn.Parameter(tensor).mT.mT},
+        "model": torch.nn.ReLU(),
+        "loss": torch.ones(7),
+        "stimuli": LABELS,
+    }
+    torch.save(state, path, _use_new_zipfile_serialization=zipped)
+    read = read_input(path, part="out/layers")
+    assert (read.labels.tolist(), read.values.tolist()) == (LABELS, tensor.double().tolist())
+    with pytest.raises(ValueError, match="out/layers"):
+        read_input(path)
+    torch.save(tensor[0], path)
+    assert np.array_equal(read_input(path), tensor[0].double())
