@@ -2,11 +2,11 @@
 
 import io
 import os
-import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,16 +17,10 @@ from rsajax.io._files import atomic, cache_key, checksum
 from rsajax.io._folder import Folder
 from rsajax.io._progress import Skipped, progress_bar
 from rsajax.measures._checks import quote
+from rsajax.speech._aligner_models import check_phones, choose_models
 from rsajax.speech._transcripts import FLEURS, SPLITS, Utterance, downloaded, utterances
 
 RATE = 16_000
-# Languages with a dictionary named <language>_mfa, by their codes.
-MODELS = {
-    "bg": "bulgarian", "cmn": "mandarin", "cs": "czech", "de": "german", "en": "english", "es": "spanish",
-    "fr": "french", "ha": "hausa", "hr": "croatian", "ja": "japanese", "ko": "korean", "pl": "polish",
-    "pt": "portuguese", "ru": "russian", "sv": "swedish", "sw": "swahili", "ta": "tamil", "th": "thai",
-    "tr": "turkish", "uk": "ukrainian", "vi": "vietnamese", "zh": "mandarin",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class Aligned:
     alignments: Path
     recordings: dict[str, int]  # by language
     commands: list[str]  # left for the user to run, because the aligner is not installed
-    skipped: dict[str, str]  # file to reason
+    skipped: dict[str, str]  # file or language to reason
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -67,16 +61,6 @@ def _prepare(out: Path, utterance: Utterance) -> str:
     return cache_key(utterance.name.as_posix(), checksum(audio), text)
 
 
-def _model(given: str | None, language: str, kind: str) -> str:
-    if given is not None:
-        own = given.replace("{language}", language)
-        return str(Path(own).expanduser().absolute()) if Path(own).expanduser().exists() else own
-    code = re.split("[-_]", language.lower())[0]
-    if (name := MODELS.get(code, code)) not in MODELS.values():
-        raise ValueError(f"no model is known for the language {language!r}; give --language, or --{kind}")
-    return f"{name}_mfa"
-
-
 def _commands(out: Path, language: str, dictionary: str, acoustic: str) -> list[list[str]]:
     """Downloads of the models that are not files; and last, the alignment."""
     models = {"dictionary": dictionary, "acoustic": acoustic}
@@ -104,6 +88,7 @@ def align(
     languages: which to take; or the one that a plain folder is in.
     splits: of "train", "dev" and "test". By default, all that a copy has, and "test" from the hub.
     dictionary, acoustic_model: the aligner's names or files, in which "{language}" stands for each language.
+    strict: stop at a bad file or a language that fails, instead of skipping it with a warning.
     """
     folder, skipped = Folder(out, "alignment", 1), Skipped(strict)
     languages, splits = ([own] if isinstance(own, str) else own for own in (languages, splits))
@@ -116,33 +101,53 @@ def align(
         raise ValueError(f"{folder.path} lies within the source; choose a folder outside it")
     keys: dict[str, list[str]] = {}
     models, commands = {}, []
+    failed: dict[str, ValueError] = {}
+
+    @contextmanager
+    def trying(language: str) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            if strict:
+                raise
+            failed[language] = error
+
     with folder.writing(), progress_bar("audio", None, "files", progress) as bar:
         for own in utterances(path, languages, splits or SPLITS, skipped):
-            options = {"dictionary": dictionary, "acoustic-model": acoustic_model}
-            models[own.language] = [_model(given, own.language, kind) for kind, given in options.items()]
-            with skipped.trying(f"{own.language}/{own.name.as_posix()}"):
-                key = _prepare(folder.path, own)
-                keys.setdefault(own.language, []).append(key)
+            with trying(own.language):
+                models[own.language] = choose_models(own.language, dictionary, acoustic_model)
+                with skipped.trying(f"{own.language}/{own.name.as_posix()}"):
+                    key = _prepare(folder.path, own)
+                    keys.setdefault(own.language, []).append(key)
             bar.update()
-        if (absent := [language for language in languages if language not in keys]) or not keys:
+        if (absent := [own for own in languages if own not in keys | failed]) or not (keys or failed):
             raise ValueError(
                 f"{source} has no audio with transcripts" + f" in {quote(absent)}" * bool(absent)
             )
         for language, own_keys in keys.items():
-            steps = _commands(folder.path, language, *models[language])
-            commands += _run(folder, language, cache_key(sorted(own_keys), models[language]), steps)
-    counts = {language: len(own) for language, own in keys.items()}
+            with trying(language):
+                commands += _run(
+                    folder, language, cache_key(sorted(own_keys), models[language]), models[language]
+                )
+        if keys.keys() <= failed.keys():
+            raise ValueError("\n".join(map(str, failed.values())))
+        for language, error in failed.items():
+            skipped.add(language, error)
+            shutil.rmtree(folder.path / "audio" / language, ignore_errors=True)  # copies, which are no corpus
+    counts = {language: len(own) for language, own in keys.items() if language not in failed}
     left = list(dict.fromkeys(commands))
     return Aligned(folder.path / "audio", folder.path / "aligned", counts, left, dict(skipped))
 
 
-def _run(folder: Folder, language: str, key: str, steps: list[list[str]]) -> list[str]:
+def _run(folder: Folder, language: str, key: str, models: list[str]) -> list[str]:
     """TextGrids count if they are newer than this input, whoever made them. Returns what is left to run."""
+    steps = _commands(folder.path, language, *models)
     marker, commands = folder.path / "input" / f".{language}.key", [shlex.join(step) for step in steps]
     _write(marker, key.encode())
     grids = (folder.path / "aligned" / language).rglob("*.TextGrid")
     if any(grid.stat().st_mtime_ns >= marker.stat().st_mtime_ns for grid in grids):
         return []
+    check_phones(*models)
     if (program := shutil.which("mfa")) is None:
         return commands
     status = 1

@@ -18,12 +18,10 @@ from rsajax.speech import _alignments
 from rsajax.speech._alignments._intervals import Alignment
 from rsajax.speech._languages import places
 from rsajax.speech._pairing import Source
-from rsajax.speech._vowels import Vowels
+from rsajax.speech._vowels import ALPHABET_NAMES, PAUSE, Vowels, misfits
 
 PHONE_TIERS = "phones?", "phonemes?", "segments?", "MAU", "phonetic"  # in order of preference
 OVERHANG = 0.05  # seconds by which an aligner's rounding may take a phone past the audio
-# A last pause may run past the audio.
-PAUSE = re.compile(r"[<{\[!]?(sil(ence)?|ssil|spn?|sl|pau(se)?|h?#|p:|eps|_|\.\.\.)[>}\]]?", re.IGNORECASE)
 PLACE = "token", "label", "language", "speaker", "audio", "start", "end"
 COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row"
 
@@ -69,7 +67,7 @@ def _phones(alignment: Alignment, tier: str | None, seconds: float, digest: str)
         raise ValueError("it has two phone tiers of one name, or lists an interval twice")
     for phone in own:
         is_outside = phone.start < -OVERHANG or phone.end > seconds + OVERHANG
-        if is_outside and not PAUSE.fullmatch(phone.label):
+        if is_outside and not PAUSE.fullmatch(phone.label):  # a last pause may run past the audio
             raise ValueError(
                 f"it has {phone.label[:40]!r} from {phone.start:.2f} to {phone.end:.2f} s, "
                 f"but the audio ends at {seconds:.2f} s"
@@ -118,6 +116,16 @@ def read_tokens(
     for audio, phones in recordings.items():
         counts[homes[audio][0]].update(phones.labels)
     taken = {language: vowels._among(own) for language, own in counts.items()}
+    for language, (alphabet, known) in taken.items() if vowels.alphabet is None else ():
+        if odd := [
+            own for own in misfits(counts[language], alphabet) if own not in (*vowels.add, *vowels.drop)
+        ]:
+            warnings.warn(
+                f"the labels of {language} are taken for {ALPHABET_NAMES[alphabet]}, with the vowels "
+                f"{quote(known, 30)}, but {quote(odd)} do not fit it. Name the alphabet with --alphabet, and "
+                "correct its vowels with --vowel and --not-vowel; in Python, with speech.Vowels",
+                stacklevel=3,
+            )
     every_label = set().union(*counts.values())
     if absent := [label for label in (*vowels.add, *vowels.drop) if label not in every_label]:
         raise ValueError(f"no phone of {corpus} has the label {quote(absent)}")

@@ -10,6 +10,7 @@ import pandas as pd
 from rsajax.io._cells import MISSING, numbers, plain, read_rows
 from rsajax.io._files import naming
 from rsajax.io._header import END, FILE, SPEAKER, START, records
+from rsajax.measures._checks import quote
 from rsajax.speech._pairing import Recordings
 
 FORMANTS = ["f1", "f2", "f3"]
@@ -18,17 +19,22 @@ PLACES |= {"speaker": SPEAKER}
 HERTZ = 50, 10_000
 
 
-def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame, recordings: Iterable[str]) -> np.ndarray:
-    """Which token each row measures, or −1: the one that it names, or the one around its time."""
+def _token_rows(
+    table: pd.DataFrame, tokens: pd.DataFrame, recordings: Iterable[str]
+) -> tuple[np.ndarray, str]:
+    """Which token each row measures, or −1: the one that it names, or the one around its time.
+
+    Also what to say of the files that name no recording, if there are any.
+    """
     if "token" in table and table["token"].isin(tokens["token"]).any():
-        return pd.Index(tokens["token"]).get_indexer(table["token"])
+        return pd.Index(tokens["token"]).get_indexer(table["token"]), ""
     columns = ["start", "end"] if {"start", "end"} <= set(table) else ["time"]
     if not {"file", *columns} <= set(table):
         raise ValueError("it needs a token column; or a file column, with start and end or with time")
     times, found = numbers(table[columns]).mean(axis=1), np.full(len(table), -1)
     places, spans = tokens.groupby("audio").indices, tokens[["start", "end"]].to_numpy()
     groups = table.assign(speaker=table.get("speaker", "")).groupby(["file", "speaker"]).indices
-    named = Recordings(recordings).named(groups)
+    named = (known := Recordings(recordings)).named(groups)
     for (file, speaker), rows in groups.items():
         if len(audio := named[file, speaker]) > 1:
             raise ValueError(f"its file {file!r} may be {' or '.join(sorted(audio)[:3])}; give its path")
@@ -36,7 +42,11 @@ def _token_rows(table: pd.DataFrame, tokens: pd.DataFrame, recordings: Iterable[
             around = own[(spans[own, 0] <= times[row]) & (times[row] <= spans[own, 1])]
             if len(around):
                 found[row] = around[np.abs(spans[around].mean(axis=1) - times[row]).argmin()]
-    return found
+    unknown = list(dict.fromkeys(file for (file, _), audio in named.items() if not audio))
+    return (
+        found,
+        f"no recording has the name {quote(unknown)}{known.but_for_case(unknown[0])}" if unknown else "",
+    )
 
 
 def with_formants(
@@ -52,16 +62,19 @@ def with_formants(
         given[given == 0] = np.nan
         if (odd := np.argwhere((given < HERTZ[0]) | (given > HERTZ[1]))).size:
             raise ValueError(f"line {table.index[odd[0, 0]]}: {given[*odd[0]]:g} is not a formant in Hz")
-        rows = _token_rows(table, tokens, recordings)
+        rows, unknown = _token_rows(table, tokens, recordings)
         distinct = pd.DataFrame(given, table.index).assign(token=rows)[rows >= 0].drop_duplicates()
         if len(again := distinct.index[distinct["token"].duplicated()]):
             raise ValueError(
                 f"line {again[0]} gives a token other values than an earlier line does; keep one"
             )
         if not (rows >= 0).any():
-            raise ValueError("none of its rows lies within a token of the corpus; times are in seconds")
+            raise ValueError(
+                unknown or "none of its rows lies within a token of the corpus; times are in seconds"
+            )
     if unused := np.count_nonzero(rows < 0):
-        warnings.warn(f"{unused:,} rows of {path} lie within no token, and are not used", stacklevel=3)
+        note = f"{unused:,} rows of {path} lie within no token, and are not used"
+        warnings.warn(f"{note}: {unknown}" if unknown else note, stacklevel=3)
     values = np.full((len(tokens), 3), np.nan)
     values[rows[rows >= 0]] = given[rows >= 0]
     f1, f2, f3 = values.T

@@ -17,6 +17,7 @@ MARKS = {
     "stress": r"(?i:(?<=^[AEIOU][A-Z])|(?<=^AXR))[012]$|[ˈˌ]|[\"%'’]",
     "length": r"[ːˑ\u0306]|:\\?|_X",
     "tone": r"[˥-˩꜒-꜖⁰¹²³⁴-⁹\u0300\u0301\u0302\u0304\u030b\u030c\u030f\u1dc4-\u1dc9ꜛꜜ↑↓]|_[THMLBRF1-6]"
+    r"|(?<=[˥-˩])ˀ|ˀ(?=[˥-˩])"  # Vietnamese has glottalised tones
     r"|(?<=[^_])(?<!^[AEIOU][A-Z])\d+$",
     "nasality": r"[\u0303ⁿ]|_?~",
 }

@@ -2,11 +2,14 @@
 
 import locale
 import re
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 import numpy as np
+
+from rsajax.measures._checks import quote
 
 Folder = tuple[str, ...]
 KINDS = "languages", "speakers"
@@ -74,4 +77,13 @@ def places(counts: Mapping[str, Counter[str]], kind: str | None, corpus: str) ->
         speakers = [name for name in folder[len(home) :] if not NEITHER.fullmatch(name)]
         return "/".join(home if repeated[home[-1:]] > 1 else home[-1:]) or corpus, "/".join(speakers)
 
-    return {audio: place(folder) for audio, folder in folders.items()}
+    found = {audio: place(folder) for audio, folder in folders.items()}
+    speakers = sorted({speaker.partition("/")[0] for _, speaker in found.values()} - {""})
+    is_one = len(repeated) == 1 and kind is None
+    if is_one and len(speakers) > 1 and all(re.fullmatch("[a-z]{3}", name) for name in speakers):
+        warnings.warn(
+            f"the folders {quote(speakers)} are read as speakers of one language, but may be languages; "
+            "say which with --folders speakers or --folders languages",
+            stacklevel=4,
+        )
+    return found

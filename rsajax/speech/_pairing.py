@@ -44,6 +44,7 @@ class Recordings:
         self.by_stem: dict[Stem, str] = {stem_of(path): path for path in paths}
         self._folders = {path: set(stem[:-1]) for stem, path in self.by_stem.items()}
         self._all_folders = set().union(*self._folders.values())
+        self._caseless = {stem[-1].casefold(): path for stem, path in self.by_stem.items()}
         self._near, self._ending = defaultdict(set), defaultdict(set)
         for stem, path in self.by_stem.items():
             for key in self._shortened(stem):
@@ -73,6 +74,12 @@ class Recordings:
             return {self.by_stem[stem]}
         found = set().union(*(self._near.get(key, ()) for key in self._shortened(stem))) or self._ending[stem]
         return self._agreeing(found, stem[:-1], theirs)
+
+    def but_for_case(self, name: str) -> str:
+        """For a message about a name that no recording has."""
+        path = self._caseless.get(stem_of(name)[-1].casefold())
+        differs = path is not None and stem_of(path)[-1] != stem_of(name)[-1]
+        return f"; {path} differs from it in case, and names must match exactly" if differs else ""
 
     def named(self, rows: Iterable[tuple[str, str]], within: Stem = ()) -> dict[tuple[str, str], set[str]]:
         """Those that a table's file and speaker may mean: a path from its folder, or the end of any path."""
@@ -139,6 +146,7 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
     recordings = Recordings(own[0].as_posix() for own in audio.values())
     beside = {stem[:-1] for stem in audio}
     claims: dict[str, list[tuple[int, Source]]] = defaultdict(list)
+    miscased: list[str] = []
 
     def claim(path: Path, name: str, source: Path | Alignment, found: set[str]) -> None:
         if len(found) == 1:
@@ -149,7 +157,10 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
             skipped.add(name, min(source.faults.values()))
         else:
             doubt = f"it may belong to {' or '.join(sorted(found)[:3])}"
-            skipped.add(name, doubt if found else "it has no audio")
+            own = name.removeprefix(f"{path.name}, ").removeprefix(f"{path.as_posix()}, ")
+            if hint := "" if found else recordings.but_for_case(own):
+                miscased.append(f"{name} has no audio{hint}")
+            skipped.add(name, doubt if found else f"it has no audio{hint}")
 
     if alignments is not None and not alignments.is_dir():
         with naming(alignments):
@@ -180,6 +191,8 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
                     claim(path, *part)
             else:
                 claim(path, name, listed, set())
+    if miscased and not claims:
+        raise ValueError(f"no alignment of {corpus} has the name of a recording: {miscased[0]}")
     if not claims:
         raise ValueError(
             f"{corpus} is unaligned: none of its {len(audio)} recordings has an alignment of the same name; "

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from rsajax.measures._checks import check_option
+from rsajax.speech._alignments._intervals import spelled
 
 IPA_VOWELS = frozenset("iyɨʉɯuɪʏʊeøɘɵɤoəɛœɜɞʌɔæɐaɶɑɒɚɝᵻᵿ")
 GLIDES = frozenset("jw")  # as the end of a diphthong, which is how the Montreal Forced Aligner writes one
@@ -15,10 +16,14 @@ ARPABET = {
     "AY": "aɪ", "EH": "ɛ", "ER": "ɝ", "EY": "eɪ", "IH": "ɪ", "IX": "ɨ", "IY": "i", "OW": "oʊ", "OY": "ɔɪ",
     "UH": "ʊ", "UW": "u", "UX": "ʉ",
 }  # fmt: skip
-ARPABET_CONSONANTS = frozenset("yvmq")  # which are vowels in the other alphabets
+ARPABET_CONSONANTS = re.compile(  # with TIMIT's
+    r"[BDFGHJKLMNPQRSTVWYZ]|[CDHJSTWZ]H|[DN]X|E[LMN]|E?NG|HV|[BDGPTK]CL|TQ|EPI", re.IGNORECASE
+)
 SAMPA = dict(zip("iy1}MuIYUe2@87oE93VO{6a&AQjw", "iyɨʉɯuɪʏʊeøəɵɤoɛœɜʌɔæɐaɶɑɒjw", strict=True))
 SAMPA |= {"@\\": "ɘ", "3\\": "ɞ", "I\\": "ᵻ", "U\\": "ᵿ"}
 SAMPA_MARKS = re.compile(r"""_[^^]|[:~`"'’ˈˌ%_)]|(?<=:)\\""")
+PAUSE = re.compile(r"[<{\[!]?(sil(ence)?|ssil|spn?|sl|pau(se)?|h?#|p:|eps|_|\.\.\.)[>}\]]?", re.IGNORECASE)
+NOISE = re.compile(r"<.+>|\[.+\]|\{.+\}|\+.+\+|(voc)?noise|laugh|unk(nown)?|[\W_]+", re.IGNORECASE)
 TONE = re.compile(r"(?<=[^_])\d+$")
 
 
@@ -40,6 +45,7 @@ def _sampa(label: str) -> str:
     return _ipa("".join(SAMPA.get(sign, sign if sign in NON_SYLLABIC else "x") for sign in signs))
 
 
+ALPHABET_NAMES = {"ipa": "IPA", "arpabet": "ARPAbet", "sampa": "SAMPA"}
 ALPHABETS = {"ipa": _ipa, "arpabet": _arpabet, "sampa": _sampa}
 
 
@@ -70,10 +76,33 @@ def detected_alphabet(counts: Mapping[str, int]) -> str:
     def tokens(labels: set[str]) -> int:
         return sum(counts[label] for label in labels)
 
-    others = {label for label in (ipa | sampa) - arpabet if label.lower() not in ARPABET_CONSONANTS}
+    others = {label for label in (ipa | sampa) - arpabet if not ARPABET_CONSONANTS.fullmatch(label)}
     if arpabet and tokens(arpabet - ipa) >= tokens(others):
         return "arpabet"
     return "sampa" if all(map(str.isascii, counts)) or tokens(sampa - ipa) > tokens(ipa - sampa) else "ipa"
+
+
+def misfits(labels: Collection[str], alphabet: str) -> list[str]:
+    """The labels that the alphabet has no place for. Any vowel among them would be misread or left out."""
+    phones = [label for label in labels if not (PAUSE.fullmatch(label) or NOISE.fullmatch(label))]
+    found = _all_qualities(phones, alphabet)
+    if alphabet == "arpabet":
+        return [own for own in phones if not (found[own] or ARPABET_CONSONANTS.fullmatch(own))]
+    if alphabet == "ipa":
+        return [own for own in phones if not all(map(_is_ipa, own))]
+    if not any(sign.islower() for own in phones for sign in own):  # most of SAMPA is in small letters
+        return phones
+    has_vowel = {own for own in phones if any(map(_sampa, SAMPA_MARKS.sub("", TONE.sub("", own))))}
+    syllables = {own for own in has_vowel if not found[own] and not re.search(r"[\\^]", own)}
+    return [own for own in phones if own in syllables or not own.strip("’ˈˌ").isascii()]
+
+
+def _is_ipa(sign: str) -> bool:
+    """It has no capitals, and no script but Latin and a few Greek letters."""
+    kind = unicodedata.category(sign)
+    return kind not in ("Lu", "Ll", "Lo") or (
+        kind != "Lu" and (unicodedata.name(sign, "").startswith("LATIN") or sign in "βθχ")
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +121,7 @@ class Vowels:
         check_option("alphabet", self.alphabet, (None, *ALPHABETS))
         for name, labels in (("add", self.add), ("drop", self.drop)):
             own = labels.split() if isinstance(labels, str) else labels
-            object.__setattr__(self, name, tuple(unicodedata.normalize("NFC", label) for label in own))
+            object.__setattr__(self, name, tuple(map(spelled, own)))
 
     def _among(self, counts: Mapping[str, int]) -> tuple[str, dict[str, str]]:
         """The alphabet, and the qualities of each label that is taken."""

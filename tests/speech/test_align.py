@@ -1,12 +1,14 @@
 """From transcribed speech to the aligner's input, and back. The FLEURS copies are synthetic."""
 
 import io
+import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -128,7 +130,10 @@ def test_bad_recordings_are_named_and_the_rest_is_kept(tmp_path, sound):
 @pytest.mark.timeout(1800)
 @pytest.mark.filterwarnings("ignore:.*looks mistracked")
 def test_the_real_aligner(tmp_path):
-    """It trains on synthetic speech, whose true times the synthesiser knows."""
+    """It proves that the real program takes our commands and files, and that its four outputs read alike.
+
+    It says little about times: its model is trained on a minute of synthetic speech.
+    """
     speak("English", truth := tmp_path / "truth")
     source, entries = shutil.copytree(truth, tmp_path / "en"), set()
     for grid in list(source.rglob("*.TextGrid")):
@@ -168,3 +173,92 @@ def test_the_real_aligner(tmp_path):
         # Its CSV names each speaker; otherwise the folder does.
         assert other["speaker"].str.removeprefix("en/").equals(ours["speaker"].str.removeprefix("en/"))
         np.testing.assert_allclose(other[["start", "end"]], ours[["start", "end"]], atol=0.011)
+
+
+def fake_aligner(folder, body):
+    (program := folder / "bin/mfa").parent.mkdir()
+    program.write_text(
+        f"#!{sys.executable}\nimport pathlib, shutil, sys\n"
+        f"corpus, out = (pathlib.Path(sys.argv[k]) for k in (2, 5))\n{body}"
+    )
+    program.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("language", "models"),
+    [("cmn_hans_cn", ["mandarin_china_mfa", "mandarin_mfa"]), ("ta_in", ["tamil_cv"] * 2)],
+)
+def test_models_with_other_names(tmp_path, sound, language, models):
+    plain(tmp_path, sound)
+    done = rsajax.speech.align((tmp_path / "es_419").rename(tmp_path / language), tmp_path / "out")
+    assert shlex.split(done.commands[-1])[3:5] == models
+
+
+def test_a_dictionary_is_checked_against_its_model(tmp_path, sound, monkeypatch):
+    plain(tmp_path / "source", sound)
+    monkeypatch.setenv("MFA_ROOT_DIR", str(tmp_path))
+    for kind in ("acoustic", "dictionary"):
+        (tmp_path / "pretrained_models" / kind).mkdir(parents=True)
+    with zipfile.ZipFile(tmp_path / "pretrained_models/acoustic/spanish_mfa.zip", "w") as archive:
+        archive.writestr("spanish_mfa/meta.json", json.dumps({"phones": ["n", "o", "a˥"]}))
+    words = tmp_path / "pretrained_models/dictionary/spanish_mfa.dict"
+    words.write_text("no\t0.99\t0.1\t1.0\t1.0\tn o\nna n a˥\n<unk>\tspn\n", "utf-8")
+    assert rsajax.speech.align(tmp_path / "source", tmp_path / "out").commands
+    words.write_text("no\tn o\nna\tn a˥˥\n", "utf-8")
+    with pytest.raises(ValueError, match=r"1 of its 2 pronunciations have phones that the model lacks.*a˥˥"):
+        rsajax.speech.align(tmp_path / "source", tmp_path / "out")
+
+
+def test_a_language_that_fails_costs_no_other(tmp_path, sound, quick_figures):
+    plain(source := tmp_path / "source", sound)
+    for language in ("de_de", "ff_sn"):
+        shutil.copytree(source / "es_419", source / language)
+    fake_aligner(
+        tmp_path,
+        f"""assert corpus.name != "de_de"
+out.mkdir(parents=True)
+for audio in corpus.glob("*.wav"):
+    shutil.copy({str(tmp_path / "model.TextGrid")!r}, out / f"{{audio.stem}}.TextGrid")
+""",
+    )
+    outcome = CliRunner().invoke(main, ["align", str(source), "--out", str(tmp_path / "out")])
+    warned = [line for line in outcome.stderr.splitlines() if line.startswith("warning: skipped")]
+    assert [line.split(",")[0].split(";")[0] for line in warned] == [
+        "warning: skipped ff_sn: no model is known for the language 'ff_sn'",
+        "warning: skipped de_de: the aligner failed on de_de",
+    ]
+    assert (outcome.exit_code, rsajax.Store(tmp_path / "out/store").languages) == (0, ["es_419"])
+    with pytest.raises(ValueError, match="no model is known"):
+        rsajax.speech.align(source, tmp_path / "out", strict=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*looks mistracked")
+def test_times_survive_resampling_and_stay_with_their_recording(tmp_path, sound):
+    """A stand-in aligner finds each recording's one burst in our copy, and labels it by the transcript."""
+    bursts = {"a": (44_100, 0.25, 0.5), "i": (8_000, 1.5, 1.625), "u": (48_000, 0.75, 1.25)}
+    (source := tmp_path / "es").mkdir()
+    for number, (label, (rate, start, end)) in enumerate(bursts.items()):
+        times = np.arange(2 * rate) / rate
+        burst = np.cos(2 * np.pi * 400 * times) * ((start <= times) & (times < end))
+        soundfile.write(source / f"{number}.wav", np.c_[burst, burst] / 300, rate, "FLOAT")
+        (source / f"{number}.txt").write_text(label)
+    fake_aligner(
+        tmp_path,
+        """import soundfile
+out.mkdir(parents=True)
+for audio in corpus.glob("*.wav"):
+    samples, rate = soundfile.read(audio)
+    assert (rate, samples.shape) == (16_000, (32_000,))
+    start, *_, end = (abs(samples) > 0.4).nonzero()[0] / rate
+    label = audio.with_suffix(".lab").read_text()
+    (out / f"{audio.stem}.csv").write_text(f"Begin,End,Label\\n{start},{end},{label}")
+""",
+    )
+    done = rsajax.speech.align(source, tmp_path / "out")
+    tokens = rsajax.speech.collect_tokens(done.audio, tmp_path / "store", alignments=done.alignments).tokens
+    assert tokens[["audio", "label"]].to_numpy().tolist() == [
+        [f"es/{k}.wav", own] for k, own in enumerate(bursts)
+    ]
+    np.testing.assert_allclose(
+        tokens[["start", "end"]], [own[1:] for own in bursts.values()], rtol=0, atol=2 / RATE
+    )

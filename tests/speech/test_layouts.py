@@ -77,12 +77,14 @@ def test_folders_are_languages_by_name_or_by_their_phones(corpus, tmp_path):
         rsajax.Store(tmp_path / "a").reference()
     assert len(rsajax.Store(tmp_path / "a", language="Polish").admitted) == 30
     (root / "en_us").rename(root / "bdl"), (root / "Polish").rename(root / "slt")
-    assert {language for language, _ in found()} == {"all"}
+    with pytest.warns(UserWarning, match="'bdl', 'slt' are read as speakers"):
+        assert {language for language, _ in found()} == {"all"}
     assert {language for language, _ in found(folders="languages")} == {"bdl", "slt"}
     for grid in (root / "slt").rglob("*.TextGrid"):
         grid.write_text(textgrid({"phones": ["", *"iɛɑɔuiɛɑɔu", "s"]}), "utf-8")
     assert {language for language, _ in found()} == {"bdl", "slt"}
-    assert {language for language, _ in found(folders="speakers")} == {"all"}
+    with pytest.warns(UserWarning, match="taken for ARPAbet"):
+        assert {language for language, _ in found(folders="speakers")} == {"all"}
 
 
 def test_a_long_recording_in_excerpts_gives_the_same_formants(corpus, clean, tmp_path, monkeypatch):

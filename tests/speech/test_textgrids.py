@@ -70,3 +70,25 @@ def test_a_bad_textgrid_is_named(tmp_path, text, message):
     (tmp_path / "bad.TextGrid").write_text(text, "utf-8")
     with pytest.raises(ValueError, match=rf"bad\.TextGrid: .*{message}"):
         rsajax.read_alignment(tmp_path / "bad.TextGrid")
+
+
+@pytest.mark.parametrize("form", ["bare", "chronological"])
+def test_praats_other_text_formats(tmp_path, form):
+    (path := tmp_path / "a.txt").write_text(textgrid({"words": ["a b", ""], "phones": ["é", '""1']}), "utf-8")
+    grid = parselmouth.read(str(path))
+    call(grid, "Insert point tier", 2, "tones")
+    call(grid, "Insert point", 2, 0.2, "H*")
+    if form == "bare":
+        lines = path.read_text("utf-8").split("\n")[2:]
+        path.write_text("\n".join(['"ooTextFile"  ! by hand', '"TextGrid"', *lines]), "utf-8")
+    else:
+        call(grid, "Save as chronological text file", str(path))
+    assert rsajax.read_alignment(path).iloc[:, 1:].to_numpy().tolist() == as_praat_reads(path)
+    assert rsajax.read_alignment(path)["tier"].tolist() == ["words"] * 2 + ["phones"] * 2
+
+
+def test_trigraphs_are_the_signs_that_praat_shows(tmp_path):
+    signs = {r"\ef": "ɛ", r"\ae": "æ", r"\sw": "ə", r"a\:f": "aː", r"\ct\~^ \sh": "ɔ̃ ʃ", r"e\'^": "é"}
+    signs |= {own: own for own in ("r\\", "@\\", r"3\:", r"r\`", r"I\_H", r"U\~", r"J\_<", r"s\_h", r"ts\_h")}
+    (tmp_path / "a").write_text(textgrid({"phones": list(signs)}))
+    assert rsajax.read_alignment(tmp_path / "a")["label"].tolist() == list(signs.values())

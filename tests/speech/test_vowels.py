@@ -1,9 +1,11 @@
 import unicodedata
+from collections import Counter
 
 import pandas as pd
 import pytest
 
 from rsajax.speech import Vowels, grouping
+from rsajax.speech._vowels import detected_alphabet, misfits
 
 
 @pytest.mark.parametrize(
@@ -77,3 +79,35 @@ def test_a_bad_grouping_is_named(tmp_path):
     }.items():
         with pytest.raises(ValueError, match=message):
             grouping(step)
+
+
+def test_every_grouping_on_every_phone_set(data):
+    sets = pd.read_csv(data / "formats/mfa_phone_sets.tsv", sep="\t", keep_default_na=False)
+    marks = {"stress": "", "length": "ː", "tone": "˥˦˧˨˩ˀ", "nasality": "\u0303"}
+    for label in {label for own in sets["vowels"] for label in own.split()}:
+        signs = unicodedata.normalize("NFD", label)
+        for step, removed in marks.items():
+            assert unicodedata.normalize("NFD", grouping(step)(label)) == "".join(
+                own for own in signs if own not in removed
+            )
+    assert [grouping("tone")(label) for label in ("a˨ˀ˥", "aː˨˨ˀ", "aˀ")] == ["a", "aː", "aˀ"]
+    assert not any(misfits(own.split(), "ipa") for own in sets["phones"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "odd"),
+    [
+        ("M A Y Á V I M O", "M A Y Á V I O"),
+        ("M A Y V I O sil", "M A Y V I O"),
+        ("zh ang1 a3 ian2 i4 sil", "ang1 ian2"),
+        ("а о у м a ə", "а о у м"),
+        ("a e ɛ ɔ E O t", "E O"),
+        ("AH0 IY1 UW1 OE1 T NG <unk> spn", "OE1"),
+        ("a: E @U aI 2: a~ tS r\\ n= ? <p:> [noise]", ""),
+        ("iy ax-h ux bcl epi h# q eng", ""),
+        ("aː ɛ̃ t͡ʃ θ ʔ ǃ ŋʷ ˈa sil {SL}", ""),
+    ],
+)
+def test_labels_that_do_not_fit_the_guessed_alphabet(labels, odd):
+    counts = Counter(labels.split())
+    assert misfits(counts, detected_alphabet(counts)) == odd.split()

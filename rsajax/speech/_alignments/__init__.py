@@ -11,7 +11,7 @@ from rsajax.measures._checks import check_integer
 from rsajax.speech._alignments._intervals import Alignment, Interval, Unaligned
 from rsajax.speech._alignments._lines import WORD_POSITION, read_ctm, read_labels
 from rsajax.speech._alignments._listed import read_json, read_listed
-from rsajax.speech._alignments._textgrid import BINARY, read_textgrid
+from rsajax.speech._alignments._textgrid import BINARY, TEXT_START, read_textgrid
 
 TABLES = (".csv", ".tsv", ".parquet", *SHEET_SUFFIXES)
 SUFFIXES = (".textgrid", ".json", ".phn", ".lab", ".ctm", *TABLES)  # tables last: many only list measurements
@@ -38,7 +38,7 @@ def _read(path: Path, rate: float) -> Alignment:
         if file.read(len(BINARY)) == BINARY:
             return read_textgrid(BINARY + file.read())
     text = read_text(path)
-    if suffix == ".textgrid" or text.lstrip().startswith("File type"):
+    if suffix == ".textgrid" or TEXT_START.match(text):
         return read_textgrid(text)
     if suffix == ".json":
         return read_json(text)

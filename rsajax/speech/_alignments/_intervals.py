@@ -1,7 +1,9 @@
 """What every format of alignment is read into."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -32,10 +34,23 @@ class Unaligned(ValueError):
     """A transcript, or some other file without times."""
 
 
+@lru_cache(4096)
+def spelled(label: str) -> str:
+    r"""In NFC, and as Praat shows it: its trigraph \ef is ɛ. X-SAMPA's backslashes make no trigraph."""
+    if re.search(r"\\..", label):
+        from parselmouth.praat import call
+
+        strings = call("Create Strings from tokens", "label", "-", " ")
+        call(strings, "Set string", 1, label)
+        call(strings, "Nativize")
+        label = call(strings, "Get string", 1)
+    return unicodedata.normalize("NFC", label)
+
+
 def interval(tier: str, start: float, end: float, label: str, file: str = "") -> Interval:
     if not (isfinite(start) and isfinite(end) and start <= end):
         raise ValueError(f"the interval {label[:40]!r} of tier {tier!r} ends at {end}, but starts at {start}")
-    return Interval(file, tier, start, end, unicodedata.normalize("NFC", label.strip()))
+    return Interval(file, tier, start, end, spelled(label.strip()))
 
 
 def about(end: float) -> float:

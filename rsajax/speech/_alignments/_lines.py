@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rsajax.io._cells import as_number, is_number
+from rsajax.io._header import END, LABEL, START
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Interval, Unaligned, interval
 
 HTK_UNITS = 10_000_000  # in a second
@@ -26,6 +27,18 @@ def _covering(intervals: list[Interval]) -> Alignment:
     return Alignment(intervals, 1.3 * max((own.end for own in intervals), default=0) + 1)
 
 
+def are_in_turn(rows: list[list[str]]) -> bool:
+    """Whether each is a start and an end, and begins no earlier than the one before it."""
+    if len(rows) < 2 or not all(len(row) == 2 and all(map(is_number, row)) for row in rows):
+        return False
+    times = [tuple(map(as_number, row)) for row in rows]
+    return times == sorted(times) and all(start <= end for start, end in times)
+
+
+def is_label_first(rows: list[list[str]]) -> bool:
+    return not all(is_number(row[0]) for row in rows) and are_in_turn([row[1:] for row in rows])
+
+
 def read_labels(text: str, rate: float | None) -> Alignment:
     """Whole numbers are samples at `rate`, or else HTK's units. Any others are seconds."""
     lines = list(_fields(text))
@@ -34,6 +47,10 @@ def read_labels(text: str, rate: float | None) -> Alignment:
         return _xlabel(lines[header + 1 :])
     if lines and lines[0][1] == ["#!MLF!#"]:
         raise ValueError("it is a master label file; have HTK write a .lab file for each recording")
+    if lines and all(field.lower() in (*START, *END, *LABEL) for field in lines[0][1]):
+        del lines[0]
+    if is_label_first([fields for _, fields in lines]):
+        lines = [(line, [*fields[1:], fields[0]]) for line, fields in lines]
     if not any(len(fields) > 1 and all(map(is_number, fields[:2])) for _, fields in lines):
         raise Unaligned("it is unaligned: it has no times")
     whole = all(field.isdigit() for _, fields in lines for field in fields[:2])

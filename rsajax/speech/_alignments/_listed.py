@@ -6,6 +6,7 @@ from math import isfinite
 from rsajax.io._cells import Row, as_number, is_number, numbers
 from rsajax.io._header import END, FILE, LABEL, SPEAKER, START, NoHeader, records
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Unaligned, about, interval
+from rsajax.speech._alignments._lines import are_in_turn, is_label_first
 
 REQUIRED = {"start": START, "end": END, "label": LABEL}
 OPTIONAL = {"file": FILE, "tier": ("tier", "type"), "speaker": SPEAKER}
@@ -29,14 +30,26 @@ def read_json(text: str) -> Alignment:
         raise ValueError("its tiers are not lists of a start, an end and a label") from None
 
 
+def _headings(rows: list[list[str]]) -> list[str] | None:
+    """Of a table that has none."""
+    first = rows[0]
+    if len(first) >= 4 and not any(first[4:]) and any(map(is_number, first[1:3])) and not is_number(first[3]):
+        return ["file", *REQUIRED]
+    if len(first) != 3:
+        return None
+    if is_label_first(rows):
+        return ["label", "start", "end"]
+    is_last = are_in_turn([row[:2] for row in rows]) and not all(is_number(row[2]) for row in rows)
+    return [*REQUIRED] if is_last else None
+
+
 def read_listed(rows: list[Row]) -> Alignment:
     try:
         table = records(rows, REQUIRED, OPTIONAL)
     except NoHeader as error:
-        first = rows[0].cells
-        if len(first) < 4 or any(first[4:]) or not any(map(is_number, first[1:3])) or is_number(first[3]):
+        if not (headings := _headings([row.cells for row in rows])):
             raise Unaligned(f"it is unaligned, or {error}") from None
-        table = records([Row(0, ["file", *REQUIRED]), *rows], REQUIRED, OPTIONAL)
+        table = records([Row(0, headings), *rows], REQUIRED, OPTIONAL)
     speakers = set(table.get("speaker", ()))
     # As in the aligner's TextGrids, one recording's only speaker is not in its tiers' names.
     only = speakers.pop() if len(speakers) == 1 and "file" not in table else ""

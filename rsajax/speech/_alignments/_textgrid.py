@@ -1,6 +1,6 @@
-"""Praat TextGrids: long, short and binary.
+"""Praat TextGrids: long, short, chronological and binary.
 
-All three are the same stream of strings and numbers; the rest of a text file is commentary.
+All are a stream of strings and numbers; the rest of a text file is commentary.
 Praat's own reader misreads some encodings without an error, and praatio refuses files that Praat takes.
 """
 
@@ -9,9 +9,11 @@ import re
 import struct
 import unicodedata
 
-from rsajax.speech._alignments._intervals import Alignment, about, interval
+from rsajax.speech._alignments._intervals import Alignment, Interval, about, interval
 
 BINARY = b"ooBinaryFile"
+CHRONOLOGICAL = "Praat chronological TextGrid text file"
+TEXT_START = re.compile(rf'\s*(File type|"ooTextFile|"{CHRONOLOGICAL})')
 ITEM = re.compile(
     r'"(?P<text>[^"]*+(?:""[^"]*+)*+)"'
     r"|!.*"  # a comment
@@ -22,14 +24,16 @@ CUT_SHORT = "the TextGrid is cut short"
 
 class _Text:
     def __init__(self, text: str) -> None:
-        if not re.match(r'\s*File type = "ooTextFile[^"]*"\s*(Object class = )?"TextGrid"', text):
-            raise ValueError("it is not a TextGrid in Praat's long, short or binary format")
         self._text = text
         self._items = (item for item in ITEM.finditer(text) if item.lastgroup)
-        self.text(), self.text()
+        self._following = next(self._items, None)
+        kind = self.text() if TEXT_START.match(text) else ""
+        self.is_chronological = kind == CHRONOLOGICAL
+        if not (self.is_chronological or (kind.startswith("ooTextFile") and self.text() == "TextGrid")):
+            raise ValueError("it is not a TextGrid in Praat's long, short, chronological or binary format")
 
     def _next(self, kind: str) -> str:
-        item = next(self._items, None)
+        item, self._following = self._following, next(self._items, None)
         if item is None:
             raise ValueError(CUT_SHORT)
         if item.lastgroup != kind:
@@ -52,7 +56,7 @@ class _Text:
         return "<absent>" not in self._text[:200]
 
     def is_finished(self) -> bool:
-        return next(self._items, None) is None
+        return self._following is None
 
 
 class _Binary:
@@ -93,17 +97,39 @@ class _Binary:
         return not self._file.read(1)
 
 
+def _tier(stream: _Text | _Binary) -> tuple[str, str]:
+    kind, name = stream.name(), unicodedata.normalize("NFC", stream.text().strip())
+    stream.number(), stream.number()
+    return kind, name
+
+
+def _entry(stream: _Text | _Binary, kind: str, tier: str) -> list[Interval]:
+    if kind == "IntervalTier":
+        return [interval(tier, stream.number(), stream.number(), stream.text())]
+    stream.number(), stream.text()
+    return []
+
+
+def _chronological(stream: _Text) -> list[Interval]:
+    """All tiers are declared first. Each entry then begins with its tier's number."""
+    tiers = {number + 1: (_tier(stream), list[Interval]()) for number in range(stream.count())}
+    while not stream.is_finished():
+        if (number := stream.count()) not in tiers:
+            raise ValueError(f"the TextGrid has an entry for tier {number}, but declares {len(tiers)} tiers")
+        tier, intervals = tiers[number]
+        intervals += _entry(stream, *tier)
+    return [own for _, intervals in tiers.values() for own in intervals]
+
+
 def read_textgrid(content: str | bytes) -> Alignment:
     stream = _Text(content) if isinstance(content, str) else _Binary(content)
     intervals, _, end = [], stream.number(), stream.number()
+    if isinstance(stream, _Text) and stream.is_chronological:
+        return Alignment(_chronological(stream), about(end))
     for _ in range(stream.count() if stream.has_tiers() else 0):
-        kind, tier = stream.name(), unicodedata.normalize("NFC", stream.text().strip())
-        stream.number(), stream.number()
+        tier = _tier(stream)
         for _ in range(stream.count()):
-            if kind == "IntervalTier":
-                intervals.append(interval(tier, stream.number(), stream.number(), stream.text()))
-            else:
-                stream.number(), stream.text()
+            intervals += _entry(stream, *tier)
     if not stream.is_finished():
         raise ValueError("the TextGrid has more tiers or intervals than it declares")
     return Alignment(intervals, about(end))
