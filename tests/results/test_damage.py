@@ -73,6 +73,7 @@ def test_damage_to_a_result(tmp_path, rng, keep):
         assert refusals(path, rng, lambda: tables(rsajax.load_result(tmp_path))) > FLIPS // 2
 
 
+@pytest.mark.filterwarnings("ignore:overflow")  # nothing can tell that one of its scores has changed
 def test_damage_to_a_result_without_checksums_gives_no_other_error(tmp_path, rng):
     sweep(tmp_path, keep=False)
     as_released(manifest := tmp_path / "result.json")
