@@ -115,6 +115,8 @@ def replaced(mask: Any, rare: Callable[[], Any], values: Any) -> Any:
     """`where(mask, rare(), values)`, which spares that call if the mask is empty."""
     if in_numpy():
         return np.where(mask, rare(), values) if _batched.in_any_item(mask) else values
+    if not on_cpu():  # where a branch would wait for the host
+        return jnp.where(mask, rare(), values)
     return jax.lax.cond(mask.any(), lambda: jnp.where(mask, rare(), values), lambda: values)
 
 

@@ -29,7 +29,7 @@ def stand_ins(keep: Array) -> Array:
 
 
 def kept_rows(matrix: Array, keep: Array | None) -> Array:
-    return matrix if keep is None else xp.where(keep[:, None], matrix, 0)
+    return matrix if keep is None else xp.where(keep[:, *[None] * (matrix.ndim - 1)], matrix, 0)
 
 
 def kept_count(side: "Geometry") -> Any:

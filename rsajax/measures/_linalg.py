@@ -12,21 +12,32 @@ import jax
 from jax import Array
 from jax.custom_batching import sequential_vmap
 
+from rsajax.measures import _jacobi
 from rsajax.measures._arrays import custom_jvp, in_numpy, xp
 from rsajax.measures._batched import over_batch
+from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import ratio, root
 
 
-def _lapack(function: Callable[..., Any], matrix: Array) -> Any:
-    """One matrix at a time on CPU. jaxlib 0.10 splits a batch over the pool it runs in, and can deadlock."""
+def _decomposed(function: Callable[..., Any], in_steps: Callable[..., Any], matrix: Array) -> Any:
+    """One matrix at a time on CPU, where jaxlib 0.10 splits a batch over its own pool, and can deadlock."""
     finite = xp.isfinite(matrix).all()
-    one_by_one = sequential_vmap(lambda single: function(single))  # the lambda hides default arguments
     usable = xp.where(finite, matrix, 0)
+    elsewhere = in_steps if min(matrix.shape) <= _jacobi.MOST_COLUMNS else function
     if in_numpy():
         results = over_batch(function, usable)
+    elif on_cpu():  # though the program may be exported
+        one_by_one = sequential_vmap(lambda single: _plain(function(single)))
+        results = jax.lax.platform_dependent(
+            usable, cpu=one_by_one, default=lambda own: _plain(elsewhere(own))
+        )
     else:
-        results = jax.lax.platform_dependent(usable, cpu=one_by_one, default=function)
+        results = elsewhere(usable)
     return jax.tree.map(lambda result: xp.where(finite, result, xp.nan), results)
+
+
+def _plain(results: Any) -> Any:
+    return tuple(results) if isinstance(results, tuple) else results
 
 
 def solve(positive: Array, right: Array) -> Array:
@@ -38,7 +49,9 @@ def solve(positive: Array, right: Array) -> Array:
 def _inverted(matrix: Array) -> Array:
     # NumPy raises where JAX gives NaN, so an undefined matrix must not become zeros.
     finite = xp.isfinite(matrix).all()
-    inverse = _lapack(xp.linalg.inv, xp.where(finite, matrix, xp.eye(len(matrix), dtype=matrix.dtype)))
+    inverse = _decomposed(
+        xp.linalg.inv, _jacobi.inverse, xp.where(finite, matrix, xp.eye(len(matrix), dtype=matrix.dtype))
+    )
     return xp.where(finite, inverse, xp.nan)
 
 
@@ -52,6 +65,10 @@ def _rounding(values: Array) -> Array:
     return max(len(values), 8) * xp.finfo(values.dtype).eps * xp.max(xp.abs(values))
 
 
+def _diagonal(matrix: Array) -> Array:
+    return xp.sum(xp.where(xp.eye(len(matrix), dtype=bool), matrix, 0), axis=0)  # `diag` lowers to a branch
+
+
 def _inverse(values: Array, rounding: Array) -> Array:
     return ratio(xp.ones_like(values), xp.where(xp.abs(values) > rounding, values, 0), at_zero=0)
 
@@ -59,7 +76,7 @@ def _inverse(values: Array, rounding: Array) -> Array:
 @custom_jvp
 def svd(matrix: Array) -> tuple[Array, Array, Array]:
     """Thin U, s and V, with matrix = U diag(s) Vᵀ."""
-    u, s, vh = _lapack(partial(xp.linalg.svd, full_matrices=False), matrix)
+    u, s, vh = _decomposed(partial(xp.linalg.svd, full_matrices=False), _jacobi.svd, matrix)
     return u, s, vh.T
 
 
@@ -71,12 +88,12 @@ def _svd_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     apart = (inner - inner.T) / 2 * inverse(s[None] + s[:, None])
     du = u @ (together + apart) + (change @ v - u @ inner) * inverse(s)[None]
     dv = v @ (together - apart) + (change.T @ u - v @ inner.T) * inverse(s)[None]
-    return (u, s, v), (du, xp.diag(inner), dv)
+    return (u, s, v), (du, _diagonal(inner), dv)
 
 
 @custom_jvp
 def nuclear_norm(matrix: Array) -> Array:
-    return xp.sum(_lapack(partial(xp.linalg.svd, compute_uv=False), matrix))
+    return xp.sum(_decomposed(partial(xp.linalg.svd, compute_uv=False), _jacobi.singular_values, matrix))
 
 
 @nuclear_norm.defjvp
@@ -87,8 +104,8 @@ def _nuclear_norm_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
 
 @custom_jvp
 def row_basis(wide: Array) -> Array:
-    """Orthonormal columns [d, n] that span the rows of [n, d]."""
-    return _lapack(lambda matrix: xp.linalg.qr(matrix.mT)[0], wide)
+    """Columns [d, n] that span the rows of [n, d]. They are orthonormal, but any spare ones may be 0."""
+    return _decomposed(lambda matrix: xp.linalg.qr(matrix.mT)[0], _jacobi.row_basis, wide)
 
 
 @row_basis.defjvp
@@ -100,7 +117,7 @@ def _row_basis_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
 
 @custom_jvp
 def _eigh(symmetric: Array) -> tuple[Array, Array]:
-    return tuple(_lapack(xp.linalg.eigh, symmetric))
+    return tuple(_decomposed(xp.linalg.eigh, _jacobi.eigh, symmetric))
 
 
 @_eigh.defjvp
@@ -108,7 +125,7 @@ def _eigh_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     values, vectors = _eigh(*primals)
     inner = vectors.T @ tangents[0] @ vectors
     turn = inner * _inverse(values[None] - values[:, None], _rounding(values))
-    return (values, vectors), (xp.diag(inner), vectors @ turn)
+    return (values, vectors), (_diagonal(inner), vectors @ turn)
 
 
 def _roots(eigenvalues: Array) -> Array:

@@ -11,7 +11,7 @@ from rsajax._threads import core_count
 from rsajax.cpp._library import instruction_sets
 from rsajax.measures._checks import check_option
 
-ACCELERATOR_WORKERS = 8  # which copy and summarise results while the device makes more
+ACCELERATOR_WORKERS = 8  # which prepare work while the device is busy
 REMEDY = "install GCC or Clang, then rsajax again with pip's --no-deps --no-cache-dir --force-reinstall"
 
 

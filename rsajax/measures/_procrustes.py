@@ -12,7 +12,7 @@ from rsajax.measures._geometry import STATIC, Geometry, Points, near_origin
 from rsajax.measures._linalg import nuclear_norm, row_basis, svd
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._pairs import square
-from rsajax.measures._precision import norm, ratio, rescaled
+from rsajax.measures._precision import norm, ratio, rescaled, root
 
 
 def narrow(x: Array) -> Array:
@@ -40,7 +40,8 @@ def _angle(narrow: Array, wide: Array) -> Array:
     lengths = norm(narrow), norm(wide)
     a, b = ratio(narrow, lengths[0], at_zero=0), ratio(wide, lengths[1], at_zero=0)
     u, _, v = svd(b.T @ a)
-    similarity, chord = nuclear_norm(b.T @ a), norm(a @ v @ u.T - b)
+    similarity = nuclear_norm(b.T @ a)
+    chord = root(norm(a @ v - b @ u) ** 2 + norm(b - b @ u @ u.T) ** 2)  # which holds if u has columns of 0
     close = similarity > 1 - xp.finfo(a.dtype).eps ** 0.25
     angle = xp.where(close, 2 * xp.arcsin(chord / 2), xp.arccos(xp.where(close, 0, similarity)))
     return xp.where(lengths[0] * lengths[1] == 0, xp.nan, angle)

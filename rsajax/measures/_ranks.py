@@ -54,9 +54,16 @@ def _balance(values: Array) -> Array:
         return jnp.sum(signs, axis=0, dtype=jnp.int32)
 
     def by_sorting(column: Array) -> Array:
-        ordered, method = jnp.sort(column), "scan" if on_cpu() else "scan_unrolled"
-        below, up_to = (jnp.searchsorted(ordered, column, side, method=method) for side in ("left", "right"))
-        return below + up_to - len(column)
+        if on_cpu():
+            ordered = jnp.sort(column)
+            below, up_to = (jnp.searchsorted(ordered, column, side) for side in ("left", "right"))
+            return below + up_to - len(column)
+        # A search is a dozen scattered reads for each value. These scans find where its run of ties ends.
+        places = jnp.arange(len(column), dtype=jnp.int32)
+        ordered, order = jax.lax.sort((column, places), num_keys=1, is_stable=False)
+        first = jax.lax.cummax(jnp.where(ordered != jnp.roll(ordered, 1), places, 0))
+        last = jax.lax.cummin(jnp.where(ordered != jnp.roll(ordered, -1), places, places[-1]), reverse=True)
+        return places.at[order].set(first + last + 1 - len(column), unique_indices=True)
 
     return (
         each(by_counting, values) if len(values) <= COUNTED else jnp.apply_along_axis(by_sorting, 0, values)
