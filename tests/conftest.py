@@ -94,6 +94,17 @@ def xla(monkeypatch):
     monkeypatch.setenv("RSAJAX_BACKEND", "xla")
 
 
+@pytest.fixture(scope="module")
+def as_on_an_accelerator():
+    """Its kernels and its plans, on whichever device is at hand."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax, "default_backend", lambda: "gpu")
+        patch.setenv("RSAJAX_BACKEND", "xla")
+        jax.clear_caches()
+        yield
+    jax.clear_caches()
+
+
 @pytest.fixture
 def native(monkeypatch):
     if not _library.instruction_sets():
@@ -125,7 +136,7 @@ def kernels_used(monkeypatch):
         return kernel
 
     monkeypatch.setattr(_kernels, "LITTLE_WORK", 0)
-    monkeypatch.setattr("rsajax.backends.xla._core.choose_kernel", choose)
+    monkeypatch.setattr("rsajax.backends.xla._plan.choose_kernel", choose)
     monkeypatch.setattr(native_kernels, "make", lambda name, *rest: used.add(name) or make(name, *rest))
     return used
 

@@ -1,4 +1,4 @@
-"""The seam. The engine asks a back end to reduce features, sample rows, score them, and fold the scores.
+"""The seam. The engine asks a back end to reduce features, to sample rows, and to score or summarise them.
 
 `native` serves concrete arrays on CPU. `xla` serves all else, and can serve those too.
 """

@@ -1,5 +1,7 @@
 """One row, scored for a stack of layers by the measure's own definition. It suits every request."""
 
+from dataclasses import replace
+
 import numpy as np
 from jax import Array
 
@@ -8,8 +10,13 @@ from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 
 
-def score_subset(measure: Measure, layers: Geometry, reference: Geometry, rows: Array) -> Array:
+def score_subset(
+    measure: Measure, layers: Geometry, reference: Geometry, rows: Array, present: Array | None = None
+) -> Array:
+    """Slots that are not `present` only pad the row."""
     own, taken = measure._take(rows), reference.take(rows)
+    if present is not None:
+        taken = replace(taken, keep=present if taken.keep is None else present & taken.keep)
     return vmap(lambda layer: own._score(layer.take(rows), taken, rows), layers)
 
 

@@ -94,17 +94,6 @@ def stacked(digests: list[Digest]) -> Digest:
     return {key: np.stack([own[key] for own in digests]) for key in digests[0]}
 
 
-class NumpyFolder:
-    def __init__(self, series: list[Followed]) -> None:
-        self._series = series
-        self.digest: Digest = {}
-
-    def add(self, scores: np.ndarray, rows: np.ndarray, start: int) -> None:
-        members = membership(rows, self._series[0].folding.n)
-        digests = [own.folding.fold(own.of(scores), start, members) for own in self._series]
-        self.digest = merge(self.digest, stacked(digests))
-
-
 def membership(rows: np.ndarray, n: int) -> np.ndarray:
     """[n, subsets]"""
     members = np.zeros((n, len(rows)), bool)
@@ -112,20 +101,19 @@ def membership(rows: np.ndarray, n: int) -> np.ndarray:
     return members
 
 
-def fold_draws(values: np.ndarray, draws: list[int], total: int) -> Digest:
+def fold_draws(values: np.ndarray) -> Digest:
     """How far each of [draws, subsets], of which the first is draw 0, moves the subsets it leaves defined."""
-    change = values - values[0]
-    sums, counts, defined = np.zeros(total), np.zeros(total, int), np.isfinite(change)
-    sums[draws[1:]], counts[draws[1:]] = np.sum(change, axis=1, where=defined)[1:], defined.sum(axis=1)[1:]
-    return {"change_sum": sums, "change_count": counts}
+    defined = np.isfinite(change := values - values[0])
+    return {"change_sum": np.sum(change, axis=1, where=defined), "change_count": defined.sum(axis=1)}
 
 
 def merge(first: Digest, second: Digest) -> Digest:
-    """Of equal extremes, the first one's subset is kept."""
+    """Of equal extremes, the subset with the lower number is kept."""
     merged = first | second | {key: first[key] + second[key] for key in first.keys() & second.keys()}
     for key, beats in (("min", np.less), ("max", np.greater)):
         if key in first and key in second:
-            better = beats(second[key], first[key])
+            is_earlier = (second[key] == first[key]) & (second[f"arg{key}"] < first[f"arg{key}"])
+            better = beats(second[key], first[key]) | is_earlier
             merged |= {name: np.where(better, second[name], first[name]) for name in (key, f"arg{key}")}
     return merged
 

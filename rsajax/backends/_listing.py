@@ -10,7 +10,7 @@ def listed_subsets(n: int, size: int, start: int, stop: int) -> np.ndarray:
     """By the combinatorial number system."""
     remaining = comb(n, size) - 1 - np.arange(start, stop, dtype=np.int64)
     subsets = np.empty((size, len(remaining)), np.int32)
-    for slot, counts in enumerate(_binomials(n, size)):
+    for slot, counts in enumerate(binomials(n, size)):
         top = np.searchsorted(counts, remaining, side="right") - 1
         remaining -= counts[top]
         subsets[slot] = n - 1 - top
@@ -18,7 +18,7 @@ def listed_subsets(n: int, size: int, start: int, stop: int) -> np.ndarray:
 
 
 @lru_cache(16)
-def _binomials(n: int, size: int) -> np.ndarray:
+def binomials(n: int, size: int) -> np.ndarray:
     return np.array(
         [[min(comb(top, size - slot), comb(n, size)) for top in range(n)] for slot in range(size)]
     )

@@ -47,7 +47,7 @@ def columns(layers: Geometry, reference: Geometry) -> Array:
     return xp.hstack([d, squares, d[:, :1] * d[:, 1:]])
 
 
-def alignment(rows: Array, copies: Any, size: int, layers: Geometry) -> Array:
+def alignment(rows: Array, copies: Any, size: Any, layers: Geometry) -> Array:
     """From row sums [rows, columns, block], and each row's copies [rows, 1, block]."""
     sides = layers.batch_shape[0] + 1
     sums, squares, products, _ = xp.split(xp.sum(copies * rows, axis=0), [sides, 2 * sides, 3 * sides - 1])

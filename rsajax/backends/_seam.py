@@ -10,21 +10,64 @@ from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 
 
+class Stack(NamedTuple):
+    """Layers, or references, that have one form."""
+
+    numbers: list[int]  # ascending
+    sides: Geometry  # [draws, numbers]
+
+
+class Recipe(NamedTuple):
+    """How subsets follow from their numbers, so that a device can make its own."""
+
+    stream: np.ndarray | None  # the words of its seed and of its name; None for all subsets, in order
+    most_size: int  # of the sizes that are scored with it, which may share one program
+    most_count: int
+
+
+class Rows(NamedTuple):
+    size: int
+    count: int  # type: ignore[assignment]
+    between: Callable[[int, int], np.ndarray]  # from start to stop
+    recipe: Recipe | None = None
+    permuted: bool = False  # whether each reorders the reference alone
+
+
+class Summary(NamedTuple):
+    series: list[Followed]
+    cells: np.ndarray  # for each layer that a series names, its place in [references × layers]
+    observed: bool  # whether draw 0 is wanted, or only how far the others move it
+
+
+class Work(NamedTuple):
+    """Sides are reduced, and all have the same draws."""
+
+    measure: Measure
+    layers: list[Stack]
+    references: list[Stack]
+    rows: Rows
+    summary: Summary | None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        references, layers = (
+            sum(len(own.numbers) for own in side) for side in (self.references, self.layers)
+        )
+        return len(self.layers[0].sides.values), references, layers
+
+
 class Scorer(Protocol):
-    """Made for some layers and references. A chunk depends on no other, so threads may share a scorer."""
+    """A span of rows depends on no other, so threads may share a scorer."""
 
     length: int  # the rows that it best takes at a time
     workers: int  # the threads that best call it
+    kernels: set[str]
 
-    def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
-        """From rows [count, size], fills scores [draws, references, layers, count]."""
+    def fill(self, start: int, scores: np.ndarray) -> None:
+        """Scores [draws, references, layers, count], of the rows from `start`."""
 
-
-class Folder(Protocol):
-    digest: Digest  # [series, ...], of all that has been added
-
-    def add(self, scores: np.ndarray, rows: np.ndarray, start: int) -> None:
-        """Scores [layers, count] of the subsets [count, size] that are numbered from `start`."""
+    def digest(self, start: int, stop: int) -> Digest:
+        """Of work that has a summary. Its changes, if there are several draws, are [series, draws]."""
 
 
 class Sampler(NamedTuple):
@@ -39,7 +82,4 @@ class Backend(NamedTuple):
     # A measure, a batch of sides, and the keywords of `reduce_side`.
     reduce: Callable[..., Geometry]
     sample: Sampler
-    # A measure, reduced layers [draws, layers] and references [draws, references], the count and the size of
-    # the rows, and whether they permute the reference alone.
-    score: Callable[[Measure, Geometry, Geometry, int, int, bool], Scorer]
-    fold: Callable[[list[Followed]], Folder]
+    score: Callable[[Work], Scorer]

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax._threads import even_step, in_threads, stop_if_abandoned
-from rsajax.backends import backend_for
-from rsajax.backends._digest import Digest, Followed, fold_draws, merge, stacked
+from rsajax._threads import even_step, in_threads
+from rsajax.backends._digest import Digest, Followed
+from rsajax.backends._seam import Rows
 from rsajax.conditions._inputs import Inputs
 from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._request import Request, is_mirrored, single
@@ -29,7 +29,6 @@ MOST_BATCH_DRAWS = 256
 MOST_BATCH_CELLS = 2**13  # draws × layers × references
 MOST_FOLDED = 2**11  # scores and gaps that are digested together
 ROUND_CHUNKS = 16  # for each worker, between two chances to exchange results and to checkpoint
-SPAN_CHUNKS = 8  # that are folded into one digest, which is too large to make and merge for each
 
 
 class Worker(NamedTuple):
@@ -166,16 +165,15 @@ class Sweep:
 
     def _worker(self, step: Step, request: Request, anchors: Scores | None) -> Worker:
         table, (_, draws, m, key, references) = self.tables[step.key], step
-        scorer = request.scorer(
-            table.count, table.size, key == PERMUTATIONS, int(not table.title), references
-        )
-        length, depth = scorer.length, len(self.inputs.layers)
+        rows = Rows(table.size, table.count, table.rows, table.recipe, key == PERMUTATIONS)
         if anchors is None or not self._folds(key):
+            scorer = request.scorer(rows, int(not table.title), references)
             return Worker(
-                lambda span: {"span": span, "scores": scorer(table.rows(*span))[: len(draws)]},
-                length,
-                scorer.workers,
+                lambda span: {"span": span, "scores": scorer.scores(*span)[: len(draws)]},
+                scorer.backend.length,
+                scorer.backend.workers,
             )
+        depth = len(self.inputs.layers)
         singles = [(r, layer, None) for r in references for layer in range(depth)]
         followed = [
             Followed(
@@ -185,22 +183,16 @@ class Sweep:
             )
             for r, a, b in [*singles, *((r, *pair) for r in references for pair in anchors.pairs(r, m))]
         ]
+        folder = request.scorer(rows, 0, references, followed, observed=step.batch == 0).backend
 
         def digested(span: tuple[int, int]) -> Message:
-            folder, changes = backend_for().fold(followed), Digest()
-            for start in range(*span, length):
-                stop_if_abandoned()
-                rows = table.rows(start, min(start + length, span[1]))
-                scores = scorer(rows)[: len(draws)].reshape(len(draws), -1, len(rows))
-                if step.batch == 0:
-                    folder.add(scores[0], rows, start)
-                if self.draws > 1:
-                    moves = [fold_draws(own.of(scores), draws, self.draws) for own in followed]
-                    changes = merge(changes, stacked(moves))
-            return {"span": span} | (folder.digest if step.batch == 0 else {}) | changes
+            digest = folder.digest(*span)
+            for name in digest.keys() & {"change_sum", "change_count"}:  # from this batch's draws to all
+                own, digest[name] = digest[name], np.zeros((len(followed), self.draws), digest[name].dtype)
+                digest[name][:, draws[1:]] = own[:, 1 : len(draws)]
+            return {"span": span} | digest
 
-        chunks = min(SPAN_CHUNKS, -(-table.count // (length * scorer.workers)))
-        return Worker(digested, length * chunks, scorer.workers)
+        return Worker(digested, folder.length, folder.workers)
 
 
 def _by_reference(step: Step, digest: Digest, depth: int) -> dict[str, Digest]:

@@ -3,26 +3,20 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Sized
-from itertools import product
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from rsajax._threads import in_threads
-from rsajax.backends import backend_for
+from rsajax.backends import _seam, backend_for
+from rsajax.backends._digest import Followed
+from rsajax.backends._seam import Rows, Stack, Summary, Work
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 
 BATCH_VALUES = 2**23  # that wait to be reduced together
-
-
-class Stack(NamedTuple):
-    """Layers, or references, that have one form."""
-
-    numbers: list[int]  # ascending
-    sides: Geometry  # [draws, numbers]
 
 
 def is_mirrored(measure: Measure, layers: int, references: int, standardize: str | None) -> bool:
@@ -81,26 +75,32 @@ class Request:
         self._waiting, self._held = [[], []], 0
 
     def scorer(
-        self, count: int, size: int, permuted: bool = False, draws: int = 0, references: range | None = None
+        self,
+        rows: Rows,
+        draws: int = 0,
+        references: range | None = None,
+        series: list[Followed] | None = None,
+        observed: bool = True,
     ) -> "Scorer":
-        """For `count` rows of that size. It may be limited to the first few draws, and to some references."""
+        """It may be limited to the first few draws, and to some references. With series, it gives digests."""
         self._reduce()
         self._reduced = [_stacks(parts) for parts in self._reduced]
         draws = draws or max(len(stack.sides.values) for side in self._reduced for stack in side)
         wanted = range(self._counts[0]), references or range(self._counts[1])
-        sides = [_within(side, draws, own) for side, own in zip(self._reduced, wanted, strict=True)]
-        parts = [
-            (
-                y.numbers,
-                x.numbers,
-                self._backend.score(self._measure, x.sides, y.sides, count, size, permuted),
-            )
-            for x, y in product(*sides[:: -1 if self._mirrored else 1])
-        ]
-        return Scorer(parts, (draws, len(wanted[1]), len(wanted[0])), self._mirrored, permuted)
+        x, y = (_within(side, draws, own) for side, own in zip(self._reduced, wanted, strict=True))
+        cells = np.arange(len(wanted[0]) * len(wanted[1]))
+        if self._mirrored:
+            x, y, cells, given = y, x, cells.reshape(len(wanted[0]), -1).T.ravel(), rows.between
+            rows = rows._replace(between=lambda *span: np.argsort(given(*span))) if rows.permuted else rows
+        work = Work(self._measure, x, y, rows, Summary(series, cells, observed) if series else None)
+        return Scorer(self._backend.score(work), work.shape, self._mirrored)
 
     def scores(self, rows: np.ndarray, permuted: bool = False) -> np.ndarray:
-        return self.scorer(len(rows), rows.shape[1], permuted)(rows)
+        return self.scorer(listed(rows, permuted)).scores(0, len(rows))
+
+
+def listed(rows: np.ndarray, permuted: bool = False) -> Rows:
+    return Rows(rows.shape[1], len(rows), lambda start, stop: rows[start:stop], None, permuted)
 
 
 def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:
@@ -114,30 +114,20 @@ def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:
     return [stack for stack in found if stack.numbers]
 
 
-class Scorer:
-    """A back end's scorers for all the stacks of a request. Threads may share it."""
+class Scorer(NamedTuple):
+    backend: _seam.Scorer
+    shape: tuple[int, int, int]  # as the back end has it
+    mirrored: bool
 
-    def __init__(self, parts: list[Any], shape: tuple[int, int, int], mirrored: bool, permuted: bool) -> None:
-        self._parts, self._mirrored, self._inverts = parts, mirrored, mirrored and permuted
-        self._shape = (shape[0], shape[2], shape[1]) if mirrored else shape
-        self.length = min(scorer.length for *_, scorer in parts)  # the rows that it best takes at a time
-        self.workers = min(scorer.workers for *_, scorer in parts)
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def scores(self, start: int, stop: int) -> np.ndarray:
         """[draws, references, layers, rows]"""
-        scores = np.empty((*self._shape, len(rows)))
+        scores, length = np.empty((*self.shape, stop - start)), self.backend.length
 
-        def fill(start: int) -> None:
-            own, out = rows[start : start + self.length], scores[..., start : start + self.length]
-            own = np.argsort(own) if self._inverts else own
-            if len(self._parts) == 1:
-                return self._parts[0][2](own, out)
-            for references, layers, scorer in self._parts:
-                scorer(own, found := np.empty((len(out), len(references), len(layers), len(own))))
-                out[np.ix_(range(len(out)), references, layers)] = found
+        def fill(first: int) -> None:
+            self.backend.fill(start + first, scores[..., first : first + length])
 
-        list(in_threads(fill, range(0, len(rows), self.length), self.workers))
-        return scores.swapaxes(1, 2) if self._mirrored else scores
+        list(in_threads(fill, range(0, stop - start, length), self.backend.workers))
+        return scores.swapaxes(1, 2) if self.mirrored else scores
 
 
 def single(side: Geometry) -> Geometry:

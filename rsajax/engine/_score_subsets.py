@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rsajax.backends._reduction import reduce_side
-from rsajax.backends.xla._core import score_traced
+from rsajax.backends.xla._traced import score_traced
 from rsajax.conditions._protocol import Protocol
 from rsajax.engine._request import Request, is_mirrored
 from rsajax.measures._geometry import Geometry, Points

@@ -100,7 +100,7 @@ class Distribution:
         """How far each later draw moves the mean."""
         digest = self.stored or {}
         if self.values is not None:
-            digest = fold_draws(self.values, list(range(len(self.values))), len(self.values))
+            digest = fold_draws(self.values)
         return (
             _divided(digest["change_sum"], digest["change_count"])[1:]
             if "change_sum" in digest

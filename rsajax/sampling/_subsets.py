@@ -33,7 +33,7 @@ def sample_subsets(n: int, *, size: int = 12, count: int = 100_000, seed: Any = 
     if is_traced(words):
         with tracing():
             numbers = jnp.arange(count, dtype=jnp.uint32)
-            return sample(words, name_words(f"subsets/{size}"), n, numbers, size=int(size))
+            return sample(words, name_words(f"subsets/{size}"), n, int(size), numbers, slots=int(size))
     return sampled_subsets(words, n, int(size), 0, count)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rsajax.backends._seam import Recipe
+from rsajax.sampling._random import name_words
 from rsajax.sampling._subsets import enumerate_subsets, sampled_subsets
 
 FULL, SUBSETS = "full", "subsets"
@@ -19,6 +21,7 @@ class Table:
     size: int
     count: int
     rows: Callable[[int, int], np.ndarray]  # from start to stop
+    recipe: Recipe | None = None
 
     @classmethod
     def listed(cls, title: str, rows: np.ndarray) -> "Table":
@@ -30,7 +33,9 @@ def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray) -> dict[str, Tab
     tables = {FULL: Table.listed(FULL, np.arange(n)[None])}
     for size, count in plan["counts"]:
         rows = partial(enumerate_subsets, n, size) if plan["all"] else partial(sampled_subsets, seed, n, size)
-        tables[f"{SUBSETS}-{size}"] = Table(SUBSETS, size, count, rows)
+        stream = None if plan["all"] else np.stack([seed, name_words(f"subsets/{size}")])
+        recipe = Recipe(stream, *map(max, zip(*plan["counts"], strict=True)))
+        tables[f"{SUBSETS}-{size}"] = Table(SUBSETS, size, count, rows, recipe)
     for number, (name, members) in enumerate(plan["inventories"].items()):
         tables[f"inventory-{number}"] = Table.listed(name, np.array([members]))
     return tables

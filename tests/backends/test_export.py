@@ -1,7 +1,5 @@
 """The code for accelerators: it lowers for CUDA and TPU in float64, and is right on the device at hand."""
 
-import re
-
 import jax
 import numpy as np
 import pytest
@@ -11,21 +9,13 @@ from rsajax.backends._reduction import reduce_side
 from rsajax.backends.xla import _core, _kernels
 from rsajax.backends.xla._kernels import _permuted
 from rsajax.measures._geometry import Points
+from tests.backends.programs import check_lowers, primitives
 from tests.definitions import assert_close
 from tests.variants import VARIANTS, Y
 
+pytestmark = pytest.mark.usefixtures("as_on_an_accelerator")
 COMPILED = [*_kernels.KERNELS, *_permuted.KERNELS]
 SIDES = Points(np.zeros((1, 3, 9, 12))), Points(np.zeros((1, 2, 9, 2)))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _as_on_an_accelerator():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jax, "default_backend", lambda: "gpu")
-        patch.setenv("RSAJAX_BACKEND", "xla")
-        jax.clear_caches()
-        yield
-    jax.clear_caches()
 
 
 def measure_for(kernel):
@@ -36,30 +26,34 @@ def measure_for(kernel):
     return rsajax.Procrustes(rank=None if "Procrustes" in kernel.name else 2)
 
 
-def check_lowers(function, *arguments):
-    with jax.enable_x64(True):
-        for platform in ("cuda", "tpu"):
-            module = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
-            assert "f64" in module
-            assert not re.search(r"custom_call @\w*(callback|lapack)", module)  # no trip to the host
-    assert not re.search(r"bitcast_convert.*f64|complex<f64>", module)  # what TPUs lack
-    return module
-
-
 @pytest.mark.parametrize("kernel", COMPILED, ids=lambda kernel: kernel.name)
 def test_kernels(kernel):
     measure, size = measure_for(kernel), 9 if "permuted" in kernel.name else 5
 
-    def score(layers, reference, blocks):
+    def score(layers, reference, subsets):
         reference = reduce_side(
             measure, reference, index=1, standardize="inventory" if "row" in kernel.name else "subset"
         )
-        prepared = _core.prepare(reduce_side(measure, layers, index=0), reference, kernel=kernel)
-        return _core.score_blocks(measure, prepared, reference, blocks, kernel=kernel)
+        layers, plan = reduce_side(measure, layers, index=0), _core.Plan(kernel, 8, 1, 2, 3)
+        prepared = _core.prepare(layers, reference, plan=plan)
+        return _core.score_block(measure, prepared, reference, subsets, size, plan)
 
-    module = check_lowers(score, *SIDES, np.zeros((2, 8, size), np.int32))
-    if kernel.name in ("rank products", "CKA dense products"):
-        assert "stablehlo.case" not in module  # a branch waits for the host
+    check_lowers(score, *SIDES, subsets := np.zeros((size, 8), np.int32))
+    with jax.enable_x64(True):  # a branch, or a loop of unknown length, waits for the host
+        assert not primitives(jax.make_jaxpr(score)(*SIDES, subsets).jaxpr) & {"cond", "while"}
+
+
+def test_a_callers_program_settles_unsure_scores_after_its_loop():
+    """The one branch is outside every loop, and the gradient has no solver either."""
+    x, y, subsets = np.zeros((3, 9, 12)), np.zeros((9, 2)), rsajax.sample_subsets(9, size=5, count=10**5)
+
+    def score(x):
+        return rsajax.score_subsets(x, y, subsets, "procrustes").sum()
+
+    with jax.enable_x64(True):
+        program = jax.make_jaxpr(score)(x).jaxpr
+    assert ["cond" in primitives(program, looped) for looped in (False, True)] == [True, False]
+    check_lowers(jax.grad(score), x)
 
 
 def test_every_option_and_the_sampler():

@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import rsajax
-from rsajax.backends.xla import _core, _kernels
+from rsajax.backends.xla import _kernels, _plan
 from tests import definitions
 from tests.backends.sides import COUNT, LAYERS, N, degenerate, offset, outlier, rows, smooth, tied
 from tests.definitions import assert_close
@@ -34,8 +34,8 @@ def force(monkeypatch, kernels_used):
         platform = "gpu" if name == "rank products" or "dense" in name else "cpu"
         monkeypatch.setattr(_kernels, "KERNELS", [own for own in _kernels.KERNELS if own.name == name])
         monkeypatch.setattr(jax, "default_backend", lambda: platform)
-        monkeypatch.setattr(_core, "CPU_BLOCK", 136)
-        monkeypatch.setattr(_core, "ACCELERATOR_BLOCK", 136)
+        monkeypatch.setattr(_plan, "CPU_BLOCK", 136)
+        monkeypatch.setattr(_plan, "ACCELERATOR_BLOCK", 136)
 
     yield choose
     assert kernels_used == wanted

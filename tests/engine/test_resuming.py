@@ -10,6 +10,7 @@ import pytest
 
 import rsajax
 from rsajax.backends import _costs, native, xla
+from rsajax.backends.native import _spans
 from rsajax.engine import _checkpoints, _loop
 from rsajax.measures import _platform
 from rsajax.results._saved import result_folder
@@ -41,21 +42,26 @@ def scored(monkeypatch):
     shorten(monkeypatch, 16)
     for module, name, value in [
         (_loop, "ROUND_CHUNKS", 2),
-        (_loop, "SPAN_CHUNKS", 1),
+        (_spans, "SPAN_CHUNKS", 1),
         (_checkpoints, "CHECKPOINT_SECONDS", 0),
     ]:
         monkeypatch.setattr(module, name, value)
     state = {"count": 0, "limit": np.inf}
 
-    def counted(scorer, rows, scores, call):
-        state["count"] += len(rows) * (rows.shape[1] == 4)
+    def counted(scorer, start, end, call):
+        """It ends at a row, or with the scores that it fills."""
+        state["count"] += (end - start if np.isscalar(end) else end.shape[-1]) * scorer.is_of_subsets
         if state["count"] > state["limit"]:
             raise KeyboardInterrupt
-        call(scorer, rows, scores)
+        return call(scorer, start, end)
 
-    for backend in (native, xla):
-        scorer = backend.BACKEND.score
-        monkeypatch.setattr(scorer, "__call__", partialmethod(counted, call=scorer.__call__))
+    def made(scorer, work, call):
+        scorer.is_of_subsets = work.rows.size == 4
+        call(scorer, work)
+
+    for scorer in (native.BACKEND.score, xla.BACKEND.score):
+        for name, wrapper in (("__init__", made), ("fill", counted), ("digest", counted)):
+            monkeypatch.setattr(scorer, name, partialmethod(wrapper, call=getattr(scorer, name)))
     for module in (_costs, _platform):
         monkeypatch.setattr(module, "core_count", lambda: 1)
     return state

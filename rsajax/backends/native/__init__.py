@@ -2,9 +2,8 @@
 
 from rsajax.backends._reduction import reduce_side
 from rsajax.backends._seam import Backend, Sampler
-from rsajax.backends.native._folding import Folder
 from rsajax.backends.native._sampling import listed_subsets, random_words, sampled_subsets
-from rsajax.backends.native._scorer import Scorer
+from rsajax.backends.native._spans import Scorer
 from rsajax.measures._arrays import using_numpy
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
@@ -20,4 +19,4 @@ def _reduce(
         return reduce_side(measure, side, index=index, standardize=standardize, narrow=narrow)
 
 
-BACKEND = Backend(_reduce, Sampler(random_words, sampled_subsets, listed_subsets), Scorer, Folder)
+BACKEND = Backend(_reduce, Sampler(random_words, sampled_subsets, listed_subsets), Scorer)

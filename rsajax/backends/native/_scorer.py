@@ -1,4 +1,4 @@
-"""Rows to scores on the native back end."""
+"""Rows to scores on the native back end, for one stack of layers and one of references."""
 
 from functools import partial
 from math import ceil, prod
@@ -20,7 +20,7 @@ CHUNK_NANOSECONDS, CHUNK_SCORES = 20_000_000, 2**21
 BLOCK = 32  # rows that the widest kernel takes together
 
 
-class Scorer:
+class StackScorer:
     def __init__(
         self, measure: Measure, layers: Geometry, references: Geometry, count: int, size: int, permuted: bool
     ) -> None:
@@ -33,6 +33,7 @@ class Scorer:
         depth, costs = layers.batch_shape[1], [chain.cost for _, _, chain in self._parts if chain]
         items = [prod(own.references.batch_shape) for _, _, own in parts if own]
         each = 1 + sum(cost.nanoseconds * count for cost, count in zip(costs, items, strict=True))
+        self.kernels = {cost.kernel for cost in costs}
         self.workers = min((cost.workers() for cost in costs), default=1)
         most = max(1, min(CHUNK_NANOSECONDS / each, CHUNK_SCORES / (prod(references.batch_shape) * depth)))
         threads = max(1, min(self.workers, int(count * each / LEAST_TASK)))

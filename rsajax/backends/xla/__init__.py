@@ -2,20 +2,30 @@
 
 from typing import Any
 
-from rsajax.backends._digest import NumpyFolder
+import jax
+
 from rsajax.backends._listing import listed_subsets
 from rsajax.backends._reduction import reduce_side
 from rsajax.backends._seam import Backend, Sampler
 from rsajax.backends.xla._sampling import random_words, sampled_subsets
 from rsajax.backends.xla._scorer import Scorer
+from rsajax.backends.xla._setup import with_rounded_count
+from rsajax.measures._arrays import using_numpy
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
 from rsajax.measures._precision import computing
 
+SMALL = 2**22  # values, of which a few more take less time than a compilation
+
 
 def _reduce(measure: Measure, side: Geometry, **options: Any) -> Geometry:
+    if options.get("standardize") == "subset":  # which only marks it
+        with using_numpy():
+            return reduce_side(measure, side, **options)
+    pads = len(side.batch_shape) == 2 and side.values.size <= SMALL
     with computing(built_in=False):
-        return reduce_side(measure, side, **options)
+        reduced = jax.device_get(reduce_side(measure, with_rounded_count(side) if pads else side, **options))
+    return jax.tree.map(lambda leaf: leaf[:, : side.batch_shape[1]], reduced) if pads else reduced
 
 
-BACKEND = Backend(_reduce, Sampler(random_words, sampled_subsets, listed_subsets), Scorer, NumpyFolder)
+BACKEND = Backend(_reduce, Sampler(random_words, sampled_subsets, listed_subsets), Scorer)

@@ -1,15 +1,18 @@
 """The random streams and the subsets in JAX. sampling/ says what they are."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import compiled
+from rsajax.measures._arrays import compiled, rows_at
 from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import computing
 
 CPU_CHUNK, ACCELERATOR_CHUNK = 2048, 2**16
+SLOTS = 16  # sizes up to each multiple of this share a program
 
 
 def _row_key(seed: Array, name: Array, i: Array) -> Array:
@@ -53,24 +56,59 @@ def sampled_subsets(
     with computing(built_in=False):
         for at in range(0, len(subsets), chunk):
             numbers = np.arange(start + at, start + at + chunk).astype(np.uint32)
-            drawn = sample(seed, name, n, numbers, size=size)
-            subsets[at : at + chunk] = np.asarray(drawn)[: len(subsets) - at]
+            drawn = sample(seed, name, n, size, numbers, slots=size + -size % SLOTS)
+            subsets[at : at + chunk] = np.asarray(drawn)[: len(subsets) - at, :size]
     return subsets
 
 
 @compiled
-def sample(seed: Array, name: Array, n: Array, numbers: Array, *, size: int) -> Array:
-    """Add one member at a time, chosen among those still free, and keep the row in order."""
-    slots = jnp.arange(size, dtype=jnp.int32)
-    words = jax.vmap(lambda j: jax.vmap(lambda i: _word(_row_key(seed, name, i), j))(numbers))(slots)
+def sample(seed: Array, name: Array, n: Any, size: Any, numbers: Array, *, slots: int) -> Array:
+    """[numbers, slots]. Add one member at a time, among those still free, and keep the row in order."""
+    every = jnp.arange(slots, dtype=jnp.int32)
+    words = jax.vmap(lambda j: jax.vmap(lambda i: _word(_row_key(seed, name, i), j))(numbers))(every)
 
     def add(chosen: Array, step: tuple[Array, Array]) -> tuple[Array, None]:
         filled, word = step
-        free = (word % (n - filled).astype(jnp.uint32)).astype(jnp.int32)[None]
-        slot = slots[:, None]
+        free = (word % jnp.maximum(n - filled, 1).astype(jnp.uint32)).astype(jnp.int32)[None]
+        slot = every[:, None]
         # chosen - slot counts the free conditions below each member.
         place = jnp.sum((slot < filled) & (chosen - slot <= free), axis=0, dtype=jnp.int32, keepdims=True)
         after = jnp.where(slot == place, free + place, jnp.roll(chosen, 1, axis=0))
-        return jnp.where(slot < place, chosen, after), None
+        return jnp.where((slot < place) | (filled >= size), chosen, after), None
 
-    return jax.lax.scan(add, jnp.zeros(words.shape, jnp.int32), (slots, words))[0].T
+    return jax.lax.scan(add, jnp.zeros(words.shape, jnp.int32), (every, words))[0].T
+
+
+class Sampled(NamedTuple):
+    """A source of rows on a device. Each gives [slots, numbers], of which the first `size` slots count."""
+
+    stream: Any
+    n: Any
+
+    def rows(self, numbers: Array, size: Any, slots: int) -> Array:
+        return sample(*self.stream, self.n, size, numbers.astype(jnp.uint32), slots=slots).T
+
+
+class Listed(NamedTuple):
+    binomials: Any  # [slots, n]
+    last: Any
+
+    def rows(self, numbers: Array, size: Any, slots: int) -> Array:
+        """As `listed_subsets`."""
+
+        def take(remaining: Array, counts: Array) -> tuple[Array, Array]:
+            top = jnp.sum(counts[:, None] <= remaining[None], axis=0, dtype=jnp.int32) - 1
+            return remaining - rows_at(counts, top), len(counts) - 1 - top
+
+        return jax.lax.scan(take, self.last - numbers, self.binomials)[1]
+
+
+class Given(NamedTuple):
+    table: Any  # [rows, slots]
+    first: Any  # the number of its first row
+
+    def rows(self, numbers: Array, size: Any, slots: int) -> Array:
+        return rows_at(self.table, numbers - self.first).T
+
+
+Source = Sampled | Listed | Given

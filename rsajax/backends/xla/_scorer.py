@@ -1,74 +1,104 @@
-"""The core on concrete inputs: float64 scores on the host, a chunk at a time, from all local devices."""
+"""Spans of rows to scores or to a digest on the host, from all local devices."""
 
-from functools import cache, partial
-from math import prod
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import reduce
+from threading import Lock
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from rsajax._threads import even_step
-from rsajax.backends.xla import _core
-from rsajax.backends.xla._kernels._kernel import Kernel
-from rsajax.measures._arrays import compiled
-from rsajax.measures._geometry import Geometry
-from rsajax.measures._measure import Measure
+from rsajax._threads import stop_if_abandoned
+from rsajax.backends._digest import Digest, merge
+from rsajax.backends._seam import Work
+from rsajax.backends.xla._chunk import run_chunk
+from rsajax.backends.xla._plan import memory_budget
+from rsajax.backends.xla._sampling import Given
+from rsajax.backends.xla._setup import Setup
 from rsajax.measures._platform import on_cpu, worker_count
 from rsajax.measures._precision import computing
 
-CHUNK_BLOCKS = 32  # for each device: enough work to hide a dispatch, little enough to share out
-CHUNK_SCORES = 2**22
-BY_BLOCK, BY_SUBSET, WHOLE = PartitionSpec("subsets"), PartitionSpec(*[None] * 3, "subsets"), PartitionSpec()
-
-
-@cache
-def _mesh() -> Mesh:
-    return Mesh(np.array(jax.local_devices()), ("subsets",))
-
-
-@compiled
-def _score_sharded(
-    measure: Measure, prepared: Any, references: Geometry, blocks: Array, *, kernel: Kernel
-) -> Array:
-    """Each device takes its own blocks, and none waits for another."""
-    score = partial(_core.score_blocks, kernel=kernel)
-    specs = WHOLE, WHOLE, WHOLE, BY_BLOCK
-    sharded = jax.shard_map(score, mesh=_mesh(), in_specs=specs, out_specs=BY_SUBSET, check_vma=False)
-    return sharded(measure, prepared, references, blocks)
+UNDER_WAY = 3  # chunks on an accelerator: one is read, one runs, and one waits to
+Found = TypeVar("Found")
 
 
 class Scorer:
-    """Up to `length` rows compile once."""
+    """Each worker dispatches a chunk and then waits for it, so the device has the next before one is read."""
 
-    def __init__(
-        self, measure: Measure, layers: Geometry, references: Geometry, count: int, size: int, permuted: bool
-    ) -> None:
-        items, depth = prod(references.batch_shape), layers.batch_shape[1]
-        self._undefined = size < measure.min_conditions
-        self._kernel, self._block = _core.plan(
-            measure, layers, references, count, size, permuted, traced=False
-        )
-        blocks, self.workers = -(-count // self._block), worker_count()
-        self._devices = jax.local_device_count() if blocks > 1 else 1
-        most = min(CHUNK_BLOCKS // items, CHUNK_SCORES // (self._block * items * depth))
-        if blocks >= 2 * self.workers and on_cpu():
-            most = even_step(-(-blocks // self.workers), most)  # so that no core is left idle
-        self.length = self._block * self._devices * even_step(-(-blocks // self._devices), most)
-        if not self._undefined:
-            place = NamedSharding(_mesh(), WHOLE) if self._devices > 1 else None
-            with computing(built_in=False):
-                prepared = _core.prepare(layers, references, kernel=self._kernel)
-                self._inputs = jax.device_put((measure, prepared, references), place)
-
-    def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
-        if self._undefined:
-            scores[...] = np.nan
-            return
-        padding = max(self.length - len(rows), -len(rows) % (self._block * self._devices))
-        blocks = np.pad(rows.astype(np.int32), ((0, padding), (0, 0)), "edge")
-        score = _score_sharded if self._devices > 1 else _core.score_blocks
+    def __init__(self, work: Work) -> None:
         with computing(built_in=False):
-            found = score(*self._inputs, blocks.reshape(-1, self._block, rows.shape[1]), kernel=self._kernel)
-            scores[...] = np.asarray(found)[..., : len(rows)]
+            self._setup, self._lock = Setup(work, memory_budget()), Lock()
+        layout = self._setup.layout
+        self.length, self.workers = layout.stride * layout.devices, worker_count() if on_cpu() else UNDER_WAY
+        self.kernels = {plan.kernel.name for plan in layout.plans}
+
+    def _chunks(self, setup: Setup, start: int, stop: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        """What each run sends back, with the first row of its chunk."""
+        layout, length = setup.layout, setup.layout.stride * setup.layout.devices
+        with self._lock:
+            inputs = setup.inputs
+        for first in range(start, stop, length):
+            stop_if_abandoned()
+            last, own = min(first + length, stop), inputs
+            if inputs.source is None:
+                rows = setup.work.rows.between(first, last).astype(np.int32)
+                rows = np.pad(rows, ((0, length - len(rows)), (0, 0)), "edge")
+                own = inputs._replace(source=setup.placed(Given(rows, np.int64(first))))
+            span = setup.placed(np.array([first, last], np.int64))
+            found = run_chunk(own, span, None, layout=layout)
+            flags, found = found.pop("flags", None), jax.device_get(found)
+            yield first, found
+            if unsure := int(np.max(found.get("unsure", 0))):
+                again = run_chunk(own._replace(prepared=None), span, flags, layout=setup.redoing(unsure))
+                yield first, jax.device_get(again)
+
+    def _within_memory(self, work: Callable[[Setup], Found]) -> Found:
+        """If a device runs out all the same, halve the block and the budget, and go on."""
+        with computing(built_in=False):
+            while True:
+                try:
+                    return work(setup := self._setup)
+                except (jax.errors.JaxRuntimeError, ValueError) as error:
+                    if "RESOURCE_EXHAUSTED" not in str(error):
+                        raise
+                    if all(own[1:] == (1, 1, 1, 1) for own in setup.layout.plans) or setup.budget < 2**10:
+                        raise MemoryError(
+                            "the device ran out of memory even for one subset at a time; "
+                            "free some of it, or use fewer conditions, layers or draws"
+                        ) from error
+                with self._lock:
+                    if self._setup is setup:  # or another worker has already done it
+                        self._setup = Setup(setup.work, setup.budget // 2, max(1, setup.layout.block // 2))
+
+    def fill(self, start: int, scores: np.ndarray) -> None:
+        def work(setup: Setup) -> None:
+            for first, found in self._chunks(setup, start, start + scores.shape[-1]):
+                for device, own in enumerate(found["scores"]):
+                    if "numbers" in found:
+                        numbers = found["numbers"][device]
+                        scores[..., numbers[numbers >= 0] - start] = own[..., numbers >= 0][:, setup.cells]
+                    else:
+                        out = scores[..., first - start + device * own.shape[-1] :][..., : own.shape[-1]]
+                        out[...] = own[:, setup.cells, : out.shape[-1]]
+
+        self._within_memory(work)
+
+    def digest(self, start: int, stop: int) -> Digest:
+        summary = self._setup.work.summary
+        assert summary
+
+        def work(setup: Setup) -> Digest:
+            digests = (
+                {
+                    key: own[device, : len(summary.series)].astype(
+                        np.int64 if own.dtype.kind == "i" else float
+                    )
+                    for key, own in found["digest"].items()
+                    if summary.observed or key.startswith("change")
+                }
+                for _, found in self._chunks(setup, start, stop)
+                for device in range(setup.layout.devices)
+            )
+            return reduce(merge, digests)
+
+        return self._within_memory(work)

@@ -30,6 +30,8 @@ def is_plain(measure: Measure, reference: Geometry, permuted: bool) -> bool:
 
 
 def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
+    if shape.size < measure.min_conditions:
+        return _direct.TOO_FEW
     scores = shape.draws * shape.references * shape.layers * shape.count
     little = scores * shape.size**2 < LITTLE_WORK or shape.count == 1
     others = _permuted.KERNELS if shape.permuted else (_direct.KERNEL,)

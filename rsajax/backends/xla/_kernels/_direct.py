@@ -1,20 +1,28 @@
 """The general kernel: take each subset's rows and apply the measure's definition."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from rsajax.backends._definition import score_subset
 from rsajax.backends._reduction import is_procrustes
-from rsajax.backends.xla._kernels._kernel import Kernel, Shape, side_bytes
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape, present, side_bytes
 from rsajax.measures._geometry import Geometry, Points, over_defined
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrowed
 
 
-def _score(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array) -> Array:
-    return jax.vmap(lambda rows: score_subset(measure, layers, reference, rows), 1, 1)(subsets)
+def _score(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array, size: Any) -> Array:
+    score = partial(score_subset, measure, layers, reference, present=present(len(subsets), size))
+    return jax.vmap(score, 1, 1)(subsets)
+
+
+def _undefined(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array, size: Any) -> Array:
+    return jnp.full((*layers.batch_shape, subsets.shape[1]), jnp.nan, layers.values.dtype)
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
@@ -31,3 +39,4 @@ def _suits_narrowed(measure: Measure, layers: Geometry, reference: Geometry, sha
 
 KERNEL = Kernel("direct", lambda *_: True, _footprint, lambda layers, _: layers, _score)
 NARROWED_KERNEL = Kernel("direct, narrowed", _suits_narrowed, _footprint, _narrowed, _score)
+TOO_FEW = replace(KERNEL, name="too few conditions", score=_undefined)

@@ -1,14 +1,15 @@
 """What the core asks of a kernel."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._geometry import Geometry, Points, kept_rows
+from rsajax.measures._pairs import condition_count, pairs
 from rsajax.measures._platform import on_cpu
 
 
@@ -23,21 +24,38 @@ class Shape:
     permuted: bool  # whether each row reorders the reference alone
     on_cpu: bool
     traced: bool  # whether this is inside a caller's transformation
+    budget: int  # bytes of a device's memory that one program may use
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
     suits: Callable[[Any, Geometry, Geometry, Shape], bool]
-    # The bytes that one subset occupies while it is scored. This sets the block.
+    # The bytes that one subset occupies while it is scored. On CPU, a block is as many as fit a cache.
     footprint: Callable[[Geometry, Geometry, Shape], int]
     # One draw's reduced layers [layers, ...], to whatever `score` reads. It runs once for all references;
     # or, if the kernel is `joint`, once with each.
     prepare: Callable[[Any, Any], Any]
-    # (measure, prepared layers, one reference, subsets [size, block]) to scores [layers, block].
-    score: Callable[[Any, Any, Geometry, Any], Any]
+    # (measure, prepared layers, one reference, subsets [slots, block], size) to scores [layers, block].
+    # The size is the number of slots; or it is traced, and the slots beyond it repeat the first.
+    score: Callable[[Any, Any, Geometry, Any, Any], Any]
     least_block: int = 1  # however large the footprint
     joint: bool = False
+    may_be_unsure: bool = False  # of a score, which it then gives as −1, for the definition to settle
+
+
+def present(slots: int, size: Any) -> Array | None:
+    return None if isinstance(size, int) else jnp.arange(slots) < size
+
+
+def in_subset(values: Array, size: Any) -> Array:
+    """[slots, ...], with 0 in the slots that only pad."""
+    return kept_rows(values, present(len(values), size))
+
+
+def between_members(values: Array, size: Any) -> Array:
+    """[pairs, ...], with 0 for the pairs of those slots."""
+    return kept_rows(values, None if isinstance(size, int) else pairs(condition_count(len(values)))[1] < size)
 
 
 def stage(function: Callable[[], Any], subsets: Array) -> Any:
@@ -54,9 +72,15 @@ def stage(function: Callable[[], Any], subsets: Array) -> Any:
     return jax.lax.cond(subsets[0, 0] >= 0, function, zeros) if on_cpu() else function()
 
 
-def per_subset(function: Callable[[Geometry], Array], reference: Geometry, subsets: Array) -> Array:
+def members_of(reference: Geometry, subsets: Array, size: Any) -> Geometry:
+    return replace(reference.take(subsets), keep=present(len(subsets), size))
+
+
+def per_subset(
+    function: Callable[[Geometry], Array], reference: Geometry, subsets: Array, size: Any
+) -> Array:
     """A function of the reference in each subset, with subsets on the last axis."""
-    taken = stage(lambda: reference.take(subsets), subsets)
+    taken = stage(lambda: members_of(reference, subsets, size), subsets)
     return stage(lambda: function(taken), subsets)
 
 

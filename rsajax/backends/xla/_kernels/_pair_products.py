@@ -6,15 +6,14 @@ Unlike a Gram matrix, D holds no trace of an offset or of an outlier outside the
 """
 
 from functools import partial
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.backends._definition import score_subset
 from rsajax.backends._reduction import is_procrustes
 from rsajax.backends._row_sums import is_linear_cka
-from rsajax.backends.xla._kernels._kernel import Kernel, Shape, per_subset, side_bytes, stage
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape, between_members, per_subset, side_bytes, stage
 from rsajax.backends.xla._kernels._pair_sums import (
     UNROLLED,
     Dense,
@@ -36,13 +35,14 @@ Prepared = tuple[Array, Geometry]
 
 
 def _score_cka(
-    kind: type[Gathered], measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array
+    kind: type[Gathered], measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array, size: Any
 ) -> Array:
     """With H the centring matrix, CKA = ⟨Dx, HDyH⟩ / (‖HDxH‖_F ‖HDyH‖_F)."""
-    (table, layers), size, (i, j) = prepared, len(subsets), pairs(len(subsets))
-    dx, dy = kind.of(table, subsets, reference.n), per_subset(lambda side: side.squared(), reference, subsets)
-    means = stage(lambda: total(rows_at(dy, own) for own in pairs_by_row(size).T) / size, subsets)
-    grand = jnp.mean(means, axis=0, keepdims=True)
+    (table, layers), slots, (i, j) = prepared, len(subsets), pairs(len(subsets))
+    dx = kind.of(table, subsets, size, reference.n)
+    dy = per_subset(lambda side: between_members(side.squared(), size), reference, subsets, size)
+    means = stage(lambda: total(rows_at(dy, own) for own in pairs_by_row(slots).T) / size, subsets)
+    grand = jnp.sum(means, axis=0, keepdims=True) / size
     scale = stage(lambda: ratio(jnp.ones_like(grand), grand, at_zero=0), subsets)
     weights = stage(lambda: (dy - rows_at(means, i) - rows_at(means, j) + grand) * scale, subsets)
     y_squares = total(weights * dy) if len(i) <= UNROLLED else jnp.sum(weights * dy, axis=0)
@@ -56,9 +56,9 @@ def _score_cka(
     return jnp.minimum(stage(alignment, subsets)[:, : layers.batch_shape[0]].T, 1)
 
 
-def unit_plane(reference: Geometry, subsets: Array) -> tuple[Array, Array]:
+def unit_plane(reference: Geometry, subsets: Array, size: Any) -> tuple[Array, Array]:
     """The two columns [size, block] of the reference, centred in each subset and scaled to a norm of 1."""
-    y = per_subset(lambda side: side.centred(), reference, subsets)
+    y = per_subset(lambda side: side.centred(), reference, subsets, size)
     scale = stage(lambda: root(total(row * row for column in y.swapaxes(0, 1) for row in column)), subsets)
     return stage(lambda: tuple(ratio(y[:, c], scale[None], at_zero=0) for c in range(2)), subsets)
 
@@ -76,35 +76,24 @@ def planar_similarity(measure: Procrustes, uu: Array, vv: Array, uv: Array) -> A
     return jnp.where(unsure, -1, scores)
 
 
-def settled(scores: Array, measure: Measure, layers: Geometry, reference: Geometry, subsets: Array) -> Array:
-    """Scores [block, layers] as [layers, block], with the definition in place of each rare −1."""
-
-    def settle(item: tuple[Array, Array]) -> Array:
-        rows, fast = item
-        return jax.lax.cond(
-            jnp.any(fast < 0), lambda: score_subset(measure, layers, reference, rows), lambda: fast
-        )
-
-    return jax.lax.cond(
-        jnp.any(scores < 0), lambda: jax.lax.map(settle, (subsets.T, scores)), lambda: scores
-    ).T
-
-
 def _score_procrustes(
-    kind: type[Gathered], measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array
+    kind: type[Gathered],
+    measure: Procrustes,
+    prepared: Prepared,
+    reference: Geometry,
+    subsets: Array,
+    size: Any,
 ) -> Array:
     table, layers = prepared
-    dx, (u, v) = kind.of(table, subsets, reference.n), unit_plane(reference, subsets)
+    dx, (u, v) = kind.of(table, subsets, size, reference.n), unit_plane(reference, subsets, size)
 
     def similarity() -> Array:
         spread = dx.plain()
-        scale = ratio(jnp.full_like(spread, -len(subsets)), spread, at_zero=0)  # −1 / ‖X‖²_F
+        scale = ratio(jnp.full_like(spread, -size), spread, at_zero=0)  # −1 / ‖X‖²_F
         scores = planar_similarity(measure, *(form * scale for form in dx.forms(u, v)))
         return jnp.where(spread == 0, jnp.nan, scores)
 
-    return settled(
-        stage(similarity, subsets)[:, : layers.batch_shape[0]], measure, layers, reference, subsets
-    )
+    return stage(similarity, subsets)[:, : layers.batch_shape[0]].T
 
 
 def is_planar(measure: Measure, layers: Geometry, reference: Geometry) -> bool:
@@ -131,9 +120,8 @@ def _suits(
     )
 
 
-def _footprint(kind: type[Gathered], layers: Geometry, reference: Geometry, shape: Shape) -> int:
-    dense = 8 * shape.n * (shape.n + 2 * shape.layers) * (kind is Dense)
-    return 32 * pair_count(shape.size) + 24 * shape.layers + side_bytes(reference, shape) + dense
+def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
+    return 32 * pair_count(shape.size) + 24 * shape.layers + side_bytes(reference, shape)
 
 
 def prepare(layers: Geometry, reference: Geometry) -> Prepared:
@@ -144,10 +132,11 @@ KERNELS = tuple(
     Kernel(
         f"{title} {name}",
         partial(_suits, kind, family),
-        partial(_footprint, kind),
+        _footprint,
         prepare,
         partial(score, kind),
         least_block=16,
+        may_be_unsure=family == "shapes",
     )
     for title, family, score in (
         ("CKA", "alignment", _score_cka),

@@ -15,10 +15,10 @@ import numpy as np
 from jax import Array
 
 from rsajax.backends._row_sums import balanced
-from rsajax.backends.xla._kernels._kernel import stage
+from rsajax.backends.xla._kernels._kernel import between_members, in_subset, stage
 from rsajax.measures._arrays import rows_at
 from rsajax.measures._geometry import Geometry
-from rsajax.measures._pairs import pairs, square
+from rsajax.measures._pairs import pairs, position, square
 
 UNROLLED = 190  # pairs, so 20 conditions; compile time grows with the number of terms
 STRIDE = 24  # terms in one step of a longer sum
@@ -34,10 +34,10 @@ def pairs_by_row(size: int) -> np.ndarray:
     return np.array([np.flatnonzero((i == row) | (j == row)) for row in range(size)], np.int32)
 
 
-def membership(subsets: Array, n: int, dtype: Any) -> Array:
+def membership(subsets: Array, size: Any, n: int, dtype: Any) -> Array:
     """[block, n]: the copies of each condition in each subset."""
-    block = subsets.shape[1]
-    return jnp.zeros((block, n), jnp.int32).at[jnp.arange(block)[None], subsets].add(1).astype(dtype)
+    copies, block = in_subset(jnp.ones(subsets.shape, jnp.int32), size), subsets.shape[1]
+    return jnp.zeros((block, n), jnp.int32).at[jnp.arange(block)[None], subsets].add(copies).astype(dtype)
 
 
 def square_rows(condensed: Array) -> Array:
@@ -60,14 +60,18 @@ def distance_table(layers: Geometry) -> Array:
 @dataclass(frozen=True)
 class Gathered:
     table: Array
-    subsets: Array  # [size, block]
+    subsets: Array  # [slots, block]
+    size: Any
     n: int
     positions: Array  # the table's row for each pair of each subset, [pairs, block]
 
     @classmethod
-    def of(cls, table: Array, subsets: Array, n: int) -> "Gathered":
+    def of(cls, table: Array, subsets: Array, size: Any, n: int) -> "Gathered":
+        def positions() -> Array:  # row 0 of the table is zeros
+            return between_members(rows_at(subsets, i) * n + rows_at(subsets, j), size)
+
         i, j = pairs(len(subsets))
-        return cls(table, subsets, n, stage(lambda: rows_at(subsets, i) * n + rows_at(subsets, j), subsets))
+        return cls(table, subsets, size, n, stage(positions, subsets))
 
     @cached_property
     def _terms(self) -> list[Array]:
@@ -100,7 +104,7 @@ class Gathered:
     def forms(self, u: Array, v: Array) -> list[Array]:
         """½ uᵀDu, ½ vᵀDv and ½ uᵀDv, for u and v [size, block]."""
         i, j = pairs(len(u))
-        if len(i) <= UNROLLED and type(self) is Gathered:
+        if len(i) <= UNROLLED:
             rows = [np.flatnonzero(i == row) for row in range(len(u) - 1)]
             du, dv = (
                 [total(self._terms[pair] * w[j[pair], :, None] for pair in row) for row in rows]
@@ -125,44 +129,69 @@ class Gathered:
             sums = [total(self._terms[pair] for pair in own) for own in pairs_by_row(len(self.subsets))]
         else:
             by_row = jax.lax.map(
-                lambda own: total(rows_at(self.table, own * self.n + other) for other in self.subsets),
+                lambda own: total(
+                    rows_at(self.table, at) for at in in_subset(own[None] * self.n + self.subsets, self.size)
+                ),
                 self.subsets,
             )
-            sums = list(by_row)
+            sums = list(in_subset(by_row, self.size))
         return total(sums), total(r * r for r in sums)
 
 
 class Dense(Gathered):
+    """Each sum is one product: of a weight for every pair of the inventory, and the table."""
+
+    def _spread(self, values: Array, places: Array, length: int) -> Array:
+        """From [terms, block] to [block, length]."""
+        block = jnp.arange(values.shape[1])[None]
+        return jnp.zeros((values.shape[1], length), values.dtype).at[block, places].add(values)
+
+    def _of_pairs(self, a: Array, b: Array) -> Array:
+        """From two [block, n] to [block, pairs]."""
+        i, j = pairs(self.n)
+        return a[:, i] * b[:, j]
+
     @cached_property
-    def _known(self) -> Array:
-        return jnp.where(jnp.isfinite(self.table), self.table, 0)  # or 0 × NaN would spoil every subset
+    def _condensed(self) -> Array:
+        i, j = pairs(self.n)
+        return rows_at(self.table, i * self.n + j)
 
     @cached_property
     def _members(self) -> Array:
-        return membership(self.subsets, self.n, self.table.dtype)
-
-    def _rows(self, table: Array) -> Array:
-        return (self._members @ table.reshape(self.n, -1)).reshape(len(self._members), self.n, -1)
-
-    def _over_members(self, rows: Array) -> Array:
-        return jnp.sum(self._members[..., None] * rows, axis=1)
+        return membership(self.subsets, self.size, self.n, self.table.dtype)
 
     @cached_property
-    def _spoiled(self) -> Array:
-        unknown = (~jnp.isfinite(self.table)).astype(self.table.dtype)
-        return jnp.where(self._over_members(self._rows(unknown)) > 0, jnp.nan, 0)
+    def _sums(self) -> list[Array]:
+        """Of D and of its squares. An undefined distance is counted apart."""
+        known = _finite(self._condensed)
+        table = jnp.hstack([known, known**2, (~jnp.isfinite(self._condensed)).astype(known.dtype)])
+        *sums, unknown = jnp.split(self._of_pairs(self._members, self._members) @ table, 3, axis=1)
+        return [jnp.where(unknown > 0, jnp.nan, own) for own in sums]
 
     def plain(self) -> Array:
-        return self._over_members(self._rows(self._known)) / 2 + self._spoiled
+        return self._sums[0]
 
     def squares(self) -> Array:
-        return self._over_members(self._rows(self._known**2)) / 2 + self._spoiled
+        return self._sums[1]
 
     def weighted(self, weights: Array) -> Array:
-        block = self.subsets.shape[1]
-        spread = jnp.zeros((block, len(self.table)), self.table.dtype)
-        return spread.at[jnp.arange(block)[None], self.positions].add(weights) @ self._known
+        places = position(self.positions // self.n, self.positions % self.n, self.n)
+        weights = jnp.where(self.positions % (self.n + 1) == 0, 0, weights)  # on the diagonal
+        return self._spread(weights, places, len(self._condensed)) @ _finite(self._condensed)
+
+    def forms(self, u: Array, v: Array) -> list[Array]:
+        u, v = (self._spread(own, self.subsets, self.n) for own in (u, v))
+        products = (
+            self._of_pairs(u, u),
+            self._of_pairs(v, v),
+            (self._of_pairs(u, v) + self._of_pairs(v, u)) / 2,
+        )
+        return [own @ _finite(self._condensed) for own in products]
 
     def row_moments(self) -> tuple[Array, Array]:
-        rows = self._rows(self._known)
-        return self._over_members(rows), self._over_members(rows**2)
+        rows = (self._members @ _finite(self.table).reshape(self.n, -1)).reshape(*self._members.shape, -1)
+        return 2 * self.plain(), jnp.sum(self._members[..., None] * rows**2, axis=1)
+
+
+def _finite(table: Array) -> Array:
+    return jnp.where(jnp.isfinite(table), table, 0)  # or 0 × NaN would spoil every subset

@@ -11,7 +11,7 @@ from rsajax.measures._measure import Measure
 from rsajax.measures._ranks import centred_ranks
 
 
-def _score(measure: Measure, layers: Geometry, reference: Geometry, orders: Array) -> Array:
+def _score(measure: Measure, layers: Geometry, reference: Geometry, orders: Array, size: int) -> Array:
     return jax.vmap(lambda order: score_order(measure, layers, reference, order), 1, 1)(orders)
 
 
@@ -20,10 +20,10 @@ def _ranked(side: Geometry) -> Distances:
     return Distances(jnp.where(known, centred_ranks(side.values, known).astype(side.values.dtype), jnp.nan))
 
 
-def _score_ranked(measure: Measure, layers: Geometry, reference: Geometry, orders: Array) -> Array:
+def _score_ranked(measure: Measure, layers: Geometry, reference: Geometry, orders: Array, size: int) -> Array:
     """A permutation moves ranks without changing them, so Spearman is Pearson on ranks taken once."""
     pearson = measure._with(statistic="pearson", controls=tuple(map(_ranked, measure._controls)))
-    return _score(pearson, layers, _ranked(measure._reduce(reference, 1)), orders)
+    return _score(pearson, layers, _ranked(measure._reduce(reference, 1)), orders, size)
 
 
 def _suits_ranked(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
@@ -31,7 +31,8 @@ def _suits_ranked(measure: Measure, layers: Geometry, reference: Geometry, shape
 
 
 def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
-    return side_bytes(reference, shape) // 2  # the layers are shared, and a longer block shares them further
+    """The layers are shared, and a longer block shares them further. So they need not fit the cache."""
+    return side_bytes(reference, shape) // 2 + shape.layers * side_bytes(layers, shape) // 64
 
 
 KERNELS = (

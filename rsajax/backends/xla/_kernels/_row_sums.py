@@ -1,13 +1,14 @@
 """Linear CKA by row sums, which are gathered, or are one product with the subsets' membership."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rsajax.backends._row_sums import MOST_VALUES, alignment, columns, is_linear_cka
-from rsajax.backends.xla._kernels._kernel import Kernel, Shape, stage
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape, in_subset, stage
 from rsajax.backends.xla._kernels._pair_products import DENSE_WASTE, MOST_SIZE, Prepared
 from rsajax.backends.xla._kernels._pair_sums import UNROLLED, in_whole_vectors, membership, square_rows, total
 from rsajax.measures._arrays import rows_at
@@ -37,22 +38,26 @@ def _prepare_dense(layers: Geometry, reference: Geometry) -> Prepared:
     return square_rows(columns(layers, reference)).reshape(layers.n, -1).T, layers
 
 
-def _score_gathered(measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array) -> Array:
+def _score_gathered(
+    measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array, size: Any
+) -> Array:
     table, layers = prepared
 
     def row_sums(own: Array) -> Array:
-        positions = stage(lambda: own[None] * reference.n + subsets, subsets)
+        positions = stage(lambda: in_subset(own[None] * reference.n + subsets, size), subsets)
         return total(rows_at(table, row) for row in positions)
 
     rows = jax.lax.map(row_sums, subsets).mT
-    return alignment(rows, jnp.ones((), rows.dtype), len(subsets), layers)
+    return alignment(in_subset(rows, size), jnp.ones((), rows.dtype), size, layers)
 
 
-def _score_dense(measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array) -> Array:
+def _score_dense(
+    measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array, size: Any
+) -> Array:
     (table, layers), n = prepared, reference.n
-    members = membership(subsets, n, table.dtype).T
+    members = membership(subsets, size, n, table.dtype).T
     rows = (table @ members).reshape(n, len(table) // n, -1)
-    return alignment(rows, members[:, None], len(subsets), layers)
+    return alignment(rows, members[:, None], size, layers)
 
 
 def _footprint(dense: bool, layers: Geometry, reference: Geometry, shape: Shape) -> int:

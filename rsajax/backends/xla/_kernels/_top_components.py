@@ -4,23 +4,25 @@ Squaring a Gram matrix again and again leaves the projector on its top eigenvect
 component and repeating gives the next. Scores lie on the last axis, so each step is plain vector arithmetic.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.backends.xla._kernels._kernel import Kernel, Shape, stage
+from rsajax.backends.xla._kernels._kernel import Kernel, Shape, in_subset, stage
 from rsajax.backends.xla._kernels._pair_products import (
     Prepared,
     is_planar,
     planar_similarity,
     prepare,
-    settled,
     unit_plane,
 )
 from rsajax.backends.xla._kernels._pair_sums import total
 from rsajax.measures._arrays import rows_at
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
+from rsajax.measures._platform import on_cpu
 from rsajax.measures._precision import ratio
 from rsajax.measures._procrustes import Procrustes
 
@@ -51,24 +53,31 @@ def _top_projector(gram: Array, subsets: Array) -> tuple[Array, Array]:
         return squared, after, ~(after - 1 > jnp.finfo(gram.dtype).eps ** 0.5), count + 1
 
     start = gram, _inverse_trace(gram), jnp.zeros(gram.shape[2], bool), jnp.zeros((), jnp.int32)
-    matrix, scale, converged, _ = jax.lax.while_loop(
-        lambda s: ~s[2].all() & (s[3] < MOST_SQUARINGS), square, start
-    )
+    if on_cpu():
+        end = jax.lax.while_loop(lambda s: ~s[2].all() & (s[3] < MOST_SQUARINGS), square, start)
+    else:  # where asking whether to stop would wait for the host
+        end = jax.lax.fori_loop(0, MOST_SQUARINGS, lambda _, state: square(state), start)
+    matrix, scale, converged, _ = end
     return matrix * scale[None, None], converged
 
 
-def _score(measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array) -> Array:
-    (table, layers), (size, block) = prepared, subsets.shape
+def _score(measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array, size: Any) -> Array:
+    (table, layers), (slots, block) = prepared, subsets.shape
     lanes = table.shape[1]
-    squared = stage(
-        lambda: rows_at(table, subsets[:, None] * reference.n + subsets[None]).reshape(size, size, -1),
-        subsets,
-    )
+
+    def among_members(matrix: Array) -> Array:
+        return in_subset(in_subset(matrix, size).swapaxes(0, 1), size).swapaxes(0, 1)
+
+    places = among_members(subsets[:, None] * reference.n + subsets[None])
+    squared = stage(lambda: rows_at(table, places).reshape(slots, slots, -1), subsets)
     means = stage(lambda: total(squared) / size, subsets)
     rest = stage(
-        lambda: (means[:, None] + means[None] - squared - (total(means) / size)[None, None]) / 2, subsets
+        lambda: among_members(means[:, None] + means[None] - squared - (total(means) / size)[None, None]) / 2,
+        subsets,
     )
-    u, v = stage(lambda: [jnp.repeat(own, lanes, axis=1) for own in unit_plane(reference, subsets)], subsets)
+    u, v = stage(
+        lambda: [jnp.repeat(own, lanes, axis=1) for own in unit_plane(reference, subsets, size)], subsets
+    )
 
     def component(rest: Array) -> tuple[Array, Array, Array]:
         """What is left, the component's part of YᵀKY and of tr K, and whether it was found."""
@@ -83,9 +92,7 @@ def _score(measure: Procrustes, prepared: Prepared, reference: Geometry, subsets
     )
     sums, sure = jnp.sum(parts, axis=0), converged.all(axis=0)
     scores = jnp.where(sure, planar_similarity(measure, *ratio(sums[:3], sums[3:], at_zero=0)), -1)
-    return settled(
-        scores.reshape(block, lanes)[:, : layers.batch_shape[0]], measure, layers, reference, subsets
-    )
+    return scores.reshape(block, lanes)[:, : layers.batch_shape[0]].T
 
 
 KERNEL = Kernel(
@@ -94,4 +101,5 @@ KERNEL = Kernel(
     lambda layers, reference, shape: 64 * shape.layers * shape.size**2,
     prepare,
     _score,
+    may_be_unsure=True,
 )

@@ -1,0 +1,93 @@
+"""Scores inside a caller's `jit`, `vmap` or `grad`, where no host can step in."""
+
+from functools import partial
+from math import inf
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from rsajax.backends._costs import rank_cost
+from rsajax.backends.xla._core import Plan, flagged, has_enough, prepare, score_block
+from rsajax.backends.xla._ffi import score_ranks
+from rsajax.backends.xla._kernels import _direct, is_plain
+from rsajax.backends.xla._plan import make_plan, memory_budget, shape_of
+from rsajax.measures._arrays import compiled, in_batches, rows_at
+from rsajax.measures._geometry import Geometry, Points
+from rsajax.measures._measure import Measure
+from rsajax.measures._platform import is_native, on_cpu
+
+CHECKED_PAIRS = 2**22  # at a time
+FEW_UNSURE = 64  # up to one subset in so many is redone apart; past that, all are
+
+
+def _in_blocks(measure: Measure, layers: Geometry, references: Geometry, subsets: Array, plan: Plan) -> Array:
+    count, size = subsets.shape
+    block = min(plan.block, count)
+    blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size).mT
+    prepared = prepare(layers, references, plan=plan)
+    scores = jax.lax.map(lambda rows: score_block(measure, prepared, references, rows, size, plan), blocks)
+    scores = jnp.moveaxis(scores, 0, 3)
+    return scores.reshape(*scores.shape[:3], -1)[:, :, : layers.batch_shape[1], :count]
+
+
+@compiled
+def _scores(
+    measure: Measure,
+    layers: Geometry,
+    references: Geometry,
+    subsets: Array,
+    *,
+    plan: Plan,
+    direct: Plan | None,
+) -> Array:
+    (count, size), rows = (
+        subsets.shape,
+        jnp.clip(subsets, 0, layers.n - 1),
+    )  # a traced index cannot be refused
+    scores = _in_blocks(measure, layers, references, rows, plan)
+
+    def checked() -> Array:
+        usable = in_batches(lambda row: has_enough(measure, row[:, None])[0], rows, CHECKED_PAIRS // size**2)
+        return jnp.where((usable & jnp.all(rows == subsets, axis=1))[None, None, None], scores, jnp.nan)
+
+    if on_cpu():  # where the check costs as much as a layer, and a branch nothing
+        in_range = (subsets[:, 0].min() >= 0) & (subsets[:, -1].max() < layers.n)
+        scores = jax.lax.cond(in_range & jnp.all(subsets[:, 1:] > subsets[:, :-1]), lambda: scores, checked)
+    else:
+        scores = checked()
+    if direct is None:
+        return scores
+    unsure = jnp.any(scores < 0, axis=(0, 1, 2))
+
+    def settled(most: int) -> Array:
+        places = flagged(unsure, most)
+        redo = jax.checkpoint(partial(_in_blocks, plan=direct))  # or a gradient would hold room for it all
+        found = redo(measure, layers, references, rows_at(rows, jnp.minimum(places, count - 1)))
+        return scores.at[..., places].set(found, mode="drop")
+
+    limits = sorted({min(count, max(FEW_UNSURE, count // FEW_UNSURE)), count})
+    branch = jnp.sum(jnp.sum(unsure) > jnp.array([0, *limits[:-1]]))
+    return jax.lax.switch(branch, [lambda: scores, *(partial(settled, most) for most in limits)])
+
+
+def score_traced(
+    measure: Measure, layers: Geometry, references: Geometry, subsets: Array, permuted: bool
+) -> Array:
+    """Reduced sides to scores [draws, references, layers, count], at once."""
+    subsets, (count, size) = subsets.astype(jnp.int32), subsets.shape
+    is_rank = measure._family.name == "ranks" and size >= measure.min_conditions
+    if is_rank and on_cpu() and is_plain(measure, references, permuted) and is_native():
+        cost = rank_cost(layers.batch_shape[1], layers.n, size, count, isinstance(references, Points))
+        if cost.nanoseconds < inf:
+            rows = jnp.clip(subsets, 0, layers.n - 1)
+            scores = score_ranks(measure, layers, references, rows, cost)
+            return jnp.where(jnp.all(rows == subsets, axis=1)[None, None, None], scores, jnp.nan)
+    shape = shape_of(layers, references, size, count, permuted, True, memory_budget())
+    plan = make_plan(measure, layers, references, shape, count)
+    direct = (
+        make_plan(measure, layers, references, shape, count, _direct.KERNEL)
+        if plan.kernel.may_be_unsure
+        else None
+    )
+    return _scores(measure, layers, references, subsets, plan=plan, direct=direct)
