@@ -9,6 +9,8 @@ from jax.scipy.stats import rankdata
 from rsatoolbox.rdm import RDMs, compare
 from scipy.spatial.distance import pdist, squareform
 
+from rsajax.doctor._pytorch import batched_scores
+
 
 def squares(case, systems):
     """[systems, n, n]: what the measure reads."""
@@ -60,17 +62,6 @@ def plain_vmap(case, systems, reference, subsets):
 
 
 def pytorch(case, systems, reference, subsets, device):
-    """Batched. Its ranks do not average ties."""
-    import torch
-
-    distances, y = (torch.as_tensor(array, device=device) for array in (squares(case, systems), reference))
-    scores, step = [], 2 ** (24 if device == "cpu" else 26) // (case.systems * case.size**2)
-    for rows in torch.as_tensor(subsets, device=device).long().split(step):
-        sides = (
-            distances[:, rows[:, :, None], rows[:, None]],
-            _reference_squares(y[rows], case.standardized, torch),
-        )
-        scores.append(
-            _cosine(*(_prepared(case, d, lambda v: v.argsort().argsort().double() + 1) for d in sides))
-        )
-    return torch.cat(scores, dim=1).cpu().numpy()
+    distances = squares(case, systems)
+    scores = batched_scores(case.measure.lower(), distances, reference, subsets, case.standardized, device)
+    return scores.cpu().numpy()

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from rsajax import __version__
-from rsajax.cli._result_commands import benchmark, demo, sweep
+from rsajax.cli._result_commands import benchmark, demo, doctor, sweep
+from rsajax.cli._runtime import leave_cluster
 from rsajax.cli._store_commands import align, extract, images, tokens
 from rsajax.cli._study_commands import study, verify
 
@@ -30,9 +31,14 @@ class Commands(click.Group):
                 return super().invoke(context)
             except BrokenPipeError:
                 raise  # click ends quietly on this
-            except (ValueError, OSError) as error:
+            except (ValueError, OSError, MemoryError) as error:
                 click.echo(f"error: {error}", err=True)
+                leave_cluster(2)
                 context.exit(2)
+            except (KeyboardInterrupt, Exception) as error:
+                if not isinstance(error, click.exceptions.Exit | click.ClickException):
+                    leave_cluster(1, error)
+                raise
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -52,5 +58,5 @@ def main(context: click.Context, /, **cluster: Any) -> None:
         raise ValueError("only extract and sweep can be shared among processes")
 
 
-for command in (align, tokens, images, extract, sweep, study, verify, benchmark, demo):
+for command in (align, tokens, images, extract, sweep, study, verify, benchmark, demo, doctor):
     main.add_command(command)

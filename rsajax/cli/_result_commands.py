@@ -120,3 +120,12 @@ def benchmark(measures: tuple[str, ...], built_in: bool, seed: int, out: Path) -
     own = parse_measures(measures, DEFAULT_MEASURES)
     click.echo(benchmark_text(benchmark_measures(own, built_in=built_in, seed=seed, out=out)))
     click.echo(f"Saved in {out}: {TABLE}, {PAGE}")
+
+
+@click.command()
+@option("--out", type=PATH, metavar="DIR", help="Run the whole benchmark too, and write a record there.")
+def doctor(out: Path | None) -> None:
+    """Check this machine's kernels against the definitions, and time them."""
+    from rsajax.doctor._run import run_doctor
+
+    raise SystemExit(run_doctor(out))  # with no compilation cache, which would flatter its first calls

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ def _cache_compilations() -> None:
 def start_jax() -> None:
     import jax
 
+    from rsajax.io._processes import exchange
+
     cluster: Any = click.get_current_context().find_root().params
     coordinator, processes, process_id = map(cluster.get, ("coordinator", "processes", "process_id"))
     given = [value is not None for value in cluster.values()]
@@ -40,6 +43,7 @@ def start_jax() -> None:
         raise ValueError(
             "--coordinator is HOST:PORT, and --process-id counts from 0 to one under --processes"
         )
+    jax.config.update("jax_enable_preemption_service", False)  # which would swallow SIGTERM
     jax.distributed.initialize(
         coordinator,
         processes,
@@ -47,5 +51,16 @@ def start_jax() -> None:
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator,
     )
+    exchange([])  # while they are all here, since they may reach their work minutes apart
     if process_id:
         sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
+
+
+def leave_cluster(status: int, error: BaseException | None = None) -> None:
+    """End a process that has failed at once, or JAX would wait for the others, and they for it."""
+    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+        if error is not None:
+            traceback.print_exception(error)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

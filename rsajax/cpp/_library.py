@@ -30,12 +30,16 @@ def instruction_sets() -> tuple[str, ...]:
     return INSTRUCTION_SETS[: 1 + portable.rsajax_instruction_level()]
 
 
-def library() -> ctypes.CDLL:
+def instruction_set() -> str:
     usable = instruction_sets()
     name = os.environ.get("RSAJAX_INSTRUCTIONS") or usable[-1]
     if name not in usable:
         raise ValueError(f"RSAJAX_INSTRUCTIONS is {name!r}, but this machine has {', '.join(usable)}")
-    return _build(name)
+    return name
+
+
+def library() -> ctypes.CDLL:
+    return _build(instruction_set())
 
 
 def _argument(value: Any) -> Any:

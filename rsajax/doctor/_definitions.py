@@ -2,22 +2,25 @@
 
 from fractions import Fraction
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import kendalltau, rankdata, spearmanr
+from scipy.stats import kendalltau, rankdata
+
+Array = np.ndarray
 
 
-def centred(x):
+def centred(x: Array) -> Array:
     return x - x.mean(axis=0)
 
 
-def zscored(y, over):
+def zscored(y: Array, over: Array) -> Array:
     varies = np.ptp(over, axis=0) > 0
     return (y - over.mean(axis=0)) * varies / np.where(varies, over.std(axis=0), 1)
 
 
-def standardized_distances(y, over):
+def standardized_distances(y: Array, over: Array) -> Array:
     """In exact fractions, so that true ties are ties."""
     y, over = (np.vectorize(Fraction, otypes=[object])(a) for a in (y, over))
     variances = (centred(over) ** 2).mean(axis=0)
@@ -25,7 +28,7 @@ def standardized_distances(y, over):
     return np.sqrt([float((a - b) ** 2 @ weights) for a, b in combinations(y, 2)])
 
 
-def shrunk_precision(residuals, dof):
+def shrunk_precision(residuals: Array, dof: int) -> Array:
     """Schäfer and Strimmer's estimate, entry by entry."""
     n, covariance = len(residuals), residuals.T @ residuals / dof
     z, off = residuals / np.sqrt(np.diag(covariance)), ~np.eye(len(covariance), dtype=bool)
@@ -35,17 +38,24 @@ def shrunk_precision(residuals, dof):
     return np.linalg.inv(covariance * np.where(off, 1 - intensity, 1))
 
 
-def rdm(x, distance="euclidean", precision=None):
+def rdm(x: Array, distance: Any = "euclidean", precision: Any = None) -> Array:
     if distance != "mahalanobis":
         return pdist(x, distance)
     return pdist(x, distance, VI=shrunk_precision(centred(x), len(x) - 1) if precision is None else precision)
 
 
-def _cosine(a, b):
+def _cosine(a: Array, b: Array) -> float:
     return np.sum(a * b) / (np.linalg.norm(a) * np.linalg.norm(b))
 
 
-def correlate(a, b, statistic="spearman", keep=None, controls=(), softness=0.1):
+def correlate(
+    a: Array,
+    b: Array,
+    statistic: str = "spearman",
+    keep: Any = None,
+    controls: Any = (),
+    softness: float = 0.1,
+) -> float:
     """Of two condensed RDMs, over the pairs that `keep` marks."""
     keep, conditions = np.ones(len(a), bool) if keep is None else keep, len(squareform(a, checks=False))
     vectors, count = np.array([a, b, *controls], float)[:, keep], keep.sum()
@@ -72,20 +82,16 @@ def correlate(a, b, statistic="spearman", keep=None, controls=(), softness=0.1):
     return 12 * a @ b / (count**3 - count) if statistic == "rho-a" else _cosine(a, b)
 
 
-def spearman(a, b):
-    return spearmanr(a, b).statistic if np.ptp(a) > 0 and np.ptp(b) > 0 else np.nan
-
-
-def rsa(x, y, distance="euclidean", precision=None, **options):
+def rsa(x: Array, y: Array, distance: Any = "euclidean", precision: Any = None, **options: Any) -> float:
     distances = (distance, distance) if isinstance(distance, str) else distance
     return correlate(rdm(x, distances[0], precision), rdm(y, distances[1]), **options)
 
 
-def _varies(*sides):
+def _varies(*sides: Array) -> bool:
     return all(np.ptp(side, axis=0).any() for side in sides)
 
 
-def _hsic(k, m, debiased):
+def _hsic(k: Array, m: Array, debiased: bool) -> float:
     """Up to a constant. The unbiased form is that of Song et al. (2012)."""
     n = len(k)
     if not debiased:
@@ -95,7 +101,7 @@ def _hsic(k, m, debiased):
     return np.trace(k @ m) + k.sum() * m.sum() / ((n - 1) * (n - 2)) - 2 * (k @ m).sum() / (n - 2)
 
 
-def cka(x, y, kernel="linear", debiased=False, bandwidth=0.5):
+def cka(x: Array, y: Array, kernel: str = "linear", debiased: bool = False, bandwidth: float = 0.5) -> float:
     if not _varies(x, y):
         return np.nan
     x, y = centred(x), centred(y)
@@ -110,26 +116,41 @@ def cka(x, y, kernel="linear", debiased=False, bandwidth=0.5):
     return _hsic(k, m, debiased) / np.sqrt(_hsic(k, k, debiased) * _hsic(m, m, debiased))
 
 
-def procrustes(x, y, rank=None, angular=False):
+def procrustes(x: Array, y: Array, rank: int | None = None, angular: bool = False) -> float:
     if not _varies(x, y):
         return np.nan
     x, y = centred(x), centred(y)
     if rank is not None:
         x, y = (a @ np.linalg.svd(a, full_matrices=False).Vh[:rank].T for a in (x, y))
-    similarity = np.linalg.norm(x.T @ y, "nuc") / (np.linalg.norm(x) * np.linalg.norm(y))
+    similarity = float(np.linalg.norm(x.T @ y, "nuc") / (np.linalg.norm(x) * np.linalg.norm(y)))
     return np.arccos(min(similarity, 1)) if angular else similarity
 
 
-def subset_score(name, x, y, rows, standardize=None, distance="euclidean", **options):
+def mutual_knn(x: Array, y: Array, k: int = 3) -> float:
+    """Where no distances tie."""
+    nearest = (np.argsort(squareform(pdist(side)))[:, 1 : k + 1].tolist() for side in (x, y))
+    return float(np.mean([len({*a} & {*b}) / k for a, b in zip(*nearest, strict=True)]))
+
+
+def subset_score(
+    name: str,
+    x: Array,
+    y: Array,
+    rows: Any,
+    standardize: str | None = None,
+    distance: Any = "euclidean",
+    **options: Any,
+) -> float:
     """One row of `score_subsets`, with the options of `name`."""
     if len(set(rows)) < max(3 + options.get("debiased", 0), (options.get("rank") or 0) + 1):
         return np.nan
     over = {None: None, "inventory": y, "subset": y[rows]}[standardize]
     plain, y = y[rows], y[rows] if over is None else zscored(y[rows], over)
     if name != "rsa":
-        return {"cka": cka, "procrustes": procrustes}[name](x[rows], y, **options)
+        functions: dict[str, Any] = {"cka": cka, "procrustes": procrustes, "knn": mutual_knn}
+        return functions[name](x[rows], y, **options)
 
-    def taken(condensed):
+    def taken(condensed: Array) -> Array:
         return squareform(squareform(condensed)[np.ix_(rows, rows)], checks=False)
 
     first, second = (distance, distance) if isinstance(distance, str) else distance
@@ -139,11 +160,5 @@ def subset_score(name, x, y, rows, standardize=None, distance="euclidean", **opt
     return correlate(dx, dy, keep=np.array(different), controls=list(controls), **options)
 
 
-def subset_scores(name, layers, y, subsets, **options):
+def subset_scores(name: str, layers: Array, y: Array, subsets: Any, **options: Any) -> Array:
     return np.array([[subset_score(name, x, y, rows, **options) for rows in subsets] for x in layers])
-
-
-def assert_close(actual, expected, tolerance=1e-10):
-    """NaN must stand exactly where it is expected."""
-    assert np.shape(actual) == np.shape(expected)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)

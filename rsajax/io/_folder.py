@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from rsajax.io._files import TEMPORARY, atomic, cache_key
 
 Manifest = dict[str, Any]
@@ -78,6 +76,8 @@ class Folder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # which `rsajax doctor` must do without
+
         self.check_writable()
         self.path.mkdir(parents=True, exist_ok=True)
         try:

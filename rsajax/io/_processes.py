@@ -1,6 +1,7 @@
 """Work shared among the processes of `jax.distributed`."""
 
 import io
+from functools import cache
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 
 from rsajax.measures._platform import has_only_cpus
 
+MOST_WAIT_MILLISECONDS = 24 * 3600 * 1000
 Message = dict[str, Any]  # of arrays
 
 
@@ -25,18 +27,38 @@ def is_leader() -> bool:
     return process_index() == 0
 
 
+@cache
+def _meet() -> None:
+    """Gloo gives up if the processes reach their first exchange 30 s apart. JAX's coordinator will wait."""
+    from jax._src.distributed import global_state
+
+    if global_state.client is not None:
+        global_state.client.wait_at_barrier("rsajax", MOST_WAIT_MILLISECONDS)
+
+
+def _gathered(array: np.ndarray) -> np.ndarray:
+    from jax.experimental.multihost_utils import process_allgather
+
+    try:
+        _meet()
+        return process_allgather(array)
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        raise ConnectionError(
+            "another process has ended, or cannot be reached; see its output, and then start them all again. "
+            "Work that was being saved goes on from where it was"
+        ) from error
+
+
 def exchange(messages: list[Message]) -> list[Message]:
     """Every process's messages, in the order of the processes. All must call it, so it is a barrier too."""
     if process_count() == 1:
         return messages
-    from jax.experimental.multihost_utils import process_allgather
-
     buffer = io.BytesIO()
     np.savez(buffer, **{f"{k}/{key}": value for k, own in enumerate(messages) for key, value in own.items()})
     # As bytes, which no x64 flag can narrow, padded to a power of 2, so that few shapes compile.
     sent = np.frombuffer(buffer.getbuffer(), np.uint8)
-    lengths = process_allgather(np.array([len(sent)], np.uint32), tiled=True)
-    gathered = process_allgather(np.pad(sent, (0, 2 ** int(lengths.max()).bit_length() - len(sent))))
+    lengths = _gathered(np.array(len(sent), np.uint32))
+    gathered = _gathered(np.pad(sent, (0, 2 ** int(lengths.max()).bit_length() - len(sent))))
     received: dict[tuple[int, str], Message] = {}
     for process, (data, length) in enumerate(zip(gathered, lengths, strict=True)):
         for name, value in np.load(io.BytesIO(data[:length].tobytes())).items():

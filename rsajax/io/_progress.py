@@ -3,21 +3,31 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-
-from tqdm import tqdm
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from rsajax.io._files import naming
 
 
-def progress_bar(description: str, total: int | None, unit: str, show: bool) -> tqdm:
+class _NoBar(nullcontext):
+    def __enter__(self) -> "_NoBar":
+        return self
+
+    def update(self, count: int = 1) -> None:
+        pass
+
+
+def progress_bar(description: str, total: int | None, unit: str, show: bool) -> Any:
     """A bar that appears only once the work has taken a second, and that is sparing with logs."""
+    if not show:
+        return _NoBar()
+    from tqdm import tqdm  # which `rsajax doctor` must do without
+
     return tqdm(
         desc=description,
         total=total,
         unit=f" {unit}",
         unit_scale=(total or 0) >= 10_000,
-        disable=not show,
         delay=1,
         mininterval=0.1 if sys.stderr.isatty() else 10,
     )

@@ -1,6 +1,8 @@
 """Real processes: several devices, two hosts on loopback, a kill, and the compilation cache."""
 
 import os
+import re
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +13,7 @@ import pandas as pd
 import pytest
 
 import rsajax
+from rsajax.results._saved import result_folder
 from tests.definitions import assert_close
 
 _rng = np.random.default_rng(0)
@@ -18,6 +21,7 @@ X, Y = _rng.normal(size=(3, 14, 4)), _rng.normal(size=(14, 2))
 SWEEP = (
     "sweep --system a.npy --system b.npy --reference y.npy --measure rsa --size 5 --subsets 300000 --out run"
 )
+ENDED = "another process has ended|another task died"  # our words, or JAX's if it notices first
 QUICK = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}  # as the fixture `quick_compiles`
 # Short rounds, each with its checkpoint.
 PROGRAM = (
@@ -60,14 +64,19 @@ def finish(process):
     return output, errors
 
 
-def together(start, arguments, devices):
+def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        cluster = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes 2"
-    processes = [
-        start(f"{cluster} --process-id {number} {arguments}", devices, **QUICK) for number in range(2)
-    ]
-    return [finish(process)[0] for process in processes]
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def cluster(start, arguments, devices=1):
+    options = f"--coordinator {free_address()} --processes 2"
+    return [start(f"{options} --process-id {number} {arguments}", devices, **QUICK) for number in range(2)]
+
+
+def together(start, arguments, devices):
+    return [finish(process)[0] for process in cluster(start, arguments, devices)]
 
 
 def expected(keep):
@@ -76,12 +85,12 @@ def expected(keep):
     )
 
 
-def kill_at_a_checkpoint(process, folder):
+def kill_at_a_checkpoint(process, folder, how=signal.SIGKILL):
     while not [path for path in folder.glob("*/checkpoint-1-*") if "tmp" not in path.name]:
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
-    process.kill()
-    process.wait()
+    process.send_signal(how)
+    assert process.wait(20) == -how
     assert not (folder / "summary.csv").exists()
 
 
@@ -102,6 +111,24 @@ def test_a_killed_sweep_goes_on_in_two_processes(start, tmp_path):
         pd.testing.assert_frame_equal(table(result), table(alone), rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("victim", [0, 1])
+def test_sigterm_ends_a_process_and_the_other_says_so(start, tmp_path, victim):
+    processes = cluster(start, SWEEP.replace("300000", "30000000") + " --summaries")
+    kill_at_a_checkpoint(processes[victim], tmp_path / "run", signal.SIGTERM)
+    errors = processes[1 - victim].communicate(timeout=30)[1]
+    assert processes[1 - victim].returncode != 0
+    assert re.search(ENDED, errors), errors
+
+
+def test_a_process_that_fails_leaves_none_waiting(start, tmp_path):
+    """Only the first takes the lock."""
+    with result_folder(tmp_path / "run").writing():
+        processes = cluster(start, SWEEP)
+        errors = [process.communicate(timeout=30)[1] for process in processes]
+    assert (processes[0].returncode, "another process is writing" in errors[0]) == (2, True)
+    assert re.search(ENDED, errors[1]), errors[1]
+
+
 @pytest.mark.usefixtures("quick_compiles")
 def test_extraction_splits_over_processes_and_devices(start, corpus, store, checkpoint, tmp_path):
     assert "3 computed" in together(start, f"extract store --model {checkpoint}", devices=2)[0]
@@ -119,5 +146,32 @@ def test_a_second_run_takes_its_programs_from_a_private_cache(start, tmp_path):
         finish(start(f"{small} --seed {seed}", JAX_LOG_COMPILES="1", RSAJAX_BACKEND="xla"))[1]
         for seed in range(2)
     ]
-    assert ["cache hit for 'jit_score_blocks'" in log for log in logs] == [False, True]
+    assert ["cache hit for 'jit_run_chunk'" in log for log in logs] == [False, True]
     assert (tmp_path / "rsajax").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.fixture(scope="module", autouse=True)
+def far_apart():
+    """Two processes, of which one waits 45 s. The tests before this one run meanwhile."""
+    program = """
+import sys, time, jax, rsajax
+address, number = sys.argv[1], int(sys.argv[2])
+jax.distributed.initialize(
+    address, 2, number, cluster_detection_method="deactivate", coordinator_bind_address=address
+)
+jax.devices()
+time.sleep(45 * number)
+print(rsajax.sweep({"x": [[0], [1], [2]]}, [[0], [2], [1]], measures=["cka"]).scores()["mean"].item())
+"""
+    command, pipes = [sys.executable, "-c", program, free_address()], subprocess.PIPE
+    options = {"env": os.environ | {"JAX_PLATFORMS": "cpu"}, "stdout": pipes, "stderr": pipes, "text": True}
+    processes = [subprocess.Popen([*command, number], **options) for number in "01"]
+    yield processes
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def test_a_callers_processes_may_reach_their_sweep_far_apart(far_apart):
+    """Gloo's set-up gives up after 30 s."""
+    assert [float(finish(own)[0].split()[-1]) for own in far_apart] == pytest.approx([0.25] * 2)

@@ -1,0 +1,1 @@
+"""`rsajax doctor`: are this machine's kernels right, and how fast?"""
