@@ -12,21 +12,31 @@ from rsajax.backends.xla._core import Plan, flagged, has_enough, prepare, score_
 from rsajax.backends.xla._ffi import score_ranks
 from rsajax.backends.xla._kernels import _direct, is_plain
 from rsajax.backends.xla._plan import make_plan, memory_budget, shape_of
-from rsajax.measures._arrays import compiled, in_batches, rows_at
+from rsajax.measures._arrays import compiled, rows_at
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
 from rsajax.measures._platform import is_native, on_cpu
 
-CHECKED_PAIRS = 2**22  # at a time
 FEW_UNSURE = 64  # up to one subset in so many is redone apart; past that, all are
 
 
 def _in_blocks(measure: Measure, layers: Geometry, references: Geometry, subsets: Array, plan: Plan) -> Array:
     count, size = subsets.shape
     block = min(plan.block, count)
-    blocks = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size).mT
-    prepared = prepare(layers, references, plan=plan)
+    given = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size).mT
+    blocks, prepared = jnp.clip(given, 0, layers.n - 1), prepare(layers, references, plan=plan)
     scores = jax.lax.map(lambda rows: score_block(measure, prepared, references, rows, size, plan), blocks)
+
+    def checked() -> Array:
+        """A traced index cannot be refused."""
+        usable = jax.lax.map(partial(has_enough, measure), blocks) & jnp.all(blocks == given, axis=1)
+        return jnp.where(usable[:, None, None, None], scores, jnp.nan)
+
+    if on_cpu():  # where the check costs as much as a layer, and a branch nothing
+        in_range = (given[:, 0].min() >= 0) & (given[:, -1].max() < layers.n)
+        scores = jax.lax.cond(in_range & jnp.all(given[:, 1:] > given[:, :-1]), lambda: scores, checked)
+    else:
+        scores = checked()
     scores = jnp.moveaxis(scores, 0, 3)
     return scores.reshape(*scores.shape[:3], -1)[:, :, : layers.batch_shape[1], :count]
 
@@ -41,21 +51,7 @@ def _scores(
     plan: Plan,
     direct: Plan | None,
 ) -> Array:
-    (count, size), rows = (
-        subsets.shape,
-        jnp.clip(subsets, 0, layers.n - 1),
-    )  # a traced index cannot be refused
-    scores = _in_blocks(measure, layers, references, rows, plan)
-
-    def checked() -> Array:
-        usable = in_batches(lambda row: has_enough(measure, row[:, None])[0], rows, CHECKED_PAIRS // size**2)
-        return jnp.where((usable & jnp.all(rows == subsets, axis=1))[None, None, None], scores, jnp.nan)
-
-    if on_cpu():  # where the check costs as much as a layer, and a branch nothing
-        in_range = (subsets[:, 0].min() >= 0) & (subsets[:, -1].max() < layers.n)
-        scores = jax.lax.cond(in_range & jnp.all(subsets[:, 1:] > subsets[:, :-1]), lambda: scores, checked)
-    else:
-        scores = checked()
+    count, scores = len(subsets), _in_blocks(measure, layers, references, subsets, plan)
     if direct is None:
         return scores
     unsure = jnp.any(scores < 0, axis=(0, 1, 2))
@@ -63,7 +59,7 @@ def _scores(
     def settled(most: int) -> Array:
         places = flagged(unsure, most)
         redo = jax.checkpoint(partial(_in_blocks, plan=direct))  # or a gradient would hold room for it all
-        found = redo(measure, layers, references, rows_at(rows, jnp.minimum(places, count - 1)))
+        found = redo(measure, layers, references, rows_at(subsets, jnp.minimum(places, count - 1)))
         return scores.at[..., places].set(found, mode="drop")
 
     limits = sorted({min(count, max(FEW_UNSURE, count // FEW_UNSURE)), count})
