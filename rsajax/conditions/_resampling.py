@@ -105,6 +105,7 @@ def _content_order(inventory: Inventory, group: list[Source]) -> np.ndarray:
         for start in range(0, values.shape[1], SORTED_COLUMNS):  # the first few nearly always decide
             columns = np.nan_to_num(values[rows, start : start + SORTED_COLUMNS])
             distinct, ranks = np.unique(np.column_stack([ranks, columns]), axis=0, return_inverse=True)
+            ranks = ranks.ravel()  # NumPy 2.0.0 gives a column
             if len(distinct) == len(ranks):
                 return np.argsort(ranks)
     return np.argsort(ranks, kind="stable")

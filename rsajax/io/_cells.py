@@ -164,7 +164,7 @@ def numbers(frame: pd.DataFrame, missing: Collection[str] = (), advice: str = "f
             if cell.lower() in missing:
                 own[column] = np.nan
             elif not isfinite(own[column]):
-                place = f"line {line}, column {frame.columns[column]!r}"
+                place = f"line {line}, column {frame.columns.tolist()[column]!r}"
                 raise ValueError(f"{place}: {cell!r} is not a finite number; {advice}")
             points |= "." in cell
             if "," in cell:

@@ -84,7 +84,7 @@ def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) 
         runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(own) or not codes.all())
         if rows or runs or IDENTIFIER.fullmatch(heading):
             raise ValueError(
-                f"its column {frame.columns[chosen[k]]!r} may number the rows or be a feature; "
+                f"its column {frame.columns.tolist()[chosen[k]]!r} may number the rows or be a feature; "
                 "delete it, or choose `columns` of numbers"
             )
 
