@@ -125,7 +125,8 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 
 def as_text(column: pd.Series) -> list[str]:
-    return [unicodedata.normalize("NFC", cell) for cell in column.astype(object).fillna("").astype(str)]
+    cells = np.where(column.isna(), "", column.astype(object)).tolist()
+    return [unicodedata.normalize("NFC", str(cell)) for cell in cells]
 
 
 def read_rows(path: Path, sheet: str | None = None, *, any_scale: bool = False) -> list[Row]:
