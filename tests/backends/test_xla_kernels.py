@@ -8,7 +8,12 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import rsajax
+from rsajax.backends._seam import Rows
 from rsajax.backends.xla import _kernels, _plan
+from rsajax.engine._request import request_of
+from rsajax.measures._geometry import Points
+from rsajax.sampling._random import seed_words
+from rsajax.sampling._tables import make_tables
 from tests import definitions
 from tests.backends.sides import COUNT, LAYERS, N, degenerate, offset, outlier, rows, smooth, tied
 from tests.definitions import assert_close
@@ -218,3 +223,40 @@ def test_fast_kernels_run_under_jit_in_float32(rng, force, kernel):
         x, y, subsets
     )
     assert_close(scores, definitions.subset_scores(name, x, y, subsets, standardize="subset"), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n", "slots", "standardize"),
+    [
+        ("CKA pair products", 12, 7, "subset"),
+        ("CKA pair products", 30, 22, "subset"),
+        ("CKA row sums", 60, 22, None),
+        ("CKA dense row sums", 30, 22, None),
+        ("Procrustes pair products", 12, 7, "subset"),
+        ("top components", 12, 7, None),
+    ],
+)
+def test_sizes_that_share_a_program(rng, force, quick_compiles, kernel, n, slots, standardize):
+    force(kernel)
+    x, y = rng.normal(size=(2, n, 6)), rng.normal(size=(n, 2))
+    name, options = "cka" if "CKA" in kernel else "procrustes", {"rank": 2} if "top" in kernel else {}
+    measure = {"cka": rsajax.CKA, "procrustes": rsajax.Procrustes}[name](**options)
+    request = request_of(measure, [Points(own[None]) for own in x], [Points(y[None])], standardize)
+    plan = {"all": False, "counts": [[4, 9], [slots, 9]], "inventories": {}}
+    table = make_tables(plan, n, seed_words(0))["subsets-4"]
+    scores = request.scorer(Rows(4, 9, table.rows, table.recipe)).scores(0, 9)[0, 0]
+    assert_close(
+        scores, definitions.subset_scores(name, x, y, table.rows(0, 9), standardize=standardize, **options)
+    )
+
+
+def test_unsure_scores_under_jit_are_settled_whether_few_or_many(rng, force, quick_compiles):
+    """A subset is unsure unless it holds one of the conditions that lie off a line."""
+    force("Procrustes pair products")
+    y, subsets = rng.normal(size=(N, 2)), rows(rng, False, count=200)
+    score = jax.jit(lambda x: rsajax.score_subsets(x, y, subsets, "procrustes"))
+    for on_the_line in (subsets[7], np.arange(N)):
+        x = rng.normal(size=(1, N, 3))
+        x[0, on_the_line, 1:] = 0
+        with jax.enable_x64(True):
+            assert_close(np.asarray(score(x)), definitions.subset_scores("procrustes", x, y, subsets))
