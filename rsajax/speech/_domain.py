@@ -12,6 +12,7 @@ import pandas as pd
 from rsajax.conditions._protocol import Protocol
 from rsajax.measures._checks import quote
 from rsajax.measures._cka import CKA
+from rsajax.measures._inputs import RDM
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
@@ -45,6 +46,8 @@ def lobanov(formants: pd.DataFrame, tokens: pd.DataFrame) -> pd.DataFrame:
 
 def check_formants(name: str, reference: Any) -> None:
     """A table of formants often has counts, durations or spreads beside them."""
+    if isinstance(reference, RDM):  # which has no columns
+        return
     columns = (
         getattr(reference, "columns", None)
         if hasattr(reference, "iloc")

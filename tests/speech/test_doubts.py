@@ -115,3 +115,14 @@ def test_output_in_an_encoding_without_ipa(tmp_path):
         line, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
     )
     assert "Vowels: é (1), \\u0259 (1)" in done.stdout.decode("cp1252")
+
+
+def test_an_rdm_has_no_formants_to_scale(tmp_path, rng):
+    np.save(tmp_path / "a.npy", rng.normal(size=(6, 3)))
+    np.save(tmp_path / "b.npy", rng.normal(size=(6, 3)))
+    np.save(tmp_path / "y.npy", rng.uniform(size=15))
+    (study := tmp_path / "study.toml").write_text(
+        'reference = "y.npy"\nscale = "bark"\n[systems]\na = "a.npy"\nb = "b.npy"\n'
+    )
+    outcome = CliRunner().invoke(main, ["study", str(study), "--out", str(tmp_path / "out")])
+    assert (outcome.exit_code, "RDM" in outcome.stderr) == (2, True), outcome.output
