@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsajax._threads import even_step, in_threads
-from rsajax.backends._digest import Digest, Followed
+from rsajax.backends._digest import CHANGES, Digest, Followed
 from rsajax.backends._seam import Rows
 from rsajax.conditions._inputs import Inputs
 from rsajax.engine._checkpoints import Workspace
@@ -187,7 +187,7 @@ class Sweep:
 
         def digested(span: tuple[int, int]) -> Message:
             digest = folder.digest(*span)
-            for name in digest.keys() & {"change_sum", "change_count"}:  # from this batch's draws to all
+            for name in digest.keys() & CHANGES:  # from this batch's draws to all
                 own, digest[name] = digest[name], np.zeros((len(followed), self.draws), digest[name].dtype)
                 digest[name][:, draws[1:]] = own[:, 1 : len(draws)]
             return {"span": span} | digest

@@ -69,6 +69,6 @@ def has_enough(measure: Measure, subsets: Array) -> Array:
 
 
 def flagged(flags: Array, most: int) -> Array:
-    """The places of the first so many, and then the number of flags."""
+    """The places of the first so many that are set. If they are fewer, the rest lie past the end."""
     counts = jnp.cumsum(flags, dtype=jnp.int32)
     return jnp.searchsorted(counts, jnp.arange(1, most + 1, dtype=jnp.int32), method="scan_unrolled")

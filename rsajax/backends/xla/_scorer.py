@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from rsajax._threads import stop_if_abandoned
-from rsajax.backends._digest import Digest, merge
+from rsajax.backends._digest import CHANGES, Digest, merge
 from rsajax.backends._seam import Work
 from rsajax.backends.xla._chunk import run_chunk
 from rsajax.backends.xla._plan import memory_budget
@@ -94,7 +94,7 @@ class Scorer:
                         np.int64 if own.dtype.kind == "i" else float
                     )
                     for key, own in found["digest"].items()
-                    if summary.observed or key.startswith("change")
+                    if summary.observed or key in CHANGES
                 }
                 for _, found in self._chunks(setup, start, stop)
                 for device in range(setup.layout.devices)

@@ -34,10 +34,15 @@ def pairs_by_row(size: int) -> np.ndarray:
     return np.array([np.flatnonzero((i == row) | (j == row)) for row in range(size)], np.int32)
 
 
+def _spread(values: Array, places: Array, length: int) -> Array:
+    """From [terms, block] to [block, length], adding those that share a place."""
+    block = jnp.arange(values.shape[1])[None]
+    return jnp.zeros((values.shape[1], length), values.dtype).at[block, places].add(values)
+
+
 def membership(subsets: Array, size: Any, n: int, dtype: Any) -> Array:
     """[block, n]: the copies of each condition in each subset."""
-    copies, block = in_subset(jnp.ones(subsets.shape, jnp.int32), size), subsets.shape[1]
-    return jnp.zeros((block, n), jnp.int32).at[jnp.arange(block)[None], subsets].add(copies).astype(dtype)
+    return _spread(in_subset(jnp.ones(subsets.shape, jnp.int32), size), subsets, n).astype(dtype)
 
 
 def square_rows(condensed: Array) -> Array:
@@ -141,11 +146,6 @@ class Gathered:
 class Dense(Gathered):
     """Each sum is one product: of a weight for every pair of the inventory, and the table."""
 
-    def _spread(self, values: Array, places: Array, length: int) -> Array:
-        """From [terms, block] to [block, length]."""
-        block = jnp.arange(values.shape[1])[None]
-        return jnp.zeros((values.shape[1], length), values.dtype).at[block, places].add(values)
-
     def _of_pairs(self, a: Array, b: Array) -> Array:
         """From two [block, n] to [block, pairs]."""
         i, j = pairs(self.n)
@@ -177,10 +177,10 @@ class Dense(Gathered):
     def weighted(self, weights: Array) -> Array:
         places = position(self.positions // self.n, self.positions % self.n, self.n)
         weights = jnp.where(self.positions % (self.n + 1) == 0, 0, weights)  # on the diagonal
-        return self._spread(weights, places, len(self._condensed)) @ _finite(self._condensed)
+        return _spread(weights, places, len(self._condensed)) @ _finite(self._condensed)
 
     def forms(self, u: Array, v: Array) -> list[Array]:
-        u, v = (self._spread(own, self.subsets, self.n) for own in (u, v))
+        u, v = (_spread(own, self.subsets, self.n) for own in (u, v))
         products = (
             self._of_pairs(u, u),
             self._of_pairs(v, v),
