@@ -75,4 +75,4 @@ def test_more_pairs_than_fit_in_memory_are_refused(rng):
     ):
         with pytest.raises(ValueError, match=r"2,000,000 conditions have 1,999,999,000,000 pairs.*its limit"):
             call(x, y)
-    assert rsajax.cka(x, x @ [[0, 2], [2, 0]]) == rsajax.procrustes(x, 3 * x) == pytest.approx(1)
+    assert [rsajax.cka(x, x @ [[0, 2], [2, 0]]), rsajax.procrustes(x, 3 * x)] == pytest.approx([1, 1], 1e-12)
