@@ -37,6 +37,7 @@ parity: $(VENV)/.dev
 benchmark: $(VENV)/.dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/speed.py --out benchmark-results
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/answers.py --out benchmark-results
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/many.py
 	$(BIN)/python benchmarks/memory.py
 
 $(BIN)/pip:

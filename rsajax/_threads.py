@@ -5,12 +5,17 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
+from functools import cache
+from threading import Lock
 from typing import Any
 
 # In a worker: whether its reader has given up. The native library reads it too.
 _ABANDONED: ContextVar[ctypes.c_int | None] = ContextVar("abandoned", default=None)
 abandoned_flag = _ABANDONED.get
+# What a worker enters first. JAX's settings hold for one thread, so they are not inherited as these are.
+WORKER_CONTEXT: ContextVar[Callable[[], Any]] = ContextVar("worker_context", default=nullcontext)
 
 
 def core_count() -> int:
@@ -46,7 +51,8 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: in
     def work(item: Any) -> Any:
         _ABANDONED.set(abandoned)
         stop_if_abandoned()
-        return function(item)
+        with WORKER_CONTEXT.get()():
+            return function(item)
 
     try:
         pool = _IDLE[workers].pop()
@@ -76,3 +82,25 @@ def interruptibly(work: Callable[[], Any]) -> Any:
 def even_step(total: int, most: int) -> int:
     """The smallest step that covers `total` in as few batches as a step of `most` would."""
     return -(-total // -(-total // max(1, most)))
+
+
+_BLAS_LOCK, _BLAS_LIMITS = Lock(), list[Any]()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController  # which `rsajax doctor` must do without
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For work that gives each core its own products. The last thread to leave lifts the limit."""
+    with _BLAS_LOCK:
+        _BLAS_LIMITS.append(_blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _BLAS_LOCK:
+            _BLAS_LIMITS.pop().restore_original_limits()

@@ -10,10 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
-from threadpoolctl import threadpool_limits
 
 from rsajax import __version__
-from rsajax._threads import in_threads
+from rsajax._threads import in_threads, one_blas_thread
 from rsajax.benchmark import _synthetic
 from rsajax.benchmark._formants import formants, read_speakers
 from rsajax.benchmark._speed import speed
@@ -129,7 +128,7 @@ def _table(measures: dict[str, Measure], seed: np.ndarray, progress: bool) -> pd
 
     every = [Trials(measure, seed) for measure in measures.values()]
     with progress_bar("benchmark", len(every) * (len(tasks) + 1), "tasks", progress) as bar:
-        with threadpool_limits(1, "blas"):  # each core has a measure of its own
+        with one_blas_thread():  # each core has a measure of its own
             results = list(in_threads(run, every, worker_count()))
         for trials, rows in zip(every, results, strict=True):
             rows += speed(trials)  # with nothing else running

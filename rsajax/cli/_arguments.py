@@ -3,11 +3,15 @@
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._resampling import Bootstrap
 from rsajax.conditions._tokens import Tokens
 from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
@@ -16,6 +20,7 @@ from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._names import measure_from_text
 from rsajax.measures._pairs import condition_count
 
+Options = SimpleNamespace  # a command's options, by name
 OPTION = "(kind|part|label|pattern|columns|missing|squared)="
 
 
@@ -33,7 +38,7 @@ def _described(value: Any) -> str:
     return f"conditions matched by position, of shape {list(value.shape)}"
 
 
-def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
+def read_files(flag: str, items: tuple[str, ...], flatten: bool = False) -> tuple[dict[str, Any], list[str]]:
     """[NAME=]FILE[:OPTION=VALUE,...] as inputs, and how each was read. Parts without a NAME stand alone."""
     inputs: dict[str, Any] = {}
     notes = []
@@ -47,7 +52,7 @@ def read_files(flag: str, items: tuple[str, ...]) -> tuple[dict[str, Any], list[
             options["squared"] = {"true": True, "false": False}.get(
                 options["squared"].lower(), options["squared"]
             )
-        own = value = read_input(file, **options)
+        own = value = read_input(file, flatten=flatten, **options)
         if name or not isinstance(value, dict):
             own = {name or options.get("part") or Path(file).stem: value}
         if inputs.keys() & own.keys():
@@ -66,3 +71,19 @@ def warn_of_small_sizes(measures: Mapping[str, Measure], sizes: tuple[int, ...])
         if small := [size for size in sizes if FEWEST_CONDITIONS <= size < measure.min_conditions]:
             needs = f"{name} needs {measure.min_conditions} conditions"
             warnings.warn(f"{needs}, so it scores no subset of size {quote(small)}", stacklevel=1)
+
+
+def protocol_of(options: Options, protocol: Protocol) -> Protocol:
+    if options.aggregate:
+        protocol = replace(protocol, aggregate=None if options.aggregate == "none" else options.aggregate)
+    return protocol if options.min_tokens is None else replace(protocol, min_tokens=options.min_tokens)
+
+
+def resample_of(options: Options) -> Bootstrap | None:
+    if options.over != "tokens" and not options.draws:
+        raise ValueError(f"--over {options.over} needs --draws N")
+    return Bootstrap(options.draws, over=options.over) if options.draws else None
+
+
+def subsets_of(options: Options) -> int | str:
+    return int(options.subsets) if options.subsets.isdecimal() else options.subsets

@@ -1,6 +1,7 @@
 """The commands that make results, and their arguments."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import click
@@ -8,6 +9,29 @@ from click import option
 
 from rsajax.cli._options import PATH, one_of, out_option, repeatable
 from rsajax.cli._runtime import start_jax
+
+DRAWS = option(
+    "--draws", type=click.IntRange(0), default=0, metavar="N", help="Bootstrap draws, for intervals."
+)
+OVER = one_of("--over", ["tokens", "clusters", "conditions"], "What a draw resamples.", "tokens")
+LANGUAGE = option("--language", metavar="NAME", help="Which of a STORE's languages.")
+NAN_POLICY = one_of(
+    "--nan-policy",
+    ["raise", "propagate", "omit"],
+    "What to do with non-finite values in arrays. [default: raise]",
+)
+AGGREGATE = one_of(
+    "--aggregate",
+    ["mean", "median", "none"],
+    "How a category's tokens are pooled; none compares the tokens themselves.",
+)
+MIN_TOKENS = option(
+    "--min-tokens",
+    type=int,
+    metavar="N",
+    help="Fewest tokens of a category. [default: 10 with STORE, else 1]",
+)
+SEED = option("--seed", type=int, default=0, show_default=True, help="Seed of the subsets and draws.")
 
 
 @click.command()
@@ -21,10 +45,10 @@ from rsajax.cli._runtime import start_jax
 @repeatable("--reference", "references", "[NAME=]FILE", "The same.")
 @repeatable("--size", "sizes", None, "Conditions in a subset.", type=int)
 @option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
-@option("--draws", type=click.IntRange(0), default=0, metavar="N", help="Bootstrap draws, for intervals.")
-@one_of("--over", ["tokens", "clusters", "conditions"], "What a draw resamples.", "tokens")
+@DRAWS
+@OVER
 @one_of("--clusters", ["speaker", "recording"], "What a STORE's clusters are.", "speaker")
-@option("--language", metavar="NAME", help="Which of a STORE's languages.")
+@LANGUAGE
 @option("--columns", metavar="LIST", help="A STORE's formants or factors. [default: f1,f2, or all factors]")
 @one_of(
     "--scale",
@@ -48,30 +72,22 @@ from rsajax.cli._runtime import start_jax
     "rsa, cka, procrustes, svcca or mutual_knn, such as cka:kernel=rbf; or your own MODULE:FUNCTION.",
     "the first three",
 )
-@one_of(
-    "--nan-policy",
-    ["raise", "propagate", "omit"],
-    "What to do with non-finite values in arrays. [default: raise]",
-)
-@option(
-    "--min-tokens",
-    type=int,
-    metavar="N",
-    help="Fewest tokens of a category. [default: 10 with STORE, else 1]",
-)
+@NAN_POLICY
+@AGGREGATE
+@MIN_TOKENS
 @option(
     "--baseline",
     metavar="NAME",
     help="The system that gaps are taken to. [default: logmel or pixels, else the last]",
 )
-@repeatable("--layer", "layers", "NAME=LAYER", "Report this layer, not the best.")
+@repeatable("--layer", "layers", "NAME=LAYER|all", "Report this layer, or every one, not the best.")
 @option(
     "--keep-scores/--summaries",
     "keep",
     default=None,
     help="Save every score, or only summaries. [default: scores, up to 200 million]",
 )
-@option("--seed", type=int, default=0, show_default=True, help="Seed of the subsets and draws.")
+@SEED
 @out_option("The folder for the result.")
 def sweep(**options: Any) -> None:
     """Score systems over subsets of conditions and bootstrap draws.
@@ -79,10 +95,38 @@ def sweep(**options: Any) -> None:
     With STORE, its systems are compared with its formants by the protocol for vowels, or with its factors.
     Without it, --system and --reference name your own files.
     """
-    from rsajax.cli._sweep import Options, run_sweep
+    from rsajax.cli._sweep import run_sweep
 
     start_jax()
-    run_sweep(Options(**options))
+    run_sweep(SimpleNamespace(**options))
+
+
+@click.command()
+@click.argument("store", type=PATH, required=False)
+@repeatable(
+    "--system", "systems", "[NAME=]FILE", "The rows' layers, then the columns'; with STORE, a NAME in it."
+)
+@option("--measure", default="cka", show_default=True, metavar="NAME[:OPTION=VALUE,...]", help="As in sweep.")
+@option("--flatten", is_flag=True, help="Each array is one layer, such as [n, C, H, W] or [n, T, d].")
+@option("--size", type=int, help="Conditions in a subset.")
+@option("--subsets", default="1000", show_default=True, metavar="N|all", help="Subsets of that size.")
+@DRAWS
+@OVER
+@LANGUAGE
+@NAN_POLICY
+@AGGREGATE
+@MIN_TOKENS
+@SEED
+@out_option("The folder for the table and the heatmap.")
+def pairwise(**options: Any) -> None:
+    """Score every layer of one system against every layer of another, or of itself.
+
+    With --size or --draws, it also says how stable each score and each layer's best match are.
+    """
+    from rsajax.cli._pairwise import run_pairwise
+
+    start_jax()
+    run_pairwise(SimpleNamespace(**options))
 
 
 @click.command()

@@ -3,15 +3,21 @@
 from dataclasses import replace
 from pathlib import Path
 from textwrap import fill
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import click
 import numpy as np
 
-from rsajax.cli._arguments import parse_measures, read_files, warn_of_small_sizes
+from rsajax.cli._arguments import (
+    Options,
+    parse_measures,
+    protocol_of,
+    read_files,
+    resample_of,
+    subsets_of,
+    warn_of_small_sizes,
+)
 from rsajax.cli._tokens import listing
-from rsajax.conditions._resampling import Bootstrap
 from rsajax.conditions._sources import system_layers
 from rsajax.engine._sweep import sweep
 from rsajax.io._processes import is_leader
@@ -24,13 +30,12 @@ from rsajax.report._text import estimates_text, ranking_text
 from rsajax.results._ranking import MEAN
 from rsajax.results._result import Result
 from rsajax.results._saved import GAP_FIGURE, GAPS_TABLE, RANKING_TABLE, SCORES_TABLE
-from rsajax.results._scores import MOST_PAIRED_SYSTEMS
+from rsajax.results._scores import EVERY_LAYER, MOST_PAIRED_SYSTEMS
 from rsajax.speech._domain import check_formants
 from rsajax.speech._grouping import grouping
 from rsajax.store._domain import FILES, Domain
 from rsajax.store._store import Store
 
-Options = SimpleNamespace  # the command's options, by name
 MOST_PRINTED = 60  # rows of a table
 
 
@@ -84,8 +89,7 @@ def _from_store(options: Options) -> Sides:
 
 
 def run_sweep(options: Options) -> None:
-    if options.over != "tokens" and not options.draws:
-        raise ValueError(f"--over {options.over} needs --draws N")
+    resample = resample_of(options)
     systems, references, domain, notes = _from_store(options) if options.store else _from_files(options)
     protocol = domain.protocol
     if options.scale:
@@ -98,27 +102,29 @@ def run_sweep(options: Options) -> None:
     )
     check_option("--baseline", baseline, systems)
     known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]
-    for item in options.layers:
+    every = EVERY_LAYER if options.layers == (EVERY_LAYER,) else None
+    for item in (fixed := () if every else options.layers):
         check_option("--layer", item, known)
     warn_of_small_sizes(measures or {}, options.sizes)
     result = sweep(
         systems,
         references,
         measures=measures,
-        protocol=protocol if options.min_tokens is None else replace(protocol, min_tokens=options.min_tokens),
+        protocol=protocol_of(options, protocol),
         sizes=options.sizes,
-        subsets=int(options.subsets) if options.subsets.isdecimal() else options.subsets,
-        resample=Bootstrap(options.draws, over=options.over) if options.draws else None,
+        subsets=subsets_of(options),
+        resample=resample,
         permutations=options.permutations,
         nan_policy=options.nan_policy,
-        layers=dict(item.rpartition("=")[::2] for item in options.layers),
+        layers=dict(item.rpartition("=")[::2] for item in fixed),
         keep=options.keep,
         baseline=baseline if len(systems) > MOST_PAIRED_SYSTEMS else None,
         seed=options.seed,
         out=options.out,
     )
     if is_leader():
-        _show(result, options.out, baseline, "\n".join(filter(None, notes)), len(known) > len(systems))
+        click.echo("\n".join(filter(None, [*notes, _conditions_text(result)])))
+        _show(result, options.out, baseline, every, len(known) > len(systems))
 
 
 def _conditions_text(result: Result) -> str:
@@ -131,9 +137,10 @@ def _conditions_text(result: Result) -> str:
     return "\n".join(lines)
 
 
-def _show(result: Result, out: Path, baseline: str, reading: str, has_layers: bool) -> None:
-    """`reading` says how the inputs were read."""
-    scores, gaps, settings = result.scores(), result.gaps(baseline), result.settings
+def _show(result: Result, out: Path, baseline: str, every: str | None, has_layers: bool) -> None:
+    """Summaries follow only the gaps of the best layers."""
+    scores, settings = result.scores(layers=every), result.settings
+    gaps = result.gaps(baseline, layers=every if result.kept else None)
     sampled, resample = (scores["inventory"] == "subsets").any(), settings["resample"]
     tables = {SCORES_TABLE: scores} | ({GAPS_TABLE: gaps} if len(gaps) else {})
     tables |= {RANKING_TABLE: result.ranking()} if sampled and len(result.systems) > 2 else {}
@@ -141,10 +148,9 @@ def _show(result: Result, out: Path, baseline: str, reading: str, has_layers: bo
         write_table(out / name, table)
     saved = ["summary.csv", *tables]
     if sampled and len(histogram := result.histogram(baseline)):
-        draw_gaps(out / GAP_FIGURE, gaps, histogram)
+        draw_gaps(out / GAP_FIGURE, result.gaps(baseline) if every else gaps, histogram)
         saved.append(GAP_FIGURE)
 
-    click.echo(f"{reading}\n{_conditions_text(result)}".strip())
     printed = {"Scores": (SCORES_TABLE, "score"), f"Gaps to {baseline}": (GAPS_TABLE, "gap")}
     for title, (name, value) in printed.items():
         if len(table := tables.get(name, ())) > MOST_PRINTED:
@@ -163,9 +169,12 @@ def _show(result: Result, out: Path, baseline: str, reading: str, has_layers: bo
         "A lead is over the next system, on all conditions.": ranking is not None,
         "Intervals and bias come from {draws} draws of {over}.": resample,
         "A score's p is from label permutations.": settings["permutations"],
-        "A gap's p is from the draws. No p is corrected for the others.": resample and len(gaps),
+        "A gap's p is from the draws.": resample and len(gaps),
+        "No p is corrected for the others.": resample and len(gaps) and not every,
+        "A corrected p allows for all the layers of its system.": every
+        and (resample or settings["permutations"]),
         "A layer is the system's best on all conditions, which flatters deep systems; "
-        "--layer fixes another.": has_layers,
+        "--layer fixes another.": has_layers and not every,
     }
     text = " ".join(note for note, applies in notes.items() if applies).format(**resample or {})
     click.echo(f"\n{fill(text, 110)}\nSaved in {out}: {', '.join(saved)}")

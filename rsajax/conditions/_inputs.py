@@ -8,11 +8,10 @@ import jax
 import numpy as np
 
 from rsajax.conditions._inventory import Inventory, match
-from rsajax.conditions._pooling import conditions, transformed, under_noise
-from rsajax.conditions._protocol import AGGREGATES, Protocol
+from rsajax.conditions._pooling import conditions, crossed, in_order, transformed, under_noise
+from rsajax.conditions._protocol import Protocol
 from rsajax.conditions._resampling import DRAWS, Draws, Weights, shared
 from rsajax.conditions._sources import Source, layers_of
-from rsajax.measures._checks import per_side
 from rsajax.measures._geometry import Geometry
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
@@ -47,13 +46,36 @@ class Inputs:
 
     def pooled(self, source: Source, index: int, omit: bool, weights: Weights | None = None) -> Geometry:
         """The conditions [draws, n, ...] of a layer (index 0) or a reference (index 1), by the protocol."""
-        aggregate = per_side("aggregate", self.protocol.aggregate, AGGREGATES)[index]
+        aggregate = self.protocol._aggregates[index]
         return conditions(source, self.inventory, aggregate, weights and weights(source), omit)
+
+    def unpooled(self, source: Source) -> Geometry:
+        """[1, rows, ...], category by category."""
+        return in_order(source, self.inventory)
+
+    def is_crossed(self, measure: Measure, source: Source, index: int) -> bool:
+        return measure._crosses(index) and self.inventory.counts(source).max() > 1
+
+    def side(self, measure: Measure, source: Source, index: int, weights: Weights | None = None) -> Geometry:
+        """Pooled and seen; or cross-validated, which no pooled side would serve."""
+        omit = measure.nan_policy == "omit"
+        if not self.is_crossed(measure, source, index):
+            return self.seen(measure, self.pooled(source, index, omit, weights), source, index)
+        if index and self.protocol._changes_references:
+            raise ValueError(f"{source.name} is cross-validated, so it cannot be transformed or standardised")
+        precision = measure._option("precision", index)
+        return measure._as_read(crossed(source, self.inventory, precision, weights and weights(source), omit))
 
     def seen(self, measure: Measure, side: Geometry, source: Source, index: int) -> Geometry:
         """Pooled conditions as a measure takes them: transformed, or under the noise of their tokens."""
+        if self.is_crossed(measure, source, index):
+            raise ValueError(
+                "crossnobis cannot be made here; give this the RDMs of rsajax.crossnobis instead"
+            )
         if index and self.protocol.reference_transform:
-            return transformed(side, self.protocol.reference_transform, source.name, self.inventory.labels)
+            labels = self.inventory.labels
+            labels = labels if side.n == len(labels) else labels[self.inventory.codes(source)]
+            return transformed(side, self.protocol.reference_transform, source.name, labels)
         estimates = measure._option("distance", index) == "mahalanobis"
         if (
             estimates
@@ -81,6 +103,30 @@ def _warn_of_mistakes(
         measure._warn_of_squares(sides, [own.name for own in layers + references if own.may_be_squared])
 
 
+def _check_shared(sources: list[Source], inventory: Inventory) -> None:
+    """Unpooled tokens are matched by position, so their labels and clusters must run alike."""
+
+    def columns(source: Source) -> tuple[np.ndarray, np.ndarray | None]:
+        rows = inventory.flat(source)
+        return inventory.codes(source)[
+            np.argsort(rows)
+        ], None if source.clusters is None else source.clusters[rows]
+
+    distinct = list({id(source.labels): source for source in sources}.values())
+    if bare := [source for source in distinct if not source.has_tokens]:
+        raise ValueError(
+            f"with aggregate=None every side needs the same tokens, but {bare[0].name.rstrip(',')} has none; "
+            "pass rsajax.Tokens(values, labels), or pool the others"
+        )
+    for source in distinct[1:]:
+        for name, a, b in zip(("labels", "clusters"), columns(distinct[0]), columns(source), strict=True):
+            if a is not None and b is not None and not np.array_equal(a.astype(str), b.astype(str)):
+                raise ValueError(
+                    f"with aggregate=None every side needs the same tokens in the same order, but the {name} "
+                    f"of {source.name} differ from those of {distinct[0].name.rstrip(',')}"
+                )
+
+
 def matched_inputs(
     layers: list[Source], references: list[Source], measures: Mapping[str, Measure], protocol: Protocol
 ) -> Inputs:
@@ -91,9 +137,17 @@ def matched_inputs(
     }
     inventory = match([*references, *layers, *chain(*controls.values())], protocol.min_tokens)
     _warn_of_mistakes(layers or references, references, measures)
+    n = len(inventory.labels)
+    if protocol.aggregate is None:
+        _check_shared([*references, *layers, *chain(*controls.values())], inventory)
+        n = int(inventory.counts(references[0]).sum())
     widths, matched = [side[0].width or 1 for side in (layers or references, references)], {}
+    repeats = [
+        any(inventory.counts(own).max() > 1 for own in side) for side in (layers or references, references)
+    ]
     for name, measure in measures.items():
+        measure._check_crossed((repeats[0], repeats[1]))
         if own := [jax.tree.map(lambda leaf: leaf[0], conditions(rdm, inventory)) for rdm in controls[name]]:
             measure = measure._with(controls=tuple(map(measure._as_read, own)))
-        matched[name] = measure._as_it_is_now(len(inventory.labels), *widths)
+        matched[name] = measure._as_it_is_now(n, *widths)
     return Inputs(layers, references, matched, protocol, inventory)

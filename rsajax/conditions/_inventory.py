@@ -99,7 +99,7 @@ def match(sources: list[Source], min_tokens: int) -> Inventory:
     kept = np.array([str(label) not in left_out for label in seen.tolist()])
     if kept.sum() < FEWEST_CONDITIONS:
         raise ValueError(
-            f"a sweep needs {FEWEST_CONDITIONS} conditions on all sides, but there are {kept.sum()}"
+            f"a comparison needs {FEWEST_CONDITIONS} conditions on all sides, but there are {kept.sum()}"
             + (f"; left out: {_reasons(left_out)}" if left_out else "")
         )
     if absent:

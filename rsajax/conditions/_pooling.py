@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from jax import Array
 
+from rsajax._threads import core_count, in_threads, one_blas_thread
 from rsajax.conditions._inventory import Inventory
 from rsajax.conditions._sources import Source
 from rsajax.cpp import _pairwise
-from rsajax.measures._arrays import compiled, vmap, xp
+from rsajax.measures._arrays import compiled, vmap
+from rsajax.measures._crossnobis import Folds, cross_validated
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
 from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
@@ -21,6 +24,12 @@ from rsajax.measures._shrinkage import times_noise_precision
 MEDIAN_VALUES = 2**24  # draws × tokens × features, at a time
 
 
+def in_order(source: Source, inventory: Inventory) -> Geometry:
+    """[1, rows, ...], condition by condition."""
+    side = take_rows(source.read(), inventory.flat(source))
+    return replace(side, values=side.values[None])
+
+
 def conditions(
     source: Source,
     inventory: Inventory,
@@ -29,10 +38,9 @@ def conditions(
     omit: bool = False,
 ) -> Geometry:
     """[draws, n, ...], with each category's tokens weighted [draws, tokens]. Without weights, one draw."""
-    side = source.read()
     if not source.has_tokens:
-        side = take_rows(side, inventory.flat(source))
-        return replace(side, values=side.values[None])
+        return in_order(source, inventory)
+    side = source.read()
     pool, finite = _means if aggregate == "mean" else _medians, np.isfinite(side.values).all(axis=1)
     weights = weights or [np.ones((1, count), int) for count in inventory.counts(source)]
     if pool is _means and finite.all() and is_native():
@@ -93,8 +101,29 @@ def under_noise(side: Geometry, source: Source, inventory: Inventory) -> Geometr
 def _noise_distances(draws: Points, tokens: Array, codes: Array, *, n: int) -> Geometry:
     def distances(side: Points) -> Distances:
         x = near_origin(side.values)
-        return Distances(
-            mahalanobis(x, times_noise_precision(x, tokens, codes, n, xp.ones(len(codes), bool)))
-        )
+        return Distances(mahalanobis(x, times_noise_precision(x, tokens, codes, n)))
 
     return vmap(partial(over_defined, distances), draws)  # under vmap, all draws share one estimate
+
+
+def folds_of(source: Source, inventory: Inventory, precision: Any) -> Folds:
+    if source.clusters is None:
+        raise ValueError(
+            f"crossnobis needs the run of each token, and {source.name} has none; "
+            "pass rsajax.Tokens(values, labels, runs)"
+        )
+    return Folds(inventory.codes(source), source.clusters[inventory.flat(source)], precision)
+
+
+def crossed(
+    source: Source, inventory: Inventory, precision: Any, weights: list[np.ndarray] | None, omit: bool
+) -> Distances:
+    """Crossnobis distances [draws], made again from the tokens of each draw."""
+    folds, values = folds_of(source, inventory, precision), source.read().values[inventory.flat(source)]
+
+    def of_draw(own: np.ndarray | None) -> np.ndarray:
+        return evaluate(partial(cross_validated, folds=folds), folds.arguments(values, own, omit))
+
+    draws = [None] if weights is None else np.hstack(weights)
+    with one_blas_thread():
+        return Distances(np.array(list(in_threads(of_draw, draws, core_count()))), are_squared=True)

@@ -19,17 +19,19 @@ class Protocol:
 
     min_tokens: a category with fewer tokens, on any side that has tokens, is left out.
     aggregate: "mean" or coordinate-wise "median" of a category's tokens; or a pair, (systems, reference).
+        With None, a subset of categories keeps all their tokens, which every side must then share.
     reference_transform: a function applied to the reference's conditions, a NumPy array [n, p].
     standardize_reference: None, or z-score its columns over the "inventory" or over each "subset".
     """
 
-    aggregate: str | tuple[str, str] = "mean"
+    aggregate: str | tuple[str, str] | None = "mean"
     reference_transform: Callable[[np.ndarray], np.ndarray] | None = None
     standardize_reference: str | None = None
     min_tokens: int = 1
 
     def __post_init__(self) -> None:
-        per_side("aggregate", self.aggregate, AGGREGATES)
+        if self.aggregate is not None:
+            per_side("aggregate", self.aggregate, AGGREGATES)
         check_option("standardize_reference", self.standardize_reference, STANDARDIZATIONS)
         check_integer("min_tokens", self.min_tokens, 1)
         if not (self.reference_transform is None or callable(self.reference_transform)):
@@ -38,6 +40,18 @@ class Protocol:
                 f"not {self.reference_transform!r}"
             )
 
+    @property
+    def _aggregates(self) -> tuple[str, str]:
+        if self.aggregate is None:
+            raise ValueError(
+                'only sweep and pairwise leave tokens unpooled; give the aggregate "mean" or "median"'
+            )
+        return per_side("aggregate", self.aggregate, AGGREGATES)
+
+    @property
+    def _changes_references(self) -> bool:
+        return bool(self.reference_transform or self.standardize_reference)
+
     def _check(self, references: list[Source], measures: list[Measure]) -> None:
         if self.standardize_reference and any(own._family.distances[1] == "mahalanobis" for own in measures):
             raise ValueError(
@@ -45,7 +59,7 @@ class Protocol:
                 'use distance=("mahalanobis", "euclidean"), or drop standardize_reference'
             )
         for source in references:
-            if source.width is None and (self.reference_transform or self.standardize_reference):
+            if source.width is None and self._changes_references:
                 raise ValueError(
                     f"{source.name} is an RDM, which has no coordinates to transform or standardise"
                 )

@@ -11,7 +11,7 @@ import numpy as np
 from rsajax.conditions._tokens import Tokens
 from rsajax.measures._foreign import is_xarray, rdm_names
 from rsajax.measures._geometry import Distances, Geometry
-from rsajax.measures._inputs import as_side, is_ordered, may_be_squared
+from rsajax.measures._inputs import as_side, as_stored, is_ordered, may_be_squared
 from rsajax.measures._labels import check_unique
 from rsajax.measures._precision import is_traced
 
@@ -29,10 +29,21 @@ class Source:
     is_ordered: bool = True  # whether the user chose the order of its rows
     may_be_squared: bool = False  # of an RDM that is not marked so
     is_xarray: bool = False  # whose labels may be no names of conditions
+    stored: Callable[[], np.ndarray] | None = None  # its features unchecked, and uncopied where they can be
 
 
-def _read_tokens(values: Any, layer: Any, name: str, nan_policy: str) -> Geometry:
+def _read(values: Any, layer: Any, name: str, nan_policy: str) -> Geometry:
     return as_side(values if layer is None else values[layer], name, nan_policy)[0]
+
+
+def _stored(values: Any, layer: Any, name: str) -> np.ndarray:
+    return as_stored(values if layer is None else values[layer], name)
+
+
+def lazy_source(values: np.ndarray, name: str, nan_policy: str) -> Source:
+    """Of a bare array [n, d], which may lie on disk."""
+    read = partial(_read, values, None, name, nan_policy)
+    return Source(name, read, None, len(values), values.shape[1], stored=lambda: values)
 
 
 def _token_layers(tokens: Tokens, name: str, nan_policy: str) -> dict[Any, Source]:
@@ -45,9 +56,16 @@ def _token_layers(tokens: Tokens, name: str, nan_policy: str) -> dict[Any, Sourc
     for number, (place, width) in enumerate(widths.items()):
         layer = place if tokens.layers is None else tokens.layers[number]
         title = name if layer is None else f"{name}, layer {layer!r},"
-        read = partial(_read_tokens, values, place, title, nan_policy)
+        read = partial(_read, values, place, title, nan_policy)
         layers[0 if layer is None else layer] = Source(
-            name, read, tokens.labels, len(tokens.labels), width, True, tokens.clusters
+            name,
+            read,
+            tokens.labels,
+            len(tokens.labels),
+            width,
+            True,
+            tokens.clusters,
+            stored=partial(_stored, values, place, title),
         )
     return layers
 

@@ -79,9 +79,6 @@ def fingerprint(sweep: Sweep) -> str:
             inputs.inventory.counts(source),
         )
     for source in inputs.references if inputs.protocol.reference_transform else ():
-        add(
-            transformed(
-                inputs.pooled(source, 1, True), inputs.protocol.reference_transform, source.name
-            ).values
-        )
+        side = inputs.pooled(source, 1, True) if inputs.protocol.aggregate else inputs.unpooled(source)
+        add(transformed(side, inputs.protocol.reference_transform, source.name).values)
     return digest.hexdigest()[:32]

@@ -3,9 +3,9 @@
 Progress is a step and a row. Neither depends on the devices, so a sweep can go on with any number.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -14,10 +14,12 @@ import numpy as np
 
 from rsajax._threads import even_step, in_threads
 from rsajax.backends._digest import CHANGES, Digest, Followed
+from rsajax.backends._hsic import held_values
 from rsajax.backends._seam import Rows
 from rsajax.conditions._inputs import Inputs
 from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._request import Request, is_mirrored, single
+from rsajax.engine._unreduced import Unreduced
 from rsajax.io._processes import Message, exchange, from_leader, is_leader, process_count, process_index
 from rsajax.io._progress import progress_bar
 from rsajax.measures._function import Function
@@ -56,6 +58,7 @@ class Sweep:
     tables: dict[str, Table]
     draws: int = 1  # of tokens or clusters, counting draw 0
     streams: bool = False  # whether subsets are folded into digests, rather than kept
+    unreduced: bool = False  # whether its sets of rows may be too large for an ordinary request
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of every table's scores, kept or not."""
@@ -79,13 +82,18 @@ class Sweep:
         wide = any(isinstance(measure, Function) for measure in inputs.measures.values())
         heaviest = max(sum(sizes) if wide else n * n * len(sizes), *sizes, *(own.rows for own in sources))
         cells = len(inputs.layers) * len(inputs.references)
+        if self.unreduced:  # each draw has sums of its own
+            heaviest = held_values(sources[0].rows, n, len(inputs.layers), len(inputs.references))
         most = min(MOST_BATCH_DRAWS, BATCH_VALUES // heaviest, MOST_BATCH_CELLS // cells)
         lead = [0] if self.streams and self.draws > 1 else []
         step = even_step(self.draws - len(lead), most)
         return [[*lead, *range(start, start + step)] for start in range(len(lead), self.draws, step)]
 
-    def _requests(self, draws: list[int]) -> list[Request]:
+    def _requests(self, draws: list[int]) -> Sequence[Request | Unreduced]:
         """One for each measure. Each source is pooled once for them all."""
+        if self.unreduced:
+            own = [draw for draw in draws if draw < self.draws]
+            return [Unreduced(measure, self.inputs, own) for measure in self.inputs.measures.values()]
         inputs, weights = self.inputs, self.inputs.drawn(draws)
         sides, standardize = (inputs.layers, inputs.references), inputs.protocol.standardize_reference
         requests = [
@@ -97,19 +105,20 @@ class Sweep:
             )
             for measure in inputs.measures.values()
         ]
-        policies = {measure.nan_policy == "omit" for measure, _ in requests}
         for index, source in ((index, source) for index, side in enumerate(sides) for source in side):
-            pooled = {omit: inputs.pooled(source, index, omit, weights) for omit in policies}
+            pooled = cache(partial(inputs.pooled, source, index, weights=weights))
             for measure, request in requests:
-                request.add(
-                    index, single(inputs.seen(measure, pooled[measure.nan_policy == "omit"], source, index))
-                )
+                if inputs.is_crossed(measure, source, index):
+                    side = inputs.side(measure, source, index, weights)
+                else:
+                    side = inputs.seen(measure, pooled(measure.nan_policy == "omit"), source, index)
+                request.add(index, single(side))
         return [request for _, request in requests]
 
     def _anchors(self) -> Scores:
         """The observed scores of the full and the named inventories, which digests are relative to."""
         given = {key: table for key, table in self.tables.items() if table.title not in ("", SUBSETS)}
-        sweep = Sweep(replace(self.inputs, resampler=None), self.description, given)
+        sweep = Sweep(replace(self.inputs, resampler=None), self.description, given, unreduced=self.unreduced)
         return sweep.complete(Workspace(sweep.shapes()), progress=False)
 
     def _steps(self, anchors: Scores | None) -> Iterator[Step]:
@@ -163,7 +172,7 @@ class Sweep:
             digests |= _by_reference(step, workspace.digests[step.digest], depth)
         return Scores(self.description, workspace.scores, digests)
 
-    def _worker(self, step: Step, request: Request, anchors: Scores | None) -> Worker:
+    def _worker(self, step: Step, request: Request | Unreduced, anchors: Scores | None) -> Worker:
         table, (_, draws, m, key, references) = self.tables[step.key], step
         rows = Rows(table.size, table.count, table.rows, table.recipe, key == PERMUTATIONS)
         if anchors is None or not self._folds(key):

@@ -24,9 +24,9 @@ from rsajax.measures._names import DEFAULT_MEASURES, as_measure
 from rsajax.results._result import Result
 from rsajax.results._saved import result_folder
 from rsajax.results._scores import MOST_PAIRED_SYSTEMS, Scores
-from rsajax.sampling._draws import draw_indices, draw_permutations, leave_one_out
+from rsajax.sampling._draws import draw_permutations, leave_one_out
 from rsajax.sampling._random import seed_words
-from rsajax.sampling._tables import DRAWN, JACKKNIFE, PERMUTATIONS, Table
+from rsajax.sampling._tables import DRAWN, JACKKNIFE, PERMUTATIONS, Table, drawn_table
 
 
 def sweep(
@@ -90,7 +90,8 @@ def sweep(
     for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
         empty.candidates(system, None)  # which refuses an unknown system or layer
     tables = empty.tables | _inference_tables(inputs, resample, permutations, words)
-    work = Sweep(inputs, description, tables, 1 + resample.draws if resample and inputs.resampler else 1)
+    draws = 1 + resample.draws if resample and inputs.resampler else 1
+    work = Sweep(inputs, description, tables, draws, unreduced=protocol.aggregate is None)
     total = sum(map(prod, work.shapes().values()))
     _limits.check_finishes(sum(table.count for table in tables.values()), total)
     work = replace(work, streams=total > _limits.KEPT_SCORES if keep is None else not keep)
@@ -142,16 +143,12 @@ def _inference_tables(
     if resample is not None and resample.over == "conditions":
         cells = len(inputs.layers) * len(inputs.references) * len(inputs.measures)
         _limits.check_draws(resample.draws, n, cells)
-        tables[DRAWN] = Table(
-            "",
-            n,
-            resample.draws,
-            lambda start, stop: draw_indices(seed, "conditions", n, range(start + 1, stop + 1)),
-        )
+        tables[DRAWN] = drawn_table(seed, n, resample.draws)
         if not all(measure._family.compares_pairs for measure in inputs.measures.values()):
             tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
     if permutations:
-        tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, n, permutations))
+        rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
+        tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))
     return tables
 
 

@@ -14,6 +14,7 @@ from rsajax.conditions._protocol import Protocol
 from rsajax.engine._request import Request
 from rsajax.measures._arrays import compiled, in_batches, rows_at, vmap, while_loop, xp
 from rsajax.measures._checks import quote
+from rsajax.measures._function import Function
 from rsajax.measures._geometry import Distances, Geometry, Points
 from rsajax.measures._labels import as_labels, rows_of
 from rsajax.measures._linalg import svd
@@ -52,9 +53,9 @@ def noise_ceiling(
     if len(sources) < 2 or measure._controls:
         raise ValueError("a noise ceiling takes at least 2 references, and a measure without controls")
     inputs = matched_inputs([], sources, {"": measure}, protocol)
-    labels, omit = inputs.inventory.labels, measure.nan_policy == "omit"
+    labels = inputs.inventory.labels
     rows = np.arange(len(labels))[None] if subsets is None else _rows(subsets, labels)
-    sides = [inputs.seen(measure, inputs.pooled(source, 1, omit), source, 1) for source in sources]
+    sides = [inputs.side(measure, source, 1) for source in sources]
     bounds = ceiling_bounds(measure, sides, rows, protocol.standardize_reference)
     return NoiseCeiling(*(bounds[0] if subsets is None else bounds.T))
 
@@ -76,7 +77,8 @@ def ceiling_bounds(
     """[rows, 2], from references that are each [1]. A pool belongs to one subset, so each is a draw."""
     count, size = len(sides), rows.shape[1]
     measure._check_count(size)
-    measure._check_sides(*[Distances(np.empty(0))] * 2)
+    if isinstance(measure, Function):
+        raise ValueError(f"the measure {measure!r} is a plain function, so references have no pool under it")
     reduced = [backend_for(measure).reduce(measure, side, index=1, standardize=standardize) for side in sides]
     reduced = jax.tree.map(lambda leaf: leaf[0], reduced)
     bounds, step = np.empty((len(rows), 2)), max(1, DRAWN_VALUES // (count * size**2))

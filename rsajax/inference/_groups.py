@@ -10,8 +10,8 @@ from rsajax.measures._geometry import Points
 from rsajax.measures._inputs import NAN_POLICIES, as_numbers, check_finite
 from rsajax.measures._labels import as_labels, check_unique
 from rsajax.results._intervals import Error, permutation_p
-from rsajax.sampling._draws import MOST_PERMUTED, draw_indices
-from rsajax.sampling._random import random_table, seed_words
+from rsajax.sampling._draws import MOST_PERMUTED, draw_indices, draw_signs
+from rsajax.sampling._random import seed_words
 
 AGGREGATES: dict[str, Any] = {"median": np.median, "mean": np.mean}
 FEWEST_GROUPS = 3
@@ -72,13 +72,7 @@ def _row(values: np.ndarray, aggregate: str, draws: int, interval: str, seed: An
     drawn = centre(values[draw_indices(words, "groups", n, range(draws + 1))], axis=1)
     error = Error(0, drawn[1:].std(ddof=1) * np.sqrt(n / (n - 1)), n - 1)
     ends = error.interval(drawn[0]) if interval == "t" else np.quantile(drawn[1:], [0.025, 0.975])
-    if 2**n <= draws + 1:
-        flips = np.arange(2**n)[:, None] >> np.arange(n) & 1
-    else:
-        flips = np.vstack(
-            [np.zeros(n, int), random_table(words, {"signs": n}, range(1, draws + 1)).astype(int) & 1]
-        )
     # A median of flipped values takes too few values for a test. Signed ranks are as robust, and finer.
     evidence = values if aggregate == "mean" else np.sign(values) * pd.Series(abs(values)).rank().to_numpy()
-    p = permutation_p(np.abs((1 - 2 * flips) @ evidence) / (abs(evidence).max() or 1), "greater")
+    p = permutation_p(np.abs(draw_signs(words, n, draws) @ evidence) / (abs(evidence).max() or 1), "greater")
     return [n, drawn[0], error.deviation, *ends, float(p)]

@@ -44,12 +44,12 @@ def split_half(
     if not isinstance(tokens, Tokens) or measure._controls:
         raise ValueError("split_half takes rsajax.Tokens(values, labels), and a measure without controls")
     layers = layers_of(tokens, "the input", measure.nan_policy)
-    sources, omit = list(layers.values()), measure.nan_policy == "omit"
+    sources = list(layers.values())
     inputs = matched_inputs([], sources, {"": measure}, protocol).resampled(over, seed_words(seed), sources)
     measure, inventory = inputs.measures[""], inputs.inventory
 
     def scores(source: Source, numbers: range) -> np.ndarray:
-        halves = inputs.seen(measure, inputs.pooled(source, 1, omit, inputs.halved(numbers)), source, 1)
+        halves = inputs.side(measure, source, 1, inputs.halved(numbers))
         values = halves.values.reshape(2, len(numbers), *halves.values.shape[1:])
         if isinstance(halves, Points):  # what either half lacks is in the scale of neither
             values = np.where(np.isfinite(values).all(axis=(0, 3), keepdims=True), values, np.nan)

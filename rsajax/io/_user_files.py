@@ -32,6 +32,7 @@ def read_input(
     columns: Sequence[str | int] | None = None,
     missing: str | float | None = None,
     squared: bool | None = None,
+    flatten: bool = False,
 ) -> Any:
     """A table, or a .npy, .npz, .mat, HDF5, .pt or safetensors file, as an input of `sweep`.
 
@@ -45,10 +46,12 @@ def read_input(
     columns: the columns of numbers, by heading or by number from 1.
     missing: a mark of missing values, such as 0 or "NA". Rows with it, or with an empty cell, are dropped.
     squared: whether an RDM's distances are squared. By default they are not, unless the file says so.
+    flatten: each array is rows, such as [n, C, H, W] or [n, T, d], with all its other axes as features.
     """
     path = Path(path).expanduser()
     check_option("kind", kind, (None, "rdm", "rows"))
     check_option("value of squared", squared, (None, False, True))
+    check_option("value of flatten", flatten, (False, True))
     columns = [columns] if isinstance(columns, str | int) else columns
     advice, is_plain = "", True
     with naming(path):
@@ -69,6 +72,8 @@ def read_input(
         for name, table in ({part: tables[part]} if part in tables else tables).items():
             try:
                 table = table._replace(values=as_numbers(table.values, "it"))
+                if flatten:
+                    table = table._replace(values=table.values.reshape(len(table.values), -1), kind="rows")
                 own = _parts(_complete(_relabelled(_described(table), pattern), missing, path), kind, squared)
             except ValueError as error:
                 if part is not None and part not in tables:
@@ -165,7 +170,10 @@ def _complete(table: Table, missing: str | float | None, path: Path) -> Table:
 def _as_input(table: Table, kind: str | None) -> Any:
     values, labels = table.values, table.labels
     if values.ndim > 3 or not values.size:
-        raise ValueError(f"expected [conditions, d] or [layers, conditions, d], not shape {values.shape}")
+        raise ValueError(
+            f"expected [conditions, d] or [layers, conditions, d], not shape {values.shape}"
+            + "; if all but its first axis are features, flatten it" * bool(values.size)
+        )
     repeats = labels is not None and len(set(labels)) < len(labels)
     one_each = values.ndim == 1 and (
         not is_triangular(len(values)) if labels is None else len(labels) == len(values) != 3

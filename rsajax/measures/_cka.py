@@ -7,11 +7,13 @@ from jax import Array
 
 from rsajax.measures._arrays import rows_at, xp
 from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, double_centred
+from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, double_centred, kept_count
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._options import as_positive
 from rsajax.measures._pairs import square
-from rsajax.measures._precision import cosine_similarity, norm, ratio, rescaled
+from rsajax.measures._precision import cosine_similarity, norm, ratio, rescaled, root
+
+MOST_DEBIASED_IN_A_MATRIX = 2048  # conditions. The matrix keeps more digits beside a far outlier.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,13 +49,32 @@ class CKA(Measure):
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         tall = all(isinstance(side, Points) and side.values.shape[1] < side.n for side in (x, y))
-        if tall and self.kernel == "linear" and not self.debiased:
-            a, b = rescaled(x.centred()), rescaled(y.centred())  # which need no n × n matrix
-            alignment = ratio(xp.sum((a.T @ b) ** 2), norm(a.T @ a) * norm(b.T @ b))
+        if tall and self.kernel == "linear" and (x.n > MOST_DEBIASED_IN_A_MATRIX or not self.debiased):
+            alignment = _of_features(x, y, self.debiased)
         else:
             options = self.kernel, self.debiased, self.bandwidth
             alignment = cosine_similarity(*(centred_kernel(side, *options) for side in (x, y)))
         return xp.clip(alignment, -1, 1)
+
+
+def _of_features(x: Geometry, y: Geometry, debiased: bool) -> Array:
+    """With no n × n matrix. A centred Gram matrix's rows sum to 0, so debiasing needs only its diagonal."""
+    n = kept_count(x) * 1.0
+
+    def hsic(a: Array, b: Array) -> tuple[Array, Array]:
+        biased = xp.sum((a.T @ b) ** 2)
+        if not debiased:
+            return biased, biased
+        k, m = xp.vecdot(a, a), xp.vecdot(b, b)
+        return biased - n / (n - 2) * xp.sum(k * m) + xp.sum(k) * xp.sum(m) / ((n - 1) * (n - 2)), biased
+
+    a, b = rescaled(x.centred()), rescaled(y.centred())
+    return ratio(hsic(a, b)[0], hsic_root(*hsic(a, a)) * hsic_root(*hsic(b, b)))
+
+
+def hsic_root(own: Array, magnitude: Array) -> Array:
+    """The root of a side's HSIC with itself; 0 if that is only the rounding of terms of this magnitude."""
+    return root(xp.where(own <= 64 * xp.finfo(own.dtype).eps * magnitude, 0, own))
 
 
 def centred_kernel(side: Geometry, kind: str, debiased: bool, bandwidth: Any) -> Array:

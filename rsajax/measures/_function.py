@@ -13,17 +13,18 @@ import numpy as np
 from jax import Array
 
 from rsajax.measures._arrays import using_numpy
-from rsajax.measures._checks import check_integer, check_option
-from rsajax.measures._geometry import STATIC, Geometry, Points
+from rsajax.measures._checks import check_integer, check_option, per_side
+from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, Points
 from rsajax.measures._inputs import as_numbers
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
+from rsajax.measures._pairs import square
 from rsajax.measures._precision import is_traced
 from rsajax.measures._tracing import scalar_of
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Function(Measure):
-    """A caller's traceable f(x, y) -> scalar. It sees features, and a repeat as duplicated rows."""
+    """A caller's traceable f(x, y) -> scalar. It sees a repeat as duplicated rows."""
 
     function: Callable[..., Array] = field(metadata=STATIC)
     name: str | None = field(default=None, metadata=STATIC)
@@ -32,9 +33,9 @@ class Function(Measure):
     rises: bool = field(default=True, metadata=STATIC)  # with similarity
     computation: str = field(default="", metadata=STATIC)  # a hash of what the function now does
     tracers: Any = ()  # that it closes over, which make a call a traced one
-    # Of rsajax's own functions, which take two Points and the family.
+    distance: tuple[str, str] | None = field(default=None, metadata=STATIC)  # None if it reads features
+    # Of rsajax's own functions, which take two sides and the family.
     family: Family = field(default=Family(""), metadata=STATIC)
-    distance: tuple[str, str] = field(default=Family("").distances, metadata=STATIC)
 
     def __repr__(self) -> str:
         return self.name or getattr(self.function, "__qualname__", repr(self.function))
@@ -53,7 +54,7 @@ class Function(Measure):
 
     @property
     def _family(self) -> Family:
-        return self.family._replace(distances=self.distance)
+        return self.family._replace(distances=self.distance) if self.distance else self.family
 
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """JAX knows a function by its identity alone, so one that reads a changed variable would go stale."""
@@ -63,26 +64,44 @@ class Function(Measure):
         unknown = self._with(computation=secrets.token_hex())
         try:
             with jax.enable_x64(True), using_numpy(False):
-                shapes = [jax.ShapeDtypeStruct((n, width), np.float64) for width in widths]
+                shapes = [jax.ShapeDtypeStruct((n, n if self.distance else d), np.float64) for d in widths]
                 traced = jax.make_jaxpr(lambda x, y: self.function(x, y))(*shapes)
         except Exception:  # it may take only a subset's shape; any real fault shows when it is scored
             return unknown
         if is_traced(traced.consts):
             return unknown._with(tracers=[const for const in traced.consts if is_traced(const)])
         digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(traced)).encode())
+        digest.update("".join(self.distance or ()).encode())
         for const in traced.consts:
             is_key = jnp.issubdtype(const.dtype, jax.dtypes.prng_key)
             digest.update(np.asarray(jax.random.key_data(const) if is_key else const).tobytes())
         return self._with(computation=digest.hexdigest())
 
+    def _check_sides(self, x: Geometry, y: Geometry) -> None:
+        if not self.distance and (isinstance(x, Distances) or isinstance(y, Distances)):
+            remedy = '; if it reads distances, use make_measure(function, distance="euclidean")'
+            raise ValueError(
+                f"the measure {self!r} is a function of features, so it cannot take an RDM"
+                + remedy * (not self.family.name)
+            )
+        if y.keep is not None or self.nan_policy == "omit":
+            raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
+
     def _compare(self, x: Any, y: Any, keep: Array) -> Array:
         self._check_sides(x, y)
         if self.family.name:
             return self.function(x, y, self._family)
-        return scalar_of(self.function, repr(self), x.coordinates(), y.coordinates())
+        sides = self._reduce(x, 0).values, self._reduce(y, 1).values
+        return scalar_of(self.function, repr(self), *(map(square, sides) if self.distance else sides))
 
     def _reduce(self, side: Geometry, index: int) -> Geometry:
+        if self.distance:
+            return Distances(side.distances(self.distance[index]))
         return Points(side.coordinates()) if isinstance(side, Points) else side
+
+
+def distance_pair(distance: str | tuple[str, str]) -> tuple[str, str]:
+    return per_side("distance", distance, [name for name in DISTANCES if name != "mahalanobis"])
 
 
 def make_measure(
@@ -92,6 +111,7 @@ def make_measure(
     bounds: tuple[float, float] | None = None,
     higher_is_better: bool = True,
     name: str | None = None,
+    distance: str | tuple[str, str] | None = None,
 ) -> Measure:
     """A traceable f(x [n, d], y [n, p]) -> scalar as a measure, with what rsajax cannot see in its code.
 
@@ -99,6 +119,7 @@ def make_measure(
     bounds: the least and the greatest score. Summaries of large sweeps are finer with them.
     higher_is_better: false for a distance. It decides the best layer, and the side of a test.
     name: what messages and results call it.
+    distance: as in `MutualKNN`. The function then gets two [n, n] matrices of distances, and takes RDMs.
 
     >>> error = make_measure(lambda x, y: abs(x - y).mean(), higher_is_better=False)
     >>> float(error([[0], [1], [2]], [[0], [1], [5]]))
@@ -114,5 +135,10 @@ def make_measure(
             raise ValueError(f"bounds must be two finite numbers, the lesser first, or None; not {bounds!r}")
         bounds = float(pair[0]), float(pair[1])
     return Function(
-        function=function, name=name, fewest=int(min_conditions), limits=bounds, rises=bool(higher_is_better)
+        function=function,
+        name=name,
+        fewest=int(min_conditions),
+        limits=bounds,
+        rises=bool(higher_is_better),
+        distance=None if distance is None else distance_pair(distance),
     )

@@ -62,6 +62,12 @@ def near_origin(x: Array) -> Array:
     return x - rows_at(x, xp.argmin(xp.where(defined, apart, xp.inf)))[None]
 
 
+def typical_row(x: np.ndarray) -> np.ndarray:
+    """An origin for many concrete rows, as good as `near_origin`'s, that reads only a few of them."""
+    few = np.sort(x[:: -(-len(x) // 63)], axis=0)
+    return few[len(few) // 2].astype(np.float64)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Points:

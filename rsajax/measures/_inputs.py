@@ -143,6 +143,15 @@ def as_numbers(value: Any, name: str) -> Any:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def as_stored(value: Any, name: str) -> Any:
+    """As `as_numbers`, but an array of real numbers keeps its type, and stays on disk if it lies there."""
+    if not (is_traced(value) or isinstance(value, np.ma.MaskedArray)) and hasattr(value, "dtype"):
+        array = np.asarray(_foreign.without_torch(value))
+        if array.dtype.kind in "iuf":
+            return array
+    return as_numbers(value, name)
+
+
 def check_finite(
     side: Geometry, name: str, labels: np.ndarray | None, where: Any = None, policy: str = "raise"
 ) -> None:

@@ -22,6 +22,7 @@ from rsajax.measures._pairs import both, pair_count, pairs_within, square
 from rsajax.measures._precision import evaluate, is_traced
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
+RANK_STATISTICS = "spearman", "rho-a", "tau-a", "tau-b"
 
 
 class Family(NamedTuple):
@@ -120,7 +121,7 @@ class Measure(ABC):
 
     def _warn_of_squares(self, sides: tuple[Mapping[str, Geometry | None], ...], doubted: list[str]) -> None:
         """Ranks are the same whether distances are squared or not."""
-        if self._family.statistic not in ("spearman", "rho-a", "tau-a", "tau-b"):
+        if self._family.name != "neighbours" and self._family.statistic not in RANK_STATISTICS:
             if doubted:
                 warn_of_doubt(doubted[0])
             elif self._family.compares_pairs and getattr(self, "squared", None) is None:
@@ -133,6 +134,17 @@ class Measure(ABC):
     def _option(self, name: str, index: int) -> Any:
         value = getattr(self, name, None)
         return value[index] if isinstance(value, tuple) else value
+
+    def _crosses(self, index: int) -> bool:
+        return self._option("distance", index) == "crossnobis"
+
+    def _check_crossed(self, has_tokens: tuple[bool, bool]) -> None:
+        crosses = [own for index, own in enumerate(has_tokens) if self._crosses(index)]
+        if crosses and not any(crosses):
+            raise ValueError(
+                "crossnobis needs several tokens of each condition; give sweep or searchlight "
+                "rsajax.Tokens(values, labels, runs), or make an RDM with rsajax.crossnobis"
+            )
 
     def _reading(self, first: int, second: int) -> Self:
         """A copy that reads x as this one reads the side `first`, and y as it reads the side `second`."""
@@ -162,6 +174,7 @@ class Measure(ABC):
 
     def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
         """This measure with its controls matched to the sides, the checked sides, and their labels."""
+        self._check_crossed((False, False))
         others = {f"control {number}": rdm for number, rdm in enumerate(self._controls)}
         sides, labels = matched(inputs := {"x": x, "y": y, **others}, self.nan_policy, where)
         warn_of_bare_distances(*(named := ({"x": sides[0]}, {"y": sides[1]})))
@@ -185,14 +198,8 @@ class Measure(ABC):
         if n < self.min_conditions:
             raise ValueError(f"{self!r} needs at least {self.min_conditions} conditions, not {n}")
 
-    def _check_sides(self, x: Geometry, y: Geometry) -> None:
-        if self._family.name in ("", "neighbours") or self._family.statistic == "canonical":
-            if isinstance(x, Distances) or isinstance(y, Distances):
-                raise ValueError(f"the measure {self!r} is a function of features, so it cannot take an RDM")
-            if y.keep is not None or self.nan_policy == "omit":
-                raise ValueError(
-                    f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"'
-                )
+    def _check_sides(self, x: Geometry, y: Geometry) -> None:  # noqa: B027
+        """Refuse sides of a form that it cannot read."""
 
     def _check_no_gaps(self, *sides: Geometry) -> None:
         for side in sides:

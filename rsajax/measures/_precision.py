@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax._threads import WORKER_CONTEXT
 from rsajax.measures._arrays import in_numpy, replaced, stop_gradient, using_numpy, xp
 from rsajax.measures._platform import is_native
 
@@ -40,10 +41,20 @@ def follow_tracers(tree: Any) -> Any:
 
 
 @contextmanager
+def _precisely() -> Iterator[None]:
+    with float64(), jax.default_matmul_precision("highest"):
+        yield
+
+
+@contextmanager
 def computing(built_in: bool = True) -> Iterator[None]:
     """For concrete inputs. Built-in work runs in NumPy if the back end is native."""
-    with float64(), jax.default_matmul_precision("highest"), using_numpy(built_in and is_native()):
-        yield
+    token = WORKER_CONTEXT.set(_precisely)
+    try:
+        with _precisely(), using_numpy(built_in and is_native()):
+            yield
+    finally:
+        WORKER_CONTEXT.reset(token)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from jax import Array
@@ -15,6 +16,8 @@ from rsajax.measures._options import as_positive, as_precision
 from rsajax.measures._pairs import COMPARISON_BYTES, check_memory
 from rsajax.measures._precision import evaluate
 from rsajax.measures._statistics import COSINES, STATISTICS, compare
+
+OF_TOKENS = (*DISTANCES, "crossnobis")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -30,16 +33,17 @@ class RSA(Measure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        pair = per_side("distance", self.distance, DISTANCES)
+        pair = per_side("distance", self.distance, OF_TOKENS)
         check_option("statistic", self.statistic, STATISTICS)
         check_option("value of squared", self.squared, (None, False, True))
         if self.squared is not None:
             if self.squared and "mahalanobis" in pair:
                 raise ValueError("Mahalanobis distances cannot be squared; give squared=False")
             euclidean = "sqeuclidean" if self.squared else "euclidean"
-            pair = per_side("distance", [euclidean if "euclidean" in own else own for own in pair], DISTANCES)
-        if self.precision is not None and "mahalanobis" not in pair:
-            raise ValueError('a precision is for distance="mahalanobis"')
+            pair = per_side("distance", [euclidean if "euclidean" in own else own for own in pair], OF_TOKENS)
+        if self.precision is not None and not {"mahalanobis", "crossnobis"} & {*pair}:
+            raise ValueError('a precision is for distance="mahalanobis" or "crossnobis"')
+        checked = partial(as_precision, by_folds="mahalanobis" not in pair)
         is_pair = isinstance(self.precision, tuple) and len(self.precision) == 2
         controls = tuple(self.controls) if isinstance(self.controls, Sequence) else (self.controls,)
         if not all(isinstance(control, RDM) for control in controls):
@@ -48,7 +52,7 @@ class RSA(Measure):
             check_option("statistic for controls", self.statistic, COSINES)
         vars(self).update(
             distance=pair[0] if pair[0] == pair[1] else pair,
-            precision=tuple(map(as_precision, self.precision)) if is_pair else as_precision(self.precision),
+            precision=tuple(map(checked, self.precision)) if is_pair else checked(self.precision),
             controls=tuple(single for control in controls for single in control._singles()),
             softness=as_positive("softness", self.softness),
         )
@@ -57,11 +61,12 @@ class RSA(Measure):
     def _family(self) -> Family:
         ranked = self.statistic in ("spearman", "rho-a") and not self.controls
         name = "ranks" if ranked else "concordances" if self.statistic in ("tau-a", "tau-b") else "cosines"
-        distances = self._option("distance", 0), self._option("distance", 1)
-        return Family(name, self.statistic, distances, scale=self.softness)
+        # A side with one row for each condition has no noise to cross-validate.
+        x, y = (self._option("distance", index).replace("crossnobis", "sqeuclidean") for index in (0, 1))
+        return Family(name, self.statistic, (x, y), scale=self.softness)
 
     def _reduce(self, side: Geometry, index: int) -> Distances:
-        return Distances(side.distances(self._option("distance", index), self._option("precision", index)))
+        return Distances(side.distances(self._family.distances[index], self._option("precision", index)))
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
         if in_numpy():
@@ -92,6 +97,7 @@ def rsa(
     """Compare the distances within x [..., n, d] with those within y [..., n, p].
 
     distance, precision: as in `rdm`, or a tuple with one for each side. An `RDM` brings its own distances.
+        Where `Tokens` are taken, as in `sweep`, the distance may also be "crossnobis".
     statistic: "spearman", "pearson", "cosine", "whitened-cosine", "tau-a", "tau-b", "rho-a" or
         "soft-spearman". Rank statistics have zero gradient; the soft one is there to be trained on.
     controls: RDMs to partial out of both sides.

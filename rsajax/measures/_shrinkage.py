@@ -36,7 +36,7 @@ def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:
     return (x - weight * solve(system, z @ x.T).T @ z) / intensity * scale  # Woodbury's identity
 
 
-def category_totals(values: Array, codes: Array, n: int) -> Array:
+def category_totals(values: Array, codes: Any, n: int) -> Array:
     """No category is empty."""
     if not in_numpy():
         return jax.ops.segment_sum(values, codes, n)
@@ -44,14 +44,17 @@ def category_totals(values: Array, codes: Array, n: int) -> Array:
     return xp.stack([values[rows].sum(axis=0) for rows in groups])
 
 
-def category_means(values: Array, codes: Array, n: int, inside: Array) -> Array:
-    counts = category_totals(inside.astype(values.dtype), codes, n)
-    return ratio(category_totals(xp.where(inside[:, None], values, 0), codes, n), counts[:, None], at_zero=0)
+def category_means(values: Array, codes: Any, n: int, weights: Array) -> Array:
+    """A token's weight is its number of copies. One with none may hold anything."""
+    totals = category_totals(xp.where(weights[:, None] > 0, values * weights[:, None], 0), codes, n)
+    return ratio(totals, category_totals(weights, codes, n)[:, None], at_zero=0)
 
 
-def times_noise_precision(x: Array, values: Array, codes: Array, n: int, inside: Array) -> Array:
-    """x times the precision of the tokens that are inside, within their categories."""
+def times_noise_precision(x: Array, values: Array, codes: Any, n: int, weights: Any = None) -> Array:
+    """x times the precision of the tokens within their categories."""
+    weights = xp.ones(len(codes), x.dtype) if weights is None else weights
     shifted = values - values[xp.argsort(codes, stable=True)[xp.searchsorted(xp.sort(codes), codes)]]
-    residuals = xp.where(inside[:, None], shifted - category_means(shifted, codes, n, inside)[codes], 0)
-    counts = category_totals(inside.astype(x.dtype), codes, n)
+    residuals = shifted - category_means(shifted, codes, n, weights)[codes]
+    residuals = xp.where(weights[:, None] > 0, residuals * root(weights)[:, None], 0)
+    counts = category_totals(weights, codes, n)
     return times_precision(x, residuals, xp.sum(counts), xp.sum(xp.maximum(counts - 1, 0)))

@@ -11,7 +11,7 @@ from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._precision import ratio, rescaled
 
 
-def _components(side: Points, rank: int | None, variance: float) -> tuple[Array, Array]:
+def components(side: Points, rank: int | None, variance: float) -> tuple[Array, Array]:
     """The top principal components as unit columns, zero beyond those that are kept; and how many are."""
     x = rescaled(side.centred())
     wide = x.shape[1] > len(x)
@@ -22,12 +22,16 @@ def _components(side: Points, rank: int | None, variance: float) -> tuple[Array,
     return xp.where(kept[None], vectors[:, :rank], 0), xp.sum(kept, dtype=x.dtype)
 
 
-def _svcca(x: Points, y: Points, family: Family) -> Array:
-    (a, in_a), (b, in_b) = (_components(side, family.rank or None, family.scale) for side in (x, y))
+def mean_correlation(x: tuple[Array, Array], y: tuple[Array, Array]) -> Array:
+    (a, in_a), (b, in_b) = x, y
     # The canonical correlations of two orthonormal bases are the singular values of their product.
     mean = ratio(nuclear_norm(a.T @ b), xp.minimum(in_a, in_b))
     # n centred rows span n − 1 dimensions. Subspaces that overfill those must meet, whatever the data.
-    return xp.where(in_a + in_b < x.n, xp.minimum(mean, 1), xp.nan)
+    return xp.where(in_a + in_b < len(a), xp.minimum(mean, 1), xp.nan)
+
+
+def _svcca(x: Points, y: Points, family: Family) -> Array:
+    return mean_correlation(*(components(side, family.rank or None, family.scale) for side in (x, y)))
 
 
 def SVCCA(*, rank: int | None = 4, variance: float = 0.99) -> Measure:

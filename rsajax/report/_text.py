@@ -7,6 +7,10 @@ def _number(value: float, sign: str = "") -> str:
     return "" if pd.isna(value) else f"{value:{sign}.3f}"
 
 
+def _p(value: float) -> str:
+    return "" if pd.isna(value) else "<0.001" if value < 0.001 else _number(value)
+
+
 def _range(low: float, high: float, sign: str) -> str:
     return "" if pd.isna(low) else f"{_number(low, sign)} to {_number(high, sign)}"
 
@@ -32,7 +36,8 @@ def estimates_text(table: pd.DataFrame, value: str) -> str:
                 "conditions": titles.get(row["inventory"], row["inventory"]),
                 value: _number(row["mean"], sign) or "undefined",
                 "95% interval": _range(row["low"], row["high"], sign),
-                "p": "" if pd.isna(row["p"]) else "<0.001" if row["p"] < 0.001 else _number(row["p"]),
+                "p": _p(row["p"]),
+                "corrected p": _p(row.get("p_corrected")),
                 "bias": _number(row["bias"], "+"),
                 "sd": _number(row["std"]),
                 "95% of subsets": _range(row["q025"], row["q975"], sign) if many else "",
@@ -56,3 +61,19 @@ def ranking_text(table: pd.DataFrame) -> str:
             row[f"holds in subsets of {size}"] = "" if pd.isna(wins) else f"{wins:.1%}"
         rows.append(row)
     return aligned(rows)
+
+
+def matches_text(matches: pd.DataFrame, varied: str) -> str:
+    """Each layer's best match. `varied` names the subsets or the draws."""
+    return aligned(
+        [
+            {
+                "layer": str(row["x"]),
+                "best match": str(row["y"]),
+                "score": _number(row["score"]),
+                f"95% of {varied}": _range(row.get("q025"), row.get("q975"), ""),
+                "stays the best in": "" if pd.isna(row.get("wins")) else f"{row['wins']:.1%}",
+            }
+            for row in matches.to_dict("records")
+        ]
+    )

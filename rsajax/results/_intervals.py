@@ -1,6 +1,6 @@
 """Intervals and p-values from resampled scores. docs/inference.md has the reasons and the evidence."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, stdtr, stdtrit
@@ -73,3 +73,9 @@ def permutation_p(scores: np.ndarray, alternative: str) -> np.ndarray:
     merit = scores if alternative == "greater" else -scores
     reached = np.sum(merit >= merit[..., :1] - TIE, axis=-1)
     return np.where(reached > 0, reached, np.nan) / np.isfinite(scores).sum(axis=-1)
+
+
+def corrected_p(observed: np.ndarray, maxima: Any) -> np.ndarray:
+    """The share of the permutations, the observed one among them, whose greatest statistic reaches each."""
+    below = np.searchsorted(np.sort(maxima), observed - TIE * np.maximum(1, np.abs(observed)))
+    return np.where(np.isnan(observed), np.nan, (np.size(maxima) - below) / np.size(maxima))

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -12,8 +13,9 @@ import pandas as pd
 from rsajax.measures._checks import check_option, quote
 from rsajax.results._distribution import Distribution
 from rsajax.results._intervals import Error, bootstrap_error, jackknife_error, permutation_p
+from rsajax.results._multiple import adjust_p
 from rsajax.results._ranking import MEAN, ranked
-from rsajax.results._scores import Cell, Layers, Scores
+from rsajax.results._scores import EVERY_LAYER, Cell, Layers, Scores
 from rsajax.sampling._subsets import check_listable
 from rsajax.sampling._tables import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
 
@@ -25,6 +27,7 @@ class Result:
 
     Where a table gives one layer for a system, that is its best on the full inventory as observed,
     for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
+    With `layers="all"`, a table has rows for every layer, such as every point in time.
     """
 
     def __init__(self, sweep: Scores) -> None:
@@ -93,31 +96,47 @@ class Result:
     def scores(self, *, layers: Layers = None) -> pd.DataFrame:
         """Each system at one layer: its spread over subsets, the 95% interval of its mean, and its p-value.
 
-        p is from the label permutations, one-sided, and allows for the choice of the best layer.
+        p is from the label permutations, one-sided, and allows for the choice of the best layer. With
+        `layers="all"` it is each layer's own, and `p_corrected` allows for all the layers of its system.
         """
-        rows = []
-        for (keys, cell, _), table in product(self._chosen(self.systems, None, layers), self._sweep.tables):
-            p = np.nan
-            if table == FULL and PERMUTATIONS in self._sweep.scores:
-                null = self._sweep.scores[PERMUTATIONS][
-                    self._sweep.candidates(keys["system"], layers), *cell[1:], 0
-                ]
-                best = np.fmax.reduce(null if self._sweep.measures[cell[2]]["higher_is_better"] else -null)
-                p = float(permutation_p(best, "greater"))
-            rows.append(keys | self._estimate(table, cell, None)[0] | {"p": p})
+        rows, sweep = [], self._sweep
+
+        @cache
+        def maxima(system: str, r: int, m: int) -> np.ndarray:
+            return np.fmax.reduce(merits(sweep.candidates(system, layers), r, m))
+
+        def merits(layer: Any, r: int, m: int) -> np.ndarray:
+            return sweep.scores[PERMUTATIONS][layer, r, m, 0] * (
+                1 if sweep.measures[m]["higher_is_better"] else -1
+            )
+
+        for (keys, cell, _), table in product(self._chosen(self.systems, None, layers), sweep.tables):
+            p = corrected = np.nan
+            if table == FULL and PERMUTATIONS in sweep.scores:
+                own, best = merits(*cell), maxima(keys["system"], *cell[1:])
+                p, corrected = (
+                    float(permutation_p(null, "greater")) for null in (own, np.append(own[0], best[1:]))
+                )
+            tests = {"p": p, "p_corrected": corrected} if layers == EVERY_LAYER else {"p": corrected}
+            rows.append(keys | self._estimate(table, cell, None)[0] | tests)
         return pd.DataFrame(rows)
 
     def gaps(self, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
         """The same for each other system's gap to `baseline`, with its share of wins and its displacement.
 
-        The interval and the two-sided p-value are paired: both systems see the same draws.
+        The interval and the two-sided p-value are paired: both systems see the same draws. With
+        `layers="all"`, `p_corrected` allows for all the layers of a system, by Holm's method.
         """
         rows = []
         for (keys, cell, less), table in product(self._against(baseline, layers), self._sweep.tables):
             row, error, own = self._estimate(table, cell, less)
             contest = own.contest(self._sweep.measures[cell[2]]["higher_is_better"])
             rows.append(keys | row | {"p": error.p_value(row["mean"])} | contest)
-        return pd.DataFrame(rows)
+        gaps = pd.DataFrame(rows)
+        if layers == EVERY_LAYER and rows:
+            families = gaps.groupby(["system", "reference", "measure", "inventory", "n_conditions"])
+            gaps.insert(list(gaps).index("p") + 1, "p_corrected", families["p"].transform(adjust_p))
+        return gaps
 
     def ranking(self, *, layers: Layers = None) -> pd.DataFrame:
         """The systems in their order on the full inventory: rank, system, score and its lead over the next.
@@ -125,6 +144,8 @@ class Result:
         For each size, `wins` is the share of subsets in which that lead holds. With several references whose
         scores were kept, the reference "(mean)" ranks by the mean score over them.
         """
+        if layers == EVERY_LAYER:
+            raise ValueError('a ranking has one layer of each system, so layers cannot be "all"')
         groups = [(name, [r]) for r, name in enumerate(self._description["references"])]
         groups += [(MEAN, list(range(len(groups))))] * (len(groups) > 1 and self.kept)
         tables = {key: own for key, own in self._sweep.tables.items() if own.title == SUBSETS}
@@ -177,6 +198,9 @@ class Result:
     def _chosen(self, systems: list[str], baseline: str | None, layers: Layers) -> Iterator[Item]:
         for system, (r, m) in product(systems, np.ndindex(self._shape[1:])):
             cell = self._sweep.best(system, r, m, layers)
+            if layers == EVERY_LAYER:
+                yield from ((self._keys(*own), *own) for own in self._sweep.every(system, baseline, r, m))
+                continue
             less = None if baseline is None else self._sweep.best(baseline, r, m, layers)
             if (
                 np.isnan(self._sweep.values(FULL, cell)[0, 0])

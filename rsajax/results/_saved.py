@@ -100,7 +100,12 @@ def _shape(sweep: Scores, key: str) -> tuple[int, ...]:
     cells = tuple(len(description[axis]) for axis in ("layers", "references", "measures"))
     if key in sweep.tables:
         return *cells, 1 + resample["draws"] * (resample["over"] != "conditions"), sweep.tables[key].count
-    orders = factorial(n) if is_exhaustive(n, settings["permutations"]) else settings["permutations"] + 1
+    shuffled = n if settings["protocol"]["aggregate"] else sum(settings["tokens"])
+    orders = (
+        factorial(shuffled)
+        if is_exhaustive(shuffled, settings["permutations"])
+        else settings["permutations"] + 1
+    )
     return *cells, 1, {DRAWN: resample["draws"], JACKKNIFE: n, PERMUTATIONS: orders}[key]
 
 

@@ -1,6 +1,6 @@
 """A sweep's scores: of each layer against a reference by a measure, and of the gaps between systems."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -15,7 +15,8 @@ from rsajax.sampling._random import seed_words
 from rsajax.sampling._tables import DRAWN, FULL, SUBSETS, Table, make_tables
 
 Cell = tuple[int, int, int]  # layer, reference, measure
-Layers = Mapping[str, Any] | None
+Layers = Mapping[str, Any] | str | None
+EVERY_LAYER = "all"
 MOST_PAIRED_SYSTEMS = 32  # of which every pair's gap is summarised
 
 
@@ -45,7 +46,9 @@ class Scores:
 
     def candidates(self, system: str, layers: Layers) -> list[int]:
         """The system's layers that are open to choice."""
-        layers = self.description["fixed_layers"] | dict(layers or {})
+        if isinstance(layers, str):
+            check_option("value of layers", layers, [EVERY_LAYER])
+        layers = {} if isinstance(layers, str) else self.description["fixed_layers"] | dict(layers or {})
         for name in (system, *layers):
             check_option("system", name, self.systems)
         if system not in layers:
@@ -57,6 +60,13 @@ class Scores:
         rows = self.candidates(system, layers)
         merit = self.scores[FULL][rows, r, m, 0, 0] * (1 if self.measures[m]["higher_is_better"] else -1)
         return rows[int(np.argmax(np.nan_to_num(merit, nan=-np.inf)))], r, m
+
+    def every(self, system: str, baseline: str | None, r: int, m: int) -> Iterator[tuple[Cell, Cell | None]]:
+        """Each layer, with the baseline's: its namesake if both have the same layers, or else its best."""
+        own = self.systems[system]
+        for layer, row in own.items():
+            fixed = {baseline: layer} if baseline and own.keys() == self.systems[baseline].keys() else None
+            yield (row, r, m), None if baseline is None else self.best(baseline, r, m, fixed)
 
     def pairs(self, r: int, m: int) -> list[tuple[int, int]]:
         """The layers whose gaps a digest follows, after its series for single layers."""

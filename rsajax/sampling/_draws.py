@@ -28,7 +28,7 @@ def is_exhaustive(n: int, count: int) -> bool:
     return n <= 20 and factorial(n) <= count + 1
 
 
-def draw_permutations(seed: np.ndarray, n: int, count: int) -> np.ndarray:
+def draw_permutations(seed: np.ndarray, n: int, count: int, stream: str = "permutations") -> np.ndarray:
     """The identity and `count` random orders, or every order if there are no more than that."""
     check_integer("permutations", count, 1)
     if min(count, factorial(min(n, 20))) * n > MOST_PERMUTED:
@@ -40,10 +40,20 @@ def draw_permutations(seed: np.ndarray, n: int, count: int) -> np.ndarray:
     orders, step = np.empty((count + 1, n), np.int32), max(1, SHUFFLED_WORDS // n)
 
     def fill(start: int) -> None:
-        words = random_table(seed, {"permutations": n}, range(start, min(start + step, count + 1)))
+        words = random_table(seed, {stream: n}, range(start, min(start + step, count + 1)))
         # A stable argsort, and several times as quick.
         orders[start : start + step] = np.sort(words.astype(np.uint64) << 32 | np.arange(n, dtype=np.uint64))
 
     orders[0] = np.arange(n)
     list(in_threads(fill, range(1, count + 1, step), core_count()))
     return orders
+
+
+def draw_signs(seed: np.ndarray, n: int, count: int) -> np.ndarray:
+    """All ones and `count` random rows of ±1, or every such row if there are no more than that."""
+    if 2**n <= count + 1:
+        return 1 - 2 * (np.arange(2**n)[:, None] >> np.arange(n) & 1)
+    if count * n > MOST_PERMUTED:
+        raise ValueError(f"{count:,} flips of {n} signs are more than 2**27; ask for fewer")
+    flips = random_table(seed, {"signs": n}, range(1, count + 1)).astype(int) & 1
+    return 1 - 2 * np.vstack([np.zeros(n, int), flips])

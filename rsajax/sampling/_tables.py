@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsajax.backends._seam import Recipe
+from rsajax.sampling._draws import draw_indices
 from rsajax.sampling._random import name_words
 from rsajax.sampling._subsets import enumerate_subsets, sampled_subsets
 
@@ -39,3 +40,10 @@ def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray) -> dict[str, Tab
     for number, (name, members) in enumerate(plan["inventories"].items()):
         tables[f"inventory-{number}"] = Table.listed(name, np.array([members]))
     return tables
+
+
+def drawn_table(seed: np.ndarray, n: int, draws: int) -> Table:
+    """Draws of the conditions, from draw 1."""
+    return Table(
+        "", n, draws, lambda start, stop: draw_indices(seed, "conditions", n, range(start + 1, stop + 1))
+    )

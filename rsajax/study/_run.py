@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 import tomli_w
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from rsajax._threads import one_blas_thread
 from rsajax.inference._groups import FEWEST_GROUPS
 from rsajax.io._files import atomic, naming
 from rsajax.io._folder import Folder
@@ -84,7 +84,7 @@ def run(
         steps = {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}
         inputs.add_files(filter(Path.is_file, (located(step, base) for step in steps)))
         cache = Cache(folder.path / "cache")
-        with threadpool_limits(1, "blas"):  # its threads would compete with ours, on matrices this small
+        with one_blas_thread():  # its threads would compete with ours, on matrices this small
             tables = _analyse(plan, design, inputs, counts, cache, progress)
         verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
     return Studied(

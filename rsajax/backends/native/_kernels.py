@@ -65,9 +65,8 @@ def _side(kernel: str, own: Comparison, index: int) -> Side:
         return Side(points=packed(side.values), standardize=standardize, **described)
     if isinstance(side, Points) and side.known_squared is None:
         return Side(pairs=packed(map_batch(lambda item: item.distances(distance), side)), **described)
-    return Side(
-        pairs=packed(side.values if own.measure._family.compares_pairs else side.squared()), **described
-    )
+    as_squares = family.name in ("alignment", "shapes")
+    return Side(pairs=packed(side.squared() if as_squares else side.values), **described)
 
 
 def _by_definition(own: Comparison, rows: np.ndarray, scores: np.ndarray) -> bool:

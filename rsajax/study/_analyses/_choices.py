@@ -11,7 +11,6 @@ import pandas as pd
 
 from rsajax.conditions._protocol import AGGREGATES, Protocol
 from rsajax.conditions._sources import Source
-from rsajax.measures._checks import per_side
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
@@ -59,7 +58,7 @@ def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     c = comparison._bench
     if c.inputs.resampler is None:
         raise Unsupported("it has one row for each category")
-    usual = per_side("aggregate", c.design.protocol.aggregate, AGGREGATES)
+    usual = c.design.protocol._aggregates
     others: Any = tuple(next(own for own in AGGREGATES if own != name) for name in usual)
     changed = replace(c.inputs, protocol=Protocol(aggregate=others))
     systems, references = (

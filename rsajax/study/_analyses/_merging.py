@@ -12,9 +12,7 @@ import pandas as pd
 from rsajax.backends._digest import TIE
 from rsajax.conditions._inventory import Rows
 from rsajax.conditions._pooling import conditions
-from rsajax.conditions._protocol import AGGREGATES
 from rsajax.conditions._sources import Source
-from rsajax.measures._checks import per_side
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.study._bench import Bench, Pooled, Unsupported
@@ -44,7 +42,7 @@ def merged(c: Bench, groupings: list[Groups], draws: int = 0) -> Pooled:
     numbers = {own: number for number, own in enumerate(sorted(distinct))}
     belongs = np.array([np.bincount(own, minlength=len(c.labels)) for own in numbers])
     places = [[numbers[tuple(own)] for own in groups] for groups in groupings]
-    aggregates = per_side("aggregate", c.design.protocol.aggregate, AGGREGATES)
+    aggregates = c.design.protocol._aggregates
 
     def again(index: int, source: Source, means: Geometry) -> Geometry:
         counts = belongs * c.inventory.counts(source)

@@ -1,0 +1,79 @@
+"""The pairwise command: its arguments as a call of `pairwise`, and the table and heatmap that it saves."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from rsajax.cli._arguments import Options, protocol_of, read_files, resample_of, subsets_of
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._tokens import Tokens
+from rsajax.engine._pairwise import merits, pairwise
+from rsajax.io._folder import Folder
+from rsajax.io._tables import write_table
+from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
+from rsajax.report._heatmap import draw_layer_map
+from rsajax.report._text import matches_text
+from rsajax.store._store import Store
+
+TABLE, FIGURE = "pairwise.csv", "pairwise.png"
+
+
+def _systems(options: Options) -> tuple[list[tuple[str, Any]], Protocol]:
+    """By name. The parts of a file are its layers."""
+    if len(options.systems) not in (1, 2):
+        raise ValueError("give --system once, to compare its layers with each other, or twice")
+    if options.store:
+        store = Store(options.store, language=options.language)
+        found = store.systems(list(dict.fromkeys(options.systems)))
+        protocol = replace(Protocol(), min_tokens=store._domain.protocol.min_tokens)
+        return [(name, found[name]) for name in options.systems], protocol
+    if options.language:
+        raise ValueError("--language needs a STORE")
+    systems = []
+    for item in options.systems:
+        parts, (note,) = read_files("--system", (item,), options.flatten)
+        systems.append(parts.popitem() if len(parts) == 1 else (Path(item).stem, parts))
+        click.echo(note)
+    return systems, Protocol()
+
+
+def _has_tokens(system: Any) -> bool:
+    return any(isinstance(own, Tokens) for own in (system.values() if isinstance(system, dict) else [system]))
+
+
+def run_pairwise(options: Options) -> None:
+    (folder := Folder(options.out, "pairwise", 1)).check_writable()
+    resample, measure = resample_of(options), measure_from_text(options.measure, DEFAULT_MEASURES)
+    systems, protocol = _systems(options)
+    protocol, names = protocol_of(options, protocol), [name for name, _ in systems]
+    maps = pairwise(
+        systems[0][1],
+        systems[1][1] if len(systems) > 1 else None,
+        measure,
+        protocol=protocol,
+        size=options.size,
+        subsets=subsets_of(options),
+        resample=resample,
+        nan_policy=options.nan_policy,
+        seed=options.seed,
+    )
+    maps = maps if maps.columns.nlevels > 1 else pd.concat({"score": maps}, axis=1)
+    scores, table = maps["score"], maps.stack(future_stack=True).rename_axis(["x", "y"]).reset_index()
+    merit = merits(scores.to_numpy(), measure.higher_is_better, len(systems) == 1)
+    table["best"] = (np.isfinite(merit) & (merit.argmax(axis=1)[:, None] == range(merit.shape[1]))).ravel()
+    varied = "draws" if resample else f"subsets of {options.size}"
+    with folder.writing():
+        write_table(folder.path / TABLE, table)
+        draw_layer_map(folder.path / FIGURE, maps, table["best"], names, options.measure, varied)
+    if protocol.aggregate and any(_has_tokens(own) for _, own in systems):
+        click.echo(
+            f"Each category is the {protocol.aggregate} of its tokens; --aggregate none compares the tokens."
+        )
+    if table["best"].any():
+        click.echo(f"\nEach layer of {names[0]}, with its best match in {names[-1]}")
+        click.echo(matches_text(table[table["best"]], varied))
+    click.echo(f"\nSaved in {options.out}: {TABLE}, {FIGURE}")

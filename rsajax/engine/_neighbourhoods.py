@@ -1,0 +1,140 @@
+"""One subject's neighbourhoods, which are the layers of a request, a few hundred at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import jax
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from rsajax._threads import core_count, in_threads, one_blas_thread
+from rsajax.backends import backend_for, xla
+from rsajax.backends.xla._plan import rounded
+from rsajax.conditions._inputs import Inputs
+from rsajax.conditions._pooling import folds_of
+from rsajax.conditions._sources import Source
+from rsajax.engine._request import Request, single
+from rsajax.measures._arrays import compiled, vmap
+from rsajax.measures._crossnobis import Halves, mean_products
+from rsajax.measures._geometry import Distances, Geometry, Points
+from rsajax.measures._measure import Measure
+from rsajax.measures._platform import has_only_cpus
+from rsajax.measures._precision import computing, evaluate
+
+CPU_VALUES, ACCELERATOR_VALUES = 2**20, 2**24  # of the neighbourhoods that are scored together
+Sides = Callable[[np.ndarray], Geometry]  # from features [count, size] to layers [1, count]
+
+
+def _with_values(inputs: Inputs, source: Source, values: np.ndarray) -> tuple[Inputs, Source]:
+    """The same rows, with other features."""
+    own = replace(source, read=lambda: Points(values), width=values.shape[1], stored=None)
+    return replace(
+        inputs, inventory=replace(inputs.inventory, places={own: inputs.inventory.places[source]})
+    ), own
+
+
+def _columns(table: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """From [features, ..., n] to [count, ..., n, size]. A member of −1 only pads, and is 0."""
+    return np.moveaxis(
+        np.where((members < 0)[:, :, *[None] * (table.ndim - 1)], 0, table[members])
+        if members.min() < 0
+        else table[members],
+        1,
+        -1,
+    )
+
+
+@compiled
+def _crossed(tests: Array, trains: Array, present: Array, weights: Array) -> Array:
+    def distances(own: tuple[Array, Array]) -> Array:
+        def halves(split: Array) -> Halves:
+            return Halves(own[0][split], own[1][split], present[split], weights[split])
+
+        return mean_products(halves, len(present), present.shape[1], tests.dtype)
+
+    return vmap(distances, (tests, trains))
+
+
+def _sides(measure: Measure, inputs: Inputs, source: Source, values: np.ndarray) -> Sides:
+    crosses, distance = inputs.is_crossed(measure, source, 0), measure._option("distance", 0)
+
+    def one_by_one(members: np.ndarray) -> Geometry:
+        """Each has a noise of its own to estimate."""
+        parts = [_with_values(inputs, source, values[:, own[own >= 0]]) for own in members]
+        sides = [own.side(measure, part, 0) for own, part in parts]
+        return jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *sides)
+
+    has_noise = distance == "mahalanobis" and inputs.inventory.counts(source).max() > 1
+    if has_noise or (crosses and measure._option("precision", 0)):
+        return one_by_one
+    if crosses:
+        folds = folds_of(source, inputs.inventory, None)
+        with computing():
+            halves = folds.halves(folds.arguments(values[inputs.inventory.flat(source)]))
+            tests, trains, *rest = map(np.array, zip(*map(halves, range(len(folds.parts))), strict=True))  # type: ignore[arg-type]
+        tables = [np.moveaxis(own, -1, 0).copy() for own in (tests, trains)]
+        return lambda members: measure._as_read(
+            Distances(
+                evaluate(_crossed, *(_columns(own, members) for own in tables), *rest)[None], None, True
+            )
+        )
+    own, whole = _with_values(inputs, source, values)
+    table = own.pooled(whole, 0, False).values[0].T.copy()
+
+    def points(members: np.ndarray) -> Points:
+        taken, pads = _columns(table, members), members[:, None] < 0
+        if distance == "correlation" and pads.any():  # to which a row's own mean adds nothing
+            taken = np.where(
+                pads, taken.sum(axis=2, keepdims=True) / np.sum(~pads, axis=2, keepdims=True), taken
+            )
+        return Points(taken[None])
+
+    return points
+
+
+def _batches(
+    matrix: sparse.csr_array, chosen: np.ndarray, most: Callable[[int], int], pads: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Neighbourhoods of one size: their numbers, and their members. Padded, they take few shapes."""
+    sizes = np.diff(matrix.indptr)
+    widths = np.array([rounded(size, 1) for size in sizes.tolist()]) if pads else sizes
+    for width in np.unique(widths[chosen]).tolist():
+        alike, step = chosen[widths[chosen] == width], most(width)
+        for numbers in np.split(alike, range(step, len(alike), step)):
+            own = np.resize(numbers, step) if pads and len(alike) > step else numbers
+            members = matrix.indices.take(matrix.indptr[own, None] + np.arange(width), mode="clip")
+            yield numbers, np.where(np.arange(width) < sizes[own, None], members, -1)
+
+
+def neighbourhood_scores(
+    inputs: Inputs, source: Source, matrix: sparse.csr_array, orders: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of neighbourhoods: their numbers, and their scores [count, orders] against the reference."""
+    (measure,), values = inputs.measures.values(), source.read().values
+    missing = ~np.isfinite(values)[inputs.inventory.flat(source)].all(axis=0)
+    if missing.any():
+        values = np.where(missing, 0, values)
+        if measure.nan_policy == "omit":
+            matrix = sparse.csr_array(matrix.multiply(~missing[None])) != 0
+    is_scored = (np.diff(matrix.indptr) > 0) & ~(matrix @ missing)
+    yield np.flatnonzero(~is_scored), np.broadcast_to(np.nan, (np.sum(~is_scored), len(orders)))
+    sides, n = _sides(measure, inputs, source, values), len(inputs.inventory.labels)
+    reference = single(inputs.side(measure, inputs.references[0], 1))
+
+    def score(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        request = Request(measure, None, mirrored=False, narrow=False)
+        request.add(0, sides(batch[1]))
+        request.add(1, reference)
+        return batch[0], request.scores(orders, permuted=len(orders) > 1)[0, 0, : len(batch[0])]
+
+    budget = CPU_VALUES if has_only_cpus() else ACCELERATOR_VALUES
+    pads = backend_for(measure) is xla.BACKEND and bool(measure._family.name)
+    batches = _batches(
+        matrix,
+        np.flatnonzero(is_scored),
+        lambda width: max(1, budget // max(n * n // 2, n * width, len(orders))),
+        pads,
+    )
+    with one_blas_thread():
+        yield from in_threads(score, batches, core_count())

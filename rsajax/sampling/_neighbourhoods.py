@@ -1,0 +1,72 @@
+"""Neighbourhoods of features, as a sparse matrix with a row for each."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rsajax.measures._inputs import as_numbers
+
+MOST_MEMBERS = 2**28  # of all neighbourhoods together
+
+
+def spheres(mask: Any, radius: float, *, spacing: Any = 1.0) -> sparse.csr_array:
+    """For each voxel of a mask, the voxels of the mask that lie within the radius, its own included.
+
+    Voxels are numbered as `volume[mask]` lists them. The mask may have any number of axes, so one of
+    times gives windows. With a radius of one voxel, this is an `adjacency` for `searchlight`.
+
+    spacing: the size of a voxel, or of each of its sides, in the unit of the radius.
+
+    >>> spheres(np.ones((3, 3, 3), bool), 1).sum(axis=1)[[0, 13]].tolist()
+    [4, 7]
+    """
+    inside, sides = as_numbers(mask, "the mask"), as_numbers(spacing, "spacing")
+    if not inside.ndim or not np.isin(inside, (0, 1)).all() or not inside.any():
+        raise ValueError("the mask must be an array of true and false, or of 1 and 0, with a true one in it")
+    if sides.shape not in ((), (inside.ndim,)) or not ((sides > 0) & (sides < np.inf)).all():
+        raise ValueError(f"spacing must be a positive number, or {inside.ndim} of them, not {spacing!r}")
+    if (length := as_numbers(radius, "radius")).shape or not 0 <= length < np.inf:
+        raise ValueError(f"radius must be a number of at least 0, not {radius!r}")
+    length, centres = length * (1 + 1e-9), np.argwhere(inside)  # so that rounding drops none on the surface
+    reach = np.minimum(length // sides, np.array(inside.shape) - 1).astype(int)
+    steps = np.argwhere(np.ones(2 * reach + 1, bool)) - reach
+    steps = steps[np.linalg.norm(steps * sides, axis=1) <= length]
+    if len(centres) * len(steps) > MOST_MEMBERS:
+        raise ValueError(
+            f"{len(centres):,} spheres of {len(steps):,} voxels are more than 2**28 indices; lower the radius"
+        )
+    numbers = np.full(inside.shape + 2 * reach, -1, np.int32)
+    numbers[*(centres + reach).T] = np.arange(len(centres))
+    strides = np.array(numbers.strides) // numbers.itemsize
+    members = numbers.take(((centres + reach) @ strides)[:, None] + steps @ strides)
+    return _matrix(members[members >= 0], np.count_nonzero(members >= 0, axis=1), len(centres))
+
+
+def _matrix(members: np.ndarray, sizes: Any, features: int) -> sparse.csr_array:
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    return sparse.csr_array((np.ones(len(members), bool), members, starts), (len(starts) - 1, features))
+
+
+def as_neighbourhoods(value: Any, features: int, name: str) -> sparse.csr_array:
+    """From a sparse or a boolean matrix, or from a sequence of indices for each."""
+    if sparse.issparse(value) or (getattr(value, "dtype", None) == np.dtype(bool) and value.ndim == 2):
+        matrix = sparse.csr_array(value) != 0
+        if matrix.shape[1] != features:
+            raise ValueError(f"{name} has {matrix.shape[1]:,} columns, but must have {features:,}")
+        return matrix
+    rows = [np.asarray(own) for own in value] if np.iterable(value) else []
+    if not rows:
+        raise ValueError(f"{name} must be a sparse matrix, or a list with an array of indices for each")
+    for number, own in enumerate(rows):
+        if own.ndim != 1 or (own.size and own.dtype.kind not in "iu"):
+            raise ValueError(
+                f"item {number} of {name} must be whole numbers [size], not {own.dtype} of shape {own.shape}"
+            )
+    members, sizes = np.concatenate(rows, dtype=np.int64, casting="unsafe"), list(map(len, rows))
+    if len(outside := np.flatnonzero((members < 0) | (members >= features))):
+        raise ValueError(
+            f"item {np.searchsorted(np.cumsum(sizes), outside[0], 'right')} of {name} has the index "
+            f"{members[outside[0]]}, which is out of range: they are 0 to {features - 1}"
+        )
+    return _matrix(members, sizes, features)
