@@ -40,6 +40,7 @@ def files(tmp_path_factory):
     rsajax.extract(root / "store", rsajax.load_encoder("logmel"))
     tiny.save(root / "facebook/wav2vec2-base-960h")
     tiny_vision.save(root / "facebook/dinov2-small", "dinov2")
+    tiny_vision.save(root / "google/vit-base-patch16-224", "vit")
     sprites.write(root / "sprites", sprites.sample(6, 2, seed=0))
     np.save(root / "layers.npy", rng.normal(size=(2, 10, 4)))
     words = pd.Index(list("abcdefghij"), name="word")

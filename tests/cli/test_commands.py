@@ -200,3 +200,27 @@ def test_a_study_of_a_corpus_adds_the_baseline_and_controls(
     assert " 0 computed" in run("study out/study.toml --out out").stdout
     (tmp_path / "corpus/speaker0/0.TextGrid").write_text("changed")
     assert "0.TextGrid has changed" in run("verify out", status=1).stdout
+
+
+def test_a_layer_map_of_files(rng):
+    labels, maps = np.arange(30) % 6, rng.normal(size=(2, 30, 3, 2, 2))
+    np.savez("a.npz", **{"=early": maps[0], "$late^$": maps[1]}, labels=labels)
+    np.savez("b.npz", other=maps[1, :, :2], copy=2 * maps[0], labels=labels)
+    assert "flatten" in run("pairwise --system a.npz --out map", 2).stderr
+    printed = run(
+        "pairwise --system a.npz --system b.npz --flatten --aggregate none --size 3 --out map"
+    ).stdout
+    table, flat = pd.read_csv("map/pairwise.csv"), maps.reshape(2, 30, -1)
+    assert table[["x", "y"]][table["best"]].to_numpy().tolist() == [["'=early", "copy"], ["$late^$", "other"]]
+    assert_close(table["score"], [definitions.cka(x, y) for x in flat for y in (flat[1, :, :8], flat[0])])
+    assert "=early copy 1.000 1.000 to 1.000 100.0%" in " ".join(printed.split())
+    assert imread("map/pairwise.png")[..., :3].std() > 0.05
+
+
+def test_a_sweep_reports_every_layer():
+    printed = run(
+        "sweep --system deep.npy --reference y.csv --measure cka --layer all --permutations 9 --out run"
+    ).stdout
+    expected = rsajax.load_result("run").scores(layers="all")
+    assert_close(pd.read_csv("run/scores.csv")[["layer", "p_corrected"]], expected[["layer", "p_corrected"]])
+    assert "corrected p" in printed

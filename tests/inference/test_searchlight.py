@@ -1,0 +1,147 @@
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+from scipy import ndimage, sparse, stats
+from scipy.spatial.distance import cdist, pdist
+
+import rsajax
+from tests import definitions
+from tests.definitions import assert_close
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+_rng = np.random.default_rng(0)
+DATA, MODEL = _rng.normal(size=(8, 20)), _rng.normal(size=(8, 2))
+NEIGHBOURS = [_rng.choice(20, size, replace=False) for size in (3, 7, 3, 20, 5, 6)]
+WINDOWS = rsajax.spheres(np.ones(20), 1)
+
+
+@pytest.mark.parametrize(
+    ("measure", "score"),
+    [
+        ("rsa", definitions.rsa),
+        (
+            rsajax.RSA(distance=("correlation", "euclidean")),
+            lambda x, y: definitions.rsa(x, y, ("correlation", "euclidean")),
+        ),
+        ("cka", definitions.cka),
+    ],
+    ids=["rsa", "correlation", "cka"],
+)
+def test_neighbourhoods_of_unequal_sizes_in_any_form(each_backend, measure, score):
+    dense = np.array([np.isin(np.arange(20), own) for own in NEIGHBOURS])
+    expected = [score(DATA[:, own], MODEL) for own in NEIGHBOURS]
+    for form in (NEIGHBOURS, sparse.lil_matrix(dense), sparse.coo_array(dense * 1.0), dense):
+        assert_close(rsajax.searchlight(DATA, form, rsajax.RDM(pdist(MODEL)), measure)["score"], expected)
+
+
+@pytest.mark.parametrize("precision", [None, "shrinkage"])
+def test_crossnobis(rng, precision):
+    labels, runs = np.indices((8, 4)).reshape(2, -1)
+    values = DATA[labels] + rng.normal(size=(32, 20))
+    measure = rsajax.RSA(distance="crossnobis", statistic="cosine", precision=precision)
+    found = rsajax.searchlight(rsajax.Tokens(values, labels, runs), NEIGHBOURS, MODEL, measure)
+    rdms = [
+        rsajax.crossnobis(rsajax.Tokens(values[:, own], labels, runs), precision=precision)
+        for own in NEIGHBOURS
+    ]
+    assert_close(
+        found["score"], [definitions.correlate(own.distances, pdist(MODEL) ** 2, "cosine") for own in rdms]
+    )
+
+
+def test_a_missing_value_touches_only_its_own_neighbourhoods():
+    data = np.where(np.isin(np.arange(20), [4, 5, 6]), np.nan, DATA)
+    clean, spoiled, omitted = (
+        rsajax.searchlight(own, WINDOWS, MODEL, permutations=19, nan_policy=policy)
+        for own, policy in ((DATA, None), (data, None), (data, "omit"))
+    )
+    touched = np.isin(np.arange(20), range(3, 8))
+    assert spoiled[touched].isna().all(axis=None)
+    assert_close(spoiled[~touched][["score", "p"]], clean[~touched][["score", "p"]], 0)
+    assert spoiled["p_corrected"][~touched].notna().all()
+    assert_close(omitted["score"][[3, 5]], [definitions.rsa(DATA[:, 2:4], MODEL), np.nan])
+
+
+@pytest.mark.parametrize("angular", [False, True])
+def test_one_subject_is_corrected_by_the_greatest_score_of_each_order(angular):
+    orders = np.array(list(permutations(range(5))))
+    null = np.array(
+        [[definitions.procrustes(DATA[:5, own], MODEL[order]) for own in NEIGHBOURS] for order in orders]
+    )
+    found = rsajax.searchlight(
+        DATA[:5], NEIGHBOURS, MODEL[:5], rsajax.Procrustes(angular=angular), permutations=500
+    )
+    assert_close(found["score"], np.arccos(null[0]) if angular else null[0])
+    assert_close(found["p"], np.mean(null >= null[0], axis=0))
+    assert_close(found["p_corrected"], np.mean(null.max(axis=1, keepdims=True) >= null[0], axis=0))
+
+
+@pytest.fixture
+def subjects(rng):
+    data = rng.normal(size=(7, 8, 20))
+    data[:, :, 8:12] += MODEL @ rng.normal(size=(7, 2, 4))
+    return dict(enumerate(data))
+
+
+def test_many_subjects_by_sign_flips_and_by_cluster_mass(subjects):
+    maps = np.array([rsajax.searchlight(own, WINDOWS, MODEL)["score"] for own in subjects.values()])
+    t = np.array(
+        [stats.ttest_1samp(np.c_[list(signs)] * maps, 0).statistic for signs in product([1, -1], repeat=7)]
+    )
+    found = rsajax.searchlight(subjects, WINDOWS, MODEL, permutations=999)
+    assert_close(found["score"], maps.mean(axis=0))
+    assert_close(found["p"], np.mean(t >= t[0], axis=0))
+    assert_close(found["p_corrected"], np.mean(t.max(axis=1, keepdims=True) >= t[0], axis=0))
+
+    def masses(own):
+        labels, _ = ndimage.label(own > stats.t.ppf(0.95, 6))
+        return np.where(labels, np.bincount(labels, own)[labels], 0)
+
+    null = np.array(list(map(masses, t)))
+    found = rsajax.searchlight(subjects, WINDOWS, MODEL, permutations=999, adjacency=WINDOWS)
+    assert_close(found["p_corrected"], np.mean(null.max(axis=1, keepdims=True) >= null[0], axis=0))
+    assert (found["cluster"][8:12] == 1).all()
+    assert (found["p_corrected"][8:12] < 0.05).all()
+
+
+def test_a_measure_whose_chance_is_not_zero_is_tested_against_its_chance(subjects):
+    found = rsajax.searchlight(subjects, WINDOWS, MODEL, "cka", permutations=999)
+    assert (found["score"] > 0.1).all()
+    assert {9} <= {*np.flatnonzero(found["p_corrected"] < 0.05)} <= {*range(7, 13)}
+
+
+@pytest.mark.parametrize(("radius", "spacing"), [(0, 1), (2, 1), (4.4, (2, 2.2, 3))])
+def test_spheres(rng, radius, spacing):
+    mask = rng.random((5, 6, 4)) < 0.6
+    places = np.argwhere(mask) * spacing
+    assert np.array_equal(
+        rsajax.spheres(mask, radius, spacing=spacing).toarray(), cdist(places, places) <= radius + 1e-9
+    )
+
+
+def test_rsatoolbox_agrees(rng):
+    peer = pytest.importorskip("rsatoolbox.util.searchlight")
+    centres, neighbours = peer.get_volume_searchlight(np.ones((4, 4, 3), bool), radius=2, threshold=0.5)
+    data, measure = rng.normal(size=(8, 48)), rsajax.RSA(distance="correlation")
+    rdms = peer.get_searchlight_RDMs(data, centres, neighbours, np.arange(8)).dissimilarities
+    found = rsajax.searchlight(data, neighbours, rsajax.RDM(pdist(MODEL)), measure)
+    assert_close(found["score"], [definitions.spearman(own, pdist(MODEL)) for own in rdms])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"neighbours": [[0], [20]]}, "item 1 of neighbours has the index 20"),
+        ({"neighbours": [[0.5]]}, "whole numbers"),
+        ({"neighbours": sparse.eye(19)}, "19 columns"),
+        ({"data": {"a": DATA, "b": DATA[:, 1:]}}, "19 features"),
+        ({"data": rsajax.RDM(pdist(DATA))}, "conditions, features"),
+        ({"reference": {"a": MODEL, "b": MODEL}}, "one reference"),
+        ({"adjacency": WINDOWS, "permutations": 9}, "test over subjects"),
+        ({"measure": rsajax.RSA(distance="crossnobis")}, "several tokens"),
+    ],
+)
+def test_mistakes(changes, message):
+    with pytest.raises(ValueError, match=message):
+        rsajax.searchlight(**{"data": DATA, "neighbours": WINDOWS, "reference": MODEL} | changes)
