@@ -11,6 +11,7 @@ from jax import Array
 
 from rsajax._threads import WORKER_CONTEXT
 from rsajax.measures._arrays import in_numpy, replaced, stop_gradient, using_numpy, xp
+from rsajax.measures._batched import in_any_item
 from rsajax.measures._platform import is_native
 
 
@@ -82,6 +83,8 @@ def root(value: Array) -> Array:
 
 def ratio(numerator: Array, denominator: Array, at_zero: float = np.nan) -> Array:
     zero = denominator == 0
+    if in_numpy() and not in_any_item(zero):
+        return numerator / denominator  # which spares two passes
     return xp.where(zero, at_zero, numerator / xp.where(zero, 1, denominator))
 
 
