@@ -15,6 +15,8 @@ from .engine._score_subsets import score_subsets as score_subsets
 from .engine._streaming import StreamingCKA as StreamingCKA
 from .engine._sweep import sweep as sweep
 from .inference._ceiling import noise_ceiling as noise_ceiling
+from .inference._evaluate import evaluate as evaluate
+from .inference._evaluation import Evaluation as Evaluation
 from .inference._groups import bootstrap_groups as bootstrap_groups
 from .inference._noise import crossnobis as crossnobis
 from .inference._noise import shrinkage_precision as shrinkage_precision
@@ -22,6 +24,7 @@ from .inference._permutation import permutation_test as permutation_test
 from .inference._probe import probe as probe
 from .inference._reliability import split_half as split_half
 from .inference._searchlight import searchlight as searchlight
+from .inference._weighted import Weighted as Weighted
 from .io._user_files import read_input as read_input
 from .measures._cka import CKA as CKA
 from .measures._cka import cka as cka
@@ -30,6 +33,7 @@ from .measures._inputs import RDM as RDM
 from .measures._neighbours import MutualKNN as MutualKNN
 from .measures._procrustes import Procrustes as Procrustes
 from .measures._procrustes import procrustes as procrustes
+from .measures._ridge import Ridge as Ridge
 from .measures._rsa import RSA as RSA
 from .measures._rsa import rdm as rdm
 from .measures._rsa import rsa as rsa

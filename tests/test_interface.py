@@ -24,7 +24,7 @@ from rsajax.vision._collect import CollectedImages
 PINNED = Path(__file__).with_name("interface.txt")
 # Callers get these, and do not make them.
 RETURNED = [Aligned, Collected, CollectedImages, Encoder, Extracted, Frames, NoiseCeiling, PermutationTest]
-RETURNED += [rsajax.Result, Studied, Verified]
+RETURNED += [rsajax.Evaluation, rsajax.Result, Studied, Verified]
 
 
 def signature(function):

@@ -18,6 +18,7 @@ METHODS = {
     "pearson": "corr",
     "cosine": "cosine",
     "whitened-cosine": "cosine_cov",
+    "whitened-pearson": "corr_cov",
     "tau-a": "tau-a",
     "tau-b": "tau-b",
     "rho-a": "rho-a",

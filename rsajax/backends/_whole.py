@@ -95,5 +95,5 @@ def whole_scores(
 
     with computing(), one_blas_thread():
         ys = list(in_threads(partial(prepare, 1), references or layers, workers))
-        alike = not references and family.distances[0] == family.distances[1]
+        alike = not references and family.distances[0] == family.distances[1] != "own"
         return np.array(list(in_threads(column, ys if alike else layers, workers)), float).T

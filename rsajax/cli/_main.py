@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rsajax import __version__
-from rsajax.cli._result_commands import benchmark, demo, doctor, pairwise, sweep
+from rsajax.cli._result_commands import benchmark, demo, doctor, evaluate, pairwise, sweep
 from rsajax.cli._runtime import leave_cluster
 from rsajax.cli._store_commands import align, extract, images, tokens
 from rsajax.cli._study_commands import study, verify
@@ -58,5 +58,18 @@ def main(context: click.Context, /, **cluster: Any) -> None:
         raise ValueError("only extract and sweep can be shared among processes")
 
 
-for command in (align, tokens, images, extract, sweep, pairwise, study, verify, benchmark, demo, doctor):
+for command in (
+    align,
+    tokens,
+    images,
+    extract,
+    sweep,
+    pairwise,
+    evaluate,
+    study,
+    verify,
+    benchmark,
+    demo,
+    doctor,
+):
     main.add_command(command)

@@ -47,6 +47,7 @@ SEED = option("--seed", type=int, default=0, show_default=True, help="Seed of th
 @option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
 @DRAWS
 @OVER
+@one_of("--interval", ["t", "skewed"], "Of a gap. With --over conditions, skewed finds more real gaps.", "t")
 @one_of("--clusters", ["speaker", "recording"], "What a STORE's clusters are.", "speaker")
 @LANGUAGE
 @option("--columns", metavar="LIST", help="A STORE's formants or factors. [default: f1,f2, or all factors]")
@@ -127,6 +128,32 @@ def pairwise(**options: Any) -> None:
 
     start_jax()
     run_pairwise(SimpleNamespace(**options))
+
+
+@click.command()
+@repeatable("--system", "systems", "[NAME=]FILE", "A model, or a file of several.", required=True)
+@repeatable(
+    "--reference", "references", "[NAME=]FILE", "A subject's data, or a file of several.", required=True
+)
+@option("--subjects", metavar="LIST", help="Each reference's subject, with commas between, to join sessions.")
+@repeatable(
+    "--weighted", "weighted", "NAME=A,B,...", "Add a model that is a non-negative sum of those systems."
+)
+@option("--measure", default="rsa", show_default=True, metavar="NAME[:OPTION=VALUE,...]", help="As in sweep.")
+@one_of("--over", ["both", "subjects", "conditions"], "What the results should generalise to.", "both")
+@option("--draws", type=click.IntRange(2), default=1000, show_default=True, help="Bootstrap draws.")
+@one_of(
+    "--orders", ["next", "all", "none"], "The pairs whose order is checked against the conditions.", "next"
+)
+@NAN_POLICY
+@SEED
+@out_option("The folder for the tables and the figure.")
+def evaluate(**options: Any) -> None:
+    """Say which model is best, for new subjects and new conditions, and what that order rests on."""
+    from rsajax.cli._evaluate import run_evaluate
+
+    start_jax()
+    run_evaluate(SimpleNamespace(**options))
 
 
 @click.command()

@@ -1,7 +1,7 @@
 """The sweep command: its arguments as a call of `sweep`, and the result as it is printed and saved."""
 
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -90,6 +90,8 @@ def _from_store(options: Options) -> Sides:
 
 def run_sweep(options: Options) -> None:
     resample = resample_of(options)
+    if options.interval == "skewed" and options.over != "conditions":
+        raise ValueError("--interval skewed needs --over conditions")
     systems, references, domain, notes = _from_store(options) if options.store else _from_files(options)
     protocol = domain.protocol
     if options.scale:
@@ -124,7 +126,7 @@ def run_sweep(options: Options) -> None:
     )
     if is_leader():
         click.echo("\n".join(filter(None, [*notes, _conditions_text(result)])))
-        _show(result, options.out, baseline, every, len(known) > len(systems))
+        _show(result, options, baseline, every, len(known) > len(systems))
 
 
 def _conditions_text(result: Result) -> str:
@@ -137,10 +139,11 @@ def _conditions_text(result: Result) -> str:
     return "\n".join(lines)
 
 
-def _show(result: Result, out: Path, baseline: str, every: str | None, has_layers: bool) -> None:
+def _show(result: Result, options: Options, baseline: str, every: str | None, has_layers: bool) -> None:
     """Summaries follow only the gaps of the best layers."""
     scores, settings = result.scores(layers=every), result.settings
-    gaps = result.gaps(baseline, layers=every if result.kept else None)
+    out, gaps_at = options.out, partial(result.gaps, baseline, interval=options.interval)
+    gaps = gaps_at(layers=every if result.kept else None)
     sampled, resample = (scores["inventory"] == "subsets").any(), settings["resample"]
     tables = {SCORES_TABLE: scores} | ({GAPS_TABLE: gaps} if len(gaps) else {})
     tables |= {RANKING_TABLE: result.ranking()} if sampled and len(result.systems) > 2 else {}
@@ -148,7 +151,7 @@ def _show(result: Result, out: Path, baseline: str, every: str | None, has_layer
         write_table(out / name, table)
     saved = ["summary.csv", *tables]
     if sampled and len(histogram := result.histogram(baseline)):
-        draw_gaps(out / GAP_FIGURE, result.gaps(baseline) if every else gaps, histogram)
+        draw_gaps(out / GAP_FIGURE, gaps_at() if every else gaps, histogram)
         saved.append(GAP_FIGURE)
 
     printed = {"Scores": (SCORES_TABLE, "score"), f"Gaps to {baseline}": (GAPS_TABLE, "gap")}

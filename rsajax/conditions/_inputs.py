@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from rsajax.conditions._inventory import Inventory, match
-from rsajax.conditions._pooling import conditions, crossed, in_order, transformed, under_noise
+from rsajax.conditions._pooling import conditions, crossed, folds_of, in_order, transformed, under_noise
 from rsajax.conditions._protocol import Protocol
 from rsajax.conditions._resampling import DRAWS, Draws, Weights, shared
 from rsajax.conditions._sources import Source, layers_of
@@ -63,8 +63,8 @@ class Inputs:
             return self.seen(measure, self.pooled(source, index, omit, weights), source, index)
         if index and self.protocol._changes_references:
             raise ValueError(f"{source.name} is cross-validated, so it cannot be transformed or standardised")
-        precision = measure._option("precision", index)
-        return measure._as_read(crossed(source, self.inventory, precision, weights and weights(source), omit))
+        folds = folds_of(source, self.inventory, measure, index)
+        return measure._as_read(crossed(source, self.inventory, folds, weights and weights(source), omit))
 
     def seen(self, measure: Measure, side: Geometry, source: Source, index: int) -> Geometry:
         """Pooled conditions as a measure takes them: transformed, or under the noise of their tokens."""
@@ -76,6 +76,7 @@ class Inputs:
             labels = self.inventory.labels
             labels = labels if side.n == len(labels) else labels[self.inventory.codes(source)]
             return transformed(side, self.protocol.reference_transform, source.name, labels)
+        measure._check_counts(side, index, source.name)
         estimates = measure._option("distance", index) == "mahalanobis"
         if (
             estimates

@@ -29,11 +29,14 @@ def _as_rows(value: Any, name: str, flatten: bool) -> Any:
     return array.reshape(len(array), -1)
 
 
+def numbered(value: Any) -> Any:
+    """A list of layers as a mapping. Anything else stays as it is."""
+    return dict(enumerate(value)) if isinstance(value, list | tuple) and all(map(_is_layer, value)) else value
+
+
 def named_layers(value: Any, name: str, flatten: bool) -> dict[Any, Any] | None:
     """From a mapping, a list, a stack or one array: layers, of which bare ones are [n, d]. Otherwise None."""
-    if isinstance(value, list | tuple) and all(map(_is_layer, value)):
-        value = dict(enumerate(value))
-    elif _is_bare(value):
+    if _is_bare(value := numbered(value)):
         is_stack = len(value.shape) == 3 and not flatten
         value = {layer: value[layer] for layer in range(len(value))} if is_stack else {0: value}
     if not isinstance(value, Mapping):

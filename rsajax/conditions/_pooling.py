@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from jax import Array
@@ -17,6 +16,7 @@ from rsajax.measures._crossnobis import Folds, cross_validated
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._geometry import Distances, Geometry, Points, near_origin, over_defined
 from rsajax.measures._inputs import REFUSE, as_numbers, check_finite, take_rows
+from rsajax.measures._measure import Measure
 from rsajax.measures._platform import is_native
 from rsajax.measures._precision import evaluate, float64
 from rsajax.measures._shrinkage import times_noise_precision
@@ -106,20 +106,26 @@ def _noise_distances(draws: Points, tokens: Array, codes: Array, *, n: int) -> G
     return vmap(partial(over_defined, distances), draws)  # under vmap, all draws share one estimate
 
 
-def folds_of(source: Source, inventory: Inventory, precision: Any) -> Folds:
+def folds_of(source: Source, inventory: Inventory, measure: Measure, index: int) -> Folds:
+    distance, precision = (measure._option(name, index) for name in ("distance", "precision"))
     if source.clusters is None:
         raise ValueError(
-            f"crossnobis needs the run of each token, and {source.name} has none; "
+            f"{distance} needs the run of each token, and {source.name} has none; "
             "pass rsajax.Tokens(values, labels, runs)"
         )
-    return Folds(inventory.codes(source), source.clusters[inventory.flat(source)], precision)
+    if (of_counts := distance == "poisson-cv") and measure.nan_policy == "omit":
+        raise ValueError("poisson-cv cannot omit missing values; drop those units or trials")
+    if of_counts:
+        measure._check_counts(source.read(), index, source.name)
+    runs = source.clusters[inventory.flat(source)]
+    return Folds(inventory.codes(source), runs, None if of_counts else precision, of_counts)
 
 
 def crossed(
-    source: Source, inventory: Inventory, precision: Any, weights: list[np.ndarray] | None, omit: bool
+    source: Source, inventory: Inventory, folds: Folds, weights: list[np.ndarray] | None, omit: bool
 ) -> Distances:
-    """Crossnobis distances [draws], made again from the tokens of each draw."""
-    folds, values = folds_of(source, inventory, precision), source.read().values[inventory.flat(source)]
+    """Cross-validated distances [draws], made again from the tokens of each draw."""
+    values = source.read().values[inventory.flat(source)]
 
     def of_draw(own: np.ndarray | None) -> np.ndarray:
         return evaluate(partial(cross_validated, folds=folds), folds.arguments(values, own, omit))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rsajax.conditions._sources import Source
 from rsajax.measures._checks import check_integer, check_option, per_side
+from rsajax.measures._geometry import UNSCALABLE
 from rsajax.measures._measure import Measure
 
 AGGREGATES = ("mean", "median")
@@ -53,11 +54,13 @@ class Protocol:
         return bool(self.reference_transform or self.standardize_reference)
 
     def _check(self, references: list[Source], measures: list[Measure]) -> None:
-        if self.standardize_reference and any(own._family.distances[1] == "mahalanobis" for own in measures):
-            raise ValueError(
-                "the Mahalanobis distance does its own scaling, so its reference cannot be standardised; "
-                'use distance=("mahalanobis", "euclidean"), or drop standardize_reference'
-            )
+        for distance in (own._family.distances[1] for own in measures if self.standardize_reference):
+            if distance in UNSCALABLE:
+                title = "your own" if distance == "own" else f"the {distance.capitalize()}"
+                raise ValueError(
+                    f"{title} distance does its own scaling, so its reference cannot be standardised; "
+                    'give a pair of distances with "euclidean" second, or drop standardize_reference'
+                )
         for source in references:
             if source.width is None and self._changes_references:
                 raise ValueError(

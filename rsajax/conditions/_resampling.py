@@ -40,7 +40,7 @@ class Bootstrap:
         check_option("value of over", self.over, ("tokens", "clusters", "conditions"))
 
 
-def _counted(picks: np.ndarray) -> np.ndarray:
+def counted(picks: np.ndarray) -> np.ndarray:
     cells = picks + picks.shape[1] * np.arange(len(picks))[:, None]
     return np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
 
@@ -91,7 +91,7 @@ class TokenDraws:
     def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         """For each category, [draws, tokens]."""
         observed = np.array(draws)[:, None] == 0
-        return [np.where(observed, 1, _counted(w % w.shape[1])) for w in self._words(source, "", draws)]
+        return [np.where(observed, 1, counted(w % w.shape[1])) for w in self._words(source, "", draws)]
 
     def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         return [_first_half(words) for words in self._words(source, "halves of ", draws)]
@@ -136,7 +136,7 @@ class ClusterDraws:
         return self.inventory.split(source, weights[:, self._codes[source]])
 
     def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
-        return self._spread(source, _counted(draw_indices(self._seed, "clusters", self._count, draws)))
+        return self._spread(source, counted(draw_indices(self._seed, "clusters", self._count, draws)))
 
     def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         words = random_table(self._seed, {"halves of clusters": self._count}, draws)

@@ -39,6 +39,8 @@ def shrunk_precision(residuals: Array, dof: int) -> Array:
 
 
 def rdm(x: Array, distance: Any = "euclidean", precision: Any = None) -> Array:
+    if distance == "poisson":
+        return pdist((x + 0.1) / 1.1, lambda a, b: np.sum(a * np.log(a / b) + b * np.log(b / a)))
     if distance != "mahalanobis":
         return pdist(x, distance)
     return pdist(x, distance, VI=shrunk_precision(centred(x), len(x) - 1) if precision is None else precision)
@@ -71,11 +73,11 @@ def correlate(
         vectors = rankdata(vectors, axis=1)
     if statistic == "soft-spearman":
         vectors = np.array([np.tanh((v[:, None] - v) / (softness * v.std())).sum(axis=1) for v in vectors])
-    if statistic == "whitened-cosine":
+    if "cosine" not in statistic:
+        vectors = centred(vectors.T).T
+    if "whitened" in statistic:
         contrasts = np.array([u - v for u, v in combinations(np.eye(conditions), 2)])[keep]
         vectors = np.linalg.solve(np.linalg.cholesky((contrasts @ contrasts.T) ** 2), vectors.T).T
-    elif statistic != "cosine":
-        vectors = centred(vectors.T).T
     a, b = (v - vectors[2:].T @ np.linalg.lstsq(vectors[2:].T, v)[0] for v in vectors[:2])
     if min(np.linalg.norm([a, b], axis=1) / (np.linalg.norm(vectors[:2], axis=1) + 1e-300)) < 1e-12:
         return np.nan  # the controls leave nothing

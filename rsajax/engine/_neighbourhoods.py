@@ -69,7 +69,7 @@ def _sides(measure: Measure, inputs: Inputs, source: Source, values: np.ndarray)
     if has_noise or (crosses and measure._option("precision", 0)):
         return one_by_one
     if crosses:
-        folds = folds_of(source, inputs.inventory, None)
+        folds = folds_of(source, inputs.inventory, measure, 0)
         with computing():
             halves = folds.halves(folds.arguments(values[inputs.inventory.flat(source)]))
             tests, trains, *rest = map(np.array, zip(*map(halves, range(len(folds.parts))), strict=True))  # type: ignore[arg-type]
@@ -129,7 +129,11 @@ def neighbourhood_scores(
         return batch[0], request.scores(orders, permuted=len(orders) > 1)[0, 0, : len(batch[0])]
 
     budget = CPU_VALUES if has_only_cpus() else ACCELERATOR_VALUES
-    pads = backend_for(measure) is xla.BACKEND and bool(measure._family.name)
+    pads = (
+        backend_for(measure) is xla.BACKEND
+        and bool(measure._family.name)
+        and measure._family.distances[0] != "own"
+    )
     batches = _batches(
         matrix,
         np.flatnonzero(is_scored),

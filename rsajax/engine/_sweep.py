@@ -17,6 +17,7 @@ from rsajax.engine import _limits
 from rsajax.engine._checkpoints import Workspace, run_in_folder
 from rsajax.engine._description import describe_measure, fingerprint, settings
 from rsajax.engine._loop import Sweep
+from rsajax.engine._noise import warn_of_unequal_noise
 from rsajax.engine._plan import make_plan
 from rsajax.measures._checks import check_integer, check_option
 from rsajax.measures._measure import Measure
@@ -103,10 +104,12 @@ def sweep(
             f"but there are {len(empty.systems)}; name a baseline, or keep the scores"
         )
     if folder is None:
-        return Result(work.complete(Workspace(work.kept_shapes()), progress))
-    return run_in_folder(
-        folder, fingerprint(work), work.kept_shapes(), partial(work.complete, progress=progress)
-    )
+        result = Result(work.complete(Workspace(work.kept_shapes()), progress))
+    else:
+        complete = partial(work.complete, progress=progress)
+        result = run_in_folder(folder, fingerprint(work), work.kept_shapes(), complete)
+    warn_of_unequal_noise(inputs, result._sweep)
+    return result
 
 
 def _inputs(

@@ -71,6 +71,32 @@ def _rows(subsets: Any, labels: np.ndarray) -> np.ndarray:
     return rows.reshape(table.shape)
 
 
+def has_pool(measure: Measure) -> bool:
+    return not isinstance(measure, Function) and not measure._controls
+
+
+def _reduced(measure: Measure, sides: list[Geometry], standardize: str | None) -> list[Geometry]:
+    reduced = [backend_for(measure).reduce(measure, side, index=1, standardize=standardize) for side in sides]
+    return jax.tree.map(lambda leaf: leaf[0], reduced)
+
+
+def _request(measure: Measure, reduced: list[Geometry], rows: np.ndarray, owners: np.ndarray) -> Request:
+    """With a draw for each row and reference. Its layers are the pools of the other owners, and of all."""
+    members = np.vstack([owners != owners[:, None], np.ones(len(owners))])
+    request = Request(measure, None, mirrored=False)
+    for index, side in enumerate(evaluate(_pools, measure, reduced, rows, members)):
+        request.add(index, jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), side))
+    return request
+
+
+def pool_request(
+    measure: Measure, sides: list[Geometry], owners: np.ndarray, standardize: str | None
+) -> Request:
+    """Of single references, pooled over all their conditions."""
+    reduced = _reduced(measure, jax.tree.map(lambda leaf: leaf[None], sides), standardize)
+    return _request(measure, reduced, np.arange(sides[0].n)[None], owners)
+
+
 def ceiling_bounds(
     measure: Measure, sides: list[Geometry], rows: np.ndarray, standardize: str | None
 ) -> np.ndarray:
@@ -79,8 +105,7 @@ def ceiling_bounds(
     measure._check_count(size)
     if isinstance(measure, Function):
         raise ValueError(f"the measure {measure!r} is a plain function, so references have no pool under it")
-    reduced = [backend_for(measure).reduce(measure, side, index=1, standardize=standardize) for side in sides]
-    reduced = jax.tree.map(lambda leaf: leaf[0], reduced)
+    reduced = _reduced(measure, sides, standardize)
     bounds, step = np.empty((len(rows), 2)), max(1, DRAWN_VALUES // (count * size**2))
     # Within a draw the row is 0, 1, 2 and so on, but for a repeat, which takes the place of its first copy.
     patterns, kinds = np.unique(
@@ -89,15 +114,15 @@ def ceiling_bounds(
     for kind, pattern in enumerate(patterns):
         alike = np.flatnonzero(kinds == kind)
         for chosen in np.split(alike, range(step, len(alike), step)):
-            request = Request(measure, None, mirrored=False)
-            for index, side in enumerate(evaluate(_pools, measure, reduced, rows[chosen])):
-                request.add(index, jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), side))
+            request = _request(measure, reduced, rows[chosen], np.arange(count))
             bounds[chosen] = request.scores(pattern[None]).reshape(-1, count, 2).mean(axis=1)
     return bounds
 
 
 @compiled
-def _pools(measure: Measure, sides: list[Geometry], subsets: Array) -> tuple[Distances, Distances]:
+def _pools(
+    measure: Measure, sides: list[Geometry], subsets: Array, members: Array
+) -> tuple[Distances, Distances]:
     """For each subset and reference: the pools without it and with it, [2]; and itself, [1]."""
     count, size, by_pairs = len(sides), subsets.shape[1], measure._family.compares_pairs
 
@@ -109,8 +134,7 @@ def _pools(measure: Measure, sides: list[Geometry], subsets: Array) -> tuple[Dis
         usable = Distances(
             xp.where(known[None], values, 0), xp.stack([square(keep).any(axis=0)] * count), True
         )
-        # Row k leaves out reference k, and the last row leaves out none.
-        pools = vmap(partial(_pool, measure._family, usable, keep), 1 - xp.eye(count + 1, count))
+        pools = vmap(partial(_pool, measure._family, usable, keep), members)
         pools = xp.where(known[None], pools, xp.nan)
         both_pools = vmap(lambda pool: xp.stack([pool, pools[-1]]), pools[:-1])
         return Distances(both_pools, None, not by_pairs), Distances(values[:, None], None, not by_pairs)
@@ -124,7 +148,7 @@ def _pool(family: Family, sides: Distances, keep: Array, members: Array) -> Arra
         return _mean_shape(sides, members, family.rank or None)
     if family.name == "alignment":
         return ratio(members, vmap(lambda side: norm(side.gram()), sides)) @ sides.values
-    statistic = "cosine" if family.statistic == "whitened-cosine" else family.statistic  # as in rsatoolbox
+    statistic = family.statistic.removeprefix("whitened-")  # as in rsatoolbox
     prepared = vmap(lambda own: preparation(statistic, family.scale)(own, keep), sides.values)
     return (
         ratio(members, vmap(norm, prepared)) if statistic in ("pearson", "cosine") else members

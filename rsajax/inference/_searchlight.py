@@ -14,10 +14,9 @@ from rsajax.engine._neighbourhoods import neighbourhood_scores
 from rsajax.inference._sign_flips import sign_flip_test
 from rsajax.io._progress import progress_bar
 from rsajax.measures._checks import check_integer, check_share
-from rsajax.measures._measure import RANK_STATISTICS, Measure
 from rsajax.measures._names import as_measure
 from rsajax.measures._options import Shrinkage
-from rsajax.results._intervals import corrected_p, permutation_p
+from rsajax.results._intervals import corrected_p, known_mean, permutation_p
 from rsajax.sampling._draws import draw_permutations
 from rsajax.sampling._neighbourhoods import as_neighbourhoods
 from rsajax.sampling._random import seed_words
@@ -71,9 +70,7 @@ def searchlight(
     inputs = matched_inputs(subjects, references, {"": measure}, Protocol())
     measure._check_count(n := len(inputs.inventory.labels))
     shuffles = (
-        permutations
-        if len(subjects) == 1
-        else CHANCE_ORDERS * (permutations and not _chance_is_zero(measure))
+        permutations if len(subjects) == 1 else CHANCE_ORDERS * (permutations and not measure._is_centred)
     )
     check_finishes(count, count * len(subjects) * (1 + shuffles))
     with progress_bar("searchlight", count * len(subjects), "neighbourhoods", progress) as bar:
@@ -89,7 +86,7 @@ def searchlight(
             table = _of_one(batches(0), count)
         else:
             merits, chance = np.stack([_with_chance(batches(k), count) for k in range(len(subjects))], axis=1)
-            table = {"score": _mean(merits, measure.nan_policy == "omit")}
+            table = {"score": known_mean(merits, 0) if measure.nan_policy == "omit" else merits.mean(axis=0)}
             if permutations:
                 effects = np.where(np.isnan(table["score"]), np.nan, merits - chance)
                 table |= sign_flip_test(effects, permutations, words, adjacency, cluster_threshold)
@@ -112,13 +109,6 @@ def _subjects(data: Any) -> list[_sources.Source]:
     return subjects
 
 
-def _chance_is_zero(measure: Measure) -> bool:
-    """Whether the mean score over all orders of the conditions is exactly 0, whatever the data."""
-    family = measure._family
-    is_centred = family.statistic in (*RANK_STATISTICS, "pearson", "soft-spearman") or family.debiased
-    return is_centred and measure.nan_policy != "omit"
-
-
 def _of_one(batches: Batches, count: int) -> dict[str, np.ndarray]:
     observed, p, maxima = np.empty(count), np.empty(count), -np.inf
     for numbers, merits in batches:
@@ -132,10 +122,5 @@ def _with_chance(batches: Batches, count: int) -> np.ndarray:
     for numbers, merits in batches:
         found[0, numbers] = merits[:, 0]
         if merits.shape[1] > 1:
-            found[1, numbers] = _mean(merits[:, 1:].T, omit=True)
+            found[1, numbers] = known_mean(merits[:, 1:], axis=1)
     return found
-
-
-def _mean(values: np.ndarray, omit: bool) -> np.ndarray:
-    counted = ~np.isnan(values) | (not omit)
-    return np.sum(values, axis=0, where=counted) / np.where(counted.any(axis=0), counted.sum(axis=0), np.nan)

@@ -12,7 +12,7 @@ from jax import Array
 
 from rsajax.measures._arrays import compiled, fori_loop, xp
 from rsajax.measures._checks import quote
-from rsajax.measures._distances import difference_products
+from rsajax.measures._distances import difference_products, rates
 from rsajax.measures._geometry import check_width, near_origin
 from rsajax.measures._labels import as_labels, rows_of
 from rsajax.measures._linalg import solve
@@ -57,9 +57,13 @@ def mean_products(halves_of: Callable[[Array], Halves], splits: int, n: int, dty
 
 
 class Folds:
-    """How some tokens are split. The precision is one that `as_precision` gave."""
+    """How some tokens are split. The precision is one that `as_precision` gave.
 
-    def __init__(self, codes: np.ndarray, folds: np.ndarray, precision: Any) -> None:
+    Of counts, one part gives rates and the other their logarithms: the cross-validated Poisson distance.
+    """
+
+    def __init__(self, codes: np.ndarray, folds: np.ndarray, precision: Any, of_counts: bool = False) -> None:
+        self._of_counts = of_counts
         names, self.numbers = np.unique(folds, return_inverse=True)
         self.codes, self.n, count = codes, int(codes.max()) + 1, len(names)
         if not 2 <= count <= MOST_FOLDS or self.n < 2:
@@ -106,7 +110,10 @@ class Folds:
     def halves(self, tokens: Trials) -> Callable[[Array], Halves]:
         values, weights, copies, shares, precision, covariances = tokens
         known = None if shares is None else xp.isfinite(values)
-        values = near_origin(values) if known is None else xp.where(known, values - _middle(values, known), 0)
+        if not self._of_counts:
+            values = (
+                near_origin(values) if known is None else xp.where(known, values - _middle(values, known), 0)
+            )
 
         def means(inside: Array) -> Array:
             if known is None:
@@ -123,6 +130,8 @@ class Folds:
             present = (category_totals(held, self.codes, self.n) > 0) & (
                 category_totals(rest, self.codes, self.n) > 0
             )
+            if self._of_counts:
+                return Halves(rates(test), xp.log(rates(train)), present, copies[split])
             filled = values if known is None else xp.where(known, values, train[self.codes])
             if known is not None:
                 lacking = (category_totals(known * rest[:, None], self.codes, self.n) == 0) & present[:, None]

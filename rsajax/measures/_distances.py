@@ -13,6 +13,8 @@ from rsajax.measures._pair_sums import pair_sums
 from rsajax.measures._pairs import condition_count, pairs, pairs_within, square
 from rsajax.measures._precision import ratio, root
 
+PRIOR_WEIGHT = 0.1  # as in rsatoolbox
+
 
 def squared_euclidean(x: Array, weights: Array | None = None) -> Array:
     return pair_sums("squared", x, weights=weights)
@@ -32,6 +34,16 @@ def mahalanobis(x: Array, z: Array) -> Array:
     squared = difference_products(x, z)
     rounding = xp.sqrt(xp.finfo(x.dtype).eps) * xp.max(xp.sum(xp.abs(x * z), axis=1))
     return xp.where(squared < -rounding, xp.nan, root(squared))
+
+
+def rates(counts: Array) -> Array:
+    """Mean counts, drawn a little towards 1, so that a silent unit's has a logarithm."""
+    return xp.where(counts < 0, xp.nan, (counts + PRIOR_WEIGHT) / (1 + PRIOR_WEIGHT))
+
+
+def poisson(x: Array) -> Array:
+    """The symmetrised Kullback–Leibler divergence of independent Poisson counts."""
+    return difference_products(rates(x), xp.log(rates(x)))
 
 
 def variances_times_n_squared(x: Array, n: Any) -> Array:

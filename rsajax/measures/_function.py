@@ -14,7 +14,7 @@ from jax import Array
 
 from rsajax.measures._arrays import using_numpy
 from rsajax.measures._checks import check_integer, check_option, per_side
-from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, Points
+from rsajax.measures._geometry import DISTANCES, STATIC, UNSCALABLE, Distances, Geometry, Points
 from rsajax.measures._inputs import as_numbers
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._pairs import square
@@ -101,7 +101,7 @@ class Function(Measure):
 
 
 def distance_pair(distance: str | tuple[str, str]) -> tuple[str, str]:
-    return per_side("distance", distance, [name for name in DISTANCES if name != "mahalanobis"])
+    return per_side("distance", distance, [name for name in DISTANCES if name not in UNSCALABLE])
 
 
 def make_measure(

@@ -20,7 +20,8 @@ from rsajax.measures._pairs import both, check_memory, condition_count, pairs_wi
 from rsajax.measures._precision import ratio, root
 from rsajax.measures._shrinkage import times_precision
 
-DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis")
+DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis", "poisson")
+UNSCALABLE = "mahalanobis", "poisson", "own"  # distances whose features cannot be standardised first
 STATIC = {"static": True}
 
 
@@ -141,6 +142,9 @@ class Points:
                 return _distances.correlation(self.coordinates())
             case "cityblock":
                 return _distances.cityblock(self.values, self._scales() if self.standardize else None)
+            case "poisson":
+                return _distances.poisson(self.values)
+        assert distance == "mahalanobis"
         x, n = near_origin(self.values), kept_count(self)
         if precision is None:
             return _distances.mahalanobis(x, times_precision(x, self.centred(), n, n - 1))

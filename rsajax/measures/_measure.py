@@ -23,6 +23,7 @@ from rsajax.measures._precision import evaluate, is_traced
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
 RANK_STATISTICS = "spearman", "rho-a", "tau-a", "tau-b"
+CROSSED = {"crossnobis": "sqeuclidean", "poisson-cv": "poisson"}  # and what each is, without repeats
 
 
 class Family(NamedTuple):
@@ -104,6 +105,26 @@ class Measure(ABC):
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         """A small stand-in for x (index 0) or y (index 1) that gives every subset the same score."""
 
+    @property
+    def _is_centred(self) -> bool:
+        """Whether the mean score over all orders of the conditions is exactly 0, whatever the data."""
+        family = self._family
+        is_correlation = family.statistic in (
+            *RANK_STATISTICS,
+            "pearson",
+            "whitened-pearson",
+            "soft-spearman",
+        )
+        return (is_correlation or family.debiased) and self.nan_policy != "omit"
+
+    def _check_counts(self, side: Geometry, index: int, name: str) -> None:
+        are_counts = self._family.distances[index] == "poisson" and not isinstance(side, Distances)
+        if are_counts and not is_traced(side) and (side.values < 0).any():
+            raise ValueError(
+                f"the Poisson distance is for counts, but {name.rstrip(',')} has a negative value; "
+                'to use it on one side only, give distance=("poisson", "euclidean") or the reverse'
+            )
+
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """A copy that differs, as a pytree, whenever it would compute something else."""
         return self
@@ -136,13 +157,13 @@ class Measure(ABC):
         return value[index] if isinstance(value, tuple) else value
 
     def _crosses(self, index: int) -> bool:
-        return self._option("distance", index) == "crossnobis"
+        return self._option("distance", index) in CROSSED
 
     def _check_crossed(self, has_tokens: tuple[bool, bool]) -> None:
         crosses = [own for index, own in enumerate(has_tokens) if self._crosses(index)]
         if crosses and not any(crosses):
             raise ValueError(
-                "crossnobis needs several tokens of each condition; give sweep or searchlight "
+                "a cross-validated distance needs several tokens of a condition; give sweep or searchlight "
                 "rsajax.Tokens(values, labels, runs), or make an RDM with rsajax.crossnobis"
             )
 
@@ -179,6 +200,8 @@ class Measure(ABC):
         sides, labels = matched(inputs := {"x": x, "y": y, **others}, self.nan_policy, where)
         warn_of_bare_distances(*(named := ({"x": sides[0]}, {"y": sides[1]})))
         self._warn_of_squares(named, [name for name, value in inputs.items() if may_be_squared(value)])
+        for index, name in enumerate("xy"):
+            self._check_counts(sides[index], index, name)
         first, second, *controls = map(self._as_read, sides)
         measure = self._with(controls=tuple(controls)) if controls else self
         widths = first.values.shape[-1], second.values.shape[-1]

@@ -17,11 +17,16 @@ from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
 from rsajax.measures._neighbours import MutualKNN
 from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._ridge import Ridge
 from rsajax.measures._rsa import RSA
 from rsajax.measures._svcca import SVCCA
 
 DEFAULT_MEASURES: dict[str, Measure] = {"rsa": RSA(), "cka": CKA(), "procrustes": Procrustes()}
-FURTHER_MEASURES: dict[str, Callable[..., Measure]] = {"svcca": SVCCA, "mutual_knn": MutualKNN}
+FURTHER_MEASURES: dict[str, Callable[..., Measure]] = {
+    "svcca": SVCCA,
+    "mutual_knn": MutualKNN,
+    "ridge": Ridge,
+}
 NOT_TEXT = ("precision", "controls")
 
 

@@ -55,7 +55,7 @@ def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> M
     """The mean share of a condition's k nearest neighbours that both sides name, called as `measure(x, y)`.
 
     k: chance is k / (n − 1), and may be half at most. So it takes 2k + 1 conditions.
-    distance: as in `rdm` but for "mahalanobis", or a tuple with one for each side. An `RDM` brings its own.
+    distance: as in `rdm` but for "mahalanobis" and "poisson", or one for each side. An `RDM` brings its own.
 
     >>> float(MutualKNN(k=1)([[0], [1], [3], [7]], [[0], [1], [3], [-4]]))
     0.75

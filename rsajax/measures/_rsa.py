@@ -3,28 +3,46 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from jax import Array
 
 from rsajax.measures._arrays import compiled, in_numpy, xp
-from rsajax.measures._checks import check_option, per_side
-from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, map_batch, over_defined
+from rsajax.measures._checks import check_option
+from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, Points, map_batch, over_defined
 from rsajax.measures._inputs import RDM, as_side
-from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
+from rsajax.measures._measure import CROSSED, FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._options import as_positive, as_precision
+from rsajax.measures._own_distance import OwnDistance
 from rsajax.measures._pairs import COMPARISON_BYTES, check_memory
 from rsajax.measures._precision import evaluate
 from rsajax.measures._statistics import COSINES, STATISTICS, compare
 
-OF_TOKENS = (*DISTANCES, "crossnobis")
+
+def _distance_pair(distance: Any, squared: bool | None) -> tuple[Any, ...]:
+    pair: list[Any] = []
+    for own in distance if isinstance(distance, tuple | list) and len(distance) == 2 else [distance] * 2:
+        if callable(own):
+            pair.append(own if isinstance(own, OwnDistance) else OwnDistance(own))
+            continue
+        check_option("distance", own, [*DISTANCES, *CROSSED])
+        if squared and own == "mahalanobis":
+            raise ValueError("Mahalanobis distances cannot be squared; give squared=False")
+        if squared is not None and "poisson" in own:
+            raise ValueError("the Poisson distance has one form, so drop `squared`")
+        pair.append(
+            ("sqeuclidean" if squared else "euclidean")
+            if squared is not None and "euclidean" in own
+            else str(own)
+        )
+    return tuple(pair)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RSA(Measure):
     """`rsa` with its options as a value, called as `measure(x, y, where=None)`."""
 
-    distance: str | tuple[str, str] = field(default="euclidean", metadata=STATIC)
+    distance: Any = field(default="euclidean", metadata=STATIC)
     statistic: str = field(default="spearman", metadata=STATIC)
     precision: Any = None
     controls: Any = ()
@@ -33,14 +51,9 @@ class RSA(Measure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        pair = per_side("distance", self.distance, OF_TOKENS)
         check_option("statistic", self.statistic, STATISTICS)
         check_option("value of squared", self.squared, (None, False, True))
-        if self.squared is not None:
-            if self.squared and "mahalanobis" in pair:
-                raise ValueError("Mahalanobis distances cannot be squared; give squared=False")
-            euclidean = "sqeuclidean" if self.squared else "euclidean"
-            pair = per_side("distance", [euclidean if "euclidean" in own else own for own in pair], OF_TOKENS)
+        pair = _distance_pair(self.distance, self.squared)
         if self.precision is not None and not {"mahalanobis", "crossnobis"} & {*pair}:
             raise ValueError('a precision is for distance="mahalanobis" or "crossnobis"')
         checked = partial(as_precision, by_folds="mahalanobis" not in pair)
@@ -58,14 +71,26 @@ class RSA(Measure):
         )
 
     @property
+    def _distances(self) -> tuple[Any, Any]:
+        return self._option("distance", 0), self._option("distance", 1)
+
+    def _as_it_is_now(self, n: int, *widths: int) -> Self:
+        if "own" not in self._family.distances:
+            return self
+        sides = zip(self._distances, widths, strict=True)
+        return self._with(distance=tuple(own.as_it_is_now(d) if callable(own) else own for own, d in sides))
+
+    @property
     def _family(self) -> Family:
         ranked = self.statistic in ("spearman", "rho-a") and not self.controls
         name = "ranks" if ranked else "concordances" if self.statistic in ("tau-a", "tau-b") else "cosines"
         # A side with one row for each condition has no noise to cross-validate.
-        x, y = (self._option("distance", index).replace("crossnobis", "sqeuclidean") for index in (0, 1))
+        x, y = ("own" if callable(own) else CROSSED.get(own, own) for own in self._distances)
         return Family(name, self.statistic, (x, y), scale=self.softness)
 
     def _reduce(self, side: Geometry, index: int) -> Distances:
+        if callable(own := self._distances[index]) and isinstance(side, Points):
+            return Distances(own(side.values))
         return Distances(side.distances(self._family.distances[index], self._option("precision", index)))
 
     def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
@@ -85,7 +110,7 @@ def rsa(
     x: Any,
     y: Any,
     *,
-    distance: str | tuple[str, str] = "euclidean",
+    distance: Any = "euclidean",
     statistic: str = "spearman",
     precision: Any = None,
     controls: RDM | Sequence[RDM] = (),
@@ -97,9 +122,9 @@ def rsa(
     """Compare the distances within x [..., n, d] with those within y [..., n, p].
 
     distance, precision: as in `rdm`, or a tuple with one for each side. An `RDM` brings its own distances.
-        Where `Tokens` are taken, as in `sweep`, the distance may also be "crossnobis".
-    statistic: "spearman", "pearson", "cosine", "whitened-cosine", "tau-a", "tau-b", "rho-a" or
-        "soft-spearman". Rank statistics have zero gradient; the soft one is there to be trained on.
+        Where `Tokens` are taken, as in `sweep`, the distance may also be "crossnobis" or "poisson-cv".
+    statistic: "spearman", "pearson", "cosine", "whitened-cosine", "whitened-pearson", "tau-a", "tau-b",
+        "rho-a" or "soft-spearman". Rank statistics have zero gradient; the soft one is there for training.
     controls: RDMs to partial out of both sides.
     softness: the width of a soft rank's step, in standard deviations of the distances.
     squared: whether Euclidean distances and RDMs are all squared, or none is. By default, each is as given.
@@ -120,19 +145,22 @@ def rsa(
     )(x, y, where=where)
 
 
-def rdm(x: Any, *, distance: str = "euclidean", precision: Any = None, nan_policy: str = "raise") -> Any:
+def rdm(x: Any, *, distance: Any = "euclidean", precision: Any = None, nan_policy: str = "raise") -> Any:
     """The distances between the rows of x [..., n, d], as [..., n(n−1)/2] in the order of SciPy's `pdist`.
 
-    distance: "euclidean", "sqeuclidean", "cosine", "correlation", "cityblock" or "mahalanobis".
+    distance: "euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis", "poisson",
+        or your own function of two rows.
     precision: [d, d], for "mahalanobis". Without one, a shrinkage estimate is made from the rows of x.
     nan_policy: unless it is "raise", a row with a non-finite value has NaN distances.
 
     >>> rdm([[0, 0], [3, 4], [6, 8]]).tolist()
     [5.0, 10.0, 5.0]
     """
-    check_option("distance", distance, DISTANCES)
+    if not callable(distance):
+        check_option("distance", distance, DISTANCES)
     measure = RSA(distance=distance, precision=precision, nan_policy=nan_policy)
-    return evaluate(_distances, measure, as_side(x, "x", nan_policy)[0])
+    measure._check_counts(side := as_side(x, "x", nan_policy)[0], 0, "x")
+    return evaluate(_distances, measure._as_it_is_now(side.n, *side.values.shape[-1:] * 2), side)
 
 
 @compiled

@@ -16,7 +16,7 @@ from rsajax.measures._pairs import condition_count, pairs, square
 from rsajax.measures._precision import cosine_similarity, inner, norm, ratio, rescaled, root
 from rsajax.measures._ranks import centred_ranks, kendall_sums, soft_ranks
 
-COSINES = ("spearman", "pearson", "cosine", "whitened-cosine", "soft-spearman")
+COSINES = ("spearman", "pearson", "cosine", "whitened-cosine", "whitened-pearson", "soft-spearman")
 STATISTICS = (*COSINES, "tau-a", "tau-b", "rho-a")
 MOST_SOFT_CONDITIONS = 1024  # soft ranks compare all pairs of pairs
 
@@ -59,6 +59,7 @@ def preparation(statistic: str, softness: Any) -> Callable[[Array, Array], Array
         "pearson": _centred,
         "cosine": lambda d, keep: rescaled(d),
         "whitened-cosine": _whitened,
+        "whitened-pearson": lambda d, keep: _whitened(_centred(d, keep), keep),
         "soft-spearman": partial(_soft_ranks, softness=softness),
     }
     return others.get(statistic, _ranks)

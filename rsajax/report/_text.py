@@ -3,16 +3,16 @@
 import pandas as pd
 
 
-def _number(value: float, sign: str = "") -> str:
+def number_text(value: float, sign: str = "") -> str:
     return "" if pd.isna(value) else f"{value:{sign}.3f}"
 
 
-def _p(value: float) -> str:
-    return "" if pd.isna(value) else "<0.001" if value < 0.001 else _number(value)
+def p_text(value: float) -> str:
+    return "" if pd.isna(value) else "<0.001" if value < 0.001 else number_text(value)
 
 
-def _range(low: float, high: float, sign: str) -> str:
-    return "" if pd.isna(low) else f"{_number(low, sign)} to {_number(high, sign)}"
+def range_text(low: float, high: float, sign: str) -> str:
+    return "" if pd.isna(low) else f"{number_text(low, sign)} to {number_text(high, sign)}"
 
 
 def aligned(rows: list[dict[str, str]]) -> str:
@@ -34,15 +34,15 @@ def estimates_text(table: pd.DataFrame, value: str) -> str:
             {name: str(row[name]) for name in names}
             | {
                 "conditions": titles.get(row["inventory"], row["inventory"]),
-                value: _number(row["mean"], sign) or "undefined",
-                "95% interval": _range(row["low"], row["high"], sign),
-                "p": _p(row["p"]),
-                "corrected p": _p(row.get("p_corrected")),
-                "bias": _number(row["bias"], "+"),
-                "sd": _number(row["std"]),
-                "95% of subsets": _range(row["q025"], row["q975"], sign) if many else "",
+                value: number_text(row["mean"], sign) or "undefined",
+                "95% interval": range_text(row["low"], row["high"], sign),
+                "p": p_text(row["p"]),
+                "corrected p": p_text(row.get("p_corrected")),
+                "bias": number_text(row["bias"], "+"),
+                "sd": number_text(row["std"]),
+                "95% of subsets": range_text(row["q025"], row["q975"], sign) if many else "",
                 "wins": f"{row['wins']:.1%}" if many and pd.notna(row.get("wins")) else "",
-                "displacement": _number(row.get("displacement")),
+                "displacement": number_text(row.get("displacement")),
                 "undefined": f"{row['undefined']:,}" if many and row["undefined"] else "",
                 "undefined draws": f"{row['undefined_draws']:,}" if row["undefined_draws"] else "",
             }
@@ -56,7 +56,7 @@ def ranking_text(table: pd.DataFrame) -> str:
     rows = []
     for keys, own in table.groupby(names, sort=False):
         row = dict(zip(names, map(str, keys), strict=True))
-        row |= {name: _number(own[name].iloc[0]) for name in ("score", "lead")}
+        row |= {name: number_text(own[name].iloc[0]) for name in ("score", "lead")}
         for size, wins in zip(own["n_conditions"], own["wins"], strict=True):
             row[f"holds in subsets of {size}"] = "" if pd.isna(wins) else f"{wins:.1%}"
         rows.append(row)
@@ -70,8 +70,8 @@ def matches_text(matches: pd.DataFrame, varied: str) -> str:
             {
                 "layer": str(row["x"]),
                 "best match": str(row["y"]),
-                "score": _number(row["score"]),
-                f"95% of {varied}": _range(row.get("q025"), row.get("q975"), ""),
+                "score": number_text(row["score"]),
+                f"95% of {varied}": range_text(row.get("q025"), row.get("q975"), ""),
                 "stays the best in": "" if pd.isna(row.get("wins")) else f"{row['wins']:.1%}",
             }
             for row in matches.to_dict("records")

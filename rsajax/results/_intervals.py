@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, stdtr, stdtrit
+from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
 from rsajax.backends._digest import TIE
 
@@ -24,7 +24,7 @@ class Error(NamedTuple):
     def _plausible(self, observed: float) -> np.ndarray:
         return np.sort([observed, observed - self.reach * self.bias])
 
-    def interval(self, observed: float, bounds: list[float] | None = None) -> tuple[float, float]:
+    def interval(self, observed: float, bounds: Any = None) -> tuple[float, float]:
         """A t interval around everything from the estimate to its bias-corrected copy."""
         margins = stdtrit(self.df, 0.975) * self.deviation * np.array([-1, 1])
         low, high = self._plausible(observed) + margins
@@ -43,6 +43,39 @@ class Error(NamedTuple):
             return np.nan
         nearest = abs(np.clip(0, *self._plausible(observed)))
         return 1.0 if nearest <= TIE else 2 * stdtr(self.df, -nearest / max(self.deviation, TIE))
+
+    def p_above(self, observed: float) -> float:
+        """One-sided: it is small if the truth is above 0."""
+        least = self._plausible(observed)[0]
+        return (
+            1.0
+            if max(abs(least), self.deviation) <= TIE
+            else stdtr(self.df, -least / max(self.deviation, TIE))
+        )
+
+
+class Skewed(NamedTuple):
+    """An estimate that may be further off in one direction than in the other."""
+
+    down: Error
+    up: Error
+
+    def interval(self, observed: float, bounds: Any = None) -> tuple[float, float]:
+        return self.down.interval(observed, bounds)[0], self.up.interval(observed, bounds)[1]
+
+    def p_value(self, observed: float) -> float:
+        return (self.down if observed > 0 else self.up).p_value(observed)
+
+
+def skewed_error(observed: float, drawn: np.ndarray, bias: float) -> Skewed:
+    """Each side reaches as far as that tail of the draws, from the furthest of three centres: the estimate,
+    its bias-corrected copy, and the median draw."""
+    if len(drawn := drawn[np.isfinite(drawn)]) < 2:
+        return Skewed(Error(), Error())
+    low, median, high = np.quantile(drawn, [0.025, 0.5, 0.975])
+    shifts = np.array([0, bias, observed - median])
+    down, up = np.array([median - low, high - median]) / ndtri(0.975)
+    return Skewed(Error(shifts.max(), down, np.inf), Error(shifts.min(), up, np.inf))
 
 
 def bootstrap_error(observed: float, drawn: np.ndarray, over: str, units: float) -> Error:
@@ -64,6 +97,12 @@ def jackknife_error(observed: float, left_out: np.ndarray) -> Error:
     return Error(
         (n - 1) * (left_out.mean() - observed), np.sqrt((n - 1) * left_out.var()), n - 1, JACKKNIFE_REACH
     )
+
+
+def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
+    """`nanmean`, without its warning where all are NaN."""
+    known = ~np.isnan(values)
+    return np.sum(values, axis, where=known) / np.where(known.any(axis), known.sum(axis), np.nan)
 
 
 def permutation_p(scores: np.ndarray, alternative: str) -> np.ndarray:

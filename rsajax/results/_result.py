@@ -12,7 +12,7 @@ import pandas as pd
 
 from rsajax.measures._checks import check_option, quote
 from rsajax.results._distribution import Distribution
-from rsajax.results._intervals import Error, bootstrap_error, jackknife_error, permutation_p
+from rsajax.results._intervals import Error, bootstrap_error, jackknife_error, permutation_p, skewed_error
 from rsajax.results._multiple import adjust_p
 from rsajax.results._ranking import MEAN, ranked
 from rsajax.results._scores import EVERY_LAYER, Cell, Layers, Scores
@@ -121,17 +121,30 @@ class Result:
             rows.append(keys | self._estimate(table, cell, None)[0] | tests)
         return pd.DataFrame(rows)
 
-    def gaps(self, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
+    def gaps(self, baseline: str, *, layers: Layers = None, interval: str = "t") -> pd.DataFrame:
         """The same for each other system's gap to `baseline`, with its share of wins and its displacement.
 
         The interval and the two-sided p-value are paired: both systems see the same draws. With
         `layers="all"`, `p_corrected` allows for all the layers of a system, by Holm's method.
+
+        interval: with draws of conditions, "skewed" follows the shape of the draws, and finds more real gaps.
         """
-        rows = []
+        check_option("interval", interval, ("t", "skewed"))
+        rows, resample = [], self._description["settings"]["resample"]
+        if interval == "skewed" and (resample is None or resample["over"] != "conditions"):
+            raise ValueError('the "skewed" interval is for a sweep with Bootstrap(draws, over="conditions")')
         for (keys, cell, less), table in product(self._against(baseline, layers), self._sweep.tables):
             row, error, own = self._estimate(table, cell, less)
             contest = own.contest(self._sweep.measures[cell[2]]["higher_is_better"])
-            rows.append(keys | row | {"p": error.p_value(row["mean"])} | contest)
+            row["p"] = error.p_value(row["mean"])
+            if interval == "skewed" and row["draws"]:
+                bias = error.bias if self._sweep.measures[cell[2]]["repeats_bias_it"] else 0
+                skewed = skewed_error(row["mean"], row["mean"] + own.changes(), bias)
+                (row["low"], row["high"]), row["p"] = (
+                    skewed.interval(row["mean"]),
+                    skewed.p_value(row["mean"]),
+                )
+            rows.append(keys | row | contest)
         gaps = pd.DataFrame(rows)
         if layers == EVERY_LAYER and rows:
             families = gaps.groupby(["system", "reference", "measure", "inventory", "n_conditions"])

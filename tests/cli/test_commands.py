@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -224,3 +225,19 @@ def test_a_sweep_reports_every_layer():
     expected = rsajax.load_result("run").scores(layers="all")
     assert_close(pd.read_csv("run/scores.csv")[["layer", "p_corrected"]], expected[["layer", "p_corrected"]])
     assert "corrected p" in printed
+
+
+def test_an_evaluation(rng):
+    people = Y + rng.normal(size=(4, 7, 2)) / 2
+    np.save("people.npy", people)
+    np.savez("models.npz", **{"=y": Y, "$x^$": X[0]})
+    command = "evaluate --system models.npz --reference people.npy --subjects a,a,b,c --draws 50 --out run"
+    assert "of the 3 pairs" in run(f"{command} --weighted both==y,$x^$ --over subjects --orders none").stdout
+    printed = " ".join(run(command).stdout.split())
+    expected = rsajax.evaluate({"=y": Y, "$x^$": X[0]}, people, subjects=list("aabc"), draws=50)
+    for name, table in (("scores", expected.scores()), ("gaps", expected.gaps())):
+        assert_close(pd.read_csv(f"run/{name}.csv").select_dtypes(float), table.select_dtypes(float))
+    assert "=y {score:.3f} {low:.3f} to {high:.3f}".format(**expected.scores().iloc[0]) in printed
+    assert pd.read_csv("run/orders.csv")["system"].tolist() == ["'=y"]
+    assert not Path("run/weights.csv").exists()
+    assert imread("run/scores.png")[..., :3].std() > 0.05

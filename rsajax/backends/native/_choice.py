@@ -70,7 +70,7 @@ def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | No
         each, most = sorting(pairs) + pairs * min(pairs / 16, 60), NETWORK_SIZE
     elif family.statistic in ("spearman", "rho-a", "rbf"):
         each, most = sorting(pairs), NETWORK_SIZE
-    elif family.statistic == "whitened-cosine" or kernel == "neighbours":
+    elif "whitened" in family.statistic or kernel == "neighbours":
         each, most = pairs * (1 + family.rank / 2), NETWORK_SIZE
     else:
         each, most = pairs / 3, SUMS_SIZE

@@ -21,7 +21,7 @@ from rsajax.measures._statistics import preparation
 def is_product(own: Comparison) -> bool:
     """Whether each score is the inner product of a layer's `factor` and the reference's, reordered."""
     family = own.measure._family
-    plain = not own.measure._controls and family.statistic != "whitened-cosine"
+    plain = not own.measure._controls and "whitened" not in family.statistic
     return own.permuted and plain and family.name in ("ranks", "cosines", "alignment")
 
 

@@ -1,14 +1,15 @@
 """The order of the systems: whether subsets agree on it, and the smallest change that reverses it."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from math import comb
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
 from rsajax.backends._digest import TIE
+from rsajax.inference._reversal import Candidates, reversals_among
 from rsajax.sampling._subsets import enumerate_subsets
 from rsajax.study._bench import Bench, Unsupported
 from rsajax.study._comparison import Comparison
@@ -75,19 +76,22 @@ def samples(comparison: Comparison) -> pd.DataFrame:
     return c.option(str(size), picked).rename(columns={"draw": "sample"})[["sample", "system", "score"]]
 
 
-def _candidates(c: Bench) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
-    """From the largest down: subsets, their scores, and whether every larger subset has been tried."""
+def _candidates(c: Bench) -> Iterator[Candidates]:
+    def offer(subsets: np.ndarray, scores: np.ndarray, complete: bool) -> Candidates:
+        of = cache(partial(c.group, scores))
+        return Candidates(subsets, lambda pair: of(pair[0]) - of(pair[1]), complete)
+
     n, complete = len(c.labels), True
     for size in range(n - 1, c.measure().min_conditions - 1, -1):
         if size in c.design.sizes:
-            yield c.subsets(size), c.subset_scores(size), complete
+            yield offer(c.subsets(size), c.subset_scores(size), complete)
             complete &= c.is_exact(size)
         elif complete and comb(n, size) <= MOST_LISTED:
             subsets = enumerate_subsets(n, size, 0, comb(n, size))
-            yield subsets, c.over(subsets, c.observed), True
+            yield offer(subsets, c.over(subsets, c.observed), True)
         else:
             complete = False
-    yield np.empty((0, 0), int), np.empty((0, len(c.systems))), complete
+    yield offer(np.empty((0, 0), int), np.empty(0), complete)
 
 
 def reversals(comparison: Comparison) -> pd.DataFrame:
@@ -98,26 +102,10 @@ def reversals(comparison: Comparison) -> pd.DataFrame:
     """
     c = comparison._bench
     full = c.score(c.observed)[0]
-    rows: dict[tuple[str, str], dict[str, Any]] = {
-        pair: {"difference": float(c.group(full, pair[0]) - c.group(full, pair[1]))}
-        | {"removed": np.nan, "labels": "", "reversed": np.nan, "exact": False}
-        for pair in claims(c.roles, c.design.gap)
-    }
-    left = [pair for pair, row in rows.items() if abs(row["difference"]) > TIE]
-    for subsets, scores, complete in _candidates(c):
-        own = {name: c.group(scores, name) for name in {name for pair in left for name in pair}}
-        for pair in list(left):
-            differences = own[pair[0]] - own[pair[1]]
-            against = np.nan_to_num(-np.sign(rows[pair]["difference"]) * differences)
-            rows[pair]["exact"] = complete
-            if against.max(initial=0) > TIE:
-                removed = np.delete(c.labels, subsets[against.argmax()])
-                rows[pair] |= {
-                    "removed": len(removed),
-                    "labels": " ".join(removed),
-                    "reversed": differences[against.argmax()],
-                }
-                left.remove(pair)
-        if not left:
-            break
-    return pd.DataFrame([{"first": first, "second": second, **row} for (first, second), row in rows.items()])
+    gaps = {(a, b): float(c.group(full, a) - c.group(full, b)) for a, b in claims(c.roles, c.design.gap)}
+    return pd.DataFrame(
+        {"first": pair[0], "second": pair[1], "difference": gaps[pair]}
+        | {"removed": np.nan if removed is None else len(removed)}
+        | {"labels": "" if removed is None else " ".join(c.labels[removed]), "reversed": gap, "exact": exact}
+        for pair, (removed, gap, exact) in reversals_among(_candidates(c), gaps, len(c.labels)).items()
+    )

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.spatial.distance import cdist, squareform
 from scipy.special import ndtri
 
-from rsajax.inference._ceiling import ceiling_bounds
+from rsajax.inference._ceiling import ceiling_bounds, has_pool
 from rsajax.measures._function import Function
-from rsajax.measures._geometry import Distances, Geometry, Points
+from rsajax.measures._geometry import UNSCALABLE, Distances, Geometry, Points
 from rsajax.measures._measure import Measure
 from rsajax.study._bench import Bench, merits, standardized
 from rsajax.study._comparison import Comparison
@@ -45,15 +45,15 @@ def anchors(comparison: Comparison) -> pd.DataFrame:
 def _ceiling(c: Bench, measure: Measure) -> float:
     references, n = c.seen(measure, c.observed).references, len(c.labels)
     if len(references) > 1:
-        if isinstance(measure, Function) or measure._controls or n < measure.min_conditions:
-            return np.nan  # these have no pool
+        if not has_pool(measure) or n < measure.min_conditions:
+            return np.nan
         upper = ceiling_bounds(measure, references, np.arange(n)[None], c.standardize)[0, 1]
         return upper if measure.higher_is_better else -upper
     exact = references[0]
     if (
         isinstance(exact, Distances)
         or isinstance(measure, Function)
-        or "mahalanobis" in measure._family.distances
+        or {*UNSCALABLE} & {*measure._family.distances}
     ):
         measure, exact = (
             measure._reading(1, 1),
@@ -87,7 +87,9 @@ def distances(comparison: Comparison) -> pd.DataFrame:
     def matrix(side: Geometry, distance: str) -> np.ndarray:
         if isinstance(side, Distances):
             return squareform(side.values[0], checks=False)[shown, shown].ravel()
-        return cdist(*[side.values[0, shown]] * 2, distance.replace("mahalanobis", "euclidean")).ravel()
+        return cdist(
+            *[side.values[0, shown]] * 2, "euclidean" if distance in UNSCALABLE else distance
+        ).ravel()
 
     title = f"reference {next(iter(c.references))}" if others else "reference"
     matrices = {title: matrix(Points(standardized(y.values[0])[None]) if c.standardize else y, "euclidean")}
