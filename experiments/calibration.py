@@ -1,9 +1,10 @@
-"""How often the default 95% intervals hold the truth, and how null p-values behave. All synthetic."""
+"""How often 95% intervals hold the truth, how null p-values behave, and power. All synthetic."""
 
 import numpy as np
 import pandas as pd
+import power
 from scipy.stats import kstest
-from simulations import MEASURES, PAIRS, Regime, simulate
+from simulations import MEASURES, Regime, head, show, simulate
 
 import rsajax
 
@@ -27,22 +28,12 @@ REGIMES = {
 }
 
 
-def show(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def head(*cells):
-    print()
-    show(*cells)
-    show(*["---"] * len(cells))
-
-
 def shares(flags, measures):
     return " / ".join(f"{100 * share:.0f}" for share in flags.groupby(measures).mean()[list(MEASURES)])
 
 
 def intervals():
-    print(f"Percent of {STUDIES * PAIRS} trials, for {' / '.join(MEASURES)}")
+    print(f"Percent of {STUDIES * Regime.pairs} trials, for {' / '.join(MEASURES)}")
     head("regime", "score covered", "gap covered", "gap's p under 0.5", "score covered by raw percentiles")
     for name, regime in REGIMES.items():
         gaps, scores = (part for _, part in simulate(regime, STUDIES).groupby("kind"))
@@ -91,3 +82,4 @@ if __name__ == "__main__":
     intervals()
     permutations(np.random.default_rng(0))
     groups(np.random.default_rng(0))
+    power.main()

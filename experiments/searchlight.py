@@ -1,8 +1,8 @@
 """How often a searchlight finds something in synthetic noise, and whether it finds a planted region."""
 
 import numpy as np
-from calibration import head, show
 from scipy.ndimage import gaussian_filter
+from simulations import head, show
 
 import rsajax
 

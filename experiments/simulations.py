@@ -13,7 +13,6 @@ import pandas as pd
 import rsajax
 
 MEASURES = {"rsa": rsajax.RSA(), "cka": rsajax.CKA(), "procrustes": rsajax.Procrustes()}
-PAIRS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,33 +28,46 @@ class Regime:
     width: int = 30
     imbalance: float = 1
     draws: int = 200
+    pairs: int = 3
 
 
-def _scatter(rng, size, *shape):
+def show(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def head(*cells):
+    print()
+    show(*cells)
+    show(*["---"] * len(cells))
+
+
+def scatter(rng, size, *shape):
     return size * rng.normal(size=shape) / np.sqrt(shape[-1])
 
 
 def _systems(rng, regime, plane, count):
-    plane = plane if regime.related else _scatter(rng, 1, count, regime.conditions, 2)
+    plane = plane if regime.related else scatter(rng, 1, count, regime.conditions, 2)
     embedded = np.pad(plane, [(0, 0)] * (plane.ndim - 1) + [(0, regime.width - 2)])
-    return embedded + _scatter(rng, regime.distortion, count, regime.conditions, regime.width)
+    return embedded + scatter(rng, regime.distortion, count, regime.conditions, regime.width)
 
 
 def _tokens(rng, regime, categories, noise):
     """Over clusters, each cluster has its own version of each category, and says it three times."""
-    values = categories[:, None] + _scatter(rng, noise, len(categories), regime.tokens, categories.shape[1])
+    values = categories[:, None] + scatter(rng, noise, len(categories), regime.tokens, categories.shape[1])
     labels, clusters = np.indices(values.shape[:2]).reshape(2, -1)
     values = values.reshape(len(labels), -1)
     if regime.over == "clusters":
         values, labels, clusters = (np.repeat(array, 3, axis=0) for array in (values, labels, clusters))
-        values = values + _scatter(rng, noise / 3, *values.shape)
+        values = values + scatter(rng, noise / 3, *values.shape)
     return rsajax.Tokens(values, labels, clusters)
 
 
 def _over_conditions(rng, regime, measures, conditions, count):
-    planes = _scatter(rng, 1, count, conditions, 2)
+    planes = scatter(rng, 1, count, conditions, 2)
     systems = _systems(rng, replace(regime, conditions=conditions), planes, count)
-    return {name: np.full(PAIRS, measure(systems, planes).mean()) for name, measure in measures.items()}
+    return {
+        name: np.full(regime.pairs, measure(systems, planes).mean()) for name, measure in measures.items()
+    }
 
 
 def simulate(regime, studies, measures=MEASURES, seed=0):
@@ -67,11 +79,11 @@ def simulate(regime, studies, measures=MEASURES, seed=0):
     if regime.over == "conditions":
         truth = _over_conditions(rng, regime, measures, 400, 20)
     for study in range(studies):
-        plane = _scatter(rng, 1, regime.conditions, 2)
+        plane = scatter(rng, 1, regime.conditions, 2)
         if regime.over == "conditions":
-            reference, inputs = plane, _systems(rng, regime, plane, 2 * PAIRS)
+            reference, inputs = plane, _systems(rng, regime, plane, 2 * regime.pairs)
         else:
-            true = _systems(rng, regime, plane, PAIRS)
+            true = _systems(rng, regime, plane, regime.pairs)
             truth = {name: measure(true, plane) for name, measure in measures.items()}
             reference = _tokens(rng, regime, plane, regime.noise / 2)
             inputs = [_tokens(rng, regime, x, regime.noise * k) for x in true for k in (1, regime.imbalance)]
@@ -81,7 +93,7 @@ def simulate(regime, studies, measures=MEASURES, seed=0):
             systems, reference, measures=measures, resample=resample, seed=study, progress=False
         )
         draws = result.to_frame().query("system == 'a' and draw > 0")
-        for pair in range(PAIRS):
+        for pair in range(regime.pairs):
             layers = {"a": pair, "b": pair}
             scores = result.scores(layers=layers).query("system == 'a'")
             scores = scores.assign(kind="score", truth=[truth[name][pair] for name in scores["measure"]])

@@ -1,0 +1,159 @@
+"""False positives and power of the tests of a gap, with rsatoolbox's test as the peer. All synthetic.
+
+Conditions lie in four dimensions. Each subject stretches those in their own way, and adds noise. One model
+sees the first two dimensions, and its rivals see the other two. The rivals are tuned before any study is run.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from rsatoolbox.inference import Result
+from rsatoolbox.model import Model
+from scipy.optimize import brentq
+from simulations import MEASURES, Regime, head, scatter, show, simulate
+
+import rsajax
+
+STUDIES, DRAWS = 1000, 500
+STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine"), "CKA": rsajax.CKA()}
+REGIMES = [(5, 12), (5, 92), (10, 30), (20, 12), (20, 92)]  # subjects, conditions
+RIVALS = "same noise and width", "other noise and width", "a real gap"
+DISTORTION, WIDE, NARROW = 0.7, 30, 4
+
+
+def embedded(rng, points, distortion, width):
+    return np.pad(points, [(0, 0)] * (points.ndim - 1) + [(0, width - points.shape[-1])]) + scatter(
+        rng, distortion, *points.shape[:-1], width
+    )
+
+
+def subjects_of(rng, truth, count):
+    return embedded(
+        rng, truth[..., None, :, :] * rng.lognormal(0, 0.25, (*truth.shape[:-2], count, 1, 4)), 1, 20
+    )
+
+
+def tuned(measure, subjects, n):
+    """The distortions of a narrow rival that is as good, and of a wide one 2.5 standard errors worse."""
+    truth = scatter(np.random.default_rng(1), 1, 60_000 // n, n, 4)
+    people = subjects_of(np.random.default_rng(2), truth, subjects)
+
+    def scores(plane, distortion, width, seed):
+        return measure(
+            embedded(np.random.default_rng(seed), plane, distortion, width)[:, None], people[:, :2]
+        ).mean()
+
+    def worse(
+        distortion, width, gap
+    ):  # both planes take both roles, which cancels most of the sampling error
+        return (
+            np.mean([scores(own, distortion, width, 3) for own in np.split(truth, 2, axis=-1)]) - target + gap
+        )
+
+    target = np.mean([scores(own, DISTORTION, WIDE, 3) for own in np.split(truth, 2, axis=-1)])
+    a, b = (
+        embedded(np.random.default_rng(k), own[:300], DISTORTION, WIDE)[:, None]
+        for k, own in enumerate(np.split(truth, 2, axis=-1))
+    )
+    error = (measure(a, people[:300]) - measure(b, people[:300])).mean(axis=1).std()
+    return [nearest_root(worse, *own) for own in ((NARROW, 0), (WIDE, 2.5 * error))]
+
+
+def nearest_root(function, *arguments, low=0.05, high=6):
+    """Or the end of the range that comes nearest."""
+    ends = function(low, *arguments), function(high, *arguments)
+    return (
+        brentq(function, low, high, arguments, xtol=2e-3)
+        if ends[0] * ends[1] < 0
+        else (low, high)[np.argmin(np.abs(ends))]
+    )
+
+
+def peer_p(rng, models, people, measure):
+    """rsatoolbox's variances and test. Its loop would take a minute a study, so rsajax scores the draws."""
+    count, n = people.shape[:2]
+    rows = np.vstack([np.arange(n), rng.integers(n, size=(DRAWS, n))])
+    scores = np.array([rsajax.score_subsets(x, people, rows, measure) for x in models])
+    weights = rng.multinomial(count, np.ones(count) / count, DRAWS).T / count
+    both, conditions = np.sum(scores[..., 1:] * weights, axis=1), scores[..., 1:].mean(axis=1)
+    drawn = np.stack([both, scores[..., 0] @ weights, conditions])[..., ~np.isnan(both).any(axis=0)]
+    variances, named = np.array([np.cov(own) for own in drawn]), [Model(str(k)) for k in range(len(models))]
+    options = {"variances": variances, "dof": min(count, n) - 1, "n_rdm": count, "n_pattern": n}
+    return Result(
+        named, drawn.T[:, :, None, None], "", "dual_bootstrap", np.zeros(2), **options
+    ).test_pairwise()[0, 1:]
+
+
+def two_factors(name, subjects, n):
+    measure, rng, ours, theirs = STATISTICS[name], np.random.default_rng(0), [], []
+    narrow, worse = tuned(measure, subjects, n)
+    for seed in range(STUDIES):
+        people = subjects_of(rng, truth := scatter(rng, 1, n, 4), subjects)
+        models = [embedded(rng, truth[:, :2], DISTORTION, WIDE)]
+        models += [
+            embedded(rng, truth[:, 2:], *own) for own in ((DISTORTION, WIDE), (narrow, NARROW), (worse, WIDE))
+        ]
+        found = rsajax.evaluate(
+            dict(enumerate(models)), people, measure, draws=DRAWS, seed=seed, progress=False
+        )
+        ours.append(found.gaps()["p"][:3])
+        theirs.append(peer_p(rng, models, people, measure))
+    shares = np.mean(np.array([ours, theirs]) < 0.05, axis=1).T
+    show(name, f"{subjects} × {n}", *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in shares))
+
+
+def over_conditions(name, n):
+    """One exact reference: a plane, which each system embeds and distorts."""
+    measure, rng = STATISTICS[name], np.random.default_rng(0)
+
+    def mean_score(distortion, width, less=0):
+        planes = scatter(own := np.random.default_rng(1), 1, 60_000 // n, n, 2)
+        return measure(embedded(own, planes, distortion, width), planes).mean() - less
+
+    narrow, p = nearest_root(mean_score, NARROW, mean_score(DISTORTION, WIDE)), []
+    kinds = (DISTORTION, WIDE), (DISTORTION, WIDE), (narrow, NARROW), (2 * DISTORTION, WIDE)
+    for seed in range(STUDIES):
+        plane, resample = scatter(rng, 1, n, 2), rsajax.Bootstrap(DRAWS, over="conditions")
+        systems = {str(k): embedded(rng, plane, *own) for k, own in enumerate(kinds)}
+        result = rsajax.sweep(
+            systems, plane, measures={name: measure}, resample=resample, seed=seed, progress=False
+        )
+        p.append([result.gaps("0", interval=own)["p"] for own in ("skewed", "t")])
+    show(name, n, *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in np.mean(np.array(p) < 0.05, axis=0).T))
+
+
+def unequal_noise(noise):
+    """A study is warned of as a whole, so each pair is one."""
+    tables = []
+    for seed in range(STUDIES // 2):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            table = simulate(Regime(over="tokens", noise=noise, imbalance=0.5 / noise, pairs=1), 1, seed=seed)
+        tables.append(table.query("kind == 'gap'").assign(warned=bool(caught)))
+    table = pd.concat(tables)
+    shares = (table["p"] < 0.05).groupby(table["measure"]).mean()
+    procrustes = table.query("measure == 'procrustes'")
+    silent = np.mean((procrustes["p"] < 0.05) & ~procrustes["warned"])
+    show(
+        f"{noise} against 0.5",
+        *(f"{100 * own:.1f}" for own in (*shares[list(MEASURES)], procrustes["warned"].mean(), silent)),
+    )
+
+
+def main():
+    head("measure", "conditions", *RIVALS)
+    for name in ("Spearman", "CKA"):
+        for n in (12, 40):
+            over_conditions(name, n)
+    head("token noise", "RSA", "CKA", "Procrustes", "warned", "Procrustes, and not warned")
+    for noise in (2, 2.5, 3, 4):
+        unequal_noise(noise)
+    head("measure", "subjects × conditions", *RIVALS)
+    for name in STATISTICS:
+        for regime in REGIMES if name != "CKA" else REGIMES[::2]:
+            two_factors(name, *regime)
+
+
+if __name__ == "__main__":
+    main()
