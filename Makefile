@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 CPP := rsajax/cpp/src
 INSTALLED := pyproject.toml $(CPP)/CMakeLists.txt $(wildcard $(CPP)/*.cpp $(CPP)/*.h)
 
-.PHONY: demo test lint sanitize parity benchmark
+.PHONY: demo test test-torch lint sanitize parity benchmark
 
 demo: $(VENV)/.run
 	$(BIN)/rsajax demo --out demo
@@ -29,6 +29,10 @@ sanitize: $(VENV)/.dev
 		-k "not (xla or same_scores or ctrl_c)" tests/backends/test_native_kernels.py tests/backends/test_seam.py \
 		tests/engine/test_summaries.py
 
+test-torch: $(VENV)/.dev
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pytest -m torch
+
 parity: $(VENV)/.dev
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pytest -m parity -s
@@ -38,6 +42,7 @@ benchmark: $(VENV)/.dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/speed.py --out benchmark-results
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/answers.py --out benchmark-results
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/many.py
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/memory.py
 
 $(BIN)/pip:

@@ -5,12 +5,14 @@ sees the first two dimensions, and its rivals see the other two. The rivals are 
 """
 
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from rsatoolbox.inference import Result
 from rsatoolbox.model import Model
 from scipy.optimize import brentq
+from scipy.spatial.distance import squareform
 from simulations import MEASURES, Regime, head, scatter, show, simulate
 
 import rsajax
@@ -19,7 +21,9 @@ STUDIES, DRAWS = 1000, 500
 STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine"), "CKA": rsajax.CKA()}
 REGIMES = [(5, 12), (5, 92), (10, 30), (20, 12), (20, 92)]  # subjects, conditions
 RIVALS = "same noise and width", "other noise and width", "a real gap"
+PAIRS = [0, 2, 0], [1, 3, 4]  # of the models, for each of those
 DISTORTION, WIDE, NARROW = 0.7, 30, 4
+DISTORTIONS = 0.01, DISTORTION, 1.5, 3, 12  # between which a rival is tuned
 
 
 def embedded(rng, points, distortion, width):
@@ -35,39 +39,35 @@ def subjects_of(rng, truth, count):
 
 
 def tuned(measure, subjects, n):
-    """The distortions of a narrow rival that is as good, and of a wide one 2.5 standard errors worse."""
+    """Distortions for a wide rival to equal a narrow model, and to trail a wide one by 2.5 errors."""
     truth = scatter(np.random.default_rng(1), 1, 60_000 // n, n, 4)
-    people = subjects_of(np.random.default_rng(2), truth, subjects)
+    people, planes = subjects_of(np.random.default_rng(2), truth, subjects), np.split(truth, 2, axis=-1)
 
-    def scores(plane, distortion, width, seed):
-        return measure(
-            embedded(np.random.default_rng(seed), plane, distortion, width)[:, None], people[:, :2]
-        ).mean()
+    def models(distortion, width):
+        return [
+            embedded(np.random.default_rng(3 + k), own, distortion, width)[:, None]
+            for k, own in enumerate(planes)
+        ]
 
-    def worse(
-        distortion, width, gap
-    ):  # both planes take both roles, which cancels most of the sampling error
-        return (
-            np.mean([scores(own, distortion, width, 3) for own in np.split(truth, 2, axis=-1)]) - target + gap
-        )
+    def score(distortion, width, less=0):
+        return np.mean([measure(own, people[:, :2]) for own in models(distortion, width)]) - less
 
-    target = np.mean([scores(own, DISTORTION, WIDE, 3) for own in np.split(truth, 2, axis=-1)])
-    a, b = (
-        embedded(np.random.default_rng(k), own[:300], DISTORTION, WIDE)[:, None]
-        for k, own in enumerate(np.split(truth, 2, axis=-1))
+    error = (
+        np.subtract(*(measure(own[:300], people[:300]) for own in models(DISTORTION, WIDE)))
+        .mean(axis=1)
+        .std()
     )
-    error = (measure(a, people[:300]) - measure(b, people[:300])).mean(axis=1).std()
-    return [nearest_root(worse, *own) for own in ((NARROW, 0), (WIDE, 2.5 * error))]
+    worst = min(score(own, WIDE) for own in DISTORTIONS) + 1e-6  # with few conditions, that may be nearer
+    targets = score(DISTORTION, NARROW), max(worst, score(DISTORTION, WIDE) - 2.5 * error)
+    return [first_root(score, WIDE, target) for target in targets]
 
 
-def nearest_root(function, *arguments, low=0.05, high=6):
-    """Or the end of the range that comes nearest."""
-    ends = function(low, *arguments), function(high, *arguments)
-    return (
-        brentq(function, low, high, arguments, xtol=2e-3)
-        if ends[0] * ends[1] < 0
-        else (low, high)[np.argmin(np.abs(ends))]
-    )
+def first_root(function, *arguments):
+    """Not every score falls with the distortion throughout."""
+    for low, high in pairwise(DISTORTIONS):
+        if function(low, *arguments) * function(high, *arguments) < 0:
+            return brentq(function, low, high, arguments, xtol=2e-3)
+    raise ValueError("no distortion gives that score")
 
 
 def peer_p(rng, models, people, measure):
@@ -82,22 +82,26 @@ def peer_p(rng, models, people, measure):
     options = {"variances": variances, "dof": min(count, n) - 1, "n_rdm": count, "n_pattern": n}
     return Result(
         named, drawn.T[:, :, None, None], "", "dual_bootstrap", np.zeros(2), **options
-    ).test_pairwise()[0, 1:]
+    ).test_pairwise()[*PAIRS]
 
 
 def two_factors(name, subjects, n):
     measure, rng, ours, theirs = STATISTICS[name], np.random.default_rng(0), [], []
-    narrow, worse = tuned(measure, subjects, n)
+    equal, worse = tuned(measure, subjects, n)
+    kinds = (
+        (0, DISTORTION, WIDE),
+        (1, DISTORTION, WIDE),
+        (0, DISTORTION, NARROW),
+        (1, equal, WIDE),
+        (1, worse, WIDE),
+    )
     for seed in range(STUDIES):
         people = subjects_of(rng, truth := scatter(rng, 1, n, 4), subjects)
-        models = [embedded(rng, truth[:, :2], DISTORTION, WIDE)]
-        models += [
-            embedded(rng, truth[:, 2:], *own) for own in ((DISTORTION, WIDE), (narrow, NARROW), (worse, WIDE))
-        ]
+        models = [embedded(rng, np.split(truth, 2, axis=1)[plane], *rest) for plane, *rest in kinds]
         found = rsajax.evaluate(
             dict(enumerate(models)), people, measure, draws=DRAWS, seed=seed, progress=False
         )
-        ours.append(found.gaps()["p"][:3])
+        ours.append(squareform(found.gaps()["p"])[*PAIRS])
         theirs.append(peer_p(rng, models, people, measure))
     shares = np.mean(np.array([ours, theirs]) < 0.05, axis=1).T
     show(name, f"{subjects} × {n}", *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in shares))
@@ -111,7 +115,7 @@ def over_conditions(name, n):
         planes = scatter(own := np.random.default_rng(1), 1, 60_000 // n, n, 2)
         return measure(embedded(own, planes, distortion, width), planes).mean() - less
 
-    narrow, p = nearest_root(mean_score, NARROW, mean_score(DISTORTION, WIDE)), []
+    narrow, p = first_root(mean_score, NARROW, mean_score(DISTORTION, WIDE)), []
     kinds = (DISTORTION, WIDE), (DISTORTION, WIDE), (narrow, NARROW), (2 * DISTORTION, WIDE)
     for seed in range(STUDIES):
         plane, resample = scatter(rng, 1, n, 2), rsajax.Bootstrap(DRAWS, over="conditions")
@@ -119,7 +123,19 @@ def over_conditions(name, n):
         result = rsajax.sweep(
             systems, plane, measures={name: measure}, resample=resample, seed=seed, progress=False
         )
-        p.append([result.gaps("0", interval=own)["p"] for own in ("skewed", "t")])
+        truth = scatter(rng, 1, n, 4)  # of which each system sees one half
+        halves = {
+            str(k): embedded(rng, own, DISTORTION, WIDE) for k, own in enumerate(np.split(truth, 2, axis=1))
+        }
+        other = rsajax.sweep(
+            halves, truth, measures={name: measure}, resample=resample, seed=seed, progress=False
+        )
+        p.append(
+            [
+                [*other.gaps("0", interval=own)["p"], *result.gaps("0", interval=own)["p"]]
+                for own in ("skewed", "t")
+            ]
+        )
     show(name, n, *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in np.mean(np.array(p) < 0.05, axis=0).T))
 
 
@@ -142,7 +158,7 @@ def unequal_noise(noise):
 
 
 def main():
-    head("measure", "conditions", *RIVALS)
+    head("measure", "conditions", "other dimensions", *RIVALS)
     for name in ("Spearman", "CKA"):
         for n in (12, 40):
             over_conditions(name, n)
@@ -151,7 +167,7 @@ def main():
         unequal_noise(noise)
     head("measure", "subjects × conditions", *RIVALS)
     for name in STATISTICS:
-        for regime in REGIMES if name != "CKA" else REGIMES[::2]:
+        for regime in REGIMES:
             two_factors(name, *regime)
 
 

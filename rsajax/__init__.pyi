@@ -6,14 +6,17 @@ from .benchmark._run import benchmark_measures as benchmark_measures
 from .conditions._protocol import Protocol as Protocol
 from .conditions._resampling import Bootstrap as Bootstrap
 from .conditions._tokens import Tokens as Tokens
+from .encoders._activations import activations as activations
 from .encoders._custom import make_encoder as make_encoder
 from .encoders._extract import extract as extract
 from .encoders._given import add_features as add_features
 from .encoders._load import load_encoder as load_encoder
+from .encoders._module import module_encoder as module_encoder
 from .engine._pairwise import pairwise as pairwise
 from .engine._score_subsets import score_subsets as score_subsets
 from .engine._streaming import StreamingCKA as StreamingCKA
 from .engine._sweep import sweep as sweep
+from .inference._abx import abx as abx
 from .inference._ceiling import noise_ceiling as noise_ceiling
 from .inference._evaluate import evaluate as evaluate
 from .inference._evaluation import Evaluation as Evaluation
@@ -45,6 +48,7 @@ from .sampling._neighbourhoods import spheres as spheres
 from .sampling._subsets import sample_subsets as sample_subsets
 from .speech._alignments import read_alignment as read_alignment
 from .store._store import Store as Store
+from .text._collect import collect_texts as collect_texts
 from .vision._collect import collect_images as collect_images
 
 __version__: str

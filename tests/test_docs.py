@@ -46,13 +46,17 @@ def files(tmp_path_factory):
     words = pd.Index(list("abcdefghij"), name="word")
     for name in ("flat", "reference"):
         pd.DataFrame(rng.normal(size=(10, 2)), words, ["p", "q"]).to_csv(root / f"{name}.csv")
+    pd.DataFrame(
+        {"text": [f"{own} and {other}" for own in words for other in "xyz"], "label": words.repeat(3)}
+    ).to_csv(root / "texts.csv", index=False)
     vowels = ["ae", "ah", "iy", "uw"]
     pd.DataFrame(rng.normal(size=(4, 2)), vowels, ["p", "q"]).to_csv(root / "model.csv", index_label="vowel")
     rows = [f"m0{k}{vowel} 300 120 {f1} {f1 * 3 - k}" for k in (1, 2) for f1, vowel in enumerate(vowels, 300)]
     (root / "vowdata.dat").write_text("\n".join(rows))
-    for name in ("models", "brains"):
+    for name, count in (("models", 3), ("brains", 8)):
         savemat(
-            root / f"{name}.mat", {f"r{k}": cdist(x, x) for k, x in enumerate(rng.normal(size=(3, 48, 2)))}
+            root / f"{name}.mat",
+            {f"r{k}": cdist(x, x) for k, x in enumerate(rng.normal(size=(count, 24, 2)))},
         )
     return root
 

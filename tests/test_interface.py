@@ -13,6 +13,7 @@ import rsajax
 from rsajax.cli._main import main
 from rsajax.encoders._encoder import Encoder, Frames
 from rsajax.encoders._extract import Extracted
+from rsajax.inference._abx import Discriminability
 from rsajax.inference._ceiling import NoiseCeiling
 from rsajax.inference._permutation import PermutationTest
 from rsajax.speech._aligner import Aligned
@@ -24,7 +25,7 @@ from rsajax.vision._collect import CollectedImages
 PINNED = Path(__file__).with_name("interface.txt")
 # Callers get these, and do not make them.
 RETURNED = [Aligned, Collected, CollectedImages, Encoder, Extracted, Frames, NoiseCeiling, PermutationTest]
-RETURNED += [rsajax.Evaluation, rsajax.Result, Studied, Verified]
+RETURNED += [Discriminability, rsajax.Evaluation, rsajax.Result, Studied, Verified]
 
 
 def signature(function):

@@ -51,5 +51,7 @@ def test_each_public_name_is_documented_and_its_examples_hold(name):
     item = getattr(rsajax, name)
     assert item.__doc__
     assert f"`rsajax.{name}" in (ROOT / "docs/api.md").read_text("utf-8")
-    example = doctest.DocTestParser().get_doctest(item.__doc__, {name: item, "np": np}, name, None, 0)
+    example = doctest.DocTestParser().get_doctest(
+        item.__doc__, {name: item, "np": np, "rsajax": rsajax}, name, None, 0
+    )
     assert doctest.DocTestRunner().run(example).failed == 0

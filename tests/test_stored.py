@@ -75,10 +75,10 @@ def test_an_earlier_format_opens_whole(archive, tmp_path):
 
 def test_todays_formats_are_kept():
     from rsajax.results import _saved
-    from rsajax.store import _store
+    from rsajax.store import _folder
     from rsajax.study import _outputs
 
-    assert ARCHIVES[-1].stem == f"version-{max(own.VERSION for own in (_store, _saved, _outputs))}"
+    assert ARCHIVES[-1].stem == f"version-{max(own.VERSION for own in (_folder, _saved, _outputs))}"
 
 
 @pytest.mark.parametrize(

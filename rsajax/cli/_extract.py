@@ -11,13 +11,13 @@ from rsajax.cli._tokens import work_text
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._extract import Extracted, extract
 from rsajax.encoders._given import add_features
-from rsajax.encoders._load import architectures, load_encoder, twin_names
+from rsajax.encoders._load import SEEDS, architectures, load_encoder, twin_names
 from rsajax.measures._names import imported
 from rsajax.store._store import Store
 
 
 def _report(name: str, done: Extracted, medium: str) -> None:
-    work = work_text(done, "recordings" if medium == "audio" else medium)
+    work = work_text(done, {"audio": "recordings", "text": "texts"}.get(medium, medium))
     click.echo(f"{name}: [layers, tokens, d] = {list(done.shape)}; {work}")
 
 
@@ -49,9 +49,12 @@ def run_extractions(
         raise ValueError("--features takes NAME=PATH, in a single process")
     chosen, own = None if layers is None else _parse_layers(layers), [imported(item) for item in encoders]
     if not all(isinstance(encoder, Encoder) for encoder in own):
-        raise ValueError("--encoder must name what rsajax.make_encoder returned")
+        raise ValueError("--encoder must name what rsajax.make_encoder or module_encoder returned")
     architectures(models)
-    names = dict.fromkeys([*models, *(twin_names(models) if controls else [])])
+    twins = [twin for encoder in own for seed in range(SEEDS * controls) if (twin := encoder._twin(seed))]
+    names = dict.fromkeys(
+        [*models, *(twin_names(models) if controls and (not twins or architectures(models)) else [])]
+    )
     for name, _, path in (item.partition("=") for item in features):
         _report(name, add_features(store, name, path, hop=hop, offset=offset, strict=strict), medium)
 
@@ -62,7 +65,7 @@ def run_extractions(
         revision = encoder.description.get("revision")
         _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done, medium)
 
-    for encoder in own:
+    for encoder in (*own, *twins):
         add(encoder)
     for name in names:
         add(load_encoder(name))

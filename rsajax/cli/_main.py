@@ -10,7 +10,7 @@ import click
 from rsajax import __version__
 from rsajax.cli._result_commands import benchmark, demo, doctor, evaluate, pairwise, sweep
 from rsajax.cli._runtime import leave_cluster
-from rsajax.cli._store_commands import align, extract, images, tokens
+from rsajax.cli._store_commands import align, extract, images, texts, tokens
 from rsajax.cli._study_commands import study, verify
 
 
@@ -62,6 +62,7 @@ for command in (
     align,
     tokens,
     images,
+    texts,
     extract,
     sweep,
     pairwise,

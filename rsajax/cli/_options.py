@@ -23,3 +23,6 @@ def repeatable(
 
 def one_of(flag: str, choices: list[str], help: str, default: str | None = None) -> Callable:
     return click.option(flag, type=click.Choice(choices), default=default, show_default=True, help=help)
+
+
+SELECT = one_of("--select", ["vowels", "consonants", "phones", "words"], "Which are the tokens.", "vowels")

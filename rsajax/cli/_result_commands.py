@@ -42,13 +42,22 @@ SEED = option("--seed", type=int, default=0, show_default=True, help="Seed of th
     "NAME=FILE",
     "A table or array, as [NAME=]FILE[:OPTION=VALUE,...]; with STORE, a NAME in it.",
 )
-@repeatable("--reference", "references", "[NAME=]FILE", "The same.")
+@repeatable(
+    "--reference",
+    "references",
+    "[NAME=]FILE",
+    "The same. With STORE, also phonological, or a system's NAME=LAYER.",
+)
 @repeatable("--size", "sizes", None, "Conditions in a subset.", type=int)
 @option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
 @DRAWS
 @OVER
 @one_of("--interval", ["t", "skewed"], "Of a gap. With --over conditions, skewed finds more real gaps.", "t")
 @one_of("--clusters", ["speaker", "recording"], "What a STORE's clusters are.", "speaker")
+@repeatable("--cluster-by", "cluster_by", "COLUMN", "Or these columns of a STORE's tokens.")
+@repeatable("--category", "category", "COLUMN", "The columns that make a token's category.", "label")
+@repeatable("--where", "where", "FILTER", "Compare only such tokens, as in stress=1,2 or 'duration>=0.05'.")
+@option("--normalize", is_flag=True, help="Z-score each feature within its speaker, on both sides.")
 @LANGUAGE
 @option("--columns", metavar="LIST", help="A STORE's formants or factors. [default: f1,f2, or all factors]")
 @one_of(

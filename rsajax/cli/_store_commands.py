@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click import option
 
-from rsajax.cli._options import PATH, STRICT, one_of, out_option, repeatable
+from rsajax.cli._options import PATH, SELECT, STRICT, one_of, out_option, repeatable
 from rsajax.cli._runtime import start_jax
 
 STORE_OUT = out_option("The store to create or bring up to date.", "STORE")
@@ -36,6 +36,9 @@ def align(source: str, out: Path, **options: Any) -> None:
 @click.command()
 @click.argument("corpus", type=PATH)
 @STORE_OUT
+@SELECT
+@option("--speaker-pattern", metavar="REGEX", help="The speaker in each file's name, such as '^(p\\d+)_'.")
+@option("--speaker-table", type=PATH, metavar="FILE", help="Or a table with the columns file and speaker.")
 @option("--alignments", type=PATH, help="Their folder, or one table or CTM file. [default: within CORPUS]")
 @option("--tier", metavar="NAME", help="The phone tier, if it has no usual name.")
 @one_of("--folders", ["languages", "speakers"], "What CORPUS's folders are. [default: detected]")
@@ -55,7 +58,7 @@ def align(source: str, out: Path, **options: Any) -> None:
 @option("--formant-columns", metavar="LIST", help="Its headings of F1, F2 and F3. [default: f1,f2,f3]")
 @STRICT
 def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any) -> None:
-    """Find the vowel tokens of CORPUS, and their formants.
+    """Find the tokens of CORPUS: its vowels with their formants, or its consonants, phones or words.
 
     CORPUS is a folder of audio files with alignments, or a folder of such folders, one a language.
     """
@@ -94,11 +97,33 @@ def images(folder: Path, out: Path, factors: str | None, **options: Any) -> None
         f"{out}: {len(tokens):,} images in {tokens['label'].nunique():,} categories; "
         f"{lacking:,} lack a factor, {len(done.skipped):,} skipped"
     )
+    click.echo(_factors_text(done.factors))
+
+
+def _factors_text(factors: list[str]) -> str:
+    if factors:
+        return f"The reference is {', '.join(factors)}, in the units of the table."
+    return "The table has no factors, so a sweep needs --reference FILE."
+
+
+@click.command()
+@click.argument("table", type=PATH)
+@STORE_OUT
+@option("--label", metavar="COLUMN", help="The categories. [default: label, or else one a text]")
+@option("--factors", metavar="LIST", help="The reference's columns. [default: all that hold numbers]")
+def texts(table: Path, out: Path, label: str | None, factors: str | None) -> None:
+    """Put the texts of TABLE in a store.
+
+    It has a column headed text. Columns start and end, or word, make a token a part of its text.
+    """
+    from rsajax.text._collect import collect_texts
+
+    tokens = collect_texts(table, out, label=label, factors=None if factors is None else factors.split(","))
     click.echo(
-        f"The reference is {', '.join(done.factors)}, in the units of the table."
-        if done.factors
-        else "The table has no factors, so a sweep needs --reference FILE."
+        f"{out}: {len(tokens):,} tokens of {tokens['text'].nunique():,} texts, "
+        f"in {tokens['label'].nunique():,} categories"
     )
+    click.echo(_factors_text(tokens.attrs["texts"]))
 
 
 @click.command()
@@ -107,15 +132,17 @@ def images(folder: Path, out: Path, factors: str | None, **options: Any) -> None
     "--model",
     "models",
     "NAME",
-    "A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc, noise or pixels.",
+    "A checkpoint's hub name or folder; NAME:untrained-SEED; logmel, mfcc, noise, pixels or trigrams.",
 )
 @option("--controls", is_flag=True, help="Add untrained twins of up to 3 architectures, with 3 seeds each.")
-@repeatable("--encoder", "encoders", "MODULE:NAME", "Your own, made by rsajax.make_encoder.")
+@repeatable(
+    "--encoder", "encoders", "MODULE:NAME", "Your own, made by rsajax.make_encoder or module_encoder."
+)
 @repeatable(
     "--features",
     "features",
     "NAME=PATH",
-    "Computed elsewhere: a .npy file for the tokens, or a folder of frames.",
+    "Computed elsewhere: a .npy or .pt file for the tokens, or a folder of frames.",
 )
 @option("--hop", type=float, metavar="SECONDS", help="The step between those frames.")
 @option("--offset", type=float, metavar="SECONDS", help="The first one's centre. [default: half a hop]")

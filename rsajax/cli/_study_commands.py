@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click import option
 
-from rsajax.cli._options import PATH, out_option, repeatable
+from rsajax.cli._options import PATH, SELECT, out_option, repeatable
 from rsajax.cli._runtime import start_jax
 
 MOST_FAULTS = 20
@@ -25,16 +25,26 @@ def run_study(source: Any, out: Path) -> None:
 @click.command()
 @click.argument("sources", type=PATH, nargs=-1, required=True, metavar="STUDY.toml | CORPUS... | STORE...")
 @repeatable("--model", "models", "NAME", "With CORPUS: a checkpoint, or mfcc.")
+@SELECT
+@option(
+    "--reference",
+    metavar="FILE|NAME",
+    help="A table by label, an RDM, phonological, or a system's NAME=LAYER.",
+)
 @out_option("The folder for the report and its tables.")
-def study(sources: tuple[Path, ...], models: tuple[str, ...], out: Path) -> None:
+def study(
+    sources: tuple[Path, ...], models: tuple[str, ...], select: str, reference: str | None, out: Path
+) -> None:
     """Run every analysis, and report which claims survive.
 
-    Given corpora and models, it adds logmel and untrained controls. Given those or stores, it takes the
-    defaults, and writes them to DIR/study.toml for you to change.
+    Given corpora and models, it adds a baseline and untrained controls. A corpus is a folder of audio, or
+    a table of texts. Given corpora or stores, it takes the defaults, and writes them to DIR/study.toml.
     """
     if missing := [path for path in sources if not path.exists()]:
         raise ValueError(f"{missing[0]} does not exist")
-    is_file = any(path.is_file() for path in sources)
+    is_file = any(path.is_file() and (not models or path.suffix.lower() == ".toml") for path in sources)
+    if is_file and (reference or select != "vowels"):
+        raise ValueError("a study file has its own keys for --select and --reference")
     are_stores = all((path / "store.json").exists() for path in sources)
     if is_file and len(sources) > 1:
         raise ValueError("give one study file, or folders; not both")
@@ -43,7 +53,8 @@ def study(sources: tuple[Path, ...], models: tuple[str, ...], out: Path) -> None
             "--model goes with corpora, and corpora need it; a study file or a store names its own models"
         )
     start_jax()
-    given = {"stores": sources} if are_stores else {"corpora": sources, "models": models}
+    given: dict[str, Any] = {"stores": sources} if are_stores else {"corpora": sources, "models": models}
+    given |= {"reference": reference, "select": None if select == "vowels" else select}
     run_study(sources[0] if is_file else given, out)
 
 

@@ -3,27 +3,24 @@
 from dataclasses import replace
 from functools import partial
 from textwrap import fill
-from typing import Any, NamedTuple
 
 import click
-import numpy as np
 
 from rsajax.cli._arguments import (
     Options,
     parse_measures,
     protocol_of,
-    read_files,
     resample_of,
     subsets_of,
     warn_of_small_sizes,
 )
+from rsajax.cli._sides import from_files, from_store
 from rsajax.cli._tokens import listing
 from rsajax.conditions._sources import system_layers
 from rsajax.engine._sweep import sweep
 from rsajax.io._processes import is_leader
 from rsajax.io._tables import write_table
 from rsajax.measures._checks import check_option
-from rsajax.measures._inputs import RDM
 from rsajax.measures._names import DEFAULT_MEASURES
 from rsajax.report._gap_figure import draw_gaps
 from rsajax.report._text import estimates_text, ranking_text
@@ -31,68 +28,15 @@ from rsajax.results._ranking import MEAN
 from rsajax.results._result import Result
 from rsajax.results._saved import GAP_FIGURE, GAPS_TABLE, RANKING_TABLE, SCORES_TABLE
 from rsajax.results._scores import EVERY_LAYER, MOST_PAIRED_SYSTEMS
-from rsajax.speech._domain import check_formants
-from rsajax.speech._grouping import grouping
-from rsajax.store._domain import FILES, Domain
-from rsajax.store._store import Store
 
 MOST_PRINTED = 60  # rows of a table
-
-
-class Sides(NamedTuple):
-    systems: dict[str, Any]
-    references: dict[str, Any]
-    domain: Domain
-    notes: list[str]  # on how they were read
-
-
-def _from_files(options: Options) -> Sides:
-    given: dict[str, Any] = {"--language": options.language, "--columns": options.columns}
-    given |= {"--scale": options.scale, "--group": options.groups, "--no-diphthongs": not options.diphthongs}
-    if flags := [flag for flag, value in given.items() if value]:
-        raise ValueError(f"{flags[0]} needs a STORE")
-    if not (options.systems and options.references):
-        raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
-    systems, notes = read_files("--system", options.systems)
-    references, more_notes = read_files("--reference", options.references)
-    return Sides(systems, references, FILES, notes + more_notes)
-
-
-def _from_store(options: Options) -> Sides:
-    store = Store(
-        options.store,
-        language=options.language,
-        columns=options.columns.lower().split(",") if options.columns else None,
-        grouping=grouping(*options.groups),
-        diphthongs=options.diphthongs,
-        clusters=options.clusters,
-    )
-    systems, domain = store.systems(options.systems or None), store._domain
-    references, notes = read_files("--reference", options.references)
-    if not domain.scales and (options.scale or not options.diphthongs):
-        raise ValueError(f"--scale and --no-diphthongs are for speech, and this STORE holds {domain.name}")
-    lobanov = options.scale == "lobanov"
-    for name, own in references.items() if domain.scales else ():
-        if lobanov or isinstance(own, RDM) or not (np.asarray(getattr(own, "values", own)) > 0).all():
-            raise ValueError(
-                f"with a STORE, --reference {name} is a table of {domain.reference} in Hz, "
-                "and is not normalised; if 0 marks a failed measurement, write FILE:missing=0"
-            )
-        check_formants(name, own)
-    middles = {own["middle"] for name, own in store.encoders.items() if name in systems and "middle" in own}
-    parts = [f"systems pool the middle {share:.0%} of a token" for share in sorted(middles)]
-    if (share := store.tokens.attrs.get("tracker", {}).get("middle")) is not None and not references:
-        read = f"the median over its middle {share:.0%}" if share else "read at its midpoint"
-        parts.append(f"{domain.reference} are {read}")
-    references = references or {domain.reference: store.reference(lobanov=lobanov)}
-    return Sides(systems, references, domain, [*notes, "; ".join(parts).capitalize()])
 
 
 def run_sweep(options: Options) -> None:
     resample = resample_of(options)
     if options.interval == "skewed" and options.over != "conditions":
         raise ValueError("--interval skewed needs --over conditions")
-    systems, references, domain, notes = _from_store(options) if options.store else _from_files(options)
+    systems, references, domain, notes = from_store(options) if options.store else from_files(options)
     protocol = domain.protocol
     if options.scale:
         protocol = replace(protocol, reference_transform=domain.scales.get(options.scale))
@@ -100,7 +44,7 @@ def run_sweep(options: Options) -> None:
     usual = None if domain.measures is DEFAULT_MEASURES else domain.measures
     measures = parse_measures(options.measures, domain.measures) or usual
     baseline = options.baseline or next(
-        name for name in ("logmel", "pixels", *reversed(systems)) if name in systems
+        name for name in ("logmel", "pixels", "trigrams", *reversed(systems)) if name in systems
     )
     check_option("--baseline", baseline, systems)
     known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]

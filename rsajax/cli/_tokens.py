@@ -13,6 +13,7 @@ from rsajax.speech._collect import collect_tokens
 from rsajax.speech._vowels import ALPHABET_NAMES
 
 CHART = "vowels.png"
+MOST_LISTED = 150
 
 
 def listing(title: str, counts: dict[Any, int]) -> str:
@@ -27,23 +28,38 @@ def work_text(done: Any, files: str = "recordings") -> str:
 def run_tokens(corpus: Path, store: Path, **options: Any) -> None:
     done = collect_tokens(corpus, store, **options)
     tokens = done.tokens
-    failed = tokens[["f1", "f2"]].isna().any(axis=1).sum()
-    click.echo(f"{store}: {len(tokens):,} tokens, {failed:,} of them without formants; {work_text(done)}")
+    if has_formants := "f1" in tokens:
+        failed = tokens[["f1", "f2"]].isna().any(axis=1).sum()
+        click.echo(f"{store}: {len(tokens):,} tokens, {failed:,} of them without formants; {work_text(done)}")
+    else:
+        click.echo(f"{store}: {len(tokens):,} tokens; {len(done.skipped):,} recordings skipped")
     speakers = tokens[tokens["speaker"] != ""].groupby("language")["speaker"].nunique()
     for language, (alphabet, vowels, others) in done.labels.items():
         own = tokens[tokens["language"] == language]
         who = f"speakers: {speakers.get(language, 'not named')}"
-        click.echo(f"\n{language}: {len(own):,} tokens in {ALPHABET_NAMES[alphabet]}; {who}")
+        click.echo(
+            f"\n{language}: {len(own):,} tokens{alphabet and f' in {ALPHABET_NAMES[alphabet]}'}; {who}"
+        )
+        if len(vowels) > MOST_LISTED:
+            click.echo(
+                listing(f"The commonest of {len(vowels):,} labels", dict(list(vowels.items())[:MOST_LISTED]))
+            )
+            continue
         diphthongs = own["label"][own["diphthong"]].unique()
         kinds = {
-            "Vowels": {label: count for label, count in sorted(vowels.items()) if label not in diphthongs},
+            options.get("select", "vowels").capitalize(): {
+                label: count for label, count in sorted(vowels.items()) if label not in diphthongs
+            },
             "Diphthongs": {label: vowels[label] for label in sorted(diphthongs)},
             "Not taken": others,
         }
         click.echo("\n".join(listing(title, counts) for title, counts in kinds.items() if counts))
-    if options.get("folders") is None and (len(done.labels) > 1 or speakers.max() > 1):
+    by_folders = not (options.get("speaker_pattern") or options.get("speaker_table"))
+    if options.get("folders") is None and (len(done.labels) > 1 or (by_folders and speakers.max() > 1)):
         kinds_of_folder = ("languages", "speakers")[:: 1 if len(done.labels) > 1 else -1]
         click.echo("\nFolders were read as {}; --folders {} reads them otherwise.".format(*kinds_of_folder))
+    if not has_formants:
+        return (store / CHART).unlink(missing_ok=True)
     save_figure(vowel_charts(tokens, done.mistracked), store / CHART)
     click.echo(f"\nThe vowel chart is {store / CHART}. Look at it: a tracker can be reliably wrong.")
 

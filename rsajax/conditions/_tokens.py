@@ -1,12 +1,37 @@
 """Labelled tokens, which a sweep pools into categories."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from rsajax.measures._checks import quote
 from rsajax.measures._inputs import as_numbers
 from rsajax.measures._labels import as_labels
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A layer that is read, or made, each time that it is wanted."""
+
+    shape: tuple[int, int]
+    read: Callable[[], np.ndarray]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.read(), dtype)
+
+
+def _normalized(values: Any, layer: Any, groups: list[np.ndarray]) -> np.ndarray:
+    scores = np.array(as_numbers(values if layer is None else values[layer], "the tokens' values"))
+    for rows in groups:
+        own = np.ma.masked_invalid(scores[rows])
+        spreads = np.where(
+            (np.ma.ptp(own, axis=0) > 0).filled(False), own.std(axis=0, ddof=1).filled(1), np.inf
+        )
+        scores[rows] = ((own - own.mean(axis=0)) / spreads).filled(np.nan)
+    return scores
 
 
 class Tokens:
@@ -48,6 +73,34 @@ class Tokens:
         if values.shape[-2] != len(self.labels):
             raise ValueError(f"there are {values.shape[-2]} tokens but {len(self.labels)} labels")
         return values
+
+    def normalized(self, by: Any = None) -> "Tokens":
+        """With each feature as z-scores within its cluster, such as a speaker. Layers are made on use.
+
+        by: a label for each token, to take instead of its cluster.
+        """
+        if by is None and self.clusters is None:
+            raise ValueError("these tokens have no clusters; give each token's speaker")
+        if len(names := as_labels(self.clusters if by is None else by, "the speakers")) != len(self.labels):
+            raise ValueError(f"there are {len(self.labels)} tokens but {len(names)} speakers")
+        speakers, counts = np.unique(names, return_counts=True)
+        if counts.min() < 2:
+            raise ValueError(
+                f"the speakers {quote(speakers[counts < 2])} have too few tokens to be normalised"
+            )
+        groups, values = np.split(np.argsort(names, kind="stable"), np.cumsum(counts)[:-1]), self.values
+        if isinstance(values, Mapping):
+            places = {name: (name, own.shape) for name, own in values.items()}
+        elif len(values.shape) == 3:
+            places = {
+                name: (k, values.shape[1:]) for k, name in enumerate(self.layers or range(values.shape[0]))
+            }
+        else:
+            return Tokens(_normalized(values, None, groups), self.labels, self.clusters)
+        layers = {
+            name: Lazy(shape, partial(_normalized, values, k, groups)) for name, (k, shape) in places.items()
+        }
+        return Tokens(layers, self.labels, self.clusters)
 
     def __repr__(self) -> str:
         return f"<Tokens: {len(self.labels)} in {len(np.unique(self.labels))} categories>"

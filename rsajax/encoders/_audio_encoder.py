@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.encoders._encoder import Encoder, Frames, Piece
+from rsajax.encoders._encoder import Encoder, Frames, Piece, means
 from rsajax.io._audio import RATES, as_mono, duration, read_resampled, resampled
 
 WINDOW_SECONDS = 30  # Whisper's limit; and attention's memory grows with the square of the length
@@ -96,7 +96,5 @@ def frame_ranges(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 def pool(frames: Frames, spans: np.ndarray) -> np.ndarray:
     """[layers, tokens, d]: the mean of each token's frames."""
-    means = [
-        frames.values[:, a:b].mean(axis=1, dtype=np.float64) for a, b in frame_ranges(frames.times, spans)
-    ]
-    return np.stack(means, axis=1).astype(np.float32)
+    ranges = frame_ranges(frames.times, spans)
+    return np.stack([means(layer, ranges) for layer in frames.values])

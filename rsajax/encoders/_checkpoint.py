@@ -2,12 +2,13 @@
 
 import json
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,32 @@ from rsajax.io._pytorch_file import read_pytorch_file
 
 Tensors = dict[str, Callable[[], np.ndarray]]  # each is read when it is called
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-NAMES = 'a model is "logmel", "mfcc", "noise", "pixels", a folder, or NAME[@REVISION] on the Hugging Face hub'
+NAMES = 'a model is "logmel", "mfcc", "noise", "pixels", "trigrams", a folder, or NAME[@REVISION] on the hub'
+SUFFIX = re.compile(r"(.*):(?:(cls)|(text|images|audio)|(trust-code)|(untrained)(?:-(\d{1,9}))?)", re.DOTALL)
+
+
+class Wanted(NamedTuple):
+    """A checkpoint's name, and what its suffixes ask for."""
+
+    source: str
+    pooling: str | None = None
+    medium: str | None = None  # of a model that takes several
+    trusted: bool = False  # to run its own code
+    seed: int | None = None  # of an untrained twin
+
+    @classmethod
+    def parsed(cls, name: str) -> "Wanted":
+        if not (found := SUFFIX.fullmatch(name)):
+            return cls(name)
+        rest, pooling, medium, trusted, twin, seed = found.groups()
+        own = cls.parsed(rest)
+        return cls(
+            own.source,
+            pooling or own.pooling,
+            medium or own.medium,
+            bool(trusted) or own.trusted,
+            int(seed or 0) if twin else own.seed,
+        )
 
 
 class Checkpoint:
@@ -25,6 +51,7 @@ class Checkpoint:
         folder = Path(name).expanduser()
         self._folder = folder if folder.is_dir() else None
         self._repository, _, pinned = name.partition("@")
+        self.source = self._repository if self._folder is None else str(folder)
         self.revision: str | None = None
         if self._folder is None:
             # The hub's cache names a folder by its commit. Later files then come from that same commit.

@@ -35,6 +35,7 @@ def as_layers(values: Any, rows: str) -> np.ndarray:
         array = np.asarray(without_torch(values))
     except ValueError:
         raise ValueError("the layers differ in shape; add each shape as a system of its own") from None
+    array = array[:, 0] if array.ndim == 4 and array.shape[1] == 1 else array  # a batch of one
     if array.ndim not in (2, 3) or not array.size or not np.can_cast(array.dtype, np.float64, "same_kind"):
         raise ValueError(f"features are [{rows}, d] or [layers, {rows}, d], not {array.dtype} {array.shape}")
     return array.reshape(-1, *array.shape[-2:])

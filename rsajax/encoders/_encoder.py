@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
+ADVICE = {"audio": "call its `frames`", "images": "call its `features`", "text": "use rsajax.activations"}
 
 
 class Frames(NamedTuple):
@@ -26,28 +27,37 @@ class Encoder(ABC):
     medium: str
     rate: int  # the sampling rate it listens at, if it takes audio
     layers: int
-    width: int
+    width: int  # of the widest layer; narrower ones are padded with zeros until they are stored
     description: dict[str, Any]  # everything that determines its features, as JSON values
     _most_readers: int | None = None  # threads; by default, one for each core
 
     def __repr__(self) -> str:
-        return f"<Encoder {self.name}: {self.layers} layers of width {self.width}>"
+        width = f"{'up to ' * (min(self._widths) < self.width)}{self.width}"
+        return f"<Encoder {self.name}: {self.layers} layers of width {width}>"
+
+    @property
+    def _widths(self) -> list[int]:
+        return [self.width] * self.layers
+
+    def _twin(self, seed: int) -> "Encoder | None":
+        """With fresh weights, for one of a user's own that can have them."""
+        return None
 
     def features(self, image: Any) -> np.ndarray:
         """Every layer's features [layers, d] for an image: a path, a Pillow image or an array."""
-        raise ValueError(f"{self.name} takes {self.medium}, not images; call its `frames`")
+        raise ValueError(f"{self.name} takes {self.medium}, not images; {ADVICE[self.medium]}")
 
     def frames(self, waveform: Any, rate: float) -> Frames:
         """Every layer's frames for raw samples at any rate. Channels are averaged."""
-        raise ValueError(f"{self.name} takes {self.medium}, not audio; call its `features`")
+        raise ValueError(f"{self.name} takes {self.medium}, not audio; {ADVICE[self.medium]}")
 
-    def _length(self, path: Path) -> float:
+    def _length(self, path: Any) -> float:
         """Of a file, found cheaply. The longest go first, so that pieces of one size follow each other."""
         return 0
 
     @abstractmethod
-    def _read(self, path: Path) -> Any:
-        """A file's content. Here and below, a ValueError skips the file."""
+    def _read(self, path: Any) -> Any:
+        """A file's content; a text stands for its own file. Here and below, a ValueError skips the file."""
 
     @abstractmethod
     def _pieces(self, content: Any, spans: np.ndarray) -> list[Piece]:
@@ -57,6 +67,25 @@ class Encoder(ABC):
         """Pieces with the same answer can be run together, as many as its second number."""
         return 0, 1
 
+    def _positions(self, batch: Sequence[np.ndarray], layers: Sequence[int]) -> list[list[np.ndarray]]:
+        """For the values of each piece, and each layer: [positions, d], unpooled."""
+        raise ValueError(f"{self.name} gives only pooled features")
+
     @abstractmethod
     def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
         """For each piece, its tokens' features [layers, tokens, d]."""
+
+
+def stacked(layers: Sequence[np.ndarray], width: int) -> np.ndarray:
+    """Layers [rows, d] of any widths, as one padded array."""
+    values = np.zeros((len(layers), len(layers[0]), width), np.float32)
+    for padded, own in zip(values, layers, strict=True):
+        padded[:, : own.shape[1]] = own
+    return values
+
+
+def means(positions: np.ndarray, ranges: Any) -> np.ndarray:
+    """[ranges, d], over each [start, stop)."""
+    return np.array([positions[a:b].mean(axis=0, dtype=np.float64) for a, b in ranges], np.float32).reshape(
+        -1, positions.shape[1]
+    )

@@ -22,7 +22,8 @@ from rsajax.io._progress import Skipped
 from rsajax.measures._checks import check_integer, check_share
 from rsajax.store._domain import domain_of
 from rsajax.store._features import held
-from rsajax.store._store import Store, features_path, store_folder, within_cap
+from rsajax.store._folder import features_path, store_folder, within_cap
+from rsajax.store._store import Store
 
 RECIPE = 1, WINDOW_SECONDS, CONTEXT  # in the cache key: raise it when a port or pooling changes its values
 
@@ -61,7 +62,7 @@ def extract(
         raise ValueError(f"encoder must come from rsajax.load_encoder or make_encoder, but is {encoder!r}")
     check_share("middle", middle)
     folder = store_folder(store)
-    chosen, cap = _checked_layers(layers, encoder), _checked_cap(max_tokens, seed)
+    chosen, cap = checked_layers(layers, encoder), _checked_cap(max_tokens, seed)
     folder.read()
     with folder.writing() if is_leader() else nullcontext():
         cap = folder.read().get("cap") if max_tokens is None else cap
@@ -74,7 +75,7 @@ def extract(
         key = cache_key(description, RECIPE)
         corpus, wanted = Path(tokens.attrs["corpus"]), tokens[within_cap(tokens, cap)]
         tasks = _tasks(folder, key, tokens, wanted, chosen, middle)
-        if tasks and not corpus.is_dir():
+        if tasks and not domain.inline and not corpus.is_dir():
             advice = f"run `rsajax {domain.command}` on its new place"
             raise ValueError(f"the corpus is no longer at {corpus}; {advice}")
         _check_room(folder, encoder, (len(chosen), len(wanted), encoder.width), tasks, progress)
@@ -87,13 +88,15 @@ def extract(
             note = f"layers {dropped} are no longer compared, but stay on disk"
             print(f"{encoder.name}: {note}", file=sys.stderr)
         entry = {"key": key, "layers": chosen, "depth": encoder.layers, "width": encoder.width}
+        if min(encoder._widths) < encoder.width:
+            entry["widths"] = [encoder._widths[layer] for layer in chosen]
         count = record(folder, encoder.name, entry | {"encoder": description}, wanted, skipped, cap)
     exchange([])
     cached = wanted["recording"].nunique() - len(tasks)
     return Extracted((len(chosen), count, encoder.width), len(tasks) - len(skipped), cached, dict(skipped))
 
 
-def _checked_layers(layers: Iterable[int] | None, encoder: Encoder) -> list[int]:
+def checked_layers(layers: Iterable[int] | None, encoder: Encoder) -> list[int]:
     numbers = range(encoder.layers)
     given = list(numbers if layers is None else layers if isinstance(layers, Iterable) else [layers])
     if not given or any(layer not in range(-encoder.layers, encoder.layers) for layer in given):
@@ -118,9 +121,10 @@ def _tasks(
     column, spans = domain_of(tokens).file, tokens.reindex(columns=["start", "end"]).to_numpy()
     tasks, places = [], tokens.groupby(column).indices
     spans = spans + (1 - middle) / 2 * (spans[:, ::-1] - spans)
-    for recording, own in wanted.groupby("recording", sort=False):
-        path, rows = features_path(folder, key, recording), set(own["row"])
-        file, digest = own[column].iloc[0], own["checksum"].iloc[0]
+    numbers, files, digests = (wanted[name].to_numpy() for name in ("row", column, "checksum"))
+    for recording, own in wanted.groupby("recording", sort=False).indices.items():
+        path, rows = features_path(folder, key, recording), set(numbers[own].tolist())
+        file, digest = files[own[0]], digests[own[0]]
         had_rows, had_layers = held(path)
         if not (rows <= had_rows and set(layers) <= had_layers):
             kept, all_layers = sorted(rows | had_rows), sorted({*layers, *had_layers})
@@ -133,8 +137,9 @@ def _check_room(
     folder: Folder, encoder: Encoder, shape: tuple[int, int, int], tasks: list[Task], show: bool
 ) -> None:
     def size(values: int) -> str:
-        return tqdm.format_sizeof(4 * values * encoder.width, "B")
+        return tqdm.format_sizeof(4 * values * mean_width, "B")
 
+    mean_width = sum(encoder._widths) / encoder.layers
     new, free = sum(task.added for task in tasks), shutil.disk_usage(folder.path).free
     if show and is_leader() and tasks:
         layers, tokens, width = shape
@@ -143,7 +148,7 @@ def _check_room(
             f"{size(new)} to add, for {len(tasks):,} files",
             file=sys.stderr,
         )
-    if 4 * new * encoder.width > free:
+    if 4 * new * mean_width > free:
         raise ValueError(
             f"{encoder.name} needs {size(new)}, and {folder.path} has {tqdm.format_sizeof(free, 'B')} free; "
             "choose fewer layers, or cap the tokens of each category"

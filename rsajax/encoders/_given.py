@@ -3,6 +3,7 @@
 import hashlib
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,16 @@ from rsajax.encoders._audio_encoder import pool
 from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timing
 from rsajax.encoders._extract import Extracted, record
 from rsajax.io._audio import duration
-from rsajax.io._files import cache_key
+from rsajax.io._containers import opened
+from rsajax.io._files import cache_key, naming
 from rsajax.io._progress import Skipped
 from rsajax.measures._checks import quote
 from rsajax.store._domain import domain_of
 from rsajax.store._features import write_features
-from rsajax.store._store import Store, features_path, store_folder
+from rsajax.store._folder import features_path, store_folder
+from rsajax.store._store import Store
 
+TORCH_SUFFIXES = ".pt", ".pth"
 Reader = Callable[[str, pd.DataFrame], np.ndarray]  # a recording and its tokens, to [layers, tokens, d]
 
 
@@ -35,11 +39,12 @@ def add_features(
 ) -> Extracted:
     """Store features that were computed elsewhere, as the system `name`.
 
-    For tokens, they are an array or .npy file, [tokens, d] or [layers, tokens, d], in the order of
+    For tokens, they are an array, or a .npy or .pt file, [tokens, d] or [layers, tokens, d], in the order of
     `Store.tokens`; or a DataFrame indexed by its `token` column.
 
     For frames, they are a mapping from its `audio` column, or a folder with a file for each recording under
-    the same path: .npy, or .npz with `values` and `times`. Frames are as in `make_encoder`.
+    the same path, or under its name alone: .npy, .pt, or .npz with `values` and `times`. Frames are as in
+    `make_encoder`, or [layers, 1, frames, d].
     """
     check_name(name)
     check_timing(hop, offset)
@@ -52,7 +57,7 @@ def add_features(
         if isinstance(source, Mapping) or (isinstance(source, Path) and source.is_dir()):
             if not domain.timed:
                 raise ValueError(f"{domain.name} have no frames; give one array or table with a row for each")
-            read = _frame_reader(source, Path(tokens.attrs["corpus"]), hop, offset)
+            read = _frame_reader(source, tokens, hop, offset)
         else:
             read = _token_reader(_load(source) if isinstance(source, Path) else source, tokens)
         recordings = {str(file): own for file, own in tokens.groupby(domain.file, sort=False)}
@@ -82,7 +87,19 @@ def add_features(
     return Extracted((depth, count, width), len(done), 0, dict(skipped))
 
 
+def _from_pytorch(path: Path) -> Any:
+    """One tensor; a tuple of layers; or a dictionary of those, or of `values` and `times`."""
+    with naming(path), opened(path) as contents:
+        arrays = {name: own for name, own in contents.items() if np.ndim(own) > 1}
+        if not arrays or len({own.shape for own in arrays.values()}) > 1:
+            raise ValueError(f"it must hold one tensor, or layers of one shape, but has {quote(contents)}")
+        values = np.stack(list(arrays.values())) if len(arrays) > 1 else arrays.popitem()[1]
+        return (values, contents["times"]) if "times" in contents else values
+
+
 def _load(path: Path) -> Any:
+    if path.suffix in TORCH_SUFFIXES:
+        return _from_pytorch(path)
     try:
         if path.suffix != ".npz":
             return np.load(path, mmap_mode="r")
@@ -107,14 +124,24 @@ def _token_reader(features: Any, tokens: pd.DataFrame) -> Reader:
     return lambda _, own: values[:, own.index].astype(np.float32)
 
 
-def _frame_reader(source: Mapping | Path, corpus: Path, hop: float | None, offset: float | None) -> Reader:
+def _frame_reader(
+    source: Mapping | Path, tokens: pd.DataFrame, hop: float | None, offset: float | None
+) -> Reader:
+    corpus, stems = Path(tokens.attrs["corpus"]), Counter(Path(own).stem for own in tokens["audio"].unique())
+
     def given(audio: str) -> Any:
         if isinstance(source, Mapping):
             if audio not in source:
                 raise ValueError("no frames are given for it")
             return source[audio]
-        paths = [(source / audio).with_suffix(suffix) for suffix in (".npy", ".npz")]
-        return _load(next(filter(Path.exists, paths), paths[0]))
+        places = source / audio, source / Path(audio).name
+        paths = [own.with_suffix(suffix) for own in places for suffix in (".npy", ".npz", *TORCH_SUFFIXES)]
+        path = next(filter(Path.exists, paths), paths[0])
+        if path.parent != places[0].parent and stems[Path(audio).stem] > 1:
+            raise ValueError(
+                f"several recordings could be {path.name}; put each file under its recording's path"
+            )
+        return _load(path)
 
     def read(audio: str, own: pd.DataFrame) -> np.ndarray:
         frames = as_frames(given(audio), hop, offset, duration(corpus / audio))

@@ -25,7 +25,6 @@ from rsajax.encoders._ports._family import Family, Model, Port
 from rsajax.encoders._ports._vit import Vit
 from rsajax.encoders._weights import loaded, weights_checksum
 from rsajax.measures._arrays import each
-from rsajax.measures._checks import quote
 from rsajax.measures._platform import on_cpu
 
 ACCELERATOR_FRAMES = 8192  # in a batch; a CPU gains nothing from more than one window
@@ -68,9 +67,7 @@ def _in_batches(frames: int) -> tuple[int, int]:
 
 
 def family_of(checkpoint: Checkpoint, pooling: str | None = None) -> Family | Vit:
-    settings = checkpoint.config()
-    if not isinstance(kind := settings.get("model_type"), str) or kind not in FAMILIES:
-        raise ValueError(f"its architecture is {kind!r}, and rsajax runs {quote(FAMILIES)}")
+    kind = (settings := checkpoint.config())["model_type"]
     if pooling and not issubclass(FAMILIES[kind], Vit):
         raise ValueError(f"only a model of images has a class token, and its architecture is {kind!r}")
     return FAMILIES[kind](settings, checkpoint.preprocessor())
@@ -157,9 +154,17 @@ class NeuralImageEncoder(Network, ImageEncoder):
         return _in_batches(self._family.length)
 
     def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
-        length, pooled = self._family.length, partial(_image_pool, pooling=self.description["pooling"])
+        return self._viewed(partial(_image_pool, pooling=self.description["pooling"]), batch, layers, size)
+
+    def _viewed(
+        self, pooled: Callable, batch: Sequence[np.ndarray], layers: Sequence[int], size: int
+    ) -> np.ndarray:
+        length = self._family.length
         run = self._run([(pixels, length, length) for pixels in batch], size, length)
         return _each_layer(pooled, run, layers).swapaxes(0, 1)[: len(batch)]
+
+    def _positions(self, batch: Sequence[np.ndarray], layers: Sequence[int]) -> list[list[np.ndarray]]:
+        return list(map(list, self._viewed(lambda x: x, batch, layers, self._batching(batch[0])[1])))
 
 
 def neural_encoder(name: str, checkpoint: Checkpoint, pooling: str | None, seed: int | None) -> Encoder:

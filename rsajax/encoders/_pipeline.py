@@ -6,7 +6,7 @@ Each step runs only a little ahead of the next, so memory does not grow with the
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -53,10 +53,13 @@ def encode_all(
     failures: dict[int, str] = {}
     bar = progress_bar(encoder.name, len(own), "files", progress and is_leader())
 
+    def place(number: int) -> Any:
+        return tasks[number].file if domain.inline else corpus / tasks[number].file
+
     def read(number: int) -> list[Part]:
         try:
-            content = encoder._read(path := corpus / tasks[number].file)
-            if checksum(path) != tasks[number].checksum:
+            content = encoder._read(path := place(number))
+            if not domain.inline and checksum(path) != tasks[number].checksum:
                 raise ValueError(
                     f"the {domain.file} has changed since its tokens were read; "
                     f"run `rsajax {domain.command}` again"
@@ -79,11 +82,11 @@ def encode_all(
         wanted = (np.isin(layers, tasks[part.task].layers) for part in batch)
         return [(part, values[mask]) for part, values, mask in zip(batch, pooled, wanted, strict=True)]
 
-    by_length = sorted(own, key=lambda number: -encoder._length(corpus / tasks[number].file))
+    by_length = sorted(own, key=lambda number: -encoder._length(place(number)))
     files = in_threads(read, by_length, min(worker_count(), encoder._most_readers or worker_count()))
     batches = _batches(encoder, chain.from_iterable(files))
     outcomes = in_threads(encoded, enumerate(batches), BATCHES_AT_ONCE * len(devices))
-    features = None
+    features, widths = None, encoder._widths
     with bar:
         for (number, piece, is_last), values in chain.from_iterable(outcomes):
             task = tasks[number]
@@ -95,7 +98,8 @@ def encode_all(
                 features[:, piece.owned] = values
             if is_last:
                 if number not in failures:
-                    write_features(task.path, np.array(task.rows), task.layers, features)
+                    narrow = [own[:, : widths[k]] for k, own in zip(task.layers, features, strict=True)]
+                    write_features(task.path, np.array(task.rows), task.layers, narrow)
                 features = None
                 bar.update()
             if failures and strict:

@@ -4,12 +4,13 @@ import warnings
 
 import numpy as np
 
+from rsajax.backends._reduction import is_procrustes
 from rsajax.conditions._inputs import Inputs
 from rsajax.conditions._sources import Source
 from rsajax.results._scores import Scores
 
 DRAWS = 20
-LEAST_RELIABLE, MOST_APART = 0.75, 0.1
+LEAST_RELIABLE, LEAST_FOR_PROCRUSTES, MOST_APART = 0.6, 0.75, 0.1
 
 
 def _reliability(inputs: Inputs, source: Source) -> float:
@@ -26,19 +27,19 @@ def _reliability(inputs: Inputs, source: Source) -> float:
 
 def warn_of_unequal_noise(inputs: Inputs, scores: Scores) -> None:
     """Of each system's best layer against the first reference."""
-    shapes = [m for m, own in enumerate(inputs.measures.values()) if own._family.name == "shapes"]
-    if not shapes or len(scores.systems) < 2 or inputs.resampler is None or inputs.protocol.aggregate is None:
+    if len(scores.systems) < 2 or inputs.resampler is None or inputs.protocol.aggregate is None:
         return
-    found = {
-        name: _reliability(inputs, inputs.layers[scores.best(name, 0, shapes[0])[0]])
-        for name in scores.systems
-    }
-    if known := sorted((own, name) for name, own in found.items() if own == own):
+    limits = [
+        LEAST_FOR_PROCRUSTES if is_procrustes(own) else LEAST_RELIABLE for own in inputs.measures.values()
+    ]
+    m = int(np.argmax(limits))
+    found = {name: _reliability(inputs, inputs.layers[scores.best(name, 0, m)[0]]) for name in scores.systems}
+    if known := sorted((own, name) for name, own in found.items() if not np.isnan(own)):
         (least, noisy), (most, clean) = known[0], known[-1]
-        if least < min(LEAST_RELIABLE, most - MOST_APART):
+        if least < min(limits[m], most - MOST_APART):
             warnings.warn(
                 f"the categories of {noisy!r} have a reliability of {least:.2f}, and those of {clean!r} "
-                f"{most:.2f}. Under {list(inputs.measures)[shapes[0]]!r} the bootstrap cannot undo that much "
-                "noise, so their gap's p and interval may show only the difference in noise; use more tokens",
+                f"{most:.2f}. Under {list(inputs.measures)[m]!r} the bootstrap cannot undo that much noise, "
+                "so their gap's p and interval may show only the difference in noise; use more tokens",
                 stacklevel=3,
             )

@@ -54,13 +54,13 @@ def noise_ceiling(
         raise ValueError("a noise ceiling takes at least 2 references, and a measure without controls")
     inputs = matched_inputs([], sources, {"": measure}, protocol)
     labels = inputs.inventory.labels
-    rows = np.arange(len(labels))[None] if subsets is None else _rows(subsets, labels)
+    rows = np.arange(len(labels))[None] if subsets is None else subset_rows(subsets, labels)
     sides = [inputs.side(measure, source, 1) for source in sources]
     bounds = ceiling_bounds(measure, sides, rows, protocol.standardize_reference)
     return NoiseCeiling(*(bounds[0] if subsets is None else bounds.T))
 
 
-def _rows(subsets: Any, labels: np.ndarray) -> np.ndarray:
+def subset_rows(subsets: Any, labels: np.ndarray) -> np.ndarray:
     table = np.asarray(subsets, dtype=object)
     if table.ndim != 2 or table.size == 0:
         raise ValueError(f"subsets must be labels [count, size], not of shape {table.shape}")

@@ -60,24 +60,24 @@ class Resampled(NamedTuple):
     def _bias(self) -> float:
         return 0.0 if self.left_out is None else jackknife_error(self.mean, self.left_out.mean(axis=1)).bias
 
-    def _error(self, bias: float, subjects: float, conditions: float, of_conditions: float) -> Error:
+    def _error(self, bias: float, subjects: float, conditions: float) -> Error:
         """With Satterthwaite's degrees of freedom."""
         total = subjects + conditions
-        spread = subjects**2 / max(len(self.observed) - 1, 1) + conditions**2 / of_conditions
+        spread = subjects**2 / max(len(self.observed) - 1, 1) + conditions**2 / (self.conditions - 1)
         return Error(bias, np.sqrt(total), total**2 / spread if spread else np.inf)
 
     def error(self) -> Error:
         """Of a score."""
-        return self._error(self._bias(), *self._variances(), self.conditions - 1)._replace(
-            reach=JACKKNIFE_REACH
-        )
+        return self._error(self._bias(), *self._variances())._replace(reach=JACKKNIFE_REACH)
 
     def skewed(self) -> Skewed:
         """Of a gap. The conditions' part of the variance takes the shape of their draws."""
         subjects, conditions = self._variances()
         if self.drawn is None or not conditions > 0:
-            return Skewed(*[self._error(0, subjects, conditions, np.inf)] * 2)
+            return Skewed(*[self._error(0, subjects, conditions)] * 2)
         means = self.drawn.mean(axis=1)
         share = conditions / (np.nanvar(means, ddof=1) * self.conditions / (self.conditions - 1))
-        sides = skewed_error(self.mean, means, self._bias())
-        return Skewed(*(self._error(own.bias, subjects, share * own.deviation**2, np.inf) for own in sides))
+        sides = skewed_error(self.mean, means, self._bias(), self.conditions)
+        if self.counts is None:
+            return sides
+        return Skewed(*(self._error(own.bias, subjects, share * own.deviation**2) for own in sides))

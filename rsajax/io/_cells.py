@@ -20,6 +20,7 @@ GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 MISSING = {"na", "n/a", "nan", "null", "none", "inf", "-inf", "--undefined--"}
 MISSING |= {"", "?", "-", "--", "–", "—", "."}
 MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's errors
+SIGNS = {"+": 1, "-": -1, "−": -1, "–": -1, "0": 0}  # of distinctive features
 SHEET_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".parquet", *SHEET_SUFFIXES)
 MOST_CELLS, MOST_PARQUET_BYTES = 50_000_000, 2**32
@@ -78,6 +79,12 @@ def _delimiter(text: str) -> str:
     return ","
 
 
+def _delimiter_at(text: str, headings: Collection[str]) -> str:
+    lines = text[:10_000].split("\n")
+    cuts = ((mark, line.split(mark)) for line in lines for mark in "\t;|,")
+    return next((mark for mark, cells in cuts if {plain(own).strip('"') for own in cells} & {*headings}), ",")
+
+
 def _check_dots(rows: list[Row], delimiter: str) -> None:
     """Semicolons come from places that write 2300 as 2.300. Among tabs, whole hundreds are the sign."""
     dotted, digits = None, set()
@@ -129,10 +136,13 @@ def as_text(column: pd.Series) -> list[str]:
     return [unicodedata.normalize("NFC", str(cell)) for cell in cells]
 
 
-def read_rows(path: Path, sheet: str | None = None, *, any_scale: bool = False) -> list[Row]:
+def read_rows(
+    path: Path, sheet: str | None = None, *, any_scale: bool = False, headed: Collection[str] = ()
+) -> list[Row]:
     """All of one width, without empty rows or empty columns at the edges.
 
     any_scale: nothing else will show whether 2.300 is over two or over two thousand.
+    headed: headings of which it has one. That shows the delimiter, which prose in the cells would hide.
     """
     if path.suffix.lower() == ".parquet":
         frame = read_parquet(path)
@@ -142,7 +152,7 @@ def read_rows(path: Path, sheet: str | None = None, *, any_scale: bool = False) 
         rows = _sheet_rows(path, sheet)
     else:
         text = read_text(path)
-        rows = _split(text, delimiter := _delimiter(text))
+        rows = _split(text, delimiter := _delimiter_at(text, headed) if headed else _delimiter(text))
         if any_scale and delimiter in ";\t":
             _check_dots(rows, delimiter)
     if not rows:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_parquet, read_rows
+from rsajax.io._cells import MISSING, SIGNS, as_text, is_number, numbers, plain, read_parquet, read_rows
 from rsajax.io._files import atomic
 from rsajax.io._header import CLUSTERS, framed, is_hollow
 from rsajax.io._listed_pairs import listed_pairs
@@ -107,6 +108,15 @@ def _square(frame: pd.DataFrame) -> Table | None:
     return Table(numbers(cells, MISSING if halved else ()), labels and _texts(frame, 0, "label"), columns)
 
 
+def _signed(rows: list[Any]) -> list[int]:
+    """The columns of +, - and 0, if there are several. One may be labels; - without + is a missing value."""
+    if not any("+" in row for row in map(list, rows)):
+        return []
+    body = [row for row in rows if any(isinstance(cell, str) and cell in SIGNS for cell in row)]
+    columns = [k for k, own in enumerate(zip(*body, strict=True)) if all(cell in SIGNS for cell in own)]
+    return columns if len(columns) > 1 else []
+
+
 def read_table(
     path: Path,
     sheet: str | None,
@@ -116,8 +126,20 @@ def read_table(
     kind: str | None,
 ) -> Table:
     """The caller names the file in any error."""
-    is_parquet = path.suffix.lower() == ".parquet"
-    frame = read_parquet(path) if is_parquet else framed(read_rows(path, sheet, any_scale=True))
+    if path.suffix.lower() == ".parquet":
+        frame = read_parquet(path)
+        has_signs = bool(
+            signed := _signed(
+                [frame.columns, *frame.to_numpy(object)] if frame.isin(["+"]).any(axis=None) else []
+            )
+        )
+        frame = frame.assign(**{frame.columns[k]: frame.iloc[:, k].map(SIGNS) for k in signed})
+    else:
+        rows = read_rows(path, sheet, any_scale=True)
+        has_signs = bool(signed := _signed([row.cells for row in rows]))
+        for row, k in product(rows, signed):
+            row.cells[k] = str(SIGNS.get(row.cells[k], row.cells[k]))
+        frame = framed(rows)
     if frame.empty:
         raise ValueError("it is empty")
     if kind != "rows" and label is None and columns is None and not missing:
@@ -140,7 +162,7 @@ def read_table(
         'fill it, or give `missing` to drop such rows; head labels "label", and choose `columns` of numbers'
     )
     values = numbers(frame.iloc[:, chosen], missing, advice)
-    if columns is None:
+    if columns is None and not has_signs:
         _check_features(frame, chosen, values)
     return Table(
         values,

@@ -62,7 +62,10 @@ def displacements(tables: Tables, settings: Settings) -> Any:
         abs(gap), color="black", ls="--", lw=1, label=f"the size of the gap ({size})".replace("-", "−")
     )
     counts = moved.loc[order, "languages"].tolist()
-    notes = [f" ({n} language{'s' * (n > 1)})" if n < moved.loc["gap", "languages"] else "" for n in counts]
+    notes = [
+        f" ({n} {settings['group']}{'s' * (n > 1)})" if n < moved.loc["gap", "languages"] else ""
+        for n in counts
+    ]
     left.set_yticks(places, [name + note for name, note in zip(order, notes, strict=True)])
     unit = "% of the interval from floor to ceiling" if anchored else f"in {settings['measure']}"
     left.set(xlabel=f"displacement of the gap, {unit}", ylim=(len(order) - 0.5, -0.7))

@@ -28,19 +28,25 @@ def write_report(
     """Returns its opening sentences, and the files of its figures."""
     from matplotlib import rc_context
 
-    settings = record["settings"]
+    settings = record["settings"] | {"group": record["group"]}
+    names = {"language": record["group"], "languages": f"{record['group']}s"}
     several = tables["anchors"]["language"].nunique() > 1
 
     def shown(name: str, columns: str, where: str = "") -> pd.DataFrame:
         """The columns that say something, with shares as percentages."""
         table = tables[name].query(where) if where else tables[name]
-        table = table[[own for own in columns.split() if own in table and (several or own != "language")]]
-        floats = table.select_dtypes(float).filter(["choices", "subsets", "wins", "kept"])
+        table = table[
+            [own for own in columns.split() or table if own in table and (several or own != "language")]
+        ]
+        floats = table.select_dtypes(float).filter(["choices", "subsets", "wins", "kept", "holds"])
         shares = {name: own.map(share, na_action="ignore") for name, own in floats.items()}
         if "percentile" in table:
             shares["percentile"] = table["percentile"].round().astype("Int64")
         counts = {"removed": "Int64"} if "removed" in table else {}
-        return table.assign(**shares).astype(counts).dropna(axis=1, how="all")[:MOST_ROWS]
+        shares |= {name: table[name].replace(names) for name in ("over", "ranked") if name in table}
+        return (
+            table.assign(**shares).astype(counts).dropna(axis=1, how="all").rename(columns=names)[:MOST_ROWS]
+        )
 
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the tables have the label as text

@@ -22,10 +22,10 @@ def share(value: float) -> str:
     return f"{int(100 * value + 1e-9)}%"
 
 
-def _interval(row: Any) -> str:
+def _interval(row: Any, settings: Mapping[str, Any]) -> str:
     if pd.isna(row["low"]):
         return ""
-    over = f", over {row['over']}" if row.get("over") else ""
+    over = f", over {row['over'].replace('language', settings['group'])}" if row.get("over") else ""
     return f" (95% interval {number(row['low'])} to {number(row['high'])}{over})"
 
 
@@ -38,8 +38,12 @@ def _gap(tables: Tables, settings: Mapping[str, Any], tallies: pd.Series) -> Ite
     if row["verdict"] == "tied":
         yield "There is no gap.", f"By {measure}, {leader} and {other} score the same."
         return
-    across = f", as a median over {tallies['languages']:.0f} languages" * int(tallies["languages"] > 1)
-    text = f"By {measure}, {leader} leads {other} by {row['difference']:.3f}{across}{_interval(row)}."
+    across = f", as a median over {tallies['languages']:.0f} {settings['group']}s" * int(
+        tallies["languages"] > 1
+    )
+    text = (
+        f"By {measure}, {leader} leads {other} by {row['difference']:.3f}{across}{_interval(row, settings)}."
+    )
     places = {"choices": "the other choices", "subsets": f"the subsets of {settings['headline']} categories"}
     if held := [f"{share(row[key])} of {words}" for key, words in places.items() if pd.notna(row[key])]:
         text += f" That order holds under {' and '.join(held)}; the threshold is {100 * threshold:g}%."
@@ -63,14 +67,17 @@ def _effects(tables: Tables, settings: Mapping[str, Any]) -> Iterator[tuple[str,
         anchored = f"{percents[choice]:.1f}% of the anchored scale, or " if choice in percents else ""
         return f"{anchored}{own.loc[choice, 'estimate']:.3f}"
 
-    text = f"The largest displacement is that of {first.name}: {size(first.name)}{_interval(first)}."
+    text = (
+        f"The largest displacement is that of {first.name}: {size(first.name)}{_interval(first, settings)}."
+    )
     if "composition" in own.index:
         if first.name != "composition":
             text += f" That of composition is {size('composition')}."
         text += f" Composition is which {settings['headline']} categories are compared"
         if SHARED in own.index:
             row = own.loc[SHARED]
-            text += f"; beyond token noise, it moves the gap by {number(row['estimate'])}{_interval(row)}"
+            text += f"; beyond token noise, it moves the gap by {number(row['estimate'])}"
+            text += _interval(row, settings)
         text += "."
     if len(larger):
         yield f"The gap moves by more than its own size under: {', '.join(larger)}.", text
@@ -86,10 +93,10 @@ def verdicts(tables: Tables, settings: Mapping[str, Any]) -> list[tuple[str, str
         flips, options = tallies["flips"], tallies["options"]
         claim = f"The gap changes sign under {flips:.0f} of {options:.0f} other options."
         found.append((claim, "Each changes one choice of the default protocol."))
-    for name, what in {"orders": "systems", "language orders": "languages"}.items():
+    for name, what in {"orders": "systems", "language orders": f"{settings['group']}s"}.items():
         if tallies.get(name, 0) > (what == "systems"):
             claim = f"{tallies[f'{name} holding']:.0f} of {tallies[name]:.0f} orders of two {what} hold."
-            by = f", by the score of {side(settings['gap'][0], settings['roles'])}" * (what == "languages")
+            by = f", by the score of {side(settings['gap'][0], settings['roles'])}" * (what != "systems")
             share_of = f"{100 * settings['threshold']:g}% of the choices and of the subsets"
             found.append((claim, f"An order holds if it does under {share_of}{by}."))
     return found

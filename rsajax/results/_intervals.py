@@ -67,7 +67,7 @@ class Skewed(NamedTuple):
         return (self.down if observed > 0 else self.up).p_value(observed)
 
 
-def skewed_error(observed: float, drawn: np.ndarray, bias: float) -> Skewed:
+def skewed_error(observed: float, drawn: np.ndarray, bias: float, conditions: int) -> Skewed:
     """Each side reaches as far as that tail of the draws, from the furthest of three centres: the estimate,
     its bias-corrected copy, and the median draw."""
     if len(drawn := drawn[np.isfinite(drawn)]) < 2:
@@ -75,7 +75,8 @@ def skewed_error(observed: float, drawn: np.ndarray, bias: float) -> Skewed:
     low, median, high = np.quantile(drawn, [0.025, 0.5, 0.975])
     shifts = np.array([0, bias, observed - median])
     down, up = np.array([median - low, high - median]) / ndtri(0.975)
-    return Skewed(Error(shifts.max(), down, np.inf), Error(shifts.min(), up, np.inf))
+    df = 2 * (conditions - 1)  # by simulation: repeated pairs already widen the draws of few conditions
+    return Skewed(Error(shifts.max(), down, df), Error(shifts.min(), up, df))
 
 
 def bootstrap_error(observed: float, drawn: np.ndarray, over: str, units: float) -> Error:

@@ -139,7 +139,7 @@ class Result:
             row["p"] = error.p_value(row["mean"])
             if interval == "skewed" and row["draws"]:
                 bias = error.bias if self._sweep.measures[cell[2]]["repeats_bias_it"] else 0
-                skewed = skewed_error(row["mean"], row["mean"] + own.changes(), bias)
+                skewed = skewed_error(row["mean"], row["mean"] + own.changes(), bias, row["n_conditions"])
                 (row["low"], row["high"]), row["p"] = (
                     skewed.interval(row["mean"]),
                     skewed.p_value(row["mean"]),

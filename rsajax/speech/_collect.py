@@ -13,15 +13,16 @@ from rsajax.io._audio import AUDIO_SUFFIXES
 from rsajax.io._files import checksum, write_parquet
 from rsajax.io._progress import Skipped
 from rsajax.measures._checks import check_option, quote
-from rsajax.speech._corpus import Labels, read_tokens
-from rsajax.speech._domain import SPEECH
+from rsajax.speech._corpus import SELECTIONS, Labels, read_tokens
+from rsajax.speech._domain import SEGMENTS, SPEECH
 from rsajax.speech._formant_table import with_formants
 from rsajax.speech._formants import Tracker, tracked
 from rsajax.speech._languages import KINDS
 from rsajax.speech._pairing import files_in, pair
+from rsajax.speech._speakers import by_pattern, by_table
 from rsajax.speech._suspects import misaligned, mistracked
 from rsajax.speech._vowels import Vowels
-from rsajax.store._store import check_same_corpus, store_folder, tokens_path
+from rsajax.store._folder import check_same_corpus, store_folder, tokens_path
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,21 @@ def collect_tokens(
     tracker: Tracker | None = None,
     formant_table: str | os.PathLike[str] | None = None,
     formant_columns: Sequence[str] | None = None,
+    select: str = "vowels",
+    speaker_pattern: str | None = None,
+    speaker_table: str | os.PathLike[str] | None = None,
     strict: bool = False,
     progress: bool = True,
 ) -> Collected:
-    """Write the vowel tokens of a folder of recordings, with their formants, to a store, or update it.
+    """Write the tokens of a folder of recordings to a store, or update it. Vowels get their formants.
 
     alignments: their folder, or one file for all, if they do not lie within the corpus.
     tier: the phone tier, where it has no usual name.
     folders: whether the corpus's folders are "languages" or "speakers". By default that is detected.
     formant_table: your own measurements, instead of the tracker's. `formant_columns` heads F1, F2 and F3.
+    select: "vowels", "consonants", all "phones", or "words".
+    speaker_pattern: a regular expression whose first group is the speaker in each file's name or path.
+    speaker_table: or a table with the columns file and speaker.
     strict: stop at a bad file, instead of skipping it with a warning.
     """
     corpus, folder = Path(corpus).expanduser().resolve(), store_folder(store)
@@ -64,16 +71,34 @@ def collect_tokens(
     check_option("kind of folders", folders, (None, *KINDS))
     if (formant_table is None and formant_columns) or (formant_table and tracker not in (None, Tracker())):
         raise ValueError("give either the tracker's settings, or a formant table and its columns")
+    check_option("value of select", select, SELECTIONS)
+    if select != "vowels" and (formant_table or tracker not in (None, Tracker())):
+        raise ValueError(f"only vowels have formants, so {select} take no tracker or formant table")
+    if speaker_pattern and speaker_table:
+        raise ValueError("give the speakers either by a pattern or by a table")
     folder.check_writable()
     skipped, tracker = Skipped(strict), tracker or Tracker()
     pairs = pair(corpus, None if alignments is None else Path(alignments).expanduser().resolve(), skipped)
-    tokens, labels = read_tokens(corpus, pairs, tier, vowels or Vowels(), folders, skipped, progress)
+    tokens, labels = read_tokens(corpus, pairs, tier, select, vowels or Vowels(), folders, skipped, progress)
     if tokens.empty:
         others = quote((label for own in labels.values() for label in own.others), 30)
         raise ValueError(
-            f"no vowels could be read from {corpus}: "
+            f"no {select} could be read from {corpus}: "
             f"its labels are {others}; name the alphabet, or add labels as vowels"
         )
+    files, attrs = (
+        tokens["audio"].unique(),
+        {"corpus": str(corpus), "alphabets": {k: own.alphabet for k, own in labels.items()}},
+    )
+    if speaker_pattern or speaker_table:
+        named = by_table(files, speaker_table) if speaker_table else by_pattern(files, speaker_pattern or "")
+        tokens["speaker"] = tokens["audio"].map(named)
+    if select != "vowels":
+        tokens.attrs = attrs | {"select": select}
+        with folder.writing():
+            check_same_corpus(folder, corpus, SEGMENTS, tokens)
+            write_parquet(tokens_path(folder), tokens)
+        return Collected(tokens, 0, 0, dict(skipped), labels, {})
     if formant_table is not None:
         table = Path(formant_table).expanduser()
         audio = [own.as_posix() for own in files_in(corpus) if own.suffix.lower() in AUDIO_SUFFIXES]
@@ -85,7 +110,7 @@ def collect_tokens(
         if formant_table is None:
             tokens, computed = tracked(tokens, corpus, folder.path, tracker, skipped, progress)
             settings = asdict(tracker) | {"parselmouth": version("praat-parselmouth")}
-        tokens.attrs = {"corpus": str(corpus), "tracker": settings}
+        tokens.attrs = attrs | {"tracker": settings}
         write_parquet(tokens_path(folder), tokens)
     for (language, label), fault in (suspects := mistracked(tokens)).items():
         warnings.warn(f"{label} of {language} looks mistracked or mislabelled: {fault}", stacklevel=2)

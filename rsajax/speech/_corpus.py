@@ -1,9 +1,10 @@
-"""A corpus as a table of vowel tokens, before they are measured."""
+"""A corpus as a table of tokens, before they are measured."""
 
 import re
 import sys
 import warnings
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,24 +15,24 @@ from rsajax.io._audio import channel_count, header
 from rsajax.io._files import cache_key, checksum
 from rsajax.io._progress import Skipped, progress_bar
 from rsajax.measures._checks import quote
-from rsajax.speech import _alignments
+from rsajax.speech import _alignments, _context
 from rsajax.speech._alignments._intervals import Alignment
+from rsajax.speech._context import Tier
 from rsajax.speech._languages import places
 from rsajax.speech._pairing import Source
 from rsajax.speech._vowels import ALPHABET_NAMES, PAUSE, Vowels, misfits
 
 PHONE_TIERS = "phones?", "phonemes?", "segments?", "MAU", "phonetic"  # in order of preference
+WORD_TIERS = "words?", "ORT(-MAU)?", "orthograph(y|ic)"
+SELECTIONS = "vowels", "consonants", "phones", "words"
 OVERHANG = 0.05  # seconds by which an aligner's rounding may take a phone past the audio
 PLACE = "token", "label", "language", "speaker", "audio", "start", "end"
-COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row"
+COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row", *_context.COLUMNS
 
 
-class Phones(NamedTuple):
-    """Of one recording. Arrays of shared strings, since a whole corpus's are held."""
-
-    spans: np.ndarray
-    labels: np.ndarray
-    speakers: np.ndarray
+class Recording(NamedTuple):
+    phones: Tier  # or whatever else is selected
+    words: Tier | None
     checksum: str
 
 
@@ -39,32 +40,46 @@ class Labels(NamedTuple):
     """How one language's phones were read."""
 
     alphabet: str
-    vowels: dict[str, int]
+    vowels: dict[str, int]  # or whatever else is selected
     others: dict[str, int]
 
 
-def _speakers(tiers: list[str], wanted: str | None) -> dict[str, str]:
-    """Of the phone tiers. One named "<speaker> - phones" has a speaker."""
-    for pattern in PHONE_TIERS if wanted is None else [re.escape(wanted)]:
+def _speakers(tiers: list[str], patterns: Sequence[str]) -> dict[str, str]:
+    """Of the tiers that the first fitting pattern names. One named "<speaker> - phones" has a speaker."""
+    for pattern in patterns:
         matches = {tier: re.fullmatch(f"(?:(.+) - )?(?:{pattern})", tier, re.IGNORECASE) for tier in tiers}
         if speakers := {tier: found[1] or "" for tier, found in matches.items() if found}:
-            if len(set(speakers.values())) < len(speakers):
-                raise ValueError(f"it has more than one phone tier among {quote(tiers)}; rename all but one")
             return speakers
-    raise ValueError(f"it has no phone tier among {quote(tiers)}; name one with --tier")
+    return {}
 
 
-def _phones(alignment: Alignment, tier: str | None, seconds: float, digest: str) -> Phones:
-    """Those of a recording that lasts so many seconds."""
-    alignment.whole()
-    speakers = _speakers(list(dict.fromkeys(own.tier for own in alignment.intervals)), tier)
-    own = [i for i in alignment.intervals if i.tier in speakers and i.label]
-    if not own:
-        raise ValueError("its phone tier has no labels")
-    own.sort(key=lambda i: i.start)
+def _tier(alignment: Alignment, speakers: dict[str, str]) -> Tier:
+    own = sorted((i for i in alignment.intervals if i.tier in speakers and i.label), key=lambda i: i.start)
+    labels = np.array([sys.intern(i.label) for i in own], object)
+    who = np.array([speakers[i.tier] or alignment.speaker for i in own], object)
+    return Tier(np.array([(i.start, i.end) for i in own]), labels, who)
+
+
+def _recording(
+    alignment: Alignment, tier: str | None, of_words: bool, seconds: float, digest: str
+) -> Recording:
+    """Of one that lasts so many seconds."""
+    tiers, kind = (
+        list(dict.fromkeys(own.tier for own in alignment.whole().intervals)),
+        "word" if of_words else "phone",
+    )
+    speakers = _speakers(
+        tiers, [re.escape(tier)] if tier is not None else WORD_TIERS if of_words else PHONE_TIERS
+    )
+    if not speakers:
+        raise ValueError(f"it has no {kind} tier among {quote(tiers)}; name one with --tier")
+    if len(set(speakers.values())) < len(speakers):
+        raise ValueError(f"it has more than one {kind} tier among {quote(tiers)}; rename all but one")
+    if not (own := [i for i in alignment.intervals if i.tier in speakers and i.label]):
+        raise ValueError(f"its {kind} tier has no labels")
     lasting = [(i.tier, i.start, i.end) for i in own if i.end > i.start]
     if len(set(lasting)) < len(lasting):
-        raise ValueError("it has two phone tiers of one name, or lists an interval twice")
+        raise ValueError(f"it has two {kind} tiers of one name, or lists an interval twice")
     for phone in own:
         is_outside = phone.start < -OVERHANG or phone.end > seconds + OVERHANG
         if is_outside and not PAUSE.fullmatch(phone.label):  # a last pause may run past the audio
@@ -77,21 +92,36 @@ def _phones(alignment: Alignment, tier: str | None, seconds: float, digest: str)
         raise ValueError(
             f"it does not fit its audio: it ends at {end:.3g} s, and the audio at {seconds:.2f} s"
         )
-    labels = np.array([sys.intern(i.label) for i in own], object)
-    who = np.array([speakers[i.tier] or alignment.speaker for i in own], object)
-    return Phones(np.array([(i.start, i.end) for i in own]), labels, who, digest)
+    phones = _tier(alignment, speakers)
+    words = phones if of_words else _tier(alignment, _speakers(tiers, WORD_TIERS))
+    return Recording(phones, words if len(words.labels) else None, digest)
+
+
+def _selected(select: str, counts: Counter[str], vowels: Vowels) -> tuple[str, dict[str, str]]:
+    """The alphabet, and each label that is taken, with its qualities if it is a vowel."""
+    alphabet, known = ("", {}) if select == "words" else vowels._among(counts)
+    if select == "vowels":
+        return alphabet, known
+    spoken = (own for own in counts if own in known or (_context.is_speech(own) and own not in vowels.drop))
+    return alphabet, {own: known.get(own, "") for own in spoken if select != "consonants" or own not in known}
 
 
 def read_tokens(
     corpus: Path,
     pairs: dict[str, Source],
     tier: str | None,
+    select: str,
     vowels: Vowels,
     folders: str | None,
     skipped: Skipped,
     progress: bool,
 ) -> tuple[pd.DataFrame, dict[str, Labels]]:
     recordings = {}
+    if select != "words" and _speakers([tier or ""], WORD_TIERS):
+        warnings.warn(
+            f"the labels of the tier {tier!r} are read as phones; for words, give --select words",
+            stacklevel=3,
+        )
     with progress_bar("alignments", len(pairs), "files", progress) as bar:
         for audio, (name, source) in pairs.items():
             with skipped.trying(audio):
@@ -99,29 +129,33 @@ def read_tokens(
             if audio not in skipped:
                 with skipped.trying(name):
                     alignment = _alignments.read(source, rate) if isinstance(source, Path) else source
-                    recordings[audio] = _phones(alignment, tier, seconds, digest)
+                    recordings[audio] = _recording(alignment, tier, select == "words", seconds, digest)
             bar.update()
     if not recordings:
         file, reason = next(reversed(skipped.items()))
         raise ValueError(f"none of {corpus} could be read; for instance, {file}: {reason}")
-    shared = (audio for audio, own in recordings.items() if len(set(own.speakers)) > 1)
+    shared = (audio for audio, own in recordings.items() if len(set(own.phones.speakers)) > 1)
     if mixed := [audio for audio in shared if channel_count(corpus / audio) > 1]:
         warnings.warn(
             f"the channels of {quote(mixed)} are averaged, though several people speak; "
             "if each has a channel, split the audio and its alignment",
             stacklevel=3,
         )
-    homes = places({audio: Counter(own.labels) for audio, own in recordings.items()}, folders, corpus.name)
+    # Words differ between folders far more than phones do, so their letters stand in.
+    signs = "".join if select == "words" else list
+    homes = places(
+        {audio: Counter(signs(own.phones.labels)) for audio, own in recordings.items()}, folders, corpus.name
+    )
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for audio, phones in recordings.items():
+    for audio, (phones, *_) in recordings.items():
         counts[homes[audio][0]].update(phones.labels)
-    taken = {language: vowels._among(own) for language, own in counts.items()}
-    for language, (alphabet, known) in taken.items() if vowels.alphabet is None else ():
+    taken = {language: _selected(select, own, vowels) for language, own in counts.items()}
+    for language, (alphabet, known) in taken.items() if vowels.alphabet is None and select != "words" else ():
         if odd := [
             own for own in misfits(counts[language], alphabet) if own not in (*vowels.add, *vowels.drop)
         ]:
             warnings.warn(
-                f"the labels of {language} are taken for {ALPHABET_NAMES[alphabet]}, with the vowels "
+                f"the labels of {language} are taken for {ALPHABET_NAMES[alphabet]}, with the {select} "
                 f"{quote(known, 30)}, but {quote(odd)} do not fit it. Name the alphabet with --alphabet, and "
                 "correct its vowels with --vowel and --not-vowel; in Python, with speech.Vowels",
                 stacklevel=3,
@@ -131,16 +165,16 @@ def read_tokens(
         raise ValueError(f"no phone of {corpus} has the label {quote(absent)}")
 
     rows = []
-    for audio, phones in recordings.items():
+    for audio, (phones, words, digest) in recordings.items():
         (language, speaker), known = homes[audio], taken[homes[audio][0]][1]
         chosen = np.flatnonzero([label in known for label in phones.labels])
-        spans = phones.spans[chosen].tolist()
-        key = cache_key(phones.checksum, spans)  # without the labels, so that relabelling recomputes nothing
+        spans, contexts = phones.spans[chosen].tolist(), _context.contexts(phones, words, select != "words")
+        key = cache_key(digest, spans)  # without the labels, so that relabelling recomputes nothing
         for row, (phone, span) in enumerate(zip(chosen, spans, strict=True)):
             # Numbered among all phones, so that a token keeps its name whichever labels are vowels.
             label, who = phones.labels[phone], phones.speakers[phone]
             place = f"{audio}#{phone}", label, language, who or speaker, audio, *span
-            rows.append((*place, known[label], len(known[label]) > 1, phones.checksum, key, row))
+            rows.append((*place, known[label], len(known[label]) > 1, digest, key, row, *contexts[phone]))
     labels = {language: Labels(alphabet, {}, {}) for language, (alphabet, _) in taken.items()}
     for language, own in labels.items():
         for label, count in counts[language].most_common():

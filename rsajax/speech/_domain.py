@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -17,6 +18,7 @@ from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 from rsajax.speech._grouping import MARKS
+from rsajax.speech._phonology import phonological_features
 from rsajax.speech._suspects import mistracked
 from rsajax.store._domain import Domain
 
@@ -82,6 +84,9 @@ SPEECH = Domain(
     file="audio",
     cluster="speaker",
     timed=True,
+    group="language",
+    baseline="logmel",
+    tables={"phonological": phonological_features},
     reference="formants",
     columns=lambda tokens: ["f1", "f2"],
     admit=lambda tokens, diphthongs: tokens if diphthongs else tokens[~tokens["diphthong"]],
@@ -91,4 +96,12 @@ SPEECH = Domain(
     scales={"bark": bark, "hz": None, "mel": mel, "log": np.log},
     groupings={name: [name] for name in MARKS} | {"all marks": list(MARKS)},
     suspects=mistracked,
+)
+# Consonants, all phones or words, which have no formants.
+SEGMENTS = replace(
+    SPEECH.against("reference"),
+    name="phones or words",
+    columns=lambda tokens: [],
+    normalise=None,
+    usual_table=lambda tokens: None if tokens.attrs["select"] == "words" else "phonological",
 )

@@ -3,16 +3,17 @@
 import struct
 import zipfile
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from rsajax.conditions._tokens import Lazy
 from rsajax.io._files import atomic
 
 
-def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: np.ndarray) -> None:
+def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: Any) -> None:
     """Values are [layers, rows, d]. Rows number a recording's tokens, and ascend."""
     with atomic(path) as file:
         np.savez(file, rows=rows, **{str(layer): own for layer, own in zip(layers, values, strict=True)})
@@ -59,10 +60,10 @@ class Features:
     """An array [layers, tokens, d] that lies on disk."""
 
     def __init__(
-        self, name: str, parts: list[tuple[Path, np.ndarray]], layers: list[int], width: int
+        self, name: str, parts: list[tuple[Path, np.ndarray]], layers: list[int], widths: list[int]
     ) -> None:
-        self._name, self._parts, self._layers = name, parts, layers
-        self.shape = len(layers), sum(len(rows) for _, rows in parts), width
+        self._name, self._parts, self._layers, self._widths = name, parts, layers, widths
+        self.shape = len(layers), sum(len(rows) for _, rows in parts), max(widths)
         for path, _ in parts:
             if not path.exists():
                 raise self._fault(path)
@@ -74,7 +75,7 @@ class Features:
         )
 
     def _layer(self, layer: int) -> np.ndarray:
-        pieces = [np.empty((0, self.shape[2]), np.float32)]
+        pieces = [np.empty((0, self._widths[layer]), np.float32)]
         for path, rows in self._parts:
             try:
                 pieces.append(_read(path, self._layers[layer], rows))
@@ -82,9 +83,14 @@ class Features:
                 raise
             except Exception:  # a damaged archive or header can raise anything
                 raise self._fault(path) from None
-            if pieces[-1].shape != (len(rows), self.shape[2]):
+            if pieces[-1].shape != (len(rows), self._widths[layer]):
                 raise self._fault(path)
         return np.concatenate(pieces)
+
+    def by_layer(self) -> dict[int, Lazy]:
+        """For layers whose widths differ."""
+        shapes = ((self.shape[1], width) for width in self._widths)
+        return {layer: Lazy(next(shapes), partial(self._layer, k)) for k, layer in enumerate(self._layers)}
 
     def __len__(self) -> int:
         return self.shape[0]

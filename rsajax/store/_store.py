@@ -1,76 +1,25 @@
 """The token store: a table of tokens, and each system's features for them, one file a recording."""
 
-import hashlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from rsajax.conditions._protocol import Protocol
 from rsajax.conditions._tokens import Tokens
 from rsajax.io._files import read_own_parquet
-from rsajax.io._folder import Folder
 from rsajax.measures._checks import check_option, quote
-from rsajax.store._domain import Domain, domain_of
+from rsajax.measures._measure import Measure
+from rsajax.store._domain import domain_of
 from rsajax.store._features import Features
-
-VERSION = 1
-ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # the columns of every domain
-
-
-def _is_whole(manifest: dict[str, Any]) -> bool:
-    entry, cap = (
-        {"key": str, "layers": list, "width": int, "encoder": dict, "skipped": dict},
-        manifest.get("cap"),
-    )
-    return (cap is None or {"seed", "max_tokens"} <= cap.keys()) and all(
-        all(isinstance(own[name], kind) for name, kind in entry.items())
-        and len({*own["layers"]}) == len(own["layers"])
-        for own in manifest.get("systems", {}).values()
-    )
-
-
-def _has_its_columns(tokens: pd.DataFrame) -> bool:
-    return {*ALWAYS} <= {*tokens} and {(own := domain_of(tokens)).file, own.cluster} <= {*tokens}
-
-
-def store_folder(path: str | os.PathLike[str]) -> Folder:
-    return Folder(path, "store", VERSION, _is_whole)
-
-
-def tokens_path(folder: Folder) -> Path:
-    return folder.path / "tokens.parquet"
-
-
-def features_path(folder: Folder, system_key: str, recording: str) -> Path:
-    return folder.path / "features" / system_key / f"{recording}.npz"
-
-
-def check_same_corpus(folder: Folder, corpus: Path, domain: Domain, tokens: pd.DataFrame) -> None:
-    """A corpus may move or change, but a slip of the hand must not replace it with another."""
-    if (earlier := read_own_parquet(tokens_path(folder))) is None:
-        return
-    is_same = earlier.attrs.get("corpus") == str(corpus) and domain_of(earlier) is domain
-    if not (is_same or earlier["checksum"].isin(tokens["checksum"]).any()):
-        raise ValueError(
-            f"{folder.path} holds another corpus, {earlier.attrs['corpus']}; choose another folder"
-        )
-
-
-def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
-    """A mask of each category's first few measured tokens, in a random order; without a cap, of all.
-
-    A token's place in that order is its own. So more recordings, or a lower cap, ask nothing new of the rest.
-    """
-    if cap is None:
-        return pd.Series(True, tokens.index)
-    measured = tokens[tokens[domain_of(tokens).columns(tokens)].notna().all(axis=1)]
-    names = f"cap/{cap['seed']}/" + measured["recording"] + "/" + measured["row"].astype(str)
-    order = names.map(lambda name: hashlib.sha256(name.encode()).hexdigest()).sort_values(kind="stable").index
-    places = measured.loc[order].groupby(["language", "label"]).cumcount()
-    return (places < cap["max_tokens"]).reindex(tokens.index, fill_value=False)
+from rsajax.store._folder import features_path, has_its_columns, store_folder, tokens_path, within_cap
+from rsajax.store._selection import column_names, given_reference, joined, passing, rows_by_label
 
 
 class Store:
@@ -83,7 +32,13 @@ class Store:
     columns: those of the reference, such as ("f1", "f2", "f3"). By default F1 and F2; of images, all factors.
     grouping: a mapping or function from labels to the categories that they join.
     diphthongs: whether to admit them.
-    clusters: each token's "speaker" or its "recording"; of images, its cluster in the table or its file.
+    clusters: each token's "speaker" or its "recording"; of images and texts, its cluster or its file. Or
+        any columns of `tokens`.
+    category: the columns that make a token's category, such as "tone" or ("label", "position").
+    where: filters, such as ["stress=1,2", "word!=the", "duration>=0.05"]; or values by column.
+    reference: instead of the columns, a table of features by label, an `RDM`, or a file of either;
+        "phonological", for the features of each phone; or a system, as "NAME" or "NAME=LAYER".
+    normalize: make each feature a z-score among its speaker's tokens, in the systems and in the reference.
     """
 
     def __init__(
@@ -94,9 +49,13 @@ class Store:
         columns: Sequence[str] | None = None,
         grouping: Mapping[str, str] | Callable[[str], str] | None = None,
         diphthongs: bool = True,
-        clusters: str = "speaker",
+        clusters: str | Sequence[str] = "speaker",
+        category: str | Sequence[str] = "label",
+        where: str | Sequence[str] | Mapping[str, Any] = (),
+        reference: Any = None,
+        normalize: bool = False,
     ) -> None:
-        check_option("value of clusters", clusters, ("speaker", "recording"))
+        check_option("value of normalize", normalize, (False, True))
         if not (grouping is None or callable(grouping) or isinstance(grouping, Mapping)):
             raise ValueError(
                 f"grouping must be a mapping or a function, such as rsajax.speech.grouping({grouping!r})"
@@ -107,16 +66,42 @@ class Store:
         self._systems: dict[str, Any] = manifest.get("systems", {})
         self._cap = manifest.get("cap")
         tokens = read_own_parquet(path := tokens_path(self._folder))
-        if tokens is None or not _has_its_columns(tokens) or "corpus" not in tokens.attrs:
-            raise ValueError(f"{path} is missing or damaged; run `rsajax tokens` or `rsajax images` again")
+        if tokens is None or not has_its_columns(tokens) or "corpus" not in tokens.attrs:
+            raise ValueError(f"{path} is missing or damaged; run `rsajax tokens`, `images` or `texts` again")
         self._tokens: pd.DataFrame = tokens
         self._domain = domain_of(tokens)
         check_option("language", language, [None] if language is None else self.languages)
-        self._clusters = self._domain.cluster if clusters == "speaker" else self._domain.file
+        usual = {"speaker": self._domain.cluster, "recording": self._domain.file}
+        if isinstance(clusters, str):
+            check_option("value of clusters", clusters, dict.fromkeys([*usual, *tokens]))
+        self._clusters = column_names(
+            tokens, usual.get(clusters, clusters) if isinstance(clusters, str) else clusters
+        )
+        self._category, self._passing, self._normalize = (
+            column_names(tokens, category),
+            passing(tokens, where),
+            normalize,
+        )
+        if reference is not None and columns is not None:
+            raise ValueError("give either the columns of the store's own reference, or another reference")
+        reference = self._domain.usual_table(tokens) if reference is None and columns is None else reference
+        self._reference = (
+            None if reference is None else given_reference(reference, self._domain, self._systems)
+        )
         chosen = self._domain.columns(tokens) if columns is None else columns or [""]
-        self._columns = [chosen] if isinstance(chosen, str) else list(chosen)
+        self._columns = [] if reference is not None else [chosen] if isinstance(chosen, str) else list(chosen)
         for column in self._columns:
             check_option("column", column, self._tokens.select_dtypes("float").columns)
+        if reference is not None:
+            self._domain = self._domain.against(
+                reference if isinstance(self._reference, str | tuple) else "reference"
+            )
+        elif normalize:  # z-scores take no other scale
+            self._domain = replace(
+                self._domain, protocol=replace(self.protocol, reference_transform=None), scales={}
+            )
+        if self._category != ["label"]:
+            self._domain = replace(self._domain, suspects=None, groupings={})
 
     def __repr__(self) -> str:
         return f"<Store at {self._folder.path}: {len(self._tokens)} tokens, systems {list(self._systems)}>"
@@ -125,6 +110,15 @@ class Store:
     def tokens(self) -> pd.DataFrame:
         """One row a token, admitted or not: token, label, audio, start, end, speaker, f1, f2 and more."""
         return self._tokens.copy()
+
+    @property
+    def protocol(self) -> Protocol:
+        """What the commands give `sweep` for this store and this reference, as they do `measures`."""
+        return self._domain.protocol
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return dict(self._domain.measures)
 
     @property
     def languages(self) -> list[str]:
@@ -140,38 +134,78 @@ class Store:
         """For each system, what produced it: the checkpoint, its revision, a checksum of its weights."""
         return {name: dict(entry["encoder"]) for name, entry in self._systems.items()}
 
-    @cached_property
+    @property
     def _admitted(self) -> pd.DataFrame:
+        return self._compared[0]
+
+    @cached_property
+    def _compared(self) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """The admitted tokens; and their rows of a reference that goes by label."""
         skipped = {recording for entry in self._systems.values() for recording in entry["skipped"]}
         if self._language is None and len(self.languages) > 1:
             raise ValueError(
                 f"{self._folder.path} has several languages; choose from {quote(self.languages, 30)}"
             )
         tokens = self._tokens[self._tokens["language"] == (self._language or self.languages[0])]
-        tokens = self._domain.admit(tokens[within_cap(tokens, self._cap)], self._diphthongs)
+        every = tokens
+        tokens = self._domain.admit(
+            tokens[within_cap(tokens, self._cap) & self._passing[tokens.index]], self._diphthongs
+        )
         tokens = tokens[tokens[self._columns].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
+        tokens = tokens[(tokens[self._category].notna() & tokens[self._category].ne("")).all(axis=1)]
         if tokens.empty:
-            raise ValueError(f"no token of {self._folder.path} has all of {quote(self._columns)}")
+            wanted = quote([*self._columns, *(own for own in self._category if own != "label")] or ["label"])
+            raise ValueError(
+                f"no token of {self._folder.path} has all of {wanted}"
+                + " and passes the filters" * (not self._passing.all())
+            )
         groups = self._grouping or {}
         join = groups if callable(groups) else lambda label: groups.get(label, label)
-        return tokens.assign(label=tokens["label"].map({own: join(own) for own in tokens["label"].unique()}))
+        grouped = tokens.assign(
+            label=tokens["label"].map({own: join(own) for own in tokens["label"].unique()})
+        )
+        grouped["label"], table = joined(grouped, self._category), self._reference
+        if isinstance(table, str):  # which describes the phone, whatever its category
+            rows = rows_by_label(
+                self._domain.tables[table](every), tokens["label"], tokens["label"], "PanPhon"
+            )
+        elif isinstance(table, pd.DataFrame):
+            rows = rows_by_label(table, grouped["label"], tokens["label"], "the reference")
+        else:
+            return grouped, None
+        return grouped.loc[rows.index], rows
 
     def _as_tokens(self, values: Any, layers: list[int] | None = None) -> Tokens:
-        return Tokens(values, self._admitted["label"], self._admitted[self._clusters], layers=layers)
+        return Tokens(values, self._admitted["label"], joined(self._admitted, self._clusters), layers=layers)
 
-    def reference(self, *, lobanov: bool = False) -> Tokens:
-        """Each token's columns: by default F1 and F2, in Hz, or an image's factors.
+    @property
+    def _speakers(self) -> pd.Series:
+        return self._admitted[self._domain.cluster]
+
+    def _normalized(self, tokens: Tokens) -> Tokens:
+        if self._normalize and (self._speakers == "").any():
+            warnings.warn("tokens of unknown speakers are normalised as one speaker's", stacklevel=4)
+        return tokens.normalized(self._speakers) if self._normalize else tokens
+
+    def reference(self, *, lobanov: bool = False) -> Any:
+        """Each token's columns: by default F1 and F2, in Hz, or an image's factors. Or the `reference` given.
 
         With `lobanov`, they are z-scores among their speaker's admitted tokens, and need no other scale.
         """
         domain, place = self._domain, self._folder.path
+        if self._reference is not None:
+            if lobanov:
+                raise ValueError("lobanov is for a store's own formants, and this one has another reference")
+            if isinstance(self._reference, tuple):
+                return self._layer(*self._reference)
+            return self._reference if self._compared[1] is None else self._as_tokens(self._compared[1])
         if not self._columns:
             raise ValueError(
                 f"the {domain.name} of {place} have no {domain.reference}; give a reference of your own"
             )
         values = self._admitted[self._columns]
         if not lobanov:
-            return self._as_tokens(values)
+            return self._normalized(self._as_tokens(values))
         if domain.normalise is None:
             raise ValueError(f"lobanov normalises speakers, and {domain.name} have none")
         return self._as_tokens(domain.normalise(values, self._admitted))
@@ -180,15 +214,44 @@ class Store:
         """Features [layers, tokens, d] of every system, or of those named. They are read when used."""
         if not self._systems:
             raise ValueError(f"{self._folder.path} has no features yet; run `rsajax extract` first")
-        chosen = list(self._systems) if names is None else [names] if isinstance(names, str) else list(names)
+        rivals = [
+            own
+            for own in self._systems
+            if not isinstance(self._reference, tuple) or own != self._reference[0]
+        ]
+        chosen = rivals if names is None else [names] if isinstance(names, str) else list(names)
         for name in chosen:
             check_option("system", name, self._systems)
         return {name: self._features(name) for name in chosen}
 
-    def _features(self, name: str) -> Tokens:
-        entry = self._systems[name]
-        parts = [
-            (features_path(self._folder, entry["key"], group["recording"].iloc[0]), group["row"].to_numpy())
-            for _, group in self._admitted.groupby(self._domain.file, sort=False)
+    def _parts(self, name: str) -> list[tuple[Path, np.ndarray]]:
+        recordings, rows = (self._admitted[own].to_numpy() for own in ("recording", "row"))
+        files = self._admitted.groupby(self._domain.file, sort=False).indices.values()
+        key = self._systems[name]["key"]
+        return [
+            (features_path(self._folder, key, recordings[own[0]]), rows[own])
+            for own in sorted(files, key=min)
         ]
-        return self._as_tokens(Features(name, parts, entry["layers"], entry["width"]), entry["layers"])
+
+    def _stored(self, name: str) -> Features:
+        entry = self._systems[name]
+        widths = entry.get("widths", [entry["width"]] * len(entry["layers"]))
+        return Features(name, self._parts(name), entry["layers"], widths)
+
+    def _features(self, name: str) -> Tokens:
+        entry, features = self._systems[name], self._stored(name)
+        tokens = (
+            self._as_tokens(features.by_layer())
+            if "widths" in entry
+            else self._as_tokens(features, entry["layers"])
+        )
+        return self._normalized(tokens)
+
+    def _layer(self, name: str, layer: str | None) -> Tokens:
+        layers = {str(number): own for number, own in self._stored(name).by_layer().items()}
+        if layer is None and len(layers) > 1:
+            raise ValueError(
+                f"{name} has several layers; name one for the reference, as in {name}={max(layers, key=int)}"
+            )
+        check_option(f"layer of {name}", layer := layer or min(layers), layers)
+        return self._normalized(self._as_tokens(np.asarray(layers[layer])))

@@ -1,5 +1,6 @@
 """The paper's analyses: each as a function of one `Comparison`, and all together as a checkable report."""
 
+from rsajax.study._analyses._abx import abx, abx_pairs
 from rsajax.study._analyses._choices import admission, aggregation, conventions, precision
 from rsajax.study._analyses._composition import composition, count, coverage, drivers
 from rsajax.study._analyses._layers import layer_scores, layers
@@ -17,6 +18,8 @@ __all__ = [
     "Comparison",
     "Design",
     "Unsupported",
+    "abx",
+    "abx_pairs",
     "admission",
     "aggregation",
     "anchors",

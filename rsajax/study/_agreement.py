@@ -154,3 +154,16 @@ def layer_rules(f: Findings) -> pd.DataFrame:
     }
     table = pd.DataFrame({name: own.median() for name, own in ({"best": f.default} | rules).items()})
     return table.sort_values("best", ascending=False, kind="stable").rename_axis("system").reset_index()
+
+
+def discriminability(f: Findings) -> pd.DataFrame:
+    """The ABX scores of each system and of the gap, beside the measures', as medians over languages."""
+    abx = f.tables["abx"].groupby(["system", "speakers"], sort=False)["score"].median().unstack(sort=False)
+    observed = f.by_measure.xs(0, level="draw")
+    measures = observed.assign(**{"(gap)": f.gap(observed)}).groupby(level="measure").median().T
+    return (
+        abx.add_prefix("abx ")
+        .join(measures.add_prefix("by "))
+        .rename_axis(index="system", columns=None)
+        .reset_index()
+    )

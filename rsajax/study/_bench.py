@@ -17,6 +17,7 @@ from rsajax.conditions._sources import Source, by_name, references, system_layer
 from rsajax.engine._request import request_of
 from rsajax.measures._checks import check_option
 from rsajax.measures._geometry import Geometry
+from rsajax.measures._labels import as_labels
 from rsajax.measures._measure import Measure
 from rsajax.sampling._random import random_table, seed_words
 from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
@@ -61,7 +62,13 @@ def merits(
 
 class Bench:
     def __init__(
-        self, systems: Any, reference: Any, design: Design, durations: Any, layers: Mapping[str, Any]
+        self,
+        systems: Any,
+        reference: Any,
+        design: Design,
+        durations: Any,
+        layers: Mapping[str, Any],
+        speakers: Any,
     ) -> None:
         self.design, self.given, self._fixed = design, by_name(systems, "system"), dict(layers)
         policy = strictest_policy(design.measures)
@@ -78,6 +85,9 @@ class Bench:
         self.durations = None if durations is None else np.asarray(durations, float)
         if self.durations is not None and {source.rows for source in every} != {self.durations.size}:
             raise ValueError("durations must have one value for each token, and all sides the same tokens")
+        self.speakers = None if speakers is None else as_labels(speakers, "speakers")
+        if self.speakers is not None and {source.rows for source in sides[0]} != {len(self.speakers)}:
+            raise ValueError("speakers must have one label for each token of every system")
         counts = np.array(
             [self.inputs.inventory.counts(source) for source in every if source.has_tokens], int
         )

@@ -71,6 +71,7 @@ class Cache:
                 }
                 key = cache_key(__version__, name, data, read, options)
                 options |= {"scores": tables["layer_scores"]} if name == "layers" else {}
+                options |= {"pairs": tables["abx_pairs"]} if name == "abx" else {}
                 tables[name] = self._table(key, partial(step.make, comparison, **options))
                 if name == "layer_scores":
                     c.stand_at(dict(best_layers(tables[name])[["system", "layer"]].to_numpy()))

@@ -13,6 +13,7 @@ class Comparison:
     Each system stands at its best layer on the full inventory, unless `layers` names another.
     With several references, a system's score is its mean over them.
     `durations` gives each token's length in seconds, where both sides have the same tokens.
+    `speakers` gives each token's speaker for ABX, if that is not its cluster.
     """
 
     def __init__(
@@ -23,8 +24,9 @@ class Comparison:
         *,
         durations: Any = None,
         layers: Mapping[str, Any] | None = None,
+        speakers: Any = None,
     ) -> None:
-        self._bench = Bench(systems, reference, design, durations, layers or {})
+        self._bench = Bench(systems, reference, design, durations, layers or {}, speakers)
 
     @property
     def conditions(self) -> list[str]:

@@ -23,6 +23,7 @@ def derived_tables(f: Findings) -> dict[str, pd.DataFrame]:
         "by_layer": (_agreement.by_layer, True),
         "layer_rules": (_agreement.layer_rules, "layers" in f.tables),
         "decodability": (_agreement.decodability, "probes" in f.tables),
+        "discriminability": (_agreement.discriminability, "abx" in f.tables),
         "by_size": (_effects.by_size, "composition" in f.tables),
         "slopes": (_agreement.slopes, "count" in f.tables),
         "gains": (_agreement.gains, "merging" in f.tables),

@@ -11,18 +11,38 @@ from typing import Any, get_args, get_origin
 from rsajax.conditions._protocol import AGGREGATES
 from rsajax.io._files import check_size, naming, read_text
 from rsajax.measures._checks import check_integer, check_share, quote
+from rsajax.speech._corpus import SELECTIONS
 from rsajax.speech._languages import KINDS
 from rsajax.store._domain import every_scale
 from rsajax.study._design import ROLES
-from rsajax.study._steps import OPTIONAL
+from rsajax.study._steps import ASKED, OPTIONAL
 
 MOST_BYTES, MOST_DRAWS = 2**20, 1000
 FILE_KEYS = "file", "kind", "part", "label", "pattern", "columns", "missing", "squared"
 WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
 # The keys that only some kinds of input can use.
 NEEDS = {
-    ("corpora",): ("models", "controls", "max_tokens", "middle", "tier", "folders"),
-    ("corpora", "stores"): ("languages", "columns", "group", "diphthongs", "clusters"),
+    ("corpora",): (
+        "models",
+        "controls",
+        "max_tokens",
+        "middle",
+        "tier",
+        "folders",
+        "select",
+        "speaker_pattern",
+        "speaker_table",
+    ),
+    ("corpora", "stores"): (
+        "languages",
+        "columns",
+        "group",
+        "diphthongs",
+        "clusters",
+        "category",
+        "where",
+        "normalize",
+    ),
 }
 
 
@@ -42,11 +62,17 @@ class Study:
     middle: float = 1
     tier: str | None = None
     folders: str | None = None
+    select: str = "vowels"
+    speaker_pattern: str | None = None
+    speaker_table: str | None = None
     languages: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     group: list[str] = field(default_factory=list)
     diphthongs: bool = True
-    clusters: str = "recording"
+    clusters: str | list[str] = "recording"
+    category: str | list[str] = "label"
+    where: list[str] = field(default_factory=list)
+    normalize: bool = False
     min_tokens: int | None = None
     aggregate: list[str] | None = None
     scale: str | None = None
@@ -54,8 +80,9 @@ class Study:
     measures: list[str] = field(default_factory=lambda: ["rsa", "cka", "procrustes"])
     gap: list[str] | None = None
     roles: dict[str, str] = field(default_factory=dict)
-    analyses: list[str] = field(default_factory=lambda: [name for name in OPTIONAL if name != "probes"])
+    analyses: list[str] = field(default_factory=lambda: [name for name in OPTIONAL if name not in ASKED])
     probes: bool = False
+    abx: bool = False
     sizes: list[int] = field(default_factory=lambda: [5, 8, 12])
     headline: int | None = None
     subsets: int = 10_000
@@ -107,10 +134,17 @@ def _in_words(kind: Any) -> str:
 
 
 def _check(study: Study, given: Collection[str]) -> None:
-    if sum(map(bool, (study.corpora, study.stores, study.systems or study.reference))) != 1:
-        raise ValueError("give one of: corpora with models; stores; or a reference with [systems]")
-    if bool(study.systems) != bool(study.reference):
+    if sum(map(bool, (study.corpora, study.stores, study.systems))) != 1:
+        is_alone = study.reference and not (study.corpora or study.stores)
+        raise ValueError(
+            "a reference and [systems] go together"
+            if is_alone
+            else "give one of: corpora with models; stores; or a reference with [systems]"
+        )
+    if study.systems and not study.reference:
         raise ValueError("a reference and [systems] go together")
+    if isinstance(study.reference, list) and not study.systems:
+        raise ValueError("corpora and stores take one reference")
     for inputs, keys in NEEDS.items():
         if not any(getattr(study, name) for name in inputs) and (
             unused := [key for key in keys if key in given]
@@ -123,7 +157,7 @@ def _check(study: Study, given: Collection[str]) -> None:
         "scale": ([study.scale], every_scale()),
         "value of standardize": ([study.standardize], ("subset", "inventory", "none")),
         "kind of folders": ([study.folders], KINDS),
-        "value of clusters": ([study.clusters], ("recording", "speaker")),
+        "value of select": ([study.select], SELECTIONS),
     }
     for what, (names, known) in choices.items():
         for name in (name for name in names if name is not None):

@@ -10,19 +10,21 @@ import pandas as pd
 
 from rsajax._threads import core_count, in_threads
 from rsajax.conditions._tokens import Tokens
+from rsajax.encoders._checkpoint import Wanted
 from rsajax.encoders._extract import extract
 from rsajax.encoders._load import architectures, load_encoder, twin_names
 from rsajax.io._files import cache_key, checksum, naming
 from rsajax.io._user_files import read_input
 from rsajax.measures._checks import quote
 from rsajax.speech._collect import collect_tokens
-from rsajax.speech._domain import SPEECH, check_formants
+from rsajax.speech._domain import SEGMENTS, SPEECH, check_formants
 from rsajax.speech._grouping import MARKS, grouping
 from rsajax.store._domain import FILES, Domain
 from rsajax.store._store import Store
 from rsajax.study._file import Study, check_name
+from rsajax.text._collect import TEXTS, collect_texts
 
-BASELINES = "logmel", "mfcc", "pixels"
+BASELINES = "logmel", "mfcc", "pixels", "trigrams"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Language:
     reference: Any
     key: str  # of all that the two hold
     tokens: pd.DataFrame | None = None  # if they have durations
+    speakers: Any = None
 
 
 @dataclass
@@ -72,11 +75,19 @@ def role_of(description: Mapping[str, Any]) -> str:
     return "baseline" if kind in BASELINES else "noise" if kind == "noise" else "trained"
 
 
+def planned_domain(study: Study, base: Path) -> Domain:
+    """A corpus that is a file is a table of texts."""
+    kinds = {located(own, base).is_dir() for own in study.corpora}
+    if len(kinds) > 1:
+        raise ValueError("the corpora must all be folders of recordings, or all be tables of texts")
+    return TEXTS if False in kinds else SPEECH if study.select == "vowels" else SEGMENTS
+
+
 def planned_models(study: Study, base: Path) -> dict[str, str]:
     """By system, what to load: the models, the baseline and the controls. It checks all but their weights."""
     models = {}
-    for name in (*study.models, "logmel"):
-        folder = name.partition(":untrained")[0]
+    for name in (*study.models, planned_domain(study, base).baseline):
+        folder = Wanted.parsed(name).source
         models[name] = (
             name.replace(folder, str(located(folder, base)), 1) if located(folder, base).is_dir() else name
         )
@@ -95,10 +106,23 @@ def build_stores(
     corpora = [located(name, base) for name in study.corpora]
     stores = [out / "stores" / f"{number}-{corpus.name}" for number, corpus in enumerate(corpora, 1)]
     for corpus, store in zip(corpora, stores, strict=True):
-        collect_tokens(corpus, store, tier=study.tier, folders=study.folders, progress=progress)
+        if corpus.is_file():
+            collect_texts(corpus, store)
+            continue
+        options: dict[str, Any] = {
+            key: getattr(study, key) for key in ("tier", "folders", "select", "speaker_pattern")
+        }
+        table = study.speaker_table and located(study.speaker_table, base)
+        collect_tokens(corpus, store, speaker_table=table, progress=progress, **options)
     found = [language for store in stores for language in Store(store).languages]
     for language in study.languages:
         check_name("language", language, found)
+    reference = _store_reference(study, base, Inputs())[0]
+    is_system = isinstance(reference, str) and {reference, reference.rpartition("=")[0]} & models.keys()
+    for store in stores:  # so that a mistake shows before the models run
+        checked = Store(store, reference=None if is_system else reference, **_store_options(study, base))
+        if not is_system and checked._reference is None and not checked._columns:
+            checked.reference()
     for name, source in models.items():
         encoder = load_encoder(source)
         encoder.name = name
@@ -109,6 +133,9 @@ def build_stores(
 
 def _corpus_files(inputs: Inputs, corpus: Path, tokens: pd.DataFrame, out: Path) -> None:
     """The recordings as they were heard, and whatever lies beside them, such as their alignments."""
+    if corpus.is_file():
+        inputs.add_files([corpus])
+        return
     inputs.files |= {
         corpus / audio: digest for audio, digest in zip(tokens["audio"], tokens["checksum"], strict=True)
     }
@@ -118,11 +145,31 @@ def _corpus_files(inputs: Inputs, corpus: Path, tokens: pd.DataFrame, out: Path)
     )
 
 
-def _languages(study: Study, base: Path, path: Path, inputs: Inputs) -> Iterator[tuple[str, Store]]:
-    options: dict[str, Any] = {"diphthongs": study.diphthongs, "clusters": study.clusters}
-    options |= {"grouping": grouping_from(study.group, base)} | (
-        {"columns": study.columns} if study.columns else {}
-    )
+def _read(entry: Any, base: Path, inputs: Inputs) -> tuple[str, Any, Any]:
+    """A file's name, its content, and all that determines that."""
+    options: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"file": entry}
+    path = located(options.pop("file"), base)
+    identity = [*inputs.add_files([path]), options]
+    return options.get("part") or path.stem, read_input(path, **options), identity
+
+
+def _store_options(study: Study, base: Path) -> dict[str, Any]:
+    options = {
+        key: getattr(study, key) for key in ("diphthongs", "clusters", "category", "where", "normalize")
+    }
+    return options | {"grouping": grouping_from(study.group, base), "columns": study.columns or None}
+
+
+def _store_reference(study: Study, base: Path, inputs: Inputs) -> tuple[Any, Any]:
+    """A file is read, and any other name is left to the store."""
+    entry = study.reference
+    is_file = isinstance(entry, dict) or (isinstance(entry, str) and located(entry, base).is_file())
+    return _read(entry, base, inputs)[1:] if is_file else (entry, entry)
+
+
+def _languages(
+    study: Study, options: dict[str, Any], path: Path, inputs: Inputs
+) -> Iterator[tuple[str, Store]]:
     for language in Store(path).languages:
         if language in inputs.languages:
             raise ValueError(
@@ -134,18 +181,25 @@ def _languages(study: Study, base: Path, path: Path, inputs: Inputs) -> Iterator
 
 def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | None, out: Path) -> Inputs:
     inputs = Inputs()
+    reference, identity = _store_reference(study, base, inputs)
+    options = _store_options(study, base) | {"reference": reference}
     for path in paths:
-        whole = Store(path)
-        if inputs.domain not in (FILES, whole._domain):
+        whole = Store(path, **options)
+        if inputs.domain.name not in (FILES.name, whole._domain.name):
             kinds = sorted([inputs.domain.name, whole._domain.name], reverse=True)
             raise ValueError("a study takes stores of {} or of {}, not both".format(*kinds))
         inputs.domain = whole._domain
         inputs.add_files([path / "tokens.parquet"])
-        if (tracker := whole.tokens.attrs.get("tracker")) and tracker not in inputs.trackers:
+        if (
+            (tracker := whole.tokens.attrs.get("tracker"))
+            and reference is None
+            and tracker not in inputs.trackers
+        ):
             inputs.trackers.append(tracker)
         if study.corpora:
             _corpus_files(inputs, Path(whole.tokens.attrs["corpus"]), whole.tokens, out)
-        encoders = {name: whole.encoders[name] for name in names or whole.encoders}
+        taken = whole._reference[:1] if isinstance(whole._reference, tuple) else ()  # as the reference
+        encoders = {name: whole.encoders[name] for name in names or whole.encoders if name not in taken}
         if inputs.encoders and (odd := inputs.encoders.keys() ^ encoders.keys()):
             raise ValueError(
                 f"all stores must have the same systems, but {path} and another differ in {quote(odd)}"
@@ -153,7 +207,7 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
         for name, own in encoders.items():
             if inputs.encoders.setdefault(name, own).get("weights_sha256") != own.get("weights_sha256"):
                 raise ValueError(f"{name} has other weights in {path} than in another store")
-        for language, store in _languages(study, base, path, inputs):
+        for language, store in _languages(study, options, path, inputs):
             try:
                 tokens = store.admitted
             except ValueError as error:
@@ -161,13 +215,20 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
                 continue
             systems = store.systems(inputs.encoders or None)
             digests = [
-                [own.layers, *inputs.add_files(path for path, _ in own.values._parts)]
-                for own in systems.values()
+                [store._systems[name]["layers"], *inputs.add_files(path for path, _ in store._parts(name))]
+                for name in (*systems, *taken)
             ]
             rows = pd.util.hash_pandas_object(tokens, index=False).tolist()
-            key = cache_key(list(systems), digests, rows, study.columns, study.clusters)
+            key = cache_key(
+                list(systems), digests, rows, study.columns, study.clusters, identity, study.normalize
+            )
+            against = store.reference()
+            is_timed = (
+                inputs.domain.timed and not isinstance(reference, Tokens) and isinstance(against, Tokens)
+            )
+            speakers = store._speakers if inputs.domain.timed else np.zeros(len(tokens), int)
             inputs.languages[language] = Language(
-                systems, store.reference(), key, tokens if inputs.domain.timed else None
+                systems, against, key, tokens if is_timed else None, speakers
             )
     for language in study.languages:
         check_name("language", language, [*inputs.languages, *inputs.unusable])
@@ -185,14 +246,9 @@ def _beside(value: Any, reference: Any) -> Any:
 
 
 def from_files(study: Study, base: Path) -> Inputs:
-    inputs, read, identities = Inputs(), [], []
-    several = isinstance(study.reference, list)
-    entries: list[Any] = [*study.references, *study.systems.values()]
-    for entry in entries:
-        options: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"file": entry}
-        path = located(options.pop("file"), base)
-        identities.append([*inputs.add_files([path]), options])
-        read.append((options.get("part") or path.stem, read_input(path, **options)))
+    inputs, several = Inputs(), isinstance(study.reference, list)
+    found = [_read(entry, base, inputs) for entry in (*study.references, *study.systems.values())]
+    read, identities = [own[:2] for own in found], [own[2] for own in found]
     references, given = dict(read[: len(study.references)]), read[len(study.references) :]
     if len(references) < len(study.references):
         raise ValueError("two references have the same name; rename one of their files")

@@ -71,6 +71,8 @@ def write_outputs(
         "settings": settings,
         "encoders": inputs.encoders,
         "trackers": inputs.trackers,
+        "group": inputs.domain.group,
+        "reference": inputs.domain.reference,
         "versions": {"rsajax": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         "device": jax.devices()[0].device_kind,

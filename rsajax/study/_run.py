@@ -14,10 +14,10 @@ from tqdm import tqdm
 
 from rsajax._threads import one_blas_thread
 from rsajax.inference._groups import FEWEST_GROUPS
+from rsajax.io._cells import TABLE_SUFFIXES
 from rsajax.io._files import atomic, naming
 from rsajax.io._folder import Folder
 from rsajax.measures._checks import quote
-from rsajax.speech._domain import SPEECH
 from rsajax.study._cache import REASON, Cache
 from rsajax.study._comparison import Comparison
 from rsajax.study._defaults import design_of, headline_for
@@ -31,14 +31,15 @@ from rsajax.study._inputs import (
     from_files,
     from_stores,
     located,
+    planned_domain,
     planned_models,
     role_of,
 )
 from rsajax.study._outputs import study_folder, write_outputs
-from rsajax.study._steps import STEPS
+from rsajax.study._steps import ASKED, STEPS
 
 STUDY_FILE = "study.toml"
-PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group"
+PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group", "speaker_table"
 
 
 @dataclass(frozen=True)
@@ -119,22 +120,29 @@ def _save_study_file(folder: Folder, text: str) -> None:
 def _checked_models(study: Study, base: Path) -> dict[str, str]:
     """A mistake must show before hours of extraction, so the design is tried on roles guessed from names."""
     for corpus in study.corpora:
-        if not located(corpus, base).is_dir():
-            raise ValueError(f"the corpus {located(corpus, base)} is not a folder")
+        if not (path := located(corpus, base)).is_dir() and not (
+            path.is_file() and path.suffix.lower() in TABLE_SUFFIXES
+        ):
+            raise ValueError(f"the corpus {path} is not a folder, nor a table of texts")
     models = planned_models(study, base)
     kinds = {
         name: "noise" if name.startswith("noise") else "baseline" if name in BASELINES else "trained"
         for name in models
     }
     design_of(
-        study, base, {name: "untrained" if ":untrained" in name else kinds[name] for name in models}, SPEECH
+        study,
+        base,
+        {name: "untrained" if ":untrained" in name else kinds[name] for name in models},
+        planned_domain(study, base),
     )
     return models
 
 
 def _comparison(language: Language, design: Design) -> Comparison:
     durations = None if language.tokens is None else language.tokens["end"] - language.tokens["start"]
-    return Comparison(language.systems, language.reference, design, durations=durations)
+    return Comparison(
+        language.systems, language.reference, design, durations=durations, speakers=language.speakers
+    )
 
 
 def _design(study: Study, base: Path, inputs: Inputs) -> tuple[Design, dict[str, int]]:
@@ -193,7 +201,7 @@ def _analyse(
     """Every table, with a column of languages. That named "unsupported" says what is missing, and why."""
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     reasons = [(name, "every analysis", reason) for name, reason in inputs.unusable.items()]
-    analyses = [*study.analyses, *["probes"] * study.probes]
+    analyses = [*study.analyses, *(name for name in ASKED if getattr(study, name))]
     for name, language in tqdm(
         inputs.languages.items(), "analyses", unit="language", disable=None if progress else True
     ):

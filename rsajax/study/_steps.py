@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from rsajax.study._analyses._abx import abx, abx_pairs
 from rsajax.study._analyses._choices import admission, aggregation, conventions, precision
 from rsajax.study._analyses._composition import composition, count, coverage, distribution, drivers
 from rsajax.study._analyses._layers import layer_scores, layers
@@ -51,5 +52,8 @@ STEPS = {
     "coverage": Step(coverage, "coverage", SIZES),
     "identification": Step(identification, "identification", SIZES),
     "probes": Step(probes, "probes"),
+    "abx_pairs": Step(abx_pairs, "abx"),
+    "abx": Step(abx, "abx", SIZES),
 }
+ASKED = "probes", "abx"  # slow ones, which each have a key of their own
 OPTIONAL = tuple(dict.fromkeys(step.analysis for step in STEPS.values() if step.analysis))

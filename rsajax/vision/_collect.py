@@ -8,20 +8,15 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from rsajax._threads import in_threads
-from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_rows
 from rsajax.io._files import checksum, naming, write_parquet
-from rsajax.io._header import TITLE_ROWS
 from rsajax.io._images import IMAGE_SUFFIXES, read_image
 from rsajax.io._progress import Skipped, progress_bar
-from rsajax.measures._checks import quote
 from rsajax.measures._platform import worker_count
 from rsajax.store._domain import Domain
-from rsajax.store._store import ALWAYS, check_same_corpus, store_folder, tokens_path
+from rsajax.store._folder import check_same_corpus, store_folder, tokens_path
+from rsajax.store._listing import listed_items
 
 IMAGE = "image", "file", "filename", "file_name", "file name", "path", "stimulus"
-LABEL = "label", "condition", "category", "class"
-NOT_FACTORS = "cluster", "id", "index", "unnamed: 0", ""
-RESERVED = *ALWAYS, "image", "cluster", "f1", "f2"
 IMAGES = Domain(
     name="images",
     medium="images",
@@ -29,6 +24,7 @@ IMAGES = Domain(
     file="image",
     cluster="cluster",
     reference="factors",
+    baseline="pixels",
     columns=lambda tokens: list(tokens.attrs["factors"]),
 )
 
@@ -64,7 +60,7 @@ def collect_images(
         raise ValueError(f"{corpus} is not a folder")
     home.check_writable()
     with naming(table):
-        listed, chosen = _listed(Path(table).expanduser(), label, factors)
+        listed, chosen = listed_items(Path(table).expanduser(), "image", IMAGE, label, factors)
     skipped, found = Skipped(strict), {}
     with progress_bar("images", len(listed), "files", progress) as bar:
         outcomes = in_threads(lambda name: _checked(corpus, name), listed["image"], worker_count())
@@ -88,42 +84,6 @@ def collect_images(
         check_same_corpus(home, corpus, IMAGES, tokens)
         write_parquet(tokens_path(home), tokens)
     return CollectedImages(tokens, chosen, dict(skipped))
-
-
-def _listed(path: Path, label: str | None, factors: Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
-    """By line: label, image, cluster and the factors; and the factors' names."""
-    rows = read_rows(path)
-    start = next((k for k, row in enumerate(rows[:TITLE_ROWS]) if {*map(plain, row.cells)} & {*IMAGE}), None)
-    if start is None or start == len(rows) - 1:
-        raise ValueError(
-            f"it needs a header with one of the columns {quote(IMAGE)}, and a row for each image"
-        )
-    headings, body = [plain(cell) for cell in rows[start].cells], rows[start + 1 :]
-    cells = pd.DataFrame([row.cells for row in body], [row.line for row in body], headings, dtype=object)
-    if repeated := [heading for heading in headings if heading and headings.count(heading) > 1]:
-        raise ValueError(f"it has two columns headed {repeated[0]!r}")
-    image = next(heading for heading in IMAGE if heading in cells)
-    label = next((own for own in LABEL if own in cells), image) if label is None else plain(label)
-    if factors is None:
-        # A mixture of text and numbers is a column of numbers with a bad cell.
-        others = {*IMAGE, *LABEL, *NOT_FACTORS, label}
-        chosen = [own for own in headings if own not in others and cells[own].map(is_number).any()]
-    else:
-        chosen = list(dict.fromkeys(map(plain, [factors] if isinstance(factors, str) else factors)))
-    if unknown := [own for own in (label, *chosen) if not own or own not in cells]:
-        raise ValueError(f"it has no column {unknown[0]!r} among {quote(headings, 20)}")
-    if taken := [own for own in chosen if own in RESERVED]:
-        raise ValueError(f"a factor cannot be named {taken[0]!r}, which a store uses; rename that column")
-    texts = {"image": image, "label": label, "cluster": "cluster" if "cluster" in cells else image}
-    for heading in texts.values():
-        if len(blank := cells.index[cells[heading] == ""]):
-            raise ValueError(f"line {blank[0]} has no {heading}")
-    values = numbers(cells[chosen], MISSING, "correct it, or choose the factors")
-    listed = pd.DataFrame(values, cells.index, chosen)
-    listed.insert(0, "label", as_text(cells[label]))
-    listed.insert(1, "image", cells[image].tolist())
-    listed.insert(2, "cluster", as_text(cells[texts["cluster"]]))
-    return listed, chosen
 
 
 def _checked(corpus: Path, name: str) -> tuple[str, str] | ValueError:

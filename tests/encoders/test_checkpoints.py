@@ -79,7 +79,6 @@ def test_a_pickle_can_call_nothing(bare, zipped):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("wav2vec2", {"model_type": "bert"}, "architecture is 'bert', and rsajax runs 'wav2vec2', 'hubert'"),
         ("wav2vec2", {"hidden_act": "mish"}, "hidden_act = 'mish', and rsajax implements 'gelu'"),
         ("wav2vec2", {"num_hidden_layers": 3}, "lacks the weights for 'blocks.2"),
         ("wav2vec2", {"num_hidden_layers": 1}, "does not account for: 'encoder.layers.1"),

@@ -98,8 +98,12 @@ def test_over_conditions_alone_a_gap_has_the_skewed_interval_of_a_sweep(rng, nam
     assert_close(ours.gaps()[columns][1:], theirs[columns])
     assert np.isnan(ours.ceiling).all()
     low, median, high = result.gap("a", "c").query("draw > 0")["gap"].quantile([0.025, 0.5, 0.975])
+    widen = stats.t.ppf(0.975, 26) / stats.norm.ppf(0.975)
     centres = [theirs["mean"][0], median] + [theirs["mean"][0] - theirs["bias"][0]] * (name == "cka")
-    assert_close(theirs[["low", "high"]].iloc[0], [min(centres) + low - median, max(centres) + high - median])
+    assert_close(
+        theirs[["low", "high"]].iloc[0],
+        [min(centres) + widen * (low - median), max(centres) + widen * (high - median)],
+    )
     with pytest.raises(ValueError, match='over="conditions"'):
         rsajax.sweep(models, y).gaps("c", interval="skewed")
 

@@ -5,7 +5,7 @@ import soundfile
 
 import rsajax
 from rsajax.speech import Tracker, Vowels, _formants, collect_tokens
-from rsajax.store._store import store_folder
+from rsajax.store._folder import store_folder
 from tests.corpora import FORMANTS, contents, record, textgrid
 
 

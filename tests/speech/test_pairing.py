@@ -29,7 +29,7 @@ def read(tmp_path):
             path.write_text(texts[name]) if name in texts else soundfile.write(path, np.zeros(2400), 8000)
         corpus, skipped = tmp_path / "corpus", Skipped(False)
         pairs = pair(corpus, alignments and corpus / alignments, skipped)
-        tokens = read_tokens(corpus, pairs, None, Vowels(), "speakers", skipped, False)[0]
+        tokens = read_tokens(corpus, pairs, None, "vowels", Vowels(), "speakers", skipped, False)[0]
         return {own.audio: f"{own.label} {own.speaker}".strip() for own in tokens.itertuples()}, skipped
 
     return read

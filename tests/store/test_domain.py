@@ -14,7 +14,7 @@ from rsajax.encoders._encoder import Encoder, Piece
 from rsajax.io._files import checksum, write_parquet
 from rsajax.measures._names import DEFAULT_MEASURES
 from rsajax.store._domain import DOMAINS, Domain
-from rsajax.store._store import store_folder, tokens_path
+from rsajax.store._folder import store_folder, tokens_path
 from tests.definitions import assert_close
 
 pytestmark = pytest.mark.usefixtures("quick_compiles", "quick_figures")

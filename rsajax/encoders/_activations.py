@@ -1,0 +1,177 @@
+"""A model's layers for a list of inputs, in memory."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rsajax.encoders._audio_encoder import frame_ranges
+from rsajax.encoders._checkpoint import Wanted
+from rsajax.encoders._encoder import Encoder, Piece, means
+from rsajax.encoders._extract import checked_layers
+from rsajax.encoders._load import load_encoder
+from rsajax.encoders._module import is_module, layer_names
+from rsajax.io._files import naming
+from rsajax.io._images import as_image
+from rsajax.io._progress import progress_bar
+from rsajax.measures._checks import check_integer, check_option
+from rsajax.measures._foreign import without_torch
+from rsajax.measures._inputs import as_numbers
+
+POOLS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None)}
+BATCH_ARRAYS = 32
+Outputs = Iterator[tuple[int, list[np.ndarray]]]  # an input's number, and its layers' rows
+
+
+def activations(
+    model: Any,
+    inputs: Any,
+    layers: Any = None,
+    pool: Any = "mean",
+    *,
+    rate: float | None = None,
+    channel_axis: int | None = None,
+    progress: bool = True,
+) -> dict[Any, Any]:
+    """The layers of a model for a list of inputs, as {layer: [n, d]} in float32. Padding changes no value.
+
+    model: a name or folder, as for `load_encoder`; an encoder; or a `torch.nn.Module`.
+    inputs: texts; images, as paths, Pillow images or arrays; or sounds, as paths or samples at `rate`.
+        A module of your own takes its own tensors, or arrays.
+    layers: their numbers, where −1 is the last; of a module, their names. By default all, or its children.
+    pool: the "mean" over positions, the "first" or the "last". None gives a list of [positions, d] for each
+        layer. Or give each input's spans [(start, end), ...], in characters or seconds, for a row each.
+    channel_axis: as in `module_encoder`.
+
+    >>> activations("trigrams", ["two words", "one"], pool=[[(0, 3), (4, 9)], [(0, 3)]])[0].shape
+    (3, 1024)
+    """
+    if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable):
+        raise ValueError("inputs must be a list, even of one text or file")
+    if not len(items := list(inputs)):
+        raise ValueError("inputs is empty")
+    pool = None if isinstance(pool, str) and pool == "none" else pool
+    spans = _checked_spans(pool, len(items))
+    is_raw = hasattr(items[0], "shape") and rate is None
+    if is_module(model) and (is_raw or not hasattr(model, "name_or_path")):
+        keys, outputs = _of_module(model, items, layers, pool, channel_axis)
+    else:
+        encoder, names = _encoder(model, layers)
+        chosen = checked_layers(None if names else layers, encoder)
+        keys, run = names or chosen, _of_sounds if encoder.medium == "audio" else _of_pieces
+        outputs = run(encoder, items, chosen, pool, spans, rate)
+    found: list[Any] = [None] * len(items)
+    with progress_bar("activations", len(items), "inputs", progress) as bar:
+        for number, rows in outputs:
+            found[number] = [own.copy() for own in rows]  # a view would keep its whole batch
+            bar.update()
+    join: Any = list if pool is None else np.concatenate
+    return {key: join(own) for key, own in zip(keys, zip(*found, strict=True), strict=True)}
+
+
+def _checked_spans(pool: Any, count: int) -> list[np.ndarray] | None:
+    if pool is None or isinstance(pool, str):
+        check_option("pool", pool, (*POOLS, None))
+        return None
+    spans = [as_numbers(own, "the spans") for own in pool] if isinstance(pool, Iterable) else []
+    if len(spans) != count or any(own.size and own.shape[-1:] != (2,) for own in spans):
+        raise ValueError(f"pool must have a list of (start, end) for each of the {count:,} inputs")
+    for number, own in enumerate(spans := [own.reshape(-1, 2) for own in spans]):
+        if not ((own[:, 0] >= 0) & (own[:, 0] <= own[:, 1]) & (own[:, 1] < np.inf)).all():
+            raise ValueError(f"the spans of input {number} must each have 0 ≤ start ≤ end")
+    return spans
+
+
+def _encoder(model: Any, layers: Any) -> tuple[Encoder, list[str] | None]:
+    """And the names of its layers, if they have any."""
+    if not is_module(model):
+        if not isinstance(model, Encoder | str | os.PathLike):
+            raise ValueError(
+                f"model must be a name, a folder, an encoder or a torch.nn.Module, not {model!r}"
+            )
+        return model if isinstance(model, Encoder) else load_encoder(model), None
+    from rsajax.encoders._torch._hub import wrapped
+
+    names = (
+        layer_names(model, layers) if np.asarray([] if layers is None else layers).dtype.kind == "U" else None
+    )
+    with naming(f"cannot use the model {model.name_or_path!r}"):
+        return wrapped(model.name_or_path, model, model.name_or_path, Wanted(""), None, names), names
+
+
+def _reduced(positions: np.ndarray, pool: str | None) -> np.ndarray:
+    return positions if pool is None else means(positions[POOLS[pool]], [(0, None)])
+
+
+def _of_module(
+    module: Any, items: list[Any], layers: Any, pool: Any, axis: int | None
+) -> tuple[Any, Outputs]:
+    from rsajax.encoders._torch._network import Network
+
+    if not all(hasattr(own, "shape") for own in items) or not (pool is None or isinstance(pool, str)):
+        raise ValueError(
+            "a module takes tensors or arrays, and no spans; for other inputs, use module_encoder"
+        )
+    network = Network(module, layer_names(module, layers), axis)
+
+    def outputs() -> Outputs:
+        order = sorted(range(len(items)), key=lambda number: items[number].shape)
+        for _, alike in groupby(order, lambda number: items[number].shape):
+            while batch := list(islice(alike, BATCH_ARRAYS)):
+                found = network(np.stack([without_torch(items[number]) for number in batch]))
+                yield from (
+                    (number, [_reduced(own[k], pool) for own in found]) for k, number in enumerate(batch)
+                )
+
+    return network.names, outputs()
+
+
+def _of_sounds(
+    encoder: Encoder, items: list[Any], layers: list[int], pool: Any, spans: Any, rate: Any
+) -> Outputs:
+    for number, item in enumerate(items):
+        with naming(f"input {number}"):
+            if isinstance(item, str | os.PathLike):
+                samples, own_rate = encoder._read(Path(item).expanduser()), encoder.rate
+            else:
+                check_integer("rate, which samples need,", rate, 1)
+                samples, own_rate = without_torch(item), rate
+            values, times = encoder.frames(samples, own_rate)
+            if spans and (spans[number][:, 0] > max(np.shape(samples)) / own_rate).any():
+                raise ValueError("a span starts after the audio ends; spans are in seconds")
+        rows = [values[layer, :, : encoder._widths[layer]] for layer in layers]
+        ranges = spans and frame_ranges(times, spans[number])
+        yield number, [means(own, ranges) if spans else _reduced(own, pool) for own in rows]
+
+
+def _of_pieces(
+    encoder: Any, items: list[Any], layers: list[int], pool: Any, spans: Any, rate: Any
+) -> Outputs:
+    """Texts or images, each of which is one piece."""
+    is_text = encoder.medium == "text"
+    if spans and not is_text:
+        raise ValueError(f"{encoder.name} takes images, which have no spans")
+    if odd := [k for k, own in enumerate(items) if is_text and not isinstance(own, str)]:
+        raise ValueError(f"{encoder.name} takes text, but input {odd[0]} is a {type(items[odd[0]]).__name__}")
+
+    def piece(number: int) -> tuple[int, Piece]:
+        with naming(f"input {number}"):
+            content = encoder._read(items[number]) if is_text else as_image(without_torch(items[number]))
+            return number, encoder._pieces(content, spans[number] if spans else np.full((1, 2), np.nan))[0]
+
+    order: Sequence[int] = range(len(items))
+    order = sorted(order, key=lambda number: -encoder._length(items[number])) if is_text else order
+    for (_, size), alike in groupby(map(piece, order), lambda own: encoder._batching(own[1].values)):
+        while batch := dict(islice(alike, size)):
+            if spans or pool == "mean":
+                pooled = encoder._pooled(list(batch.values()), layers)
+                found = [
+                    [own[k, :, : encoder._widths[layer]] for k, layer in enumerate(layers)] for own in pooled
+                ]
+            else:
+                positions = encoder._positions([own.values for own in batch.values()], layers)
+                found = [[_reduced(own, pool) for own in each] for each in positions]
+            yield from zip(batch, found, strict=True)

@@ -1,0 +1,85 @@
+"""A user's own PyTorch module as an encoder."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rsajax.encoders._custom import check_name
+from rsajax.encoders._encoder import ADVICE, Encoder
+from rsajax.io._files import naming
+from rsajax.measures._checks import check_integer, check_option
+
+
+def is_module(value: Any) -> bool:
+    return hasattr(value, "named_modules")
+
+
+def layer_names(module: Any, layers: Sequence[str] | str | None) -> list[str]:
+    """By default its children, with the items of a list of them in its place."""
+    if layers is not None:
+        return [layers] if isinstance(layers, str) else list(dict.fromkeys(layers))
+    names = []
+    for name, part in module.named_children():
+        is_list = type(part).__name__ in ("ModuleList", "ModuleDict")
+        names += [f"{name}.{own}" for own, _ in part.named_children()] if is_list else [name]
+    return names or [""]
+
+
+def module_encoder(
+    name: str,
+    module: Any,
+    prepare: Callable[[Any], Any],
+    *,
+    medium: str = "images",
+    layers: Sequence[str] | None = None,
+    channel_axis: int | None = None,
+    rate: int = 16_000,
+    untrained: int | None = None,
+) -> Encoder:
+    """Your own `torch.nn.Module` as a system, for `extract` and `activations`.
+
+    prepare: makes one item of the module's batch, from a Pillow image, from float32 samples at `rate`, or
+        from a text. For a text, that is its ids.
+    medium: "images", "audio" or "text".
+    layers: names, as `module.named_modules()` gives them; by default its children. They are numbered from 0.
+    channel_axis: of the layers' outputs. By default the last of three axes, and the second of more.
+    untrained: a seed, for a copy with fresh weights.
+    """
+    check_name(name)
+    check_option("medium", medium, ADVICE)
+    check_integer("rate", rate, 1000)
+    if not is_module(module) or not callable(prepare):
+        raise ValueError(f"{name} needs a torch.nn.Module, and a function that prepares one input for it")
+    from rsajax.encoders._torch import _encoders, _network
+
+    names = layer_names(module, layers)
+    description = {"architecture": "module", "name": name, "layers": names, "channel_axis": channel_axis}
+    description |= {"modules": repr(module), "untrained_seed": untrained}
+    with naming(name):
+        if untrained is not None:
+            check_integer("untrained", untrained, 0)
+        network = _network.Network(
+            module if untrained is None else _network.untrained(module, untrained), names, channel_axis
+        )
+        encoder: _encoders.TorchEncoder
+        if medium == "audio":
+            encoder = _encoders.TorchAudio(
+                name, network, lambda x: np.asarray(prepare(x))[None], description, rate=rate
+            )
+        else:
+            encoder = (_encoders.TorchText if medium == "text" else _encoders.TorchImages)(
+                name, network, prepare, description
+            )
+    again = partial(
+        module_encoder,
+        module=module,
+        prepare=prepare,
+        medium=medium,
+        layers=names,
+        channel_axis=channel_axis,
+        rate=rate,
+    )
+    encoder.twin = lambda seed: again(f"{name}:untrained-{seed}", untrained=seed)
+    return encoder

@@ -1,0 +1,121 @@
+"""A PyTorch module's layers, as NumPy arrays [batch, positions, d]."""
+
+import hashlib
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from rsajax.measures._checks import check_option
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """The caller's own random state is left as it was."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def untrained(module: Any, seed: int) -> Any:
+    """A copy, in which each part is initialised anew by its own rule."""
+    twin, device = deepcopy(module).cpu(), next(module.parameters(), torch.empty(0)).device
+    with seeded(seed):
+        if hasattr(twin, "config") and hasattr(twin, "from_pretrained"):
+            return type(twin)(twin.config).to(device)
+        for name, part in reversed(list(twin.named_modules())):
+            if reset := getattr(part, "reset_parameters", None) or getattr(part, "_reset_parameters", None):
+                reset()
+            elif own := [key for key, _ in part.named_parameters(recurse=False)]:
+                raise ValueError(
+                    f"the weight {own[0]!r} of {name or 'the module'} has no reset_parameters, so a twin "
+                    "would keep it; make an untrained copy of the module yourself"
+                )
+    return twin.to(device)
+
+
+class Network:
+    """The layers are the outputs of the submodules with these names; or else transformers' hidden states."""
+
+    def __init__(self, module: Any, names: Sequence[str] | None, channel_axis: int | None = None) -> None:
+        self.module, self.names, self._channel_axis, self._turn = (
+            module,
+            names,
+            channel_axis,
+            threading.Lock(),
+        )
+        self._parts = dict(module.named_modules())
+        for name in names or ():
+            check_option("layer", name, self._parts)
+
+    def checksum(self) -> str:
+        digest = hashlib.sha256()
+        for tensor in filter(torch.is_tensor, self.module.state_dict().values()):
+            digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+        return digest.hexdigest()
+
+    def _as_positions(self, output: Any, name: Any, count: int) -> np.ndarray:
+        while isinstance(output, tuple | list | Mapping) and len(output):
+            output = next(iter(output.values() if isinstance(output, Mapping) else output))
+        if not torch.is_tensor(output) or output.shape[:1] != (count,):
+            raise ValueError(f"the layer {name!r} gives no tensor whose first axis is the batch")
+        axis = (1 if output.ndim > 3 else -1) if self._channel_axis is None else self._channel_axis
+        output = output.movedim(axis, -1) if output.ndim > 2 else output.reshape(count, -1)
+        return output.reshape(count, -1, output.shape[-1]).float().cpu().numpy()
+
+    def _run(self, arguments: list[Any], options: dict[str, Any]) -> dict[Any, Any]:
+        if self.names is None:
+            if not (
+                states := self.module(*arguments, **options, output_hidden_states=True).get("hidden_states")
+            ):
+                raise ValueError("it gives no hidden states")
+            return dict(enumerate(states))
+        outputs: dict[str, Any] = {}
+
+        def keep(name: str, part: Any, inputs: Any, output: Any) -> None:
+            if name in outputs:
+                raise ValueError(
+                    f"the layer {name!r} runs more than once for an input; name a part that holds it"
+                )
+            outputs[name] = torch.utils._pytree.tree_map_only(
+                torch.Tensor, torch.clone, output
+            )  # ReLU may overwrite it
+
+        with ExitStack() as stack:
+            for name in dict.fromkeys(self.names):
+                stack.enter_context(self._parts[name].register_forward_hook(partial(keep, name)))
+            self.module(*arguments, **options)
+        if idle := [name for name in self.names if name not in outputs]:
+            raise ValueError(f"the layer {idle[0]!r} is never called; name the parts within it")
+        return {name: outputs[name] for name in self.names}
+
+    def __call__(self, inputs: Any) -> list[np.ndarray]:
+        """Of a batch, or keywords for batches. The module runs in evaluation mode, and is left as it was."""
+        like = next((own for own in self.module.parameters() if own.is_floating_point()), torch.empty(0))
+
+        def placed(values: Any) -> Any:
+            tensor = values.clone() if torch.is_tensor(values) else torch.tensor(np.asarray(values))
+            return tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
+
+        by_name = isinstance(inputs, Mapping)
+        tensors = {key: placed(own) for key, own in (inputs if by_name else {"": inputs}).items()}
+        with self._turn, torch.no_grad(), ExitStack() as stack:
+            for part in (own for own in self._parts.values() if own.training):
+                stack.callback(setattr, part, "training", True)
+                part.training = False
+            try:
+                outputs = self._run(*(([], tensors) if by_name else ([tensors[""]], {})))
+            except (
+                RuntimeError,
+                TypeError,
+                IndexError,
+                AttributeError,
+            ) as error:  # to be reported with its input
+                raise ValueError(f"the model raised {type(error).__name__}: {error}") from error
+        count = len(next(iter(tensors.values())))
+        return [self._as_positions(own, name, count) for name, own in outputs.items()]

@@ -1,0 +1,92 @@
+"""From a table of texts to a store's tokens."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.io._cells import numbers
+from rsajax.io._files import cache_key, naming, write_parquet
+from rsajax.store._domain import Domain
+from rsajax.store._folder import check_same_corpus, store_folder, tokens_path
+from rsajax.store._listing import listed_items
+
+TEXT = "text", "sentence"
+TEXTS = Domain(
+    name="texts",
+    medium="text",
+    command="texts",
+    file="text",
+    cluster="cluster",
+    inline=True,
+    reference="factors",
+    baseline="trigrams",
+    columns=lambda tokens: list(tokens.attrs["texts"]),
+)
+
+
+def _span(line: int, text: str, word: str, start: float, end: float) -> tuple[float, float]:
+    if np.isnan([start, end]).all() and word:
+        forms = "|".join(re.escape(unicodedata.normalize(form, word)) for form in ("NFC", "NFD"))
+        found = list(re.finditer(rf"(?<!\w)(?:{forms})(?!\w)", text, re.IGNORECASE)) or list(
+            re.finditer(forms, text)
+        )
+        if len(found) != 1:
+            raise ValueError(
+                f"line {line} has the word {word!r} {len(found)} times in its text; give its start and end"
+            )
+        return found[0].span()
+    if not (np.isnan([start, end]).all() or (0 <= start < end <= len(text) and start % 1 == end % 1 == 0)):
+        raise ValueError(
+            f"line {line} needs 0 ≤ start < end ≤ {len(text)}, in whole characters, not {start:g} and {end:g}"
+        )
+    return start, end
+
+
+def collect_texts(
+    table: str | os.PathLike[str],
+    store: str | os.PathLike[str],
+    *,
+    label: str | None = None,
+    factors: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Write the texts of a table to a store, each row as one token, or update it. It returns the tokens.
+
+    The table has a column headed text or sentence. A token is the whole text; or its characters from a
+    column `start` up to a column `end`; or the place of a column `word`. A column `cluster` groups rows.
+
+    label: the column of categories. By default one headed label; without one, each text is its own.
+    factors: the columns of numbers that make the reference. By default, all.
+    """
+    path, home = Path(table).expanduser().resolve(), store_folder(store)
+    home.check_writable()
+    with naming(table):
+        tokens, chosen = listed_items(path, "text", TEXT, label, factors)
+        given: Any = tokens.reindex(columns=["word", "start", "end"], fill_value="")
+        rows = zip(
+            tokens.index,
+            tokens["text"],
+            given["word"],
+            *numbers(given[["start", "end"]], {""}).T,
+            strict=True,
+        )
+        tokens[["start", "end"]] = np.array([_span(*row) for row in rows], float)
+    tokens.insert(0, "token", [str(number) for number in range(len(tokens))])
+    tokens = tokens.iloc[np.argsort(pd.factorize(tokens["text"])[0], kind="stable")].reset_index(drop=True)
+    spans, texts = (
+        np.nan_to_num(tokens[["start", "end"]].to_numpy(), nan=-1),
+        tokens.groupby("text", sort=False),
+    )
+    keys = {text: cache_key(text, spans[own].tolist()) for text, own in texts.indices.items()}
+    tokens = tokens.assign(language=path.stem, checksum=tokens["text"].map(cache_key), row=texts.cumcount())
+    tokens["recording"] = tokens["text"].map(keys)
+    tokens.attrs = {"corpus": str(path), "texts": chosen}
+    with home.writing():
+        check_same_corpus(home, path, TEXTS, tokens)
+        write_parquet(tokens_path(home), tokens)
+    return tokens

@@ -1,0 +1,67 @@
+"""`activations`, for the models that need no PyTorch."""
+
+import numpy as np
+import pytest
+
+import rsajax
+from tests.definitions import assert_close
+from tests.encoders import tiny
+from tests.vision import tiny as tiny_vision
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
+
+def test_sounds(corpus):
+    encoder, sounds = rsajax.load_encoder("mfcc"), [tiny.waveform(8000), tiny.waveform(3000)]
+    (a,), (b,) = (encoder.frames(own, 8000).values for own in sounds)
+    for pool, expected in [
+        ("mean", [a.mean(0), b.mean(0)]),
+        ("last", [a[-1], b[-1]]),
+        ([[], [(0.1, 0.125)]], [b[10:13].mean(0)]),
+    ]:
+        assert_close(rsajax.activations("mfcc", sounds, pool=pool, rate=8000)[0], expected, 1e-5)
+    assert rsajax.activations(encoder, [corpus / "speaker0/0.wav"], pool=None)[0][0].shape[1] == 13
+    with pytest.raises(ValueError, match="input 0: rate"):
+        rsajax.activations(encoder, sounds)
+
+
+def test_images(tmp_path, rng):
+    tiny_vision.save(tmp_path, "vit")
+    images, encoder = list(rng.random((2, 20, 20, 3))), rsajax.load_encoder(tmp_path)
+    pooled, patches = (rsajax.activations(encoder, images, [1], pool)[1] for pool in ("mean", None))
+    assert_close(pooled, [encoder.features(own)[1] for own in images], 1e-6)
+    assert_close(pooled, np.mean(patches, axis=1, where=np.arange(len(patches[0]))[:, None] > 0), 1e-5)
+    assert_close(rsajax.activations(encoder, images, 1, "first")[1], np.array(patches)[:, 0], 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("one text",), "must be a list"),
+        ((["a", 3],), "input 1 is a int"),
+        ((["a"], [2]), "has the layers 0 to 0"),
+        ((["a"], None, "max"), "unknown pool"),
+        ((["a", "b"], None, [[(0, 1)]]), "each of the 2 inputs"),
+        ((["a"], None, [[(5, 9)]]), "input 0: it has nothing from character 5"),
+    ],
+)
+def test_mistakes(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        rsajax.activations("trigrams", *arguments)
+
+
+def test_a_model_without_a_port_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr("rsajax.encoders._torch.find_spec", lambda name: None)
+    with pytest.raises(
+        ValueError, match=r"architecture is 'bert', and rsajax runs 'wav2vec2', 'hubert'.*`torch` extra"
+    ):
+        rsajax.load_encoder(tiny.save(tmp_path, "wav2vec2", model_type="bert"))
+
+
+def test_a_flat_folder_of_frames_with_a_batch_of_one(store, tmp_path, rng):
+    frames = {own: rng.normal(size=(2, 90, 3)) for own in rsajax.Store(store).tokens["audio"].unique()}
+    rsajax.add_features(store, "plain", frames, hop=0.02)
+    for audio, own in frames.items():
+        np.save(tmp_path / audio.split("/")[1].replace(".wav", ".npy"), own[:, None])
+    rsajax.add_features(store, "flat", tmp_path, hop=0.02)
+    assert_close(*(np.asarray(own.values) for own in rsajax.Store(store).systems().values()), 0)
