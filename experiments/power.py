@@ -19,7 +19,11 @@ import rsajax
 
 STUDIES, DRAWS = 1000, 500
 STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine"), "CKA": rsajax.CKA()}
-REGIMES = [(5, 12), (5, 92), (10, 30), (20, 12), (20, 92)]  # subjects, conditions
+REGIMES = {  # subjects and conditions
+    "Spearman": [(5, 12), (20, 12), (10, 30), (5, 92), (20, 92)],
+    "cosine": [(5, 12), (20, 12), (20, 92)],
+    "CKA": [(5, 12), (20, 12)],
+}
 RIVALS = "same noise and width", "other noise and width", "a real gap"
 PAIRS = [0, 2, 0], [1, 3, 4]  # of the models, for each of those
 DISTORTION, WIDE, NARROW = 0.7, 30, 4
@@ -167,7 +171,7 @@ def main():
         unequal_noise(noise)
     head("measure", "subjects × conditions", *RIVALS)
     for name in STATISTICS:
-        for regime in REGIMES:
+        for regime in REGIMES[name]:
             two_factors(name, *regime)
 
 

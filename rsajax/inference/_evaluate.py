@@ -25,12 +25,11 @@ from rsajax.measures._labels import as_labels
 from rsajax.measures._measure import Measure
 from rsajax.measures._names import as_measure
 from rsajax.results._intervals import known_mean
-from rsajax.sampling._draws import draw_indices, draw_permutations
+from rsajax.sampling._draws import draw_indices
 from rsajax.sampling._random import random_table, seed_words
 
 FACTORS = "subjects", "conditions"
 MOST_FOLDS, FEWEST_SPLITS = 5, 10
-CHANCE_ORDERS = 31
 BATCH_SCORES = 2**22
 
 
@@ -109,7 +108,7 @@ def evaluate(
     resampled = _resampled(
         contest, over, draws, words, max(1, BATCH_SCORES // max(cells, n * len(splits.tests))), progress
     )
-    return Evaluation(contest, resampled, _by_chance(contest, words), inputs.inventory.labels, people, words)
+    return Evaluation(contest, resampled, inputs.inventory.labels, people, words)
 
 
 def _check_fits(measure: Measure, protocol: Protocol) -> None:
@@ -208,11 +207,3 @@ def _resampled(
                 bar.update(len(scores))
             found[name] = np.concatenate(batches)
     return Resampled(found.pop("observed")[0], counts, conditions=n, **found)
-
-
-def _by_chance(contest: Contest, seed: np.ndarray) -> np.ndarray:
-    """[orders, models]: the scores when the conditions of all references are shuffled alike."""
-    if contest.measure._is_centred:
-        return np.zeros((2, len(contest.models)))
-    orders = draw_permutations(seed, contest.once[0].size, CHANCE_ORDERS)[1:]
-    return np.array([contest.shuffled(order).scores(*contest.once)[0].mean(axis=0) for order in orders])

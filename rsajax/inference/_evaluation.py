@@ -1,5 +1,6 @@
 """The result of `evaluate`, and its tables."""
 
+from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -16,6 +17,7 @@ from rsajax.measures._checks import check_integer, check_option
 from rsajax.report._scores_figure import draw_scores
 from rsajax.results._intervals import known_mean
 from rsajax.results._multiple import adjust_p
+from rsajax.sampling._draws import draw_permutations
 from rsajax.sampling._subsets import check_listable, sampled_subsets
 
 GAP_COLUMNS = ["system", "baseline", "gap", "se", "low", "high", "p"]
@@ -31,6 +33,7 @@ ORDER_COLUMNS = [
     "removed_if_stable",
 ]
 LARGEST_DEFAULT_SIZE, DRIVERS = 100, 3
+CHANCE_ORDERS = 31
 
 
 class Evaluation:
@@ -40,12 +43,11 @@ class Evaluation:
         self,
         contest: Contest,
         resampled: Resampled,
-        null: np.ndarray,
         labels: np.ndarray,
         subjects: np.ndarray,
         seed: np.ndarray,
     ) -> None:
-        self._contest, self._resampled, self._null = contest, resampled, null
+        self._contest, self._resampled = contest, resampled
         self._labels, self._subjects, self._seed = labels, subjects, seed
         self._systems, self._sign = list(contest.models), 1 if contest.measure.higher_is_better else -1
 
@@ -66,6 +68,14 @@ class Evaluation:
     def ceiling(self) -> NoiseCeiling:
         """The noise ceiling's lower and upper bound. NaN with one subject, or a measure that has no pool."""
         return NoiseCeiling(*self._resampled.observed[:, -2:].mean(axis=0).tolist())
+
+    @cached_property
+    def _null(self) -> np.ndarray:
+        """[orders, models]: the scores when the conditions of all references are shuffled alike."""
+        if (contest := self._contest).measure._is_centred:
+            return np.zeros((2, len(self._systems)))
+        orders = draw_permutations(self._seed, len(self._labels), CHANCE_ORDERS)[1:]
+        return np.array([contest.shuffled(own).scores(*contest.once)[0].mean(axis=0) for own in orders])
 
     @property
     def chance(self) -> pd.Series:
