@@ -22,7 +22,6 @@ STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine")
 REGIMES = {  # subjects and conditions
     "Spearman": [(5, 12), (20, 12), (10, 30), (5, 92), (20, 92)],
     "cosine": [(5, 12), (20, 12), (20, 92)],
-    "CKA": [(5, 12), (20, 12)],
 }
 RIVALS = "same noise and width", "other noise and width", "a real gap"
 PAIRS = [0, 2, 0], [1, 3, 4]  # of the models, for each of those
@@ -170,7 +169,7 @@ def main():
     for noise in (2, 2.5, 3, 4):
         unequal_noise(noise)
     head("measure", "subjects × conditions", *RIVALS)
-    for name in STATISTICS:
+    for name in REGIMES:
         for regime in REGIMES[name]:
             two_factors(name, *regime)
 

@@ -47,8 +47,8 @@ def align(source: str, out: Path, **options: Any) -> None:
 @repeatable("--not-vowel", "drop", "LABEL", "Leave this label out.")
 @option(
     "--ceiling",
-    metavar="HZ|speaker",
-    help="The formant ceiling, or one a speaker. [default: 5000 or 5500, by mean F0 in each recording]",
+    metavar="HZ|speaker|search",
+    help="The formant ceiling; or each speaker's, by F0 or by a search. [default: 5000 or 5500, by F0]",
 )
 @option("--formants", type=float, default=5, show_default=True, help="Formants below the ceiling.")
 @option("--window", default=0.025, show_default=True, help="The tracker's window, in seconds.")

@@ -17,7 +17,7 @@ def run_study(source: Any, out: Path) -> None:
     from rsajax.study import run
 
     done = run(source, out)
-    click.echo("\n\n".join(fill(verdict, 110) for verdict in done.verdicts))
+    click.echo("\n\n".join(fill(verdict, 110) for verdict in (done.summary, *done.verdicts)))
     click.echo(f"\nTables of analyses: {done.computed:,} computed, {done.cached:,} cached.")
     click.echo(f"The report is {done.report}")
 

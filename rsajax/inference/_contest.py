@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -51,6 +51,11 @@ def _vector(measure: Measure, side: Geometry, *, index: int) -> Array:
     return over_defined(read, side).values
 
 
+def read_distances(measure: Measure, side: Geometry, index: int) -> np.ndarray:
+    """Those that RSA compares; for another measure, squared Euclidean ones."""
+    return evaluate(partial(_vector, index=index), measure, side)
+
+
 @dataclass(frozen=True)
 class Contest:
     measure: Measure
@@ -77,12 +82,10 @@ class Contest:
         )
 
     def vectors(self, sides: Any, index: int) -> np.ndarray:
-        """[sides, pairs]: the distances that RSA compares; for another measure, squared Euclidean ones."""
+        """[sides, pairs]"""
         if index and self.standardize:
             sides = [Points(own.values, standardize=True) for own in sides]
-        return np.array(
-            [evaluate(lambda side: _vector(self.measure, side, index=index), own) for own in sides]
-        )
+        return np.array([read_distances(self.measure, own, index) for own in sides])
 
     @cached_property
     def reference_vectors(self) -> np.ndarray:

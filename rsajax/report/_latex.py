@@ -8,10 +8,14 @@ SPECIAL |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"'
 ESCAPES = str.maketrans(SPECIAL | {own: f"\\{own}" for own in "&%$#_{}"})
 
 
+def escaped(text: str) -> str:
+    return " ".join(text.split()).translate(ESCAPES)
+
+
 def _shown(value: Mapping[str, Any]) -> str:
     own = value["value"]
     if isinstance(own, str):
-        return " ".join(own.split()).translate(ESCAPES)
+        return escaped(own)
     return rf"\ensuremath{{{own:z.{0 if own % 1 == 0 else 1 if 'Percent' in value['name'] else 3}f}}}"
 
 

@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 
 from rsajax.report._figures import COLOURS, draw_shares, legend_entries, new_figure
-from rsajax.report._study_words import SHARED, Tables
+from rsajax.report._study_words import SHARED, Tables, moves
 
 ROLE_COLOURS = {"trained": COLOURS[0], "baseline": COLOURS[1], "untrained": "0.6", "noise": "0.8"}
-MOST_PANELS = 16
+MOST_PANELS, LONGEST_LABEL = 16, 3
 Settings = Mapping[str, Any]
 
 
 def _dots(axes: Any, rows: pd.DataFrame, places: Any, colour: Any, **style: Any) -> None:
     axes.hlines(places, rows["low"], rows["high"], color=colour, lw=1.6)
+    for place, values in zip(places, rows["values"].fillna(""), strict=True):
+        singles = list(map(float, filter(None, values.split(", "))))
+        axes.scatter(singles, [place] * len(singles), color="0.35", s=30, marker="|", lw=1, zorder=4)
     axes.scatter(rows["estimate"], places, color=colour, s=28, zorder=3, **style)
 
 
@@ -40,14 +43,9 @@ def _one_legend(figure: Any, grid: list[Any]) -> None:
 
 def displacements(tables: Tables, settings: Settings) -> Any:
     """The paper's Figure 1; without anchors, in the measure's own units."""
-    effects = tables["effects"]
-    anchored = (effects["quantity"] == "percent").any()
-    moved, shifted = (
-        effects[effects["quantity"] == name].set_index("choice")
-        for name in (("percent", "shift_percent") if anchored else ("displacement", "shift"))
-    )
-    choices = moved.drop(["gap", SHARED], errors="ignore")
-    order = choices.sort_values("estimate", ascending=False).index.tolist()
+    (moved, anchored), effects = moves(tables), tables["effects"]
+    shifted = effects[effects["quantity"] == ("shift_percent" if anchored else "shift")].set_index("choice")
+    order = moved.drop(["gap", SHARED], errors="ignore").index.tolist()
     if "gap" not in moved.index or not order:
         return None
     if SHARED in moved.index:
@@ -87,9 +85,16 @@ def rdms(tables: Tables, settings: Settings) -> Any:
         labels = own["first"].unique()
         ranks = own["distance"].where(own["first"] != own["second"]).round(12).rank(pct=True)
         image = axes.imshow(ranks.to_numpy().reshape(len(labels), -1), cmap="cividis", vmin=0, vmax=1)
-        shown, size = [own[:12] for own in labels], min(9, 170 / len(labels))
-        axes.set_xticks(range(len(labels)), shown, size=size, rotation=90)
-        axes.set_yticks(range(len(labels)), shown, size=size)
+        # Upright, since a turned ʌ reads as <. Labels that are too long for that are numbered instead.
+        numbered = max(map(len, labels)) > LONGEST_LABEL
+        marks = [str(k) for k in range(1, len(labels) + 1)] if numbered else list(labels)
+        size, width = min(9, 170 / len(labels)), 0.7 * max(map(len, marks))
+        lines = min(3, ceil(width * size * len(labels) / 170))  # over which neighbours are staggered
+        axes.set_xticks(
+            range(len(labels)), ["\n" * (k % lines) + own for k, own in enumerate(marks)], size=size
+        )
+        names = [f"{own[:16]} {mark}" if numbered else own for own, mark in zip(labels, marks, strict=True)]
+        axes.set_yticks(range(len(labels)), names, size=size)
         axes.tick_params(length=0)
         axes.set_title(fill(system, 34))
     figure.colorbar(image, ax=grid, shrink=0.6, label="distance, as a quantile")

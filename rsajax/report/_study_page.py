@@ -7,15 +7,33 @@ from typing import Any
 
 import pandas as pd
 
+from rsajax.io._files import atomic
+from rsajax.report._explorer import explorer_data
 from rsajax.report._figures import PLAIN_TEXT, save_figure
-from rsajax.report._page import write_page
+from rsajax.report._methods import Methods
+from rsajax.report._page import number, write_page
 from rsajax.report._study_figures import FIGURES
-from rsajax.report._study_words import Tables, share, side, verdicts
+from rsajax.report._study_words import CHOICES, Tables, share, side, summary, verdicts
 from rsajax.report._vowel_chart import vowel_charts
 
 STYLE: Any = PLAIN_TEXT | {"axes.titlesize": 9, "pdf.fonttype": 42}
 STYLE |= {"axes.spines.top": False, "axes.spines.right": False}
-MOST_ROWS = 400
+MOST_ROWS, GROUPS_ACROSS = 400, 5
+
+
+def _by_group(tables: Tables) -> list[pd.DataFrame]:
+    """Each system's score and layer, with a few languages to a table, so that it fits a printed page."""
+    scores, ranked = tables["scores"], tables["rankings"].set_index("system")
+    layers = (" (" + scores["layer"] + ")").where(scores["system"].map(ranked["layers"]) > 1, "")
+    cells = scores.assign(cell=scores["score"].map(number) + layers).pivot(
+        index="system", columns="language", values="cell"
+    )
+    cells = cells.loc[ranked.index, scores["language"].unique()].rename_axis(index=None, columns=None)
+    cells = cells.set_axis(["score"], axis=1) if cells.shape[1] == 1 else cells
+    parts = (
+        cells.iloc[:, start : start + GROUPS_ACROSS] for start in range(0, cells.shape[1], GROUPS_ACROSS)
+    )
+    return [own.reset_index(names="system", allow_duplicates=True) for own in parts]
 
 
 def write_report(
@@ -24,8 +42,8 @@ def write_report(
     record: Mapping[str, Any],
     tokens: pd.DataFrame | None,
     suspects: Mapping[tuple[str, str], str],
-) -> tuple[list[str], Collection[str]]:
-    """Returns its opening sentences, and the files of its figures."""
+) -> tuple[str, list[str], Collection[str]]:
+    """Returns its opening sentences, its verdicts, and the files that it wrote beside the page."""
     from matplotlib import rc_context
 
     settings = record["settings"] | {"group": record["group"]}
@@ -40,6 +58,20 @@ def write_report(
         ]
         floats = table.select_dtypes(float).filter(["choices", "subsets", "wins", "kept", "holds"])
         shares = {name: own.map(share, na_action="ignore") for name, own in floats.items()}
+        if "flagged" in table:
+            shares["verdict"] = table["verdict"] + table["flagged"].map(
+                lambda own: own and f", but the reference looks mistracked in {own}"
+            )
+        if "values" in table:
+            shares["values"] = table["values"].str.replace("-", "−")
+        table = table.drop(
+            columns=[
+                "flagged",
+                *(own for own in ("over", "values") if own in table and table[own].eq("").all()),
+            ],
+            errors="ignore",
+        )
+        shares = {name: own for name, own in shares.items() if name in table}
         if "percentile" in table:
             shares["percentile"] = table["percentile"].round().astype("Int64")
         counts = {"removed": "Int64"} if "removed" in table else {}
@@ -55,7 +87,15 @@ def write_report(
         files = {f"figures/{name}.pdf": figure for name, figure in figures.items() if figure is not None}
         for name, figure in files.items():
             save_figure(figure, out / name)
-        claims = verdicts(tables, settings)
+        claims, opening, methods = (
+            verdicts(tables, settings),
+            summary(tables, settings, record["reference"]),
+            Methods(tables, record),
+        )
+        texts = {"methods.tex": methods.latex(), "methods.bib": methods.bibtex()}
+        for name, text in texts.items():
+            with atomic(out / name) as file:
+                file.write(text.encode())
         sides = [side(name, settings["roles"]) for name in settings["gap"]]
         values: dict[str, Any] = {
             "tables": tables,
@@ -64,5 +104,7 @@ def write_report(
             "suspects": suspects,
         }
         values |= {"several": several, "shown": shown, "sides": sides, "most_rows": MOST_ROWS}
+        values |= {"opening": opening, "methods": methods.paragraphs(), "choices": CHOICES}
+        values |= {"explorer": explorer_data(tables, settings), "by_group": _by_group(tables)}
         write_page(out / "report.html", "study", **record, **values)
-    return [" ".join(claim) for claim in claims], files
+    return opening, [" ".join(claim) for claim in claims], [*files, *texts]

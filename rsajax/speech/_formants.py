@@ -21,6 +21,7 @@ STEP = 0.005  # seconds between the readings of a median
 LOUDNESS_SECONDS = 0.02
 RECIPE = 1  # part of the cache key: raise it when a measurement changes its values
 LOW_VOICE_F0, LOW_VOICE_CEILING, HIGH_VOICE_CEILING = 160.0, 5000.0, 5500.0
+SEARCHED_CEILINGS = np.arange(4000.0, 7001, 250)
 PARALLEL_BYTES = 4_000_000  # less audio than this is tracked before workers could start
 
 
@@ -29,7 +30,8 @@ class Tracker:
     """Settings of the formant tracker.
 
     ceiling: in Hz. Otherwise it is 5000 for a mean F0 under 160 Hz, and 5500 above: the F0 of each speaker in
-        each recording for None, or over all of a known speaker's recordings for "speaker".
+        each recording for None, or over all of a known speaker's recordings for "speaker". With "search",
+        each speaker gets the one, from 4000 to 7000, under which their vowels' categories are tightest.
     formants: how many to look for below the ceiling.
     window: in seconds.
     pre_emphasis: the frequency in Hz from which it applies.
@@ -45,8 +47,8 @@ class Tracker:
     def __post_init__(self) -> None:
         limits = {"ceiling": (1000, 20_000), "formants": (2, 10), "window": (0.002, 0.2)}
         for name, (low, high) in (limits | {"pre_emphasis": (1, 1000), "middle": (0, 1)}).items():
-            value, word = getattr(self, name), ', or "speaker"' * (name == "ceiling")
-            if word and value in (None, "speaker"):
+            value, word = getattr(self, name), ', "speaker" or "search"' * (name == "ceiling")
+            if word and value in (None, "speaker", "search"):
                 continue
             if not isinstance(value, int | float | np.number) or not low <= value <= high:
                 raise ValueError(f"the tracker's {name} must be from {low} to {high}{word}, not {value!r}")
@@ -145,6 +147,28 @@ def _ceilings(tokens: pd.DataFrame, voices: np.ndarray, wholes: np.ndarray, ceil
     return np.where(total < LOW_VOICE_F0 * count, LOW_VOICE_CEILING, HIGH_VOICE_CEILING)
 
 
+def _best_ceilings(tokens: pd.DataFrame, formants: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """From [ceilings, tokens, 3], by the spread of log F1 and F2 within categories (Escudero et al. 2009).
+
+    Absolute deviations from the median let no stray token decide. A failed one costs as much as a wild one.
+    A speaker with no category to repeat keeps the usual ceiling.
+    """
+    speakers = [tokens["language"].to_numpy(), tokens["speaker"].to_numpy()]
+    logs = pd.DataFrame(np.log(np.hstack(list(formants[..., :2]))))
+    medians = logs.groupby([*speakers, tokens["label"].to_numpy()]).transform("median")
+    misses = (logs - medians).abs().fillna(np.log(2)).groupby(speakers).transform("sum").to_numpy()
+    costs = misses.reshape(len(tokens), -1, 2).sum(axis=2)
+    repeats = tokens.duplicated(["language", "speaker", "label"]).groupby(speakers).transform("any")
+    return np.where(repeats, SEARCHED_CEILINGS[costs.argmin(axis=1)], usual)
+
+
+def measure_all_ceilings(audio: Path, spans: np.ndarray, tracker: Tracker) -> np.ndarray:
+    """[ceilings × tokens, 3]"""
+    return np.vstack(
+        [measure_formants(audio, spans, np.full(len(spans), own), tracker) for own in SEARCHED_CEILINGS]
+    )
+
+
 def tracked(
     tokens: pd.DataFrame, corpus: Path, store: Path, tracker: Tracker, skipped: Skipped, progress: bool
 ) -> tuple[pd.DataFrame, int]:
@@ -154,9 +178,9 @@ def tracked(
     recipe, computed = (RECIPE, version("praat-parselmouth")), set()
 
     def measured(
-        kind: str, function: Callable, extra: int, arguments: Callable[[np.ndarray], tuple]
+        kind: str, function: Callable, length: Callable[[int], int], arguments: Callable[[np.ndarray], tuple]
     ) -> list[np.ndarray]:
-        """For each recording, a row a token and `extra` more. Those that fail leave the tokens."""
+        """For each recording, as many rows as `length` makes of its tokens. A failure drops them."""
         nonlocal tokens
         spans, names = tokens[["start", "end"]].to_numpy(), tokens["recording"].to_numpy()
         jobs = {}
@@ -166,7 +190,7 @@ def tracked(
         missing = {
             audio: (path, rows)
             for audio, (path, rows) in jobs.items()
-            if read_cached(path, (len(rows) + extra, 3)) is None
+            if read_cached(path, (length(len(rows)), 3)) is None
         }
         workers = -1 if sum((corpus / audio).stat().st_size for audio in missing) > PARALLEL_BYTES else 1
         reasons = Parallel(workers, return_as="generator")(
@@ -182,13 +206,24 @@ def tracked(
             raise ValueError(f"none of the audio in {corpus} could be used")
         return [np.load(jobs[audio][0]) for audio in tokens["audio"].unique()]
 
-    voices = measured("pitch", measure_voice, 1, lambda _: ())
+    voices = measured("pitch", measure_voice, lambda count: count + 1, lambda _: ())
     own = np.concatenate([voice[:-1] for voice in voices])
     wholes = np.concatenate([np.tile(voice[-1, :2], (len(voice) - 1, 1)) for voice in voices])
     ceilings = _ceilings(tokens, own[:, :2], wholes, tracker.ceiling)
     f0 = own[:, 0] / np.where(own[:, 1] > 0, own[:, 1], np.nan)
     tokens = tokens.assign(f0=f0, prominence=own[:, 2], ceiling=ceilings)
     settings = replace(tracker, ceiling=None)
-    formants = measured("formants", measure_formants, 0, lambda rows: (ceilings[rows], settings))
+    if tracker.ceiling == "search":
+        tried = measured(
+            "search",
+            measure_all_ceilings,
+            lambda count: count * len(SEARCHED_CEILINGS),
+            lambda _: (settings,),
+        )
+        every = np.hstack([own.reshape(len(SEARCHED_CEILINGS), -1, 3) for own in tried])
+        tokens = tokens.assign(ceiling=_best_ceilings(tokens, every, tokens["ceiling"].to_numpy()))
+        formants = [every[np.searchsorted(SEARCHED_CEILINGS, tokens["ceiling"]), np.arange(len(tokens))]]
+    else:
+        formants = measured("formants", measure_formants, int, lambda rows: (ceilings[rows], settings))
     f1, f2, f3 = np.concatenate(formants).T
     return tokens.assign(f1=f1, f2=f2, f3=f3).reset_index(drop=True), len(computed - skipped.keys())

@@ -1,7 +1,7 @@
 """The paper's analyses: each as a function of one `Comparison`, and all together as a checkable report."""
 
 from rsajax.study._analyses._abx import abx, abx_pairs
-from rsajax.study._analyses._choices import admission, aggregation, conventions, precision
+from rsajax.study._analyses._choices import admission, aggregation, conventions, precision, tracker
 from rsajax.study._analyses._composition import composition, count, coverage, drivers
 from rsajax.study._analyses._layers import layer_scores, layers
 from rsajax.study._analyses._merging import merging, percentile, random_merging
@@ -41,5 +41,6 @@ __all__ = [
     "reliability",
     "reversals",
     "run",
+    "tracker",
     "verify",
 ]

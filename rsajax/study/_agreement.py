@@ -6,7 +6,7 @@ from scipy.stats import pearsonr
 
 from rsajax.study._analyses._layers import best_layers
 from rsajax.study._analyses._orders import FEWEST_RANKED, SCOPES, mean_agreement
-from rsajax.study._findings import Findings
+from rsajax.study._findings import FEWEST_FOR_INTERVALS, Findings
 
 
 def rankings(f: Findings) -> pd.DataFrame:
@@ -22,6 +22,20 @@ def rankings(f: Findings) -> pd.DataFrame:
     for name, own in f.by_measure.xs(0, level="draw").groupby(level="measure"):
         table[f"by {name}"] = table["system"].map(own.median())
     return table.sort_values("estimate", ascending=False, kind="stable", ignore_index=True)
+
+
+def scores(f: Findings) -> pd.DataFrame:
+    """Each system's score in each language, at its chosen layer."""
+    best = pd.concat(best_layers(own) for _, own in f.tables["layer_scores"].groupby("language", sort=False))
+    return best[["language", "system", "layer", "score"]]
+
+
+def floors(f: Findings) -> pd.DataFrame:
+    """The floor that each family of untrained systems would give. The twins of one checkpoint are one."""
+    untrained = f.default[[name for name, role in f.settings["roles"].items() if role == "untrained"]].T
+    families = untrained.groupby(lambda name: name.partition(":untrained")[0], sort=False)
+    table = pd.DataFrame({"systems": families.size(), "floor": families.median().median(axis=1)})
+    return table.rename_axis("family").reset_index()
 
 
 def agreement(f: Findings) -> pd.DataFrame:
@@ -81,7 +95,8 @@ def diagnostic(f: Findings) -> pd.DataFrame:
     for option, own in observed.groupby(level="option"):
         gaps = f.gap(own.droplevel(0))
         both = pd.DataFrame({"change": (gaps - f.gap(f.default)).abs(), "moved": moves[option]}).dropna()
-        varied = len(both) >= FEWEST_RANKED and (both.max() - both.min() > 1e-9).all()
+        fewest = FEWEST_RANKED if f.is_first_release else FEWEST_FOR_INTERVALS
+        varied = len(both) >= fewest and (both.max() - both.min() > 1e-9).all()
         r, p = pearsonr(both["change"], both["moved"]) if varied else (np.nan, np.nan)
         rows.append(
             {

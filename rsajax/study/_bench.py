@@ -85,6 +85,7 @@ class Bench:
         self.durations = None if durations is None else np.asarray(durations, float)
         if self.durations is not None and {source.rows for source in every} != {self.durations.size}:
             raise ValueError("durations must have one value for each token, and all sides the same tokens")
+        self.remeasured: dict[str, Any] = {}  # values, or functions that make them
         self.speakers = None if speakers is None else as_labels(speakers, "speakers")
         if self.speakers is not None and {source.rows for source in sides[0]} != {len(self.speakers)}:
             raise ValueError("speakers must have one label for each token of every system")

@@ -54,7 +54,12 @@ class Cache:
         return pd.read_parquet(path)
 
     def tables(
-        self, comparison: Comparison, data: str, analyses: Collection[str], draws: dict[str, int]
+        self,
+        comparison: Comparison,
+        data: str,
+        analyses: Collection[str],
+        draws: dict[str, int],
+        trackers: Any,
     ) -> dict[str, pd.DataFrame]:
         """`data` is a key of the comparison's inputs, and `draws` gives a number for each `Step.draws`."""
         c = comparison._bench
@@ -69,6 +74,7 @@ class Cache:
                 read = {
                     key: repr(own) for key, own in settings.items() if key not in NARROW or key in step.reads
                 }
+                read |= {"trackers": repr(trackers)} if name == "tracker" else {}
                 key = cache_key(__version__, name, data, read, options)
                 options |= {"scores": tables["layer_scores"]} if name == "layers" else {}
                 options |= {"pairs": tables["abx_pairs"]} if name == "abx" else {}

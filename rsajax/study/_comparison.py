@@ -14,6 +14,7 @@ class Comparison:
     With several references, a system's score is its mean over them.
     `durations` gives each token's length in seconds, where both sides have the same tokens.
     `speakers` gives each token's speaker for ABX, if that is not its cluster.
+    `remeasured` gives, by name, the values of the reference's rows under other settings of its tracker.
     """
 
     def __init__(
@@ -25,8 +26,10 @@ class Comparison:
         durations: Any = None,
         layers: Mapping[str, Any] | None = None,
         speakers: Any = None,
+        remeasured: Mapping[str, Any] | None = None,
     ) -> None:
         self._bench = Bench(systems, reference, design, durations, layers or {}, speakers)
+        self._bench.remeasured = dict(remeasured or {})
 
     @property
     def conditions(self) -> list[str]:

@@ -19,6 +19,8 @@ def derived_tables(f: Findings) -> dict[str, pd.DataFrame]:
         "verdicts": (_verdicts.verdicts, True),
         "language_verdicts": (_verdicts.language_verdicts, len(f.default) > 1),
         "rankings": (_agreement.rankings, True),
+        "scores": (_agreement.scores, not f.is_first_release),
+        "floors": (_agreement.floors, "untrained" in f.settings["roles"].values() and not f.is_first_release),
         "agreement": (_agreement.agreement, True),
         "by_layer": (_agreement.by_layer, True),
         "layer_rules": (_agreement.layer_rules, "layers" in f.tables),
@@ -57,6 +59,13 @@ def _cells(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str, int, 
     for row, own in tables.get("effects", pd.DataFrame()).iterrows():
         for column in ("estimate", "low", "high"):
             yield f"{own['choice']} {own['quantity']} {column}", "effects", row, column
+            if (own["choice"], own["quantity"]) == ("gap", "displacement") and "values" in own:
+                yield (
+                    f"gap {column}",
+                    "effects",
+                    row,
+                    column,
+                )  # its true name; the first release had only the other
     for column in ("leader", "other", "verdict"):
         yield f"gap {column}", "verdicts", 0, column
     for column in ("choices", "subsets"):

@@ -76,7 +76,8 @@ def effects(f: Findings, displaced: pd.DataFrame) -> pd.DataFrame:
                     {"choice": choice, "quantity": quantity}
                     | f.estimate(own[quantity], -np.inf if signed else 0)
                 )
-    return pd.DataFrame(rows, columns=["choice", "quantity", "languages", "estimate", "low", "high", "over"])
+    columns = ["choice", "quantity", "languages", "estimate", "low", "high", "over"]
+    return pd.DataFrame(rows, columns=columns + ["values"] * (not f.is_first_release))
 
 
 def specifications(f: Findings) -> pd.DataFrame:

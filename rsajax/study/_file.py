@@ -12,10 +12,12 @@ from rsajax.conditions._protocol import AGGREGATES
 from rsajax.io._files import check_size, naming, read_text
 from rsajax.measures._checks import check_integer, check_share, quote
 from rsajax.speech._corpus import SELECTIONS
+from rsajax.speech._formants import Tracker
 from rsajax.speech._languages import KINDS
 from rsajax.store._domain import every_scale
 from rsajax.study._design import ROLES
 from rsajax.study._steps import ASKED, OPTIONAL
+from rsajax.study._trackers import USUAL
 
 MOST_BYTES, MOST_DRAWS = 2**20, 1000
 FILE_KEYS = "file", "kind", "part", "label", "pattern", "columns", "missing", "squared"
@@ -41,6 +43,7 @@ NEEDS = {
         "clusters",
         "category",
         "where",
+        "trackers",
         "normalize",
     ),
 }
@@ -90,6 +93,7 @@ class Study:
     groupings: dict[str, list[str]] | None = None
     inventories: dict[str, list[str]] = field(default_factory=dict)
     durations: list[float] = field(default_factory=lambda: [0.03, 0.05, 0.07])
+    trackers: dict[str, dict] = field(default_factory=lambda: dict(USUAL))
     depth: float = 0.5
     threshold: float = 0.95
     seed: int = 0
@@ -168,6 +172,10 @@ def _check(study: Study, given: Collection[str]) -> None:
                 check_name("option of a file", key, FILE_KEYS)
             if not isinstance(entry.get("file"), str):
                 raise ValueError(f'{entry} needs a file, as in {{ file = "a.csv", label = "word" }}')
+    for changes in study.trackers.values():
+        for key in changes:
+            check_name("setting of a tracker", key, [own.name for own in fields(Tracker)])
+        Tracker(**changes)
     for key in ("gap", "aggregate"):
         if (pair := getattr(study, key)) is not None and len(pair) != 2:
             raise ValueError(f"{key} takes two names, not {pair}")

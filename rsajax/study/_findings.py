@@ -7,20 +7,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from rsajax.inference._groups import FEWEST_GROUPS, bootstrap_groups
 from rsajax.results._intervals import Error
 from rsajax.study._design import members
 
-CHOICES = "merging", "admission", "layers", "measures", "conventions", "aggregation", "precision"
+CHOICES = "merging", "admission", "layers", "measures", "conventions", "aggregation", "precision", "tracker"
 LEAST_INTERVAL = 0.05  # between floor and ceiling, below which there are no percentages
 GROUP_DRAWS = 1999
+FEWEST_FOR_INTERVALS = 6  # groups. The whole range of five holds their median under 95% of the time
+
+
+def median_interval(values: np.ndarray) -> tuple[float, float]:
+    """Two order statistics that hold the true median at least 95% of the time, for any distribution."""
+    beyond = int(binom.ppf(0.025, len(values), 0.5)) - 1  # that lie outside it, on each side
+    return tuple(np.sort(values)[[beyond, -1 - beyond]])
 
 
 @dataclass(frozen=True)
 class Findings:
     tables: Mapping[str, pd.DataFrame]  # each with a column of languages
     settings: Mapping[str, Any]  # gap, roles, measure, headline, threshold and seed
+
+    @property
+    def is_first_release(self) -> bool:
+        """Its studies are verified by the rules that made them, such as percentile intervals."""
+        return "flagged" not in self.settings
 
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
         own = wide[members(name, self.settings["roles"])]
@@ -88,14 +101,18 @@ class Findings:
         return intervals.where(intervals >= LEAST_INTERVAL)
 
     def estimate(self, values: pd.Series, least: float = -np.inf) -> dict[str, Any]:
-        """The median over languages of values by language and draw, with a 95% interval.
+        """The median over languages of values by language and draw, with an interval.
 
-        That is a percentile bootstrap over languages; or, where they are too few, from the draws of tokens.
+        That is over languages, if there are six. From two to five, their `values` are given instead. With
+        under three there is also a range from the draws of tokens, whose coverage is not known.
         """
         table = values.unstack("language")
         table = table.loc[:, table.loc[0].notna()]
         medians, low, high, over = table.median(axis=1, skipna=False), np.nan, np.nan, ""
-        if table.shape[1] >= FEWEST_GROUPS:
+        if table.shape[1] >= FEWEST_GROUPS and not self.is_first_release:
+            if table.shape[1] >= FEWEST_FOR_INTERVALS:
+                (low, high), over = median_interval(table.loc[0].to_numpy()), "languages"
+        elif table.shape[1] >= FEWEST_GROUPS:
             options = {"interval": "percentile", "draws": GROUP_DRAWS, "seed": self.settings["seed"]}
             (low, high), over = (
                 bootstrap_groups(table.loc[0], **options).iloc[0][["low", "high"]],
@@ -105,4 +122,6 @@ class Findings:
             error = Error(drawn.mean() - medians[0], drawn.std(), drawn.count() - 1)
             (low, high), over = error.interval(medians[0]), "tokens"
         ends = {"low": np.maximum(low, least), "high": np.maximum(high, least)}
-        return {"languages": table.shape[1], "estimate": medians[0], **ends, "over": over}
+        row = {"languages": table.shape[1], "estimate": medians[0], **ends, "over": over}
+        few = sorted(table.loc[0]) * (1 < table.shape[1] < FEWEST_FOR_INTERVALS)
+        return row if self.is_first_release else row | {"values": ", ".join(f"{own:z.3f}" for own in few)}

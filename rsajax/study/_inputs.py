@@ -36,6 +36,7 @@ class Language:
     key: str  # of all that the two hold
     tokens: pd.DataFrame | None = None  # if they have durations
     speakers: Any = None
+    store: Store | None = None
 
 
 @dataclass
@@ -228,7 +229,7 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
             )
             speakers = store._speakers if inputs.domain.timed else np.zeros(len(tokens), int)
             inputs.languages[language] = Language(
-                systems, against, key, tokens if is_timed else None, speakers
+                systems, against, key, tokens if is_timed else None, speakers, store
             )
     for language in study.languages:
         check_name("language", language, [*inputs.languages, *inputs.unusable])

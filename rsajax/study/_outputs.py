@@ -18,6 +18,7 @@ from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table
 from rsajax.report._latex import macros
 from rsajax.report._study_page import write_report
+from rsajax.report._study_words import listed
 from rsajax.study._cache import described
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._design import Design
@@ -42,11 +43,48 @@ def _input_table(files: Mapping[Path, str], out: Path) -> pd.DataFrame:
     )
 
 
+def _reference_words(study: Study, inputs: Inputs) -> str:
+    store = next(iter(inputs.languages.values())).store
+    if store and store._columns:
+        names = map(str.upper, store._columns) if inputs.trackers else store._columns
+        return f"the {inputs.domain.reference} {listed(names)}"
+    if store and isinstance(store._reference, str | tuple):
+        return (
+            "their phonological features"
+            if store._reference == "phonological"
+            else f"the system {study.reference}"
+        )
+    return listed(Path(own["file"] if isinstance(own, dict) else own).name for own in study.references)
+
+
+def _corpus(study: Study, inputs: Inputs) -> dict[str, Any]:
+    """What a methods section says of the stores."""
+    if not (stores := [own.store for own in inputs.languages.values() if own.store]):
+        return {}
+    tokens, attrs = pd.concat(own._admitted for own in stores), stores[0]._tokens.attrs
+    facts: dict[str, Any] = {"names": sorted({Path(own._tokens.attrs["corpus"]).name for own in stores})}
+    facts |= {"tokens": attrs.get("select", "vowels") if inputs.domain.timed else inputs.domain.name}
+    facts |= {"reference": inputs.domain.reference, "cap": (stores[0]._cap or {}).get("max_tokens")}
+    facts |= {"category": [] if stores[0]._category == ["label"] else stores[0]._category}
+    facts |= {key: getattr(study, key) for key in ("group", "where", "normalize")}
+    if inputs.domain.timed:
+        named = tokens.loc[tokens["speaker"] != "", ["language", "speaker"]].drop_duplicates()
+        facts |= {"recordings": tokens["checksum"].nunique(), "speakers": len(named)}
+        facts |= {"ceilings": sorted(set(tokens["ceiling"].dropna())) if "ceiling" in tokens else []}
+    return facts
+
+
 def write_outputs(
     folder: Folder, study: Study, text: str, design: Design, inputs: Inputs, results: dict[str, pd.DataFrame]
-) -> tuple[list[str], dict[str, pd.DataFrame]]:
-    """Returns the report's opening sentences, and every table."""
+) -> tuple[str, list[str], dict[str, pd.DataFrame]]:
+    """Returns the report's opening sentences, its verdicts, and every table."""
+    tokens, suspects = None, {}
+    if inputs.domain.suspects:
+        admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
+        tokens = pd.concat(own.tokens for own in inputs.languages.values()).merge(admitted)
+        suspects = inputs.domain.suspects(tokens)
     settings = described(design) | {"threshold": study.threshold, "draws": study.draws}
+    settings["flagged"] = {name: [label for own, label in suspects if own == name] for name, _ in suspects}
     settings["negated"] = [name for name, own in design.measures.items() if not own.higher_is_better]
     settings["references"] = max(
         len(references(own.reference, "propagate")) for own in inputs.languages.values()
@@ -72,23 +110,19 @@ def write_outputs(
         "encoders": inputs.encoders,
         "trackers": inputs.trackers,
         "group": inputs.domain.group,
-        "reference": inputs.domain.reference,
+        "reference": _reference_words(study, inputs),
+        "corpus": _corpus(study, inputs),
         "versions": {"rsajax": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         "device": jax.devices()[0].device_kind,
         "results": list(results),
         "values": values,
     }
-    tokens, suspects = None, {}
-    if inputs.domain.suspects:
-        admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
-        tokens = pd.concat(own.tokens for own in inputs.languages.values()).merge(admitted)
-        suspects = inputs.domain.suspects(tokens)
-    verdicts, figures = write_report(folder.path, tables, record, tokens, suspects)
+    summary, verdicts, figures = write_report(folder.path, tables, record, tokens, suspects)
     earlier = folder.read()
     record["files"] = {name: checksum(folder.path / name) for name in sorted([*files, *figures])}
     folder.write({"saved": earlier.get("saved")} | record)
     for name in earlier.get("files", {}).keys() - record["files"].keys():
         if Path(name).parent.name in ("tables", "figures") and len(Path(name).parts) == 2:
             (folder.path / name).unlink(missing_ok=True)
-    return verdicts, tables
+    return summary, verdicts, tables

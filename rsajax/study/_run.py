@@ -37,6 +37,7 @@ from rsajax.study._inputs import (
 )
 from rsajax.study._outputs import study_folder, write_outputs
 from rsajax.study._steps import ASKED, STEPS
+from rsajax.study._trackers import other_trackers
 
 STUDY_FILE = "study.toml"
 PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group", "speaker_table"
@@ -47,10 +48,11 @@ class Studied:
     """What `run` did."""
 
     report: Path
-    verdicts: list[str]  # the report's opening sentences
+    verdicts: list[str]  # each claim of the report, with its grounds
     tables: dict[str, pd.DataFrame]
     computed: int  # tables of one language
     cached: int
+    summary: str = ""  # the report's opening sentences
 
 
 def run(
@@ -87,9 +89,14 @@ def run(
         cache = Cache(folder.path / "cache")
         with one_blas_thread():  # its threads would compete with ours, on matrices this small
             tables = _analyse(plan, design, inputs, counts, cache, progress)
-        verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
+        summary, verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
     return Studied(
-        folder.path / "report.html", verdicts, tables, cache.computed, len(cache.used) - cache.computed
+        folder.path / "report.html",
+        verdicts,
+        tables,
+        cache.computed,
+        len(cache.used) - cache.computed,
+        summary,
     )
 
 
@@ -138,10 +145,15 @@ def _checked_models(study: Study, base: Path) -> dict[str, str]:
     return models
 
 
-def _comparison(language: Language, design: Design) -> Comparison:
+def _comparison(language: Language, design: Design, remeasured: Any = None) -> Comparison:
     durations = None if language.tokens is None else language.tokens["end"] - language.tokens["start"]
     return Comparison(
-        language.systems, language.reference, design, durations=durations, speakers=language.speakers
+        language.systems,
+        language.reference,
+        design,
+        durations=durations,
+        speakers=language.speakers,
+        remeasured=remeasured,
     )
 
 
@@ -202,12 +214,16 @@ def _analyse(
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     reasons = [(name, "every analysis", reason) for name, reason in inputs.unusable.items()]
     analyses = [*study.analyses, *(name for name in ASKED if getattr(study, name))]
+    analyses = [name for name in analyses if name != "tracker" or inputs.trackers]  # it is for formants alone
     for name, language in tqdm(
         inputs.languages.items(), "analyses", unit="language", disable=None if progress else True
     ):
         draws = _draws(study.draws, design.sizes, counts[name], counts.values())
         with _warning_once(f"{name}: " * (len(inputs.languages) > 1)):
-            made = cache.tables(_comparison(language, design), language.key, analyses, draws)
+            others = language.store and other_trackers(language.store, study.trackers, cache.folder, progress)
+            made = cache.tables(
+                _comparison(language, design, others), language.key, analyses, draws, study.trackers
+            )
         for step, table in made.items():
             if REASON in table:
                 reasons.append((name, STEPS[step].analysis or step, table[REASON].iloc[0]))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from rsajax.study._analyses._abx import abx, abx_pairs
-from rsajax.study._analyses._choices import admission, aggregation, conventions, precision
+from rsajax.study._analyses._choices import admission, aggregation, conventions, precision, tracker
 from rsajax.study._analyses._composition import composition, count, coverage, distribution, drivers
+from rsajax.study._analyses._geometry import geometry
 from rsajax.study._analyses._layers import layer_scores, layers
 from rsajax.study._analyses._merging import merging, percentile, random_merging
 from rsajax.study._analyses._orders import identification, orders, reversals, samples
@@ -32,6 +33,7 @@ STEPS = {
     "inventory": Step(inventory),
     "anchors": Step(anchors),
     "distances": Step(distances),
+    "geometry": Step(geometry),
     "measures": Step(measures, draws="always"),
     "composition": Step(composition, "composition", SIZES, "rare size"),
     "distribution": Step(distribution, "composition", SIZES),
@@ -44,6 +46,7 @@ STEPS = {
     "random_merging": Step(random_merging, "merging", ("groupings",)),
     "percentile": Step(percentile, "percentile", ("subsets", "groupings", "inventories")),
     "admission": Step(admission, "admission", ("durations",), "always"),
+    "tracker": Step(tracker, "tracker", draws="few languages"),
     "layers": Step(layers, "layers", ("depth",), "few languages"),
     "conventions": Step(conventions, "conventions", ("scales",), "few languages"),
     "aggregation": Step(aggregation, "aggregation", draws="few languages"),

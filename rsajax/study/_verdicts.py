@@ -36,6 +36,13 @@ def _judged(
     return row | {"layers": held.get("layers", np.nan), "verdict": verdict if abs(sign) == 1 else "tied"}
 
 
+def _flagged(f: Findings, languages: Any) -> dict[str, str]:
+    """Those of a verdict's languages whose reference looks mistracked."""
+    if f.is_first_release:
+        return {}
+    return {"flagged": ", ".join(own for own in languages if own in f.settings["flagged"])}
+
+
 def _leads(differences: pd.Series | None) -> tuple[float, float]:
     if differences is None or not differences.count():
         return np.nan, np.nan
@@ -72,6 +79,9 @@ def verdicts(f: Findings) -> pd.DataFrame:
         ends = estimate["low"], estimate["high"]
         low, high = ends if row["leader"] == first else (-ends[1], -ends[0])
         rows.append({"is_gap": (first, second) == gap, **row, "low": low, "high": high, "exact": exact})
+        if not f.is_first_release:
+            values = f.estimate(own["default"] if row["leader"] == first else -own["default"])["values"]
+            rows[-1] |= {"over": estimate["over"], "values": values} | _flagged(f, f.default.index)
     return pd.DataFrame(rows)
 
 
@@ -93,5 +103,7 @@ def language_verdicts(f: Findings) -> pd.DataFrame:
     rows = []
     for a, b in combinations(default.index, 2):
         subsets = _leads(sampled[a] - sampled[b] if sampled is not None and {a, b} & varied else None)
-        rows.append(_judged(f, a, b, default[a] - default[b], options[a] - options[b], subsets))
+        rows.append(
+            _judged(f, a, b, default[a] - default[b], options[a] - options[b], subsets) | _flagged(f, (a, b))
+        )
     return pd.DataFrame(rows)

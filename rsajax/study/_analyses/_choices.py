@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,9 +10,11 @@ import jax
 import numpy as np
 import pandas as pd
 
+from rsajax.conditions._pooling import conditions
 from rsajax.conditions._protocol import AGGREGATES, Protocol
 from rsajax.conditions._sources import Source
-from rsajax.measures._geometry import UNSCALABLE
+from rsajax.measures._geometry import UNSCALABLE, Points
+from rsajax.measures._inputs import as_numbers
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
@@ -51,6 +54,31 @@ def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
             before, after = (standardized(c.plane(own.references[0])) for own in (c.observed, drawn))
             moved = np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))
         tables.append(c.option(f"{1000 * threshold:g} ms", c.score(drawn), kept=kept, moved=moved))
+    return pd.concat(tables, ignore_index=True)
+
+
+def tracker(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
+    """The scores against each other measurement of the reference: option, measure, draw, system and score.
+
+    A token that one fails on is left out of its reference. One that would empty a category is passed over.
+    """
+    c, tables = comparison._bench, []
+    if not c.remeasured:
+        raise Unsupported("its reference cannot be measured in other ways")
+    source, weights = c.reference, c.resampling(draws)(c.reference)
+    for name, given in c.remeasured.items():
+        values = as_numbers(given() if callable(given) else given, f"the reference under {name}")
+        if values.shape != (source.rows, source.width):
+            raise ValueError(
+                f"the reference under {name} must be {[source.rows, source.width]}, not {list(values.shape)}"
+            )
+        own = replace(source, read=partial(Points, values))
+        inventory = replace(c.inventory, places={own: c.inventory.places[source]})
+        side = conditions(own, inventory, c.design.protocol._aggregates[1], weights, omit=True)
+        if np.isfinite(side.values[0]).all():
+            tables.append(c.option(name, c.score(Pooled(c.drawn(draws).systems, [side]))))
+    if not tables:
+        raise Unsupported("every other measurement fails on all of some category")
     return pd.concat(tables, ignore_index=True)
 
 

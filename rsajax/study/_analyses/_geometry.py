@@ -1,0 +1,61 @@
+"""The little that a page needs in order to score any subset by itself."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from rsajax.engine._unreduced import is_linear
+from rsajax.inference._contest import read_distances
+from rsajax.measures._geometry import Points
+from rsajax.measures._measure import Measure
+from rsajax.study._bench import Unsupported
+from rsajax.study._comparison import Comparison
+
+MOST_CATEGORIES = 60
+STATISTICS = "spearman", "pearson", "cosine", "tau-a"
+
+
+def _statistic(measure: Measure, standardize: str | None) -> str | None:
+    """As report/templates/explorer.js knows it."""
+    family = measure._family
+    if measure._controls or (standardize == "subset" and "euclidean" not in family.distances[1]):
+        return None
+    if is_linear(measure) and not family.debiased:
+        return "cka"
+    return family.statistic if family.statistic in STATISTICS else None
+
+
+def geometry(comparison: Comparison) -> pd.DataFrame:
+    """For the first measure that the explorer can compute: measure, statistic, kind, name and value.
+
+    Systems, and references, are their distances in the order of `pdist`. A reference that is standardised in
+    each subset is its coordinates instead, row by row.
+    """
+    c = comparison._bench
+    known = {
+        name: own
+        for name in (c.design.measure, *c.design.measures)
+        if (own := _statistic(c.measure(name), c.standardize))
+    }
+    if not known or len(c.labels) > MOST_CATEGORIES:
+        raise Unsupported(
+            f"the explorer takes up to {MOST_CATEGORIES} categories, and plain RSA or linear CKA"
+        )
+    measure = c.measure(name := next(iter(known)))
+    systems, references = (jax.tree.map(lambda leaf: leaf[0], own) for own in c.seen(measure, c.observed))
+    sides: dict[tuple[str, Any], np.ndarray] = {
+        ("system", k): read_distances(measure, own, 0) for k, own in zip(c.systems, systems, strict=True)
+    }
+    for key, own in zip(c.references, references, strict=True):
+        if c.standardize == "subset":
+            sides[f"points, {measure._family.distances[1]}", key] = own.values.ravel()
+        else:
+            sides["reference", key] = read_distances(
+                measure, Points(own.values, standardize=True) if c.standardize else own, 1
+            )
+    table = pd.concat({key: pd.Series(own) for key, own in sides.items()}, names=["kind", "name", None])
+    if not np.isfinite(table[table.index.get_level_values("kind") != "system"]).all():
+        raise Unsupported("the explorer takes a reference with every distance")
+    return table.droplevel(2).reset_index(name="value").assign(measure=name, statistic=known[name])
