@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 CPP := rsajax/cpp/src
 INSTALLED := pyproject.toml $(CPP)/CMakeLists.txt $(wildcard $(CPP)/*.cpp $(CPP)/*.h)
 
-.PHONY: demo test test-torch lint sanitize parity benchmark
+.PHONY: demo docs test test-torch lint sanitize parity benchmark
 
 demo: $(VENV)/.run
 	$(BIN)/rsajax demo --out demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# It fails on a link that leads nowhere.
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -34,7 +38,7 @@ test-torch: $(VENV)/.dev
 	$(BIN)/pytest -m torch
 
 parity: $(VENV)/.dev
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.13.0 dcor
 	$(BIN)/pytest -m parity -s
 
 # These two variables, where set, hold NumPy to slow BLAS kernels and would flatter rsajax.

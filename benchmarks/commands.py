@@ -69,6 +69,7 @@ def largest_difference(ours, theirs):
     for path in sorted(theirs.rglob("*.csv")):
         if path.stem not in ("inputs", "precision"):
             a, b = (pd.read_csv(own) for own in (ours / path.relative_to(theirs), path))
+            a = a[a["task"].isin(b["task"])].reset_index(drop=True) if "task" in a else a  # it has more tasks
             for column, value in {"task": "speed", "choice": "precision"}.items():
                 a, b = (own[own[column] != value] if column in own else own for own in (a, b))
             difference = (a.select_dtypes("number") - b.select_dtypes("number")).abs().fillna(0)

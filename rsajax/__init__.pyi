@@ -1,5 +1,6 @@
 # The public names. Each is loaded on first use.
 
+from . import plot as plot
 from . import speech as speech
 from . import study as study
 from .benchmark._run import benchmark_measures as benchmark_measures
@@ -31,16 +32,31 @@ from .inference._weighted import Weighted as Weighted
 from .io._user_files import read_input as read_input
 from .measures._cka import CKA as CKA
 from .measures._cka import cka as cka
+from .measures._distance_correlation import DistanceCorrelation as DistanceCorrelation
 from .measures._function import make_measure as make_measure
 from .measures._inputs import RDM as RDM
+from .measures._metrics import GULP as GULP
+from .measures._metrics import Bures as Bures
+from .measures._metrics import Riemannian as Riemannian
+from .measures._metrics import ShapeMetric as ShapeMetric
+from .measures._neighbours import CKNNA as CKNNA
+from .measures._neighbours import Jaccard as Jaccard
 from .measures._neighbours import MutualKNN as MutualKNN
+from .measures._neighbours import RankSimilarity as RankSimilarity
+from .measures._neighbours import SecondOrderCosine as SecondOrderCosine
 from .measures._procrustes import Procrustes as Procrustes
 from .measures._procrustes import procrustes as procrustes
 from .measures._ridge import Ridge as Ridge
 from .measures._rsa import RSA as RSA
 from .measures._rsa import rdm as rdm
 from .measures._rsa import rsa as rsa
-from .measures._svcca import SVCCA as SVCCA
+from .measures._subspaces import CCA as CCA
+from .measures._subspaces import PWCCA as PWCCA
+from .measures._subspaces import SVCCA as SVCCA
+from .measures._subspaces import EigenspaceOverlap as EigenspaceOverlap
+from .measures._subspaces import LinearRegression as LinearRegression
+from .measures._units import PermutationMatching as PermutationMatching
+from .measures._units import SoftMatching as SoftMatching
 from .results._multiple import adjust_p as adjust_p
 from .results._result import Result as Result
 from .results._saved import load_result as load_result

@@ -1,5 +1,6 @@
 """Every example in the docs runs, among synthetic files and tiny checkpoints of the names that they use."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib import pyplot
 from scipy.io import savemat
 from scipy.spatial.distance import cdist
 
@@ -42,6 +44,9 @@ def files(tmp_path_factory):
     tiny_vision.save(root / "facebook/dinov2-small", "dinov2")
     tiny_vision.save(root / "google/vit-base-patch16-224", "vit")
     sprites.write(root / "sprites", sprites.sample(6, 2, seed=0))
+    (root / "transcribed/English").mkdir(parents=True)
+    shutil.copy(next(root.glob("corpus/**/*.wav")), root / "transcribed/English/first.wav")
+    (root / "transcribed/English/first.txt").write_text("some words")
     np.save(root / "layers.npy", rng.normal(size=(2, 10, 4)))
     words = pd.Index(list("abcdefghij"), name="word")
     for name in ("flat", "reference"):
@@ -83,6 +88,7 @@ def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
     monkeypatch.setattr("rsajax.cli._runtime._cache_compilations", lambda: None)
     monkeypatch.setattr("rsajax.study._run.parse", brief)
+    monkeypatch.setattr("rsajax.benchmark._speed.SUBSETS", 50)
     names = {}
     for number, (language, text) in enumerate(BLOCK.findall(page.read_text("utf-8"))):
         assert language in ("python", "sh", "toml", "text", "bibtex")
@@ -93,13 +99,49 @@ def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
             run_commands(f"rsajax study example.toml --out example-{number}")
         elif language == "sh":
             run_commands(text)
+    pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda own: own.stem)
-def test_the_links_of_a_page_lead_somewhere(page):
+@pytest.mark.parametrize("page", PAGES[:2], ids=lambda own: own.parent.name)
+def test_the_links_outside_the_site_lead_somewhere(page):
+    """Those within it are checked when it is built."""
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-").lower() for own in headings]
+
+
+PUBLIC = {
+    f"{module.__name__}.{name}": item
+    for module in (rsajax, rsajax.plot, rsajax.speech, rsajax.study)
+    for name in module.__all__
+    if callable(item := getattr(module, name))
+}
+
+
+def run_docstring(item, **given):
+    """With the names that docs/api.md says its examples assume. It returns those that the example made."""
+    names = {item.__name__: item, "np": np, "pd": pd, "Path": Path, "rsajax": rsajax, **given}
+    example = doctest.DocTestParser().get_doctest(item.__doc__, names, item.__name__, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example, clear_globs=False)
+    pyplot.close("all")
+    assert attempted
+    assert not failed
+    return example.globs
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    return run_docstring(rsajax.study.Comparison)["comparison"]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(own, marks=[pytest.mark.torch] * ("module_encoder" in own)) for own in PUBLIC]
+)
+def test_each_public_name_is_in_the_manual_and_its_example_runs(name, files, comparison, tmp_path, monkeypatch):
+    assert f"::: {name}\n" in (ROOT / "docs/api.md").read_text("utf-8")
+    monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
+    monkeypatch.setattr("rsajax.benchmark._speed.SUBSETS", 50)
+    run_docstring(PUBLIC[name], comparison=comparison)

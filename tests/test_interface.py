@@ -46,7 +46,7 @@ def members(title, kind):
 
 
 def names():
-    for module in (rsajax, rsajax.speech, rsajax.study):
+    for module in (rsajax, rsajax.plot, rsajax.speech, rsajax.study):
         for name in sorted(module.__all__):
             item, title = getattr(module, name), f"{module.__name__}.{name}"
             made = callable(item) and item not in (*RETURNED, rsajax.study.Unsupported)

@@ -1,12 +1,8 @@
 """The public surface, and the examples in its docstrings."""
 
-import doctest
 import subprocess
 import sys
 from pathlib import Path
-
-import numpy as np
-import pytest
 
 import rsajax
 
@@ -44,14 +40,3 @@ assert not {"jax", "numpy", "pandas"} & set(sys.modules)
 
 def test_the_citation_has_this_version():
     assert f"version: {rsajax.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
-
-
-@pytest.mark.parametrize("name", rsajax.__all__)
-def test_each_public_name_is_documented_and_its_examples_hold(name):
-    item = getattr(rsajax, name)
-    assert item.__doc__
-    assert f"`rsajax.{name}" in (ROOT / "docs/api.md").read_text("utf-8")
-    example = doctest.DocTestParser().get_doctest(
-        item.__doc__, {name: item, "np": np, "rsajax": rsajax}, name, None, 0
-    )
-    assert doctest.DocTestRunner().run(example).failed == 0

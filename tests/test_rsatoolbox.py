@@ -1,4 +1,4 @@
-"""All that rsatoolbox offers too, on the RDMs of 92 images. docs/measures.md lists the conversions."""
+"""All that rsatoolbox offers too, on the RDMs of 92 images. docs/rsatoolbox.md lists the conversions."""
 
 from functools import cache
 

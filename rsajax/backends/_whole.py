@@ -10,15 +10,16 @@ from jax import Array
 from rsajax._threads import core_count, in_threads, one_blas_thread
 from rsajax.measures._arrays import compiled, using_numpy, xp
 from rsajax.measures._cka import centred_kernel
+from rsajax.measures._function import Declared
 from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._nearest import nearest, overlap
 from rsajax.measures._pairs import COMPARISON_BYTES, check_memory, pair_count, pairs, pairs_within
-from rsajax.measures._precision import computing, inner, norm, ratio, rescaled
+from rsajax.measures._precision import computing, inner, norm, ratio, rescaled, root
 from rsajax.measures._procrustes import narrow, project
 from rsajax.measures._statistics import preparation
-from rsajax.measures._svcca import components, mean_correlation
 
+MATRIX_BYTES = 32  # for each pair: two square matrices
 WORKING_BYTES = 2**30  # of the sides that are prepared at the same time
 
 
@@ -49,8 +50,8 @@ def _prepared(measure: Measure, side: Any, keep: Array, *, index: int) -> Any:
     family = measure._family
     if has_vectors(measure):
         return unit_vector(measure, side, keep, index=index)
-    if family.statistic == "canonical":
-        return components(side, family.rank or None, family.scale)
+    if isinstance(measure, Declared):
+        return measure.prepare(side, family, family.distances[index])
     if family.name == "shapes":
         return Points(narrow(project(rescaled(side.centred()), family.rank or None)))
     return measure._reduce(side, index)
@@ -59,9 +60,10 @@ def _prepared(measure: Measure, side: Any, keep: Array, *, index: int) -> Any:
 @compiled
 def _compared(measure: Measure, x: Any, y: Any, keep: Array) -> Array:
     if has_vectors(measure):
-        return xp.clip(inner(x, y), -1, 1)
-    if measure._family.statistic == "canonical":
-        return mean_correlation(x, y)
+        cosine = xp.clip(inner(x, y), -1, 1)
+        return root(cosine) if measure._family.rooted else cosine
+    if isinstance(measure, Declared):
+        return measure.function(x, y, measure._family)
     return measure._compare(x, y, keep)
 
 
@@ -82,6 +84,8 @@ def whole_scores(
         workers = max(1, min(workers, WORKING_BYTES // (COMPARISON_BYTES * pair_count(n))))
         with using_numpy():
             keep = pairs_within(rows, rows.max() + 1)[1]  # type: ignore[assignment]
+    if family.name == "matrices":
+        check_memory(n, MATRIX_BYTES * (3 * workers + len(references or layers)))
 
     def prepare(index: int, read: Callable[[], Geometry]) -> Any:
         measure._check_sides(side := read(), side)

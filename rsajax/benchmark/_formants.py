@@ -20,14 +20,16 @@ DRAWS = 1000
 Speakers = dict[str, dict[str, np.ndarray]]  # by table and group: [speakers, vowels, F1 to F3], in Bark
 
 
-def read_speakers() -> Speakers:
+def read_table(name: str) -> pd.DataFrame:
     from parselmouth.praat import call
 
+    return pd.read_csv(io.StringIO(call(call(f"Create formant table ({name})"), "List", False)), sep="\t")
+
+
+def read_speakers() -> Speakers:
     speakers: Speakers = {}
     for name in TABLES:
-        table = pd.read_csv(
-            io.StringIO(call(call(f"Create formant table ({name})"), "List", False)), sep="\t"
-        )
+        table = read_table(name)
         groups = table.get("Type", table["Sex"]).map(GROUPS)
         means = table.groupby([groups, "Speaker", "Vowel"])[["F1", "F2", "F3"]].mean()
         speakers[name] = {

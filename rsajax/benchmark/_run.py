@@ -14,23 +14,20 @@ from jax import Array
 from rsajax import __version__
 from rsajax._threads import in_threads, one_blas_thread
 from rsajax.benchmark import _synthetic
+from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
+from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._speed import speed
 from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, Row, Trials, features
 from rsajax.io._folder import Folder
 from rsajax.io._progress import progress_bar
 from rsajax.io._tables import write_table
 from rsajax.measures._checks import check_option
-from rsajax.measures._cka import CKA
 from rsajax.measures._function import make_measure
 from rsajax.measures._geometry import Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._names import as_measure
-from rsajax.measures._neighbours import MutualKNN
+from rsajax.measures._names import DEFAULT_MEASURES, as_measure, measure_from_text
 from rsajax.measures._platform import worker_count
-from rsajax.measures._procrustes import Procrustes
-from rsajax.measures._rsa import RSA
-from rsajax.measures._svcca import SVCCA
 from rsajax.sampling._random import seed_words
 
 TABLE, PAGE = "measures.csv", "measures.html"
@@ -43,25 +40,24 @@ def sorted_distances(x: Array, y: Array) -> Array:
 
 
 CONTROL = "broken on purpose"
-BUILT_IN: dict[str, Measure] = {  # by their names on the command line
-    "rsa": RSA(),
-    "rsa:distance=cosine": RSA(distance="cosine"),
-    "rsa:statistic=pearson": RSA(statistic="pearson"),
-    "rsa:statistic=tau-a": RSA(statistic="tau-a"),
-    "cka": CKA(),
-    "cka:debiased=true": CKA(debiased=True),
-    "cka:kernel=rbf": CKA(kernel="rbf"),
-    "procrustes": Procrustes(),
-    "svcca": SVCCA(),
-    "mutual_knn": MutualKNN(),
-    CONTROL: make_measure(sorted_distances, bounds=(-1, 1)),
-}
+USUAL = (
+    *("rsa", "rsa:distance=cosine", "rsa:statistic=pearson", "rsa:statistic=tau-a"),
+    *("cka", "cka:debiased=true", "cka:kernel=rbf", "procrustes", "svcca", "mutual_knn"),
+)
+FURTHER = (  # with a rank where all the features would fill the conditions
+    *("cca:rank=5", "pwcca:rank=5", "linear_regression:rank=5", "eigenspace_overlap:rank=5"),
+    *("distance_correlation", "gulp", "bures", "riemannian", "shape_metric:alpha=0.5"),
+    *("permutation_matching", "soft_matching", "jaccard", "rank_similarity", "second_order_cosine", "cknna"),
+)
+BUILT_IN = {name: measure_from_text(name, DEFAULT_MEASURES) for name in (*USUAL, *FURTHER)}
+BUILT_IN[CONTROL] = make_measure(sorted_distances, bounds=(-1, 1))
 
 
 def benchmark_measures(
     measures: Mapping[str, Any] | None = None,
     *,
-    built_in: bool = True,
+    built_in: bool | str = True,
+    networks: Mapping[str, Any] | None = None,
     seed: Any = 0,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
@@ -69,30 +65,41 @@ def benchmark_measures(
     """Score measures on tasks whose answer is known, and flag those that fail what any measure should pass.
 
     measures: your own, by name: measures, or traceable functions f(x, y) -> scalar.
-    built_in: whether to run rsajax's measures beside them, with one that is broken on purpose.
+    built_in: whether to run rsajax's ten usual measures beside them, with one that is broken on purpose.
+        "all" adds those of the wider literature.
+    networks: by name, the layers of trained networks on the same inputs, as `pairwise` takes them.
+        By default four small ones are trained, on real vowels.
     out: a folder for measures.csv and measures.html.
 
     Returns a row for each measure, task and case: its value, the interval from low to high, and any flag.
+
+    >>> table = benchmark_measures({"mine": rsajax.CKA()}, built_in=False, progress=False)
+    >>> table.query("task == 'bias'")["value"].round(1).tolist()
+    [0.6, 0.4, 0.3, 1.0, 0.9, 0.8]
     """
     chosen, words = _chosen(measures, built_in), np.asarray(seed_words(seed))
     folder = None if out is None else Folder(out, "benchmark", 1)
     if folder is not None:
         folder.check_writable()
     for name, measure in chosen.items():
-        if name not in BUILT_IN:  # a fault shows now, rather than after all the others have run
+        if measure is not BUILT_IN.get(name):  # a fault shows now, rather than after all the others have run
             Trials(measure, words).scores(*features(np.random.default_rng(0), 2))
+    accuracy = None
+    if networks is None:
+        networks, accuracy = train_classifiers(Trials(BUILT_IN["cka"], words).rng("training"))
     with nullcontext() if folder is None else folder.writing():
-        table = _table(chosen, words, progress)
+        table = _table(chosen, Networks(networks), words, progress)
         if folder is not None:
-            _save(folder, table, chosen, words)
+            _save(folder, table, chosen, words, {"networks": list(map(str, networks)), "accuracy": accuracy})
     return table
 
 
-def _chosen(measures: Any, built_in: bool) -> dict[str, Measure]:
-    check_option("value of built_in", built_in, (False, True))
+def _chosen(measures: Any, built_in: bool | str) -> dict[str, Measure]:
+    check_option("value of built_in", built_in, (False, True, "all"))
     if not isinstance(measures, Mapping | None):
         raise ValueError('measures maps names to measures, such as {"mine": my_function}')
-    chosen = dict(BUILT_IN) if built_in else {}
+    names = BUILT_IN if built_in == "all" else (*USUAL, CONTROL) if built_in else ()
+    chosen = {name: BUILT_IN[name] for name in names}
     for name, given in (measures or {}).items():
         measure = as_measure(given)
         if repr(chosen.setdefault(str(name), measure)) != repr(measure):
@@ -107,7 +114,9 @@ def _chosen(measures: Any, built_in: bool) -> dict[str, Measure]:
     return chosen
 
 
-def _table(measures: dict[str, Measure], seed: np.ndarray, progress: bool) -> pd.DataFrame:
+def _table(
+    measures: dict[str, Measure], networks: Networks, seed: np.ndarray, progress: bool
+) -> pd.DataFrame:
     tasks = (
         _synthetic.invariance,
         _synthetic.ordering,
@@ -117,6 +126,7 @@ def _table(measures: dict[str, Measure], seed: np.ndarray, progress: bool) -> pd
         _synthetic.stability,
         partial(formants, speakers=read_speakers()),
         _synthetic.validity,
+        networks,
     )
 
     def run(trials: Trials) -> list[Row]:
@@ -137,7 +147,13 @@ def _table(measures: dict[str, Measure], seed: np.ndarray, progress: bool) -> pd
     return pd.DataFrame(table, columns=["measure", *Row._fields])
 
 
-def _save(folder: Folder, table: pd.DataFrame, measures: dict[str, Measure], seed: np.ndarray) -> None:
+def _save(
+    folder: Folder,
+    table: pd.DataFrame,
+    measures: dict[str, Measure],
+    seed: np.ndarray,
+    networks: dict[str, Any],
+) -> None:
     from rsajax.report._benchmark import write_benchmark
 
     settings = {
@@ -147,7 +163,7 @@ def _save(folder: Folder, table: pd.DataFrame, measures: dict[str, Measure], see
         "conditions": CONDITIONS,
         "features": WIDTH,
         "measures": {name: repr(measure) for name, measure in measures.items()},
-    }
+    } | networks
     write_table(folder.path / TABLE, table)
     write_benchmark(folder.path / PAGE, table, settings, CONTROL)
     folder.write(settings)

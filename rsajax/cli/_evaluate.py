@@ -13,7 +13,7 @@ from rsajax.io._tables import write_table
 from rsajax.measures._checks import check_option, quote
 from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
 from rsajax.report._evaluation_text import evaluation_text, orders_text
-from rsajax.report._figures import save_figure
+from rsajax.report._figures import new_figure, save_figure
 
 TABLES, FIGURE = ("scores", "gaps", "subjects", "weights", "orders"), "scores.png"
 
@@ -82,5 +82,7 @@ def run_evaluate(options: Options) -> None:
         for name in TABLES:  # so that none of an earlier run stays
             path = folder.path / f"{name}.csv"
             write_table(path, tables[name]) if name in tables else path.unlink(missing_ok=True)
-        save_figure(evaluation.plot().figure, folder.path / FIGURE)
+        figure = new_figure(7.5, 1.8 + 0.32 * len(evaluation.scores()))
+        evaluation.plot(ax=figure.subplots())
+        save_figure(figure, folder.path / FIGURE)
     click.echo(f"\nSaved in {options.out}: {', '.join(f'{name}.csv' for name in tables)}, {FIGURE}")

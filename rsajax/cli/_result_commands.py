@@ -187,18 +187,36 @@ def demo(out: Path, model: str) -> None:
     "--measure", "measures", "MODULE:FUNCTION", "Your own f(x, y), or a built-in one as NAME:OPTION=VALUE,..."
 )
 @option("--built-in/--no-built-in", default=True, help="Whether rsajax's own measures are run too.")
+@option("--all", "every", is_flag=True, help="Run all of rsajax's measures, and not only the ten usual ones.")
+@option(
+    "--store", type=PATH, help="Test on the trained networks of this store, not on small ones trained here."
+)
+@option("--language", help="Which language of that store.")
 @option("--seed", type=int, default=0, show_default=True, help="Seed of the synthetic data.")
 @out_option("The folder for the table and the page.")
-def benchmark(measures: tuple[str, ...], built_in: bool, seed: int, out: Path) -> None:
+def benchmark(
+    measures: tuple[str, ...],
+    built_in: bool,
+    every: bool,
+    store: Path | None,
+    language: str | None,
+    seed: int,
+    out: Path,
+) -> None:
     """Score the measures themselves, on tasks whose answer is known."""
     from rsajax.benchmark._run import PAGE, TABLE, benchmark_measures
     from rsajax.cli._arguments import parse_measures
+    from rsajax.cli._sides import trained_networks
     from rsajax.measures._names import DEFAULT_MEASURES
     from rsajax.report._benchmark import benchmark_text
 
     start_jax()
     own = parse_measures(measures, DEFAULT_MEASURES)
-    click.echo(benchmark_text(benchmark_measures(own, built_in=built_in, seed=seed, out=out)))
+    networks = None if store is None else trained_networks(store, language)
+    table = benchmark_measures(
+        own, built_in=built_in and ("all" if every else True), networks=networks, seed=seed, out=out
+    )
+    click.echo(benchmark_text(table))
     click.echo(f"Saved in {out}: {TABLE}, {PAGE}")
 
 

@@ -100,3 +100,13 @@ def from_store(options: Options) -> Sides:
         parts.append(f"{domain.reference} are {read}")
     references = references or {domain.reference: store.reference(lobanov=lobanov)}
     return Sides(systems, references, domain, [*notes, "; ".join(parts).capitalize()])
+
+
+def trained_networks(path: Path, language: str | None) -> dict[str, Any]:
+    from rsajax.study._inputs import role_of
+
+    store = Store(path, language=language)
+    systems = store.systems()
+    if not (names := [name for name in systems if role_of(store.encoders[name]) == "trained"]):
+        raise ValueError(f"{path} holds no trained network; add one with `rsajax extract`")
+    return {name: systems[name] for name in names}

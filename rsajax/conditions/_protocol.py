@@ -23,6 +23,13 @@ class Protocol:
         With None, a subset of categories keeps all their tokens, which every side must then share.
     reference_transform: a function applied to the reference's conditions, a NumPy array [n, p].
     standardize_reference: None, or z-score its columns over the "inventory" or over each "subset".
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> system, reference = rsajax.Tokens(values, labels), rsajax.Tokens(values[:, :2], labels)
+    >>> medians = Protocol(aggregate="median", standardize_reference="inventory")
+    >>> rsajax.sweep(system, reference, measures=["cka"], protocol=medians).scores()["mean"].round(2).tolist()
+    [0.9]
     """
 
     aggregate: str | tuple[str, str] | None = "mean"

@@ -27,6 +27,13 @@ class Bootstrap:
 
     over: "tokens" within each category; whole "clusters" of tokens, such as speakers; or the
     "conditions" of the full inventory.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> tokens = rsajax.Tokens(values, labels)
+    >>> result = rsajax.sweep(tokens, rsajax.Tokens(values[:, :2], labels), resample=Bootstrap(50))
+    >>> result.scores()["draws"].tolist()
+    [50, 50, 50]
     """
 
     draws: int

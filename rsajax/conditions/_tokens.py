@@ -40,6 +40,9 @@ class Tokens:
     `values` is [tokens, d], [layers, tokens, d], or a mapping from layer names to [tokens, d]. A sweep
     reads one layer at a time, so it may be memory-mapped. `labels` gives each token's category, and
     `clusters` its speaker or recording. `layers` numbers a leading axis that does not count from 0.
+
+    >>> Tokens(np.zeros((4, 16)), labels=["i", "i", "a", "a"], clusters=["s1", "s2", "s1", "s2"])
+    <Tokens: 4 in 2 categories>
     """
 
     values: Any

@@ -57,6 +57,9 @@ def extract(
     max_tokens, seed: keep a random choice of that many tokens of each category, by default with seed 0. The
         cap is the store's, so it holds for every system, and until another is given; 0 lifts it.
     strict: stop at a bad file, instead of skipping it with a warning.
+
+    >>> extract("store", rsajax.load_encoder("mfcc")).shape[::2]  # layers and features
+    (1, 13)
     """
     if not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must come from rsajax.load_encoder or make_encoder, but is {encoder!r}")

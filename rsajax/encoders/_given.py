@@ -45,6 +45,11 @@ def add_features(
     For frames, they are a mapping from its `audio` column, or a folder with a file for each recording under
     the same path, or under its name alone: .npy, .pt, or .npz with `values` and `times`. Frames are as in
     `make_encoder`, or [layers, 1, frames, d].
+
+    >>> count = len(rsajax.Store("store").tokens)
+    >>> features = np.random.default_rng(0).normal(size=(3, count, 8))
+    >>> add_features("store", "mine", features).shape == (3, count, 8)
+    True
     """
     check_name(name)
     check_timing(hop, offset)

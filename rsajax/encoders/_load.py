@@ -37,6 +37,9 @@ def load_encoder(name: str | os.PathLike[str]) -> Encoder:
     `encoder.frames(waveform, rate)` gives `values` [layers, frames, d] and `times` in seconds.
     `encoder.features(image)` gives [layers, d]: the mean over patches, or with NAME:cls the class token.
     Layer 0 is the input to the first block.
+
+    >>> load_encoder("mfcc").frames(np.zeros(16_000), 16_000).values.shape  # layers, frames and features
+    (1, 100, 13)
     """
     name = os.fspath(name)
     if name in FIXED:

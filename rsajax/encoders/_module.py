@@ -46,6 +46,12 @@ def module_encoder(
     layers: names, as `module.named_modules()` gives them; by default its children. They are numbered from 0.
     channel_axis: of the layers' outputs. By default the last of three axes, and the second of more.
     untrained: a seed, for a copy with fresh weights.
+
+    >>> import torch
+    >>> network = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.ReLU())
+    >>> encoder = module_encoder("mine", network, lambda image: torch.tensor(np.mean(image, (0, 1))).float())
+    >>> encoder.name
+    'mine'
     """
     check_name(name)
     check_option("medium", medium, ADVICE)

@@ -131,7 +131,7 @@ def neighbourhood_scores(
     budget = CPU_VALUES if has_only_cpus() else ACCELERATOR_VALUES
     pads = (
         backend_for(measure) is xla.BACKEND
-        and bool(measure._family.name)
+        and measure._family.has_kernels
         and measure._family.distances[0] != "own"
     )
     batches = _batches(

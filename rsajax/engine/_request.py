@@ -22,10 +22,10 @@ BATCH_VALUES = 2**23  # that wait to be reduced together
 def is_mirrored(measure: Measure, layers: int, references: int, standardize: str | None) -> bool:
     """Whether the sides change places. A kernel does least for a layer, so the more numerous should be those.
 
-    Every built-in measure is symmetric, but what changes with the subset or the order stays a reference.
+    What changes with the subset or the order stays a reference.
     """
     plain = standardize != "subset" and not measure._controls and measure.nan_policy != "omit"
-    return references > layers and plain and bool(measure._family.name)
+    return references > layers and plain and measure._family.symmetric
 
 
 def _stacks(parts: list[Stack]) -> list[Stack]:

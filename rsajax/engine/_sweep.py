@@ -67,6 +67,11 @@ def sweep(
     keep: whether to keep every score, or only summaries. By default, up to 200 million are kept.
     baseline: if only summaries are kept, follow the gaps to this system rather than between all pairs.
     out: a folder to work and save in. An interrupted sweep goes on from there; another result is replaced.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> result = sweep({"wide": x[:, :3], "narrow": x[:, :1]}, x, measures=["rsa"], sizes=[6], subsets="all")
+    >>> result.scores()["count"].tolist()
+    [1, 924, 1, 924]
     """
     protocol = Protocol() if protocol is None else protocol
     if not isinstance(protocol, Protocol) or not isinstance(resample, Bootstrap | None):

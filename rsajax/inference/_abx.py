@@ -12,6 +12,7 @@ from rsajax.conditions._tokens import Tokens
 from rsajax.inference._ceiling import subset_rows
 from rsajax.io._progress import progress_bar
 from rsajax.measures._checks import check_option
+from rsajax.results._html import html_table
 from rsajax.results._intervals import known_mean
 
 BLOCK_VALUES = 2**19
@@ -26,6 +27,9 @@ class Discriminability:
 
     def __repr__(self) -> str:
         return f"<Discriminability: {len(self._labels)} categories, {len(self._layers)} layers>"
+
+    def _repr_html_(self) -> str:
+        return html_table(self, self.scores().reset_index())
 
     def pairs(self) -> pd.DataFrame:
         """For each layer and ordered pair that has trials: layer, a (the category of X), b and score."""

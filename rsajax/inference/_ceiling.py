@@ -47,6 +47,12 @@ def noise_ceiling(
 
     references: as in `sweep`: inputs by name, or one with a leading axis.
     subsets: labels [count, size], such as `result.subsets(12)`. Each bound is then [count].
+
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=(20, 2))
+    >>> subjects = truth + 0.5 * rng.normal(size=(6, 20, 2))
+    >>> np.round(noise_ceiling(subjects), 2).tolist()
+    [0.49, 0.67]
     """
     measure, protocol = as_measure(measure, nan_policy), protocol or Protocol()
     sources = list(_sources.references(references, measure.nan_policy).values())

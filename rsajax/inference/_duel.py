@@ -17,7 +17,6 @@ from rsajax.inference._contest import Contest
 from rsajax.inference._reversal import Candidates, Reversal, reversals_among
 from rsajax.measures._function import Function
 from rsajax.measures._geometry import Distances, Geometry
-from rsajax.measures._measure import RANK_STATISTICS
 from rsajax.measures._pairs import pair_count
 from rsajax.results._intervals import known_mean
 from rsajax.sampling._draws import leave_one_out
@@ -70,7 +69,7 @@ class Duel:
     def _matrix(self, vector: np.ndarray) -> np.ndarray:
         """Whose correlation with another's is close to the measure. It is NaN on the diagonal."""
         family = self._contest.measure._family
-        if family.statistic in RANK_STATISTICS or family.name == "neighbours":
+        if family.reads_order_alone:
             vector = rankdata(vector, nan_policy="omit")
         matrix = squareform(vector, checks=False) + np.diag(np.full(self._n, np.nan))
         if not family.compares_pairs or "whitened" in family.statistic:
@@ -176,7 +175,7 @@ class Duel:
     def removed_if_stable(self, seed: np.ndarray, count: int) -> float:
         """The median over simulations: infinite if most have no reversal, and NaN if none can be made."""
         measure, counts = self._contest.measure, []
-        takes_rdms = not isinstance(measure, Function) or measure.distance
+        takes_rdms = not isinstance(measure, Function) or measure._takes_rdms
         for draw in range(count if takes_rdms and abs(self.gap) > TIE else 0):
             words = random_table(seed, {"stable gaps": 2 * self._n * NOISE_WIDTH}, [draw])
             if duel := self._stable(ndtri((words + 0.5) / 2**32).reshape(2, self._n, -1)):

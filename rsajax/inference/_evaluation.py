@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rsajax import plot
 from rsajax.backends._digest import TIE
 from rsajax.inference._ceiling import NoiseCeiling
 from rsajax.inference._contest import Contest
@@ -14,7 +15,7 @@ from rsajax.inference._duel import MOST_SEARCHED, Duel
 from rsajax.inference._two_factor import Resampled
 from rsajax.io._progress import progress_bar
 from rsajax.measures._checks import check_integer, check_option
-from rsajax.report._scores_figure import draw_scores
+from rsajax.results._html import html_table
 from rsajax.results._intervals import known_mean
 from rsajax.results._multiple import adjust_p
 from rsajax.sampling._draws import draw_permutations
@@ -37,7 +38,15 @@ CHANCE_ORDERS = 31
 
 
 class Evaluation:
-    """Models against subjects. `evaluate` makes one."""
+    """Models against subjects. `evaluate` makes one.
+
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=(20, 2))
+    >>> subjects = truth + 0.5 * rng.normal(size=(6, 20, 2))
+    >>> evaluation = rsajax.evaluate({"plane": truth, "line": truth[:, :1]}, subjects, draws=200)
+    >>> evaluation.gaps()["gap"].round(2).tolist()
+    [0.08]
+    """
 
     def __init__(
         self,
@@ -54,6 +63,9 @@ class Evaluation:
     def __repr__(self) -> str:
         counts = len(self._systems), len(self._subjects), len(self._labels)
         return "<Evaluation: {} models, {} subjects, {} conditions>".format(*counts)
+
+    def _repr_html_(self) -> str:
+        return html_table(self, self.scores())
 
     @property
     def conditions(self) -> np.ndarray:
@@ -210,6 +222,4 @@ class Evaluation:
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the scores, their intervals, the ceiling and the significant gaps. It returns the Axes."""
-        return draw_scores(
-            ax, self.scores(), self.gaps(), self.by_subject(), self.ceiling, self._contest.measure
-        )
+        return plot.scores(self, ax=ax)

@@ -35,6 +35,10 @@ def bootstrap_groups(
 
     Returns a row for each system: groups, estimate, se, low, high, and p. That is two-sided, against 0,
     from flipping the groups' signs in `draws` ways, or in all ways if there are no more.
+
+    >>> table = {"model": [0.5, 0.6, 0.7, 0.4, 0.6, 0.8], "spectrum": [0.4, 0.4, 0.6, 0.3, 0.4, 0.5]}
+    >>> bootstrap_groups(pd.DataFrame(table), baseline="spectrum")["p"].round(3).tolist()
+    [0.031]
     """
     check_option("aggregate", aggregate, AGGREGATES)
     check_option("interval", interval, ("t", "percentile"))

@@ -48,6 +48,11 @@ def shrinkage_precision(tokens: Tokens) -> Any:
     """The inverse covariance [d, d] of tokens within their categories, with its correlations shrunk.
 
     Tokens with layers give one for each layer, along a leading axis or by name.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> shrinkage_precision(rsajax.Tokens(values, labels)).shape
+    (3, 3)
     """
     labels, codes = _categories(tokens)
     check_repeats(codes)
@@ -65,6 +70,11 @@ def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None, nan_
         A matrix estimated from these same tokens inflates the distances. A mapping from folds to
         matrices multiplies each two folds through the inverse of their mean covariance.
     nan_policy: with "omit", a feature that is missing in some folds counts in the others.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> crossnobis(rsajax.Tokens(values, labels), folds=np.arange(40) % 4).labels
+    ('a', 'b', 'c', 'd', 'e')
     """
     labels, codes = _categories(tokens)
     if folds is None and tokens.clusters is None:

@@ -42,6 +42,11 @@ def probe(
 
     Returns a row for each layer and target: layer, target, metric ("balanced_accuracy" or "r2"), score,
     baseline (the score without features), fold_std, folds and tokens.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> probe(rsajax.Tokens(values, labels), folds=2)["baseline"].tolist()  # chance, for five categories
+    [0.2]
     """
     if not isinstance(tokens, Tokens):
         raise ValueError("probe takes rsajax.Tokens(values, labels, clusters), with a row for each token")

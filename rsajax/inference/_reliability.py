@@ -37,6 +37,11 @@ def split_half(
     `over` halves the "tokens" of each category, or the "clusters". Returns a row for each layer: the
     columns of a sweep's summary, over splits, and spearman_brown, 2r / (1 + r) of their mean r, which
     estimates the reliability of all the tokens. That is NaN for a distance, and where r is negative.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> split_half(rsajax.Tokens(values, labels), "cka")["mean"].round(2).tolist()
+    [0.98]
     """
     measure, protocol = as_measure(measure, nan_policy)._reading(1, 1), protocol or Protocol()
     check_integer("splits", splits, 1)

@@ -18,6 +18,13 @@ class Weighted:
     parts: a mapping by name, a list or a stack. Each is an `RDM`, or features that the measure makes one of.
     nonnegative: whether the weights must be 0 or more, so that the sum is again a matrix of distances.
     ridge: a penalty on the sum of the squared weights, in the squared units of the parts.
+
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=(20, 2))
+    >>> subjects = truth + 0.5 * rng.normal(size=(6, 20, 2))
+    >>> model = Weighted({"first": truth[:, :1], "second": truth[:, 1:]})
+    >>> rsajax.evaluate({"sum": model}, subjects, draws=50).weights("sum").index.tolist()
+    ['first', 'second']
     """
 
     def __init__(self, parts: Any, nonnegative: bool = True, *, ridge: float = 0.0) -> None:

@@ -47,6 +47,10 @@ def read_input(
     missing: a mark of missing values, such as 0 or "NA". Rows with it, or with an empty cell, are dropped.
     squared: whether an RDM's distances are squared. By default they are not, unless the file says so.
     flatten: each array is rows, such as [n, C, H, W] or [n, T, d], with all its other axes as features.
+
+    >>> _ = Path("vowels.csv").write_text("vowel,f1,f2\ni,270,2290\na,730,1090\nu,300,870\n")
+    >>> read_input("vowels.csv").index.tolist()
+    ['i', 'a', 'u']
     """
     path = Path(path).expanduser()
     check_option("kind", kind, (None, "rdm", "rows"))

@@ -18,7 +18,12 @@ MOST_DEBIASED_IN_A_MATRIX = 2048  # conditions. The matrix keeps more digits bes
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CKA(Measure):
-    """`cka` with its options as a value, called as `measure(x, y, where=None)`."""
+    """`cka` with its options as a value, called as `measure(x, y, where=None)`.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> float(CKA(debiased=True)(x, x[:, :2]).round(2))
+    0.26
+    """
 
     kernel: str = field(default="linear", metadata=STATIC)
     debiased: bool = field(default=False, metadata=STATIC)
@@ -80,6 +85,8 @@ def hsic_root(own: Array, magnitude: Array) -> Array:
 def centred_kernel(side: Geometry, kind: str, debiased: bool, bandwidth: Any) -> Array:
     if kind == "rbf":
         kernel = _rbf(side, bandwidth)
+    elif kind == "distance":
+        kernel = rescaled(square(-side.distances("euclidean")))
     elif debiased:
         kernel = rescaled(square(-side.squared()))  # centring removes its difference from the Gram matrix
     else:

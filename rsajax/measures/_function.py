@@ -1,4 +1,4 @@
-"""A caller's own function as a measure."""
+"""A function of two sides as a measure: a caller's own, or one that rsajax declares."""
 
 import hashlib
 import re
@@ -12,14 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import using_numpy
+from rsajax.measures._arrays import in_numpy, using_numpy
 from rsajax.measures._checks import check_integer, check_option, per_side
 from rsajax.measures._geometry import DISTANCES, STATIC, UNSCALABLE, Distances, Geometry, Points
+from rsajax.measures._host import on_host
 from rsajax.measures._inputs import as_numbers
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
 from rsajax.measures._pairs import square
 from rsajax.measures._precision import is_traced
-from rsajax.measures._tracing import scalar_of
+from rsajax.measures._tracing import scalar_of, warning_if_flat
+
+PROBED_CONDITIONS = 24
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -34,8 +37,7 @@ class Function(Measure):
     computation: str = field(default="", metadata=STATIC)  # a hash of what the function now does
     tracers: Any = ()  # that it closes over, which make a call a traced one
     distance: tuple[str, str] | None = field(default=None, metadata=STATIC)  # None if it reads features
-    # Of rsajax's own functions, which take two sides and the family.
-    family: Family = field(default=Family(""), metadata=STATIC)
+    family: Family = field(default=Family("", symmetric=False), metadata=STATIC)
 
     def __repr__(self) -> str:
         return self.name or getattr(self.function, "__qualname__", repr(self.function))
@@ -56,11 +58,13 @@ class Function(Measure):
     def _family(self) -> Family:
         return self.family._replace(distances=self.distance) if self.distance else self.family
 
+    @property
+    def _takes_rdms(self) -> bool:
+        return bool(self.distance)
+
     def _as_it_is_now(self, n: int, *widths: int) -> Self:
         """JAX knows a function by its identity alone, so one that reads a changed variable would go stale."""
         self._check_count(n)
-        if self.family.name:
-            return self
         unknown = self._with(computation=secrets.token_hex())
         try:
             with jax.enable_x64(True), using_numpy(False):
@@ -78,26 +82,82 @@ class Function(Measure):
         return self._with(computation=digest.hexdigest())
 
     def _check_sides(self, x: Geometry, y: Geometry) -> None:
-        if not self.distance and (isinstance(x, Distances) or isinstance(y, Distances)):
+        if not self._takes_rdms and (isinstance(x, Distances) or isinstance(y, Distances)):
             remedy = '; if it reads distances, use make_measure(function, distance="euclidean")'
             raise ValueError(
                 f"the measure {self!r} is a function of features, so it cannot take an RDM"
-                + remedy * (not self.family.name)
+                + remedy * (not isinstance(self, Declared))
             )
         if y.keep is not None or self.nan_policy == "omit":
             raise ValueError(f'the measure {self!r} is a plain function, so it cannot take `where` or "omit"')
 
     def _compare(self, x: Any, y: Any, keep: Array) -> Array:
         self._check_sides(x, y)
-        if self.family.name:
-            return self.function(x, y, self._family)
-        sides = self._reduce(x, 0).values, self._reduce(y, 1).values
-        return scalar_of(self.function, repr(self), *(map(square, sides) if self.distance else sides))
+        if not (in_numpy() or self.tracers):
+            x, y = warning_if_flat(self._apply, repr(self), x, y)
+        return self._apply(x, y)
+
+    def _matrices(self, x: Geometry, y: Geometry) -> list[Array]:
+        sides = [self._reduce(x, 0).values, self._reduce(y, 1).values]
+        return list(map(square, sides)) if self.distance else sides
+
+    def _apply(self, x: Geometry, y: Geometry) -> Array:
+        return scalar_of(self.function, repr(self), *self._matrices(x, y))
 
     def _reduce(self, side: Geometry, index: int) -> Geometry:
         if self.distance:
             return Distances(side.distances(self.distance[index]))
         return Points(side.coordinates()) if isinstance(side, Points) else side
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Declared(Function):
+    """One of rsajax's own, written with `xp`. Its function compares what `prepare` makes of each side.
+
+    Both get the family, which holds their options, and `prepare` gets that side's distance too.
+    A layer map prepares each layer only once.
+    """
+
+    prepare: Callable[[Any, Family, str], Any] = field(metadata=STATIC)
+
+    def _as_it_is_now(self, n: int, *widths: int) -> Self:
+        self._check_count(n)
+        return self
+
+    def _apply(self, x: Geometry, y: Geometry) -> Array:
+        family = self._family
+        return self.function(*map(self.prepare, (x, y), (family, family), family.distances), family)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class NumPyFunction(Function):
+    """A caller's f(x, y) -> number that JAX cannot trace."""
+
+    def _as_it_is_now(self, n: int, *widths: int) -> Self:
+        """It is known by a few of its values, so that a changed function meets nothing stale."""
+        self._check_count(n)
+        rng, n = np.random.default_rng(0), min(n, max(self.fewest, PROBED_CONDITIONS))
+        try:
+            with using_numpy():
+                sides = [[Points(rng.normal(size=(n, d or n))) for d in widths] for _ in range(2)]
+                values = np.array([self._apply(*own) for own in sides])
+        except Exception:  # any real fault shows when it is scored
+            return self._with(computation=secrets.token_hex())
+        return self._with(computation=hashlib.sha256(values.tobytes()).hexdigest())
+
+    def _checked(self, x: np.ndarray, y: np.ndarray) -> float:
+        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+            return np.nan
+        try:
+            return float(self.function(x.copy(), y.copy()))
+        except Exception as error:
+            raise ValueError(
+                f"the measure {self!r} must give one number for x {list(x.shape)} and y {list(y.shape)}. "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def _apply(self, x: Geometry, y: Geometry) -> Array:
+        return on_host(self._checked, (), *self._matrices(x, y))
 
 
 def distance_pair(distance: str | tuple[str, str]) -> tuple[str, str]:
@@ -112,14 +172,17 @@ def make_measure(
     higher_is_better: bool = True,
     name: str | None = None,
     distance: str | tuple[str, str] | None = None,
+    numpy: bool = False,
 ) -> Measure:
-    """A traceable f(x [n, d], y [n, p]) -> scalar as a measure, with what rsajax cannot see in its code.
+    """A function f(x [n, d], y [n, p]) -> scalar as a measure, with what rsajax cannot see in its code.
 
     min_conditions: the fewest that give a score. Fewer in all are refused, and a smaller subset is NaN.
     bounds: the least and the greatest score. Summaries of large sweeps are finer with them.
     higher_is_better: false for a distance. It decides the best layer, and the side of a test.
     name: what messages and results call it.
     distance: as in `MutualKNN`. The function then gets two [n, n] matrices of distances, and takes RDMs.
+    numpy: true if it is written in NumPy or SciPy, rather than `jax.numpy`. It is then called once for
+        each score, on the CPU, and has no gradient.
 
     >>> error = make_measure(lambda x, y: abs(x - y).mean(), higher_is_better=False)
     >>> float(error([[0], [1], [2]], [[0], [1], [5]]))
@@ -134,7 +197,9 @@ def make_measure(
         if pair.shape != (2,) or not -np.inf < pair[0] < pair[1] < np.inf:
             raise ValueError(f"bounds must be two finite numbers, the lesser first, or None; not {bounds!r}")
         bounds = float(pair[0]), float(pair[1])
-    return Function(
+    check_option("value of numpy", numpy, (False, True))
+    return (NumPyFunction if numpy else Function)(
+        family=Family("features" if numpy else "", symmetric=False),
         function=function,
         name=name,
         fewest=int(min_conditions),

@@ -30,6 +30,9 @@ class RDM:
     The attribute `distances` is always condensed.
     Pass `condensed` for condensed rows that are as many as their pairs, and so look square.
     CKA and Procrustes read the values as Euclidean distances, or as their squares if `squared`.
+
+    >>> RDM([[0, 3, 4], [3, 0, 5], [4, 5, 0]], labels=["i", "a", "u"]).distances.tolist()
+    [3.0, 4.0, 5.0]
     """
 
     distances: Any

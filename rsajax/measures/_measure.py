@@ -23,18 +23,31 @@ from rsajax.measures._precision import evaluate, is_traced
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
 RANK_STATISTICS = "spearman", "rho-a", "tau-a", "tau-b"
+KERNELS = "ranks", "cosines", "concordances", "alignment", "shapes", "neighbours"
 CROSSED = {"crossnobis": "sqeuclidean", "poisson-cv": "poisson"}  # and what each is, without repeats
 
 
 class Family(NamedTuple):
     """The kind of kernel that scores a measure, and the options that such a kernel reads."""
 
-    name: str  # "ranks", "cosines", "concordances", "alignment", "shapes" or "neighbours"; "" for none
+    # One of KERNELS. Or, for a definition that no kernel serves, what it keeps of a side: "features" or
+    # "matrices" [n, n]. Or "" for a function that only JAX can run.
+    name: str
     statistic: str = ""
     distances: tuple[str, str] = ("sqeuclidean", "sqeuclidean")  # that it reads of x and of y
     rank: int = 0  # components or neighbours; 0 for no limit
     scale: Any = 0.0  # a softness, a bandwidth or a share of variance
     debiased: bool = False
+    rooted: bool = False  # whether the score is the root of the kernel's
+    symmetric: bool = True  # whether the sides may change places
+
+    @property
+    def has_kernels(self) -> bool:
+        return self.name in KERNELS
+
+    @property
+    def reads_order_alone(self) -> bool:
+        return self.statistic in RANK_STATISTICS or "neighbours" in (self.name, self.statistic)
 
     @property
     def compares_pairs(self) -> bool:
@@ -142,7 +155,7 @@ class Measure(ABC):
 
     def _warn_of_squares(self, sides: tuple[Mapping[str, Geometry | None], ...], doubted: list[str]) -> None:
         """Ranks are the same whether distances are squared or not."""
-        if self._family.name != "neighbours" and self._family.statistic not in RANK_STATISTICS:
+        if not self._family.reads_order_alone:
             if doubted:
                 warn_of_doubt(doubted[0])
             elif self._family.compares_pairs and getattr(self, "squared", None) is None:

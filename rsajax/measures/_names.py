@@ -12,21 +12,40 @@ from typing import Any
 
 from rsajax.measures._checks import check_option
 from rsajax.measures._cka import CKA
+from rsajax.measures._distance_correlation import DistanceCorrelation
 from rsajax.measures._function import Function
 from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
-from rsajax.measures._neighbours import MutualKNN
+from rsajax.measures._metrics import GULP, Bures, Riemannian, ShapeMetric
+from rsajax.measures._neighbours import CKNNA, Jaccard, MutualKNN, RankSimilarity, SecondOrderCosine
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._ridge import Ridge
 from rsajax.measures._rsa import RSA
-from rsajax.measures._svcca import SVCCA
+from rsajax.measures._subspaces import CCA, PWCCA, SVCCA, EigenspaceOverlap, LinearRegression
+from rsajax.measures._units import PermutationMatching, SoftMatching
 
 DEFAULT_MEASURES: dict[str, Measure] = {"rsa": RSA(), "cka": CKA(), "procrustes": Procrustes()}
 FURTHER_MEASURES: dict[str, Callable[..., Measure]] = {
     "svcca": SVCCA,
     "mutual_knn": MutualKNN,
     "ridge": Ridge,
+    "cca": CCA,
+    "pwcca": PWCCA,
+    "linear_regression": LinearRegression,
+    "eigenspace_overlap": EigenspaceOverlap,
+    "distance_correlation": DistanceCorrelation,
+    "gulp": GULP,
+    "bures": Bures,
+    "riemannian": Riemannian,
+    "shape_metric": ShapeMetric,
+    "permutation_matching": PermutationMatching,
+    "soft_matching": SoftMatching,
+    "jaccard": Jaccard,
+    "rank_similarity": RankSimilarity,
+    "second_order_cosine": SecondOrderCosine,
+    "cknna": CKNNA,
 }
+NO_MODULES = (*DEFAULT_MEASURES, "svcca", "mutual_knn")  # any other may name a file of a user's functions
 NOT_TEXT = ("precision", "controls")
 
 
@@ -66,7 +85,7 @@ def imported(name: str, *folders: Path) -> Any:
 
 def is_own_function(text: str) -> bool:
     name, _, rest = text.partition(":")
-    return bool(rest) and "=" not in rest and name not in (*DEFAULT_MEASURES, *FURTHER_MEASURES)
+    return bool(rest) and "=" not in rest and name not in NO_MODULES
 
 
 def measure_from_text(text: str, defaults: Mapping[str, Measure], *folders: Path) -> Measure:

@@ -35,7 +35,7 @@ def project(x: Array, rank: int | None) -> Array:
     return x if rank is None or x.shape[1] <= rank else x @ svd(x)[2][:, :rank]
 
 
-def _angle(narrow: Array, wide: Array) -> Array:
+def angle(narrow: Array, wide: Array) -> Array:
     """Near 0 an arccosine has half the digits, so there the angle comes from what the best fit leaves."""
     lengths = norm(narrow), norm(wide)
     a, b = ratio(narrow, lengths[0], at_zero=0), ratio(wide, lengths[1], at_zero=0)
@@ -43,13 +43,18 @@ def _angle(narrow: Array, wide: Array) -> Array:
     similarity = nuclear_norm(b.T @ a)
     chord = root(norm(a @ v - b @ u) ** 2 + norm(b - b @ u @ u.T) ** 2)  # which holds if u has columns of 0
     close = similarity > 1 - xp.finfo(a.dtype).eps ** 0.25
-    angle = xp.where(close, 2 * xp.arcsin(chord / 2), xp.arccos(xp.where(close, 0, similarity)))
-    return xp.where(lengths[0] * lengths[1] == 0, xp.nan, angle)
+    found = xp.where(close, 2 * xp.arcsin(chord / 2), xp.arccos(xp.where(close, 0, similarity)))
+    return xp.where(lengths[0] * lengths[1] == 0, xp.nan, found)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Procrustes(Measure):
-    """`procrustes` with its options as a value, called as `measure(x, y, where=None)`."""
+    """`procrustes` with its options as a value, called as `measure(x, y, where=None)`.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> float(Procrustes(rank=2)(x, x[:, :2]).round(2))
+    0.53
+    """
 
     rank: int | None = field(default=None, metadata=STATIC)
     angular: bool = field(default=False, metadata=STATIC)
@@ -87,7 +92,7 @@ class Procrustes(Measure):
         a, b = (project(rescaled(side.centred()), self.rank) for side in (x, y))
         a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
         if self.angular:
-            return _angle(narrow(a), b)
+            return angle(narrow(a), b)
         return xp.minimum(ratio(nuclear_norm(b.T @ narrow(a)), norm(a) * norm(b)), 1)
 
 

@@ -40,7 +40,12 @@ def _distance_pair(distance: Any, squared: bool | None) -> tuple[Any, ...]:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RSA(Measure):
-    """`rsa` with its options as a value, called as `measure(x, y, where=None)`."""
+    """`rsa` with its options as a value, called as `measure(x, y, where=None)`.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> float(RSA(distance="cosine", statistic="tau-a")(x, x[:, :2]).round(2))
+    0.22
+    """
 
     distance: Any = field(default="euclidean", metadata=STATIC)
     statistic: str = field(default="spearman", metadata=STATIC)

@@ -1,6 +1,7 @@
 """A caller's function inside compiled code: with its faults explained, and its decompositions safe."""
 
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,13 @@ from jax import Array
 from jax.custom_batching import sequential_vmap
 
 from rsajax.measures._platform import on_cpu
+from rsajax.measures._precision import tracing
 
 LAPACK = re.compile(
     r"= (svd|eigh?|qr|geqrf|geqp3|householder_product|ormqr|cholesky|lu|schur|hessenberg"
     r"|tridiagonal|tridiagonal_solve|triangular_solve)\b"
 )
+IN_NUMPY = "keep it as it is, with make_measure(function, numpy=True)"
 REMEDIES = {
     jax.errors.TracerArrayConversionError: "use jax.numpy and jax.scipy in place of NumPy and SciPy",
     jax.errors.TracerBoolConversionError: "use jnp.where in place of `if`, `min` or `max` on a value",
@@ -44,10 +47,37 @@ def scalar_of(function: Callable[..., Any], name: str, x: Array, y: Array) -> Ar
     return checked(x, y)
 
 
+def _has_gradient(function: Callable[..., Array], sides: Any) -> bool:
+    """JAX calls a rule of differentiation only for a value whose derivative may not be 0."""
+    called = []
+    watch = jax.custom_jvp(lambda score: score)
+    watch.defjvp(lambda score, change: called.append(True) or (score[0], change[0]))  # type: ignore[func-returns-value]
+    jax.eval_shape(lambda *own: jax.jvp(lambda *moved: watch(function(*moved)), own, own), *sides)
+    return bool(called)
+
+
+def warning_if_flat(function: Callable[..., Array], name: str, *sides: Any) -> Any:
+    """The sides, unchanged. Differentiating them gives a warning if that function has no gradient."""
+    same = jax.custom_jvp(lambda own: own)
+
+    @same.defjvp
+    def _(values: Any, changes: Any) -> Any:
+        with tracing():
+            if not _has_gradient(function, values[0]):
+                warnings.warn(
+                    f"the measure {name} has no gradient, so JAX gives zero; train with another, such as "
+                    "CKA, or wrap the input in jax.lax.stop_gradient",
+                    stacklevel=1,
+                )
+        return values[0], changes[0]
+
+    return same(sides)
+
+
 def _fault(error: Exception, x: Array, y: Array) -> str:
     for kind, remedy in REMEDIES.items():
         if isinstance(error, kind):
-            return f"cannot be traced by JAX ({type(error).__name__}); {remedy}"
+            return f"cannot be traced by JAX ({type(error).__name__}); {remedy}; or {IN_NUMPY}"
     return (
         f"failed when JAX traced it with x {list(x.shape)} and y {list(y.shape)}; it must be a function "
         f"f(x, y) in jax.numpy that takes those shapes. {type(error).__name__}: {error}"

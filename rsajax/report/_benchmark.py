@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.report._figures import COLOURS, new_figure
+from rsajax.plot._axes import COLOURS
+from rsajax.report._figures import new_figure
 from rsajax.report._page import write_page
 
 MARKERS = "os^Dv<>"
@@ -25,6 +26,10 @@ AXES = {
     "stability": ("Kendall's τ between two subsets' rankings", 0),
     "formant score": ("score of two speakers", None),
     "formant pairing": ("share that the true pairing wins", 0.5),
+    "matching layer": ("share of layers that find their match", None),
+    "depth": ("Spearman's ρ with nearness in depth", None),
+    "movement": ("spread over subsets / spread over layers", None),
+    "match kept": ("share of subsets that keep the best match", None),
     "speed": ("scores a second", None),
 }
 HEADLINES = {
@@ -34,6 +39,8 @@ HEADLINES = {
     "power": ("power", "10% shared"),
     "stability": ("stability", "12 conditions"),
     "vowels": ("formant pairing", "Peterson & Barney 1952: men and children"),
+    "matching layer": ("matching layer", "networks"),
+    "movement": ("movement", "half of the conditions"),
 }
 
 
@@ -44,7 +51,7 @@ def _flags(table: pd.DataFrame) -> dict[str, str]:
 
 def _headlines(table: pd.DataFrame) -> pd.DataFrame:
     values = table.set_index(["task", "case", "measure"])["value"].sort_index()
-    columns = pd.DataFrame({title: values[key] for title, key in HEADLINES.items()})
+    columns = pd.DataFrame({title: values[key] for title, key in HEADLINES.items() if key in values})
     return columns.loc[table["measure"].unique()].reset_index()
 
 
@@ -74,6 +81,7 @@ def _draw_task(axes: Any, rows: pd.DataFrame, measures: list[str], task: str) ->
 def _draw(table: pd.DataFrame, *tasks: str) -> Any:
     """A panel for each task, with a row for each measure and a mark for each case."""
     measures, rows = table["measure"].unique().tolist(), table[table["task"].isin(tasks)]
+    tasks = tuple(rows["task"].unique())
     most = rows.groupby("task")["case"].nunique().max()
     figure = new_figure(9, 1.4 + len(measures) * (0.2 + 0.035 * most))
     panels = figure.subplots(1, len(tasks), sharey=True, squeeze=False)[0]
@@ -84,7 +92,7 @@ def _draw(table: pd.DataFrame, *tasks: str) -> Any:
     if rows["case"].nunique() > most:
         for axes in panels:
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, **style)
-    else:
+    elif most > 1:
         entries, columns = panels[0].get_legend_handles_labels(), 2 if most > 5 else most
         figure.legend(*entries, loc="outside upper right", ncols=columns, **style)
     return figure

@@ -6,8 +6,6 @@ from typing import Any
 
 from rsajax.io._files import atomic
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9}  # a user's $ is no formula
 
 
@@ -15,13 +13,6 @@ def new_figure(width: float, height: float) -> Any:
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout="constrained")
-
-
-def draw_shares(axes: Any, shares: Any, edges: Any, number: int, size: int, opacity: float) -> None:
-    """A histogram over the subsets of one size, in the colour of that number."""
-    colour = COLOURS[number % len(COLOURS)]
-    style = {"fill": True, "facecolor": (colour, opacity), "edgecolor": colour, "lw": 1}
-    axes.stairs(shares, edges, label=f"subsets of {size}", **style)
 
 
 def legend_entries(panels: Iterable[Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A study's figures. Each draws tables as they are."""
 
 from collections.abc import Mapping
-from functools import partial
 from math import ceil
 from textwrap import fill
 from typing import Any
@@ -9,20 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.report._figures import COLOURS, draw_shares, legend_entries, new_figure
+from rsajax import plot
+from rsajax.measures._inputs import RDM
+from rsajax.plot._axes import COLOURS
+from rsajax.report._figures import legend_entries, new_figure
 from rsajax.report._study_words import SHARED, Tables, moves
 
-ROLE_COLOURS = {"trained": COLOURS[0], "baseline": COLOURS[1], "untrained": "0.6", "noise": "0.8"}
-MOST_PANELS, LONGEST_LABEL = 16, 3
+MOST_PANELS = 16
 Settings = Mapping[str, Any]
 
 
-def _dots(axes: Any, rows: pd.DataFrame, places: Any, colour: Any, **style: Any) -> None:
+def _singles(rows: pd.DataFrame) -> list[list[float]]:
+    """The groups' own values, which stand in place of an interval where they are few."""
+    return [list(map(float, filter(None, own.split(", ")))) for own in rows["values"].fillna("")]
+
+
+def _dots(axes: Any, rows: pd.DataFrame, places: Any, colour: Any) -> None:
     axes.hlines(places, rows["low"], rows["high"], color=colour, lw=1.6)
-    for place, values in zip(places, rows["values"].fillna(""), strict=True):
-        singles = list(map(float, filter(None, values.split(", "))))
+    for place, singles in zip(places, _singles(rows), strict=True):
         axes.scatter(singles, [place] * len(singles), color="0.35", s=30, marker="|", lw=1, zorder=4)
-    axes.scatter(rows["estimate"], places, color=colour, s=28, zorder=3, **style)
+    axes.scatter(rows["estimate"], places, color=colour, s=28, zorder=3)
 
 
 def _panels(count: int, columns: int, width: float, height: float, **shared: Any) -> tuple[Any, list[Any]]:
@@ -68,7 +73,7 @@ def displacements(tables: Tables, settings: Settings) -> Any:
     unit = "% of the interval from floor to ceiling" if anchored else f"in {settings['measure']}"
     left.set(xlabel=f"displacement of the gap, {unit}", ylim=(len(order) - 0.5, -0.7))
     right.set_xlabel("common shift of all systems" + ", %" * int(anchored))
-    left.legend(loc="lower right", framealpha=1, edgecolor="white")
+    left.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     for axes in (left, right):
         axes.axvline(0, color="0.6", lw=0.8)
         axes.grid(axis="y", lw=0.3)
@@ -83,21 +88,10 @@ def rdms(tables: Tables, settings: Settings) -> Any:
     figure, grid = _panels(len(sides), 3, 3.3, 3)
     for axes, (system, own) in zip(grid, sides, strict=True):
         labels = own["first"].unique()
-        ranks = own["distance"].where(own["first"] != own["second"]).round(12).rank(pct=True)
-        image = axes.imshow(ranks.to_numpy().reshape(len(labels), -1), cmap="cividis", vmin=0, vmax=1)
-        # Upright, since a turned ʌ reads as <. Labels that are too long for that are numbered instead.
-        numbered = max(map(len, labels)) > LONGEST_LABEL
-        marks = [str(k) for k in range(1, len(labels) + 1)] if numbered else list(labels)
-        size, width = min(9, 170 / len(labels)), 0.7 * max(map(len, marks))
-        lines = min(3, ceil(width * size * len(labels) / 170))  # over which neighbours are staggered
-        axes.set_xticks(
-            range(len(labels)), ["\n" * (k % lines) + own for k, own in enumerate(marks)], size=size
-        )
-        names = [f"{own[:16]} {mark}" if numbered else own for own, mark in zip(labels, marks, strict=True)]
-        axes.set_yticks(range(len(labels)), names, size=size)
-        axes.tick_params(length=0)
+        distances = own["distance"].to_numpy().reshape(len(labels), -1)[np.triu_indices(len(labels), 1)]
+        plot.rdm(RDM(distances, labels), ax=axes, ranks=True, colorbar=False)
         axes.set_title(fill(system, 34))
-    figure.colorbar(image, ax=grid, shrink=0.6, label="distance, as a quantile")
+    figure.colorbar(grid[0].images[0], ax=grid, shrink=0.6, label="distance, as a quantile")
     figure.suptitle(language if table["language"].nunique() > 1 else "")
     return figure
 
@@ -113,16 +107,27 @@ def layers(tables: Tables, settings: Settings) -> Any:
     figure, grid = _panels(len(deep), columns, width, 2.5, sharex=True, sharey=True)
     flat = [name for name in curves if len(curves[name]) == 1 and roles[name] == "baseline"][:3]
     for axes, name in zip(grid, deep, strict=True):
-        curve = partial(axes.plot, "depth", "score")
-        curve(data=curves[name], c=COLOURS[0], marker="o", ms=3, label=settings["measure"], zorder=3)
-        for twin in (own for own in curves if own.startswith(f"{name}:untrained")):
-            curve(data=curves[twin], c="0.6", lw=1, label="untrained twins")
-        for own, dashes in zip(flat, ("--", ":", "-."), strict=False):
-            axes.axhline(curves[own]["score"].iloc[0], c=COLOURS[1], ls=dashes, label=f" {own}")
-        probed = table[(table["system"] == name) & (table["target"] != "geometry")].groupby("target")
-        for (target, own), colour, marker in zip(probed, COLOURS[2:], "s^", strict=False):
-            curve(data=own, c=colour, marker=marker, ms=3, lw=1, label=f"probe for the {target}")
-        axes.set_title(fill(name, 30))
+        twins = [own for own in curves if own.startswith(f"{name}:untrained")]
+        styles: dict[str, Any] = {name: {"color": COLOURS[0], "label": settings["measure"], "zorder": 3}}
+        styles |= {own: {"color": "0.6", "lw": 1, "marker": "", "label": "untrained twins"} for own in twins}
+        styles |= {
+            own: {"color": COLOURS[1], "ls": ls} for own, ls in zip(flat, ("--", ":", "-."), strict=False)
+        }
+        probed = table[(table["system"] == name) & (table["target"] != "geometry")]
+        rows = pd.concat(
+            [*(curves[own] for own in styles), probed.assign(system="probe for the " + probed["target"])]
+        )
+        for own, colour, marker in zip(
+            rows["system"].unique()[len(styles) :], COLOURS[2:], "s^", strict=False
+        ):
+            styles[own] = {"color": colour, "marker": marker, "lw": 1}
+        plot.layers(
+            rows[["system", "score"]].assign(layer=rows["depth"].to_numpy()),
+            ax=axes,
+            styles=styles,
+            legend=False,
+        )
+        axes.set(title=fill(name, 30), xlabel="", ylabel="")
     _one_legend(figure, grid)
     figure.supxlabel("relative depth", size=9)
     figure.supylabel("score", size=9)
@@ -135,17 +140,19 @@ def distribution(tables: Tables, settings: Settings) -> Any:
     table, gaps = tables["distribution"], tables["displacements"].query("choice == 'gap' and draw == 0")
     languages = list(table.groupby("language", sort=False))[:MOST_PANELS]
     figure, grid = _panels(len(languages), 4, 2.4, 1.6 if len(languages) > 1 else 2.8, sharex=True)
-    sizes, width = sorted(table["size"].unique()), min(np.diff(np.unique(table["gap"])), default=0.01)
-    step = width * ceil(round(np.ptp(table["gap"]) / width + 1, 6) / 40)
-    edges = step * np.arange(np.floor(table["gap"].min() / step), np.ceil(table["gap"].max() / step) + 1)
+    sizes, half = (
+        pd.CategoricalDtype(sorted(table["size"].unique())),
+        min(np.diff(np.unique(table["gap"])), default=0.01) / 2,
+    )
     for axes, (language, own) in zip(grid, languages, strict=True):
-        for size, bins in own.groupby("size"):
-            shares = np.histogram(bins["gap"], edges, weights=bins["share"])[0]
-            draw_shares(axes, shares, edges, sizes.index(size), size, 0.25)
-        for gap in gaps[gaps["language"] == language]["displacement"]:
-            axes.axvline(gap, c="black", lw=1.2, label="all categories")
-        axes.axvline(0, c="0.4", lw=0.8, ls=":", label="no gap")
-        axes.set(title=language if len(gaps) > 1 else "", yticks=[])
+        bins = {
+            "n_conditions": own["size"].astype(sizes),
+            "low": own["gap"] - half,
+            "high": own["gap"] + half,
+        }
+        full = next(iter(gaps[gaps["language"] == language]["displacement"]), None)
+        plot.gaps(own.assign(count=own["share"], **bins), ax=axes, full=full, legend=False)
+        axes.set(title=language if len(gaps) > 1 else "", yticks=[], xlabel="", ylabel="")
     _one_legend(figure, grid)
     figure.supxlabel(f"gap in {settings['measure']}", size=9)
     figure.supylabel("share of subsets", size=9)
@@ -155,14 +162,8 @@ def distribution(tables: Tables, settings: Settings) -> Any:
 def rankings(tables: Tables, settings: Settings) -> Any:
     table = tables["rankings"]
     figure = new_figure(8, 1.1 + 0.25 * len(table))
-    axes = figure.subplots()
-    for (role, colour), marker in zip(ROLE_COLOURS.items(), "os^v", strict=True):
-        if len(own := table[table["role"] == role]):
-            _dots(axes, own, own.index, colour, marker=marker, label=role)
-    axes.set_yticks(table.index, [name if len(name) < 50 else f"…{name[-48:]}" for name in table["system"]])
-    axes.set(xlabel=f"{settings['measure']} at the best layer", ylim=(len(table) - 0.4, -0.6))
-    axes.grid(axis="y", lw=0.3)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    rows = table.assign(score=table["estimate"], groups=_singles(table))
+    plot.scores(rows, ax=figure.subplots()).set_xlabel(f"{settings['measure']} at the best layer")
     return figure
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from rsajax.report._figures import COLOURS, new_figure
+from rsajax.plot._axes import COLOURS
+from rsajax.report._figures import new_figure
 
 MOST_LANGUAGES, MOST_POINTS, COLUMNS = 24, 3000, 4
 

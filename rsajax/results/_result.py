@@ -12,6 +12,7 @@ import pandas as pd
 
 from rsajax.measures._checks import check_option, quote
 from rsajax.results._distribution import Distribution
+from rsajax.results._html import html_table
 from rsajax.results._intervals import Error, bootstrap_error, jackknife_error, permutation_p, skewed_error
 from rsajax.results._multiple import adjust_p
 from rsajax.results._ranking import MEAN, ranked
@@ -28,6 +29,11 @@ class Result:
     Where a table gives one layer for a system, that is its best on the full inventory as observed,
     for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
     With `layers="all"`, a table has rows for every layer, such as every point in time.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> result = rsajax.sweep({"wide": x[:, :3], "narrow": x[:, :1]}, x, measures=["cka"], sizes=[6])
+    >>> result.gaps("narrow")["wins"].round(2).tolist()  # on all the conditions, and on subsets of 6
+    [1.0, 1.0]
     """
 
     def __init__(self, sweep: Scores) -> None:
@@ -40,6 +46,9 @@ class Result:
     def __repr__(self) -> str:
         kind = "scores" if self.kept else "summaries"
         return f"<Result: {kind} of {quote(self.systems)} at sizes {list(self._sizes)}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(self, self.scores())
 
     @property
     def systems(self) -> list[str]:

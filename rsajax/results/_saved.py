@@ -144,7 +144,13 @@ def open_result(folder: Folder, verify: bool) -> Scores:
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
-    """Open a saved sweep, and check its files. Its scores stay on disk until they are used."""
+    """Open a saved sweep, and check its files. Its scores stay on disk until they are used.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> saved = rsajax.sweep({"model": x[:, :3]}, x, sizes=[6], subsets=100, out="run")
+    >>> load_result("run").summary().equals(saved.summary())
+    True
+    """
     return Result(open_result(result_folder(path), verify=True))
 
 

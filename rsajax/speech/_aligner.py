@@ -89,6 +89,10 @@ def align(
     splits: of "train", "dev" and "test". By default, all that a copy has, and "test" from the hub.
     dictionary, acoustic_model: the aligner's names or files, in which "{language}" stands for each language.
     strict: stop at a bad file or a language that fails, instead of skipping it with a warning.
+
+    >>> aligned = align("transcribed", "aligned")  # recordings beside .txt files of their words
+    >>> sum(aligned.recordings.values())
+    1
     """
     folder, skipped = Folder(out, "alignment", 1), Skipped(strict)
     languages, splits = ([own] if isinstance(own, str) else own for own in (languages, splits))

@@ -64,6 +64,10 @@ def collect_tokens(
     speaker_pattern: a regular expression whose first group is the speaker in each file's name or path.
     speaker_table: or a table with the columns file and speaker.
     strict: stop at a bad file, instead of skipping it with a warning.
+
+    >>> found = collect_tokens("corpus", "store")
+    >>> {"label", "speaker", "f1", "f2"} <= set(found.tokens)
+    True
     """
     corpus, folder = Path(corpus).expanduser().resolve(), store_folder(store)
     if not corpus.is_dir():

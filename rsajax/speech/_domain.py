@@ -27,12 +27,20 @@ LOWEST_FORMANT = 150  # Hz
 
 
 def bark(hertz: np.ndarray) -> np.ndarray:
-    """Frequencies on the Bark scale."""
+    """Frequencies on the Bark scale.
+
+    >>> bark(np.array([500, 1500])).round(2).tolist()
+    [4.92, 11.09]
+    """
     return 26.81 * hertz / (1960 + hertz) - 0.53
 
 
 def mel(hertz: np.ndarray) -> np.ndarray:
-    """Frequencies on the mel scale."""
+    """Frequencies on the mel scale.
+
+    >>> mel(np.array([500, 1500])).round().tolist()
+    [607.0, 1291.0]
+    """
     return 2595 * np.log10(1 + hertz / 700)
 
 

@@ -36,6 +36,9 @@ class Tracker:
     window: in seconds.
     pre_emphasis: the frequency in Hz from which it applies.
     middle: the central share of a token over which the median is taken. 0 reads its midpoint.
+
+    >>> Tracker(ceiling=5000, formants=4).window
+    0.025
     """
 
     ceiling: float | str | None = None

@@ -16,7 +16,7 @@ KINDS = "languages", "speakers"
 NEITHER = re.compile(
     r"wavs?|wav\d+|audios?|clips|flac|mp3|sounds?|recordings|data|train|dev|test", re.IGNORECASE
 )
-APART = 0.2  # total variation between phone frequencies, beyond chance; see docs/corpora.md
+APART = 0.2  # total variation between phone frequencies, beyond chance; see docs/speech.md
 CODES = {name.partition("_")[0] for name in locale.locale_alias} - {"c", "posix", "univ", "universal"}
 TAG = re.compile(r"(?P<code>[a-z]{2,3})(?P<place>([-_][A-Za-z]{4})?([-_]([A-Za-z]{2}|419))?)")
 

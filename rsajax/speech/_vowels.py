@@ -111,6 +111,10 @@ class Vowels:
 
     alphabet: "ipa", "arpabet" or "sampa". By default it is detected for each language.
     add, drop: labels to take as well, and labels to leave out.
+
+    >>> vowels = Vowels(drop=["ə"])
+    >>> "ə" in set(rsajax.speech.collect_tokens("corpus", "no-schwa", vowels=vowels).tokens["label"])
+    False
     """
 
     alphabet: str | None = None

@@ -39,6 +39,11 @@ class Store:
     reference: instead of the columns, a table of features by label, an `RDM`, or a file of either;
         "phonological", for the features of each phone; or a system, as "NAME" or "NAME=LAYER".
     normalize: make each feature a z-score among its speaker's tokens, in the systems and in the reference.
+
+    >>> store = Store("store")
+    >>> result = rsajax.sweep(store.systems(), store.reference(), protocol=store.protocol)
+    >>> store.reference().values.shape[1]  # F1 and F2
+    2
     """
 
     def __init__(

@@ -27,7 +27,15 @@ SPLITS = 4  # of the tokens into halves
 
 
 class Unsupported(ValueError):
-    """The data cannot support an analysis, for the reason given."""
+    """The data cannot support an analysis, for the reason given.
+
+    >>> x, design = np.eye(6), rsajax.study.Design(gap=("a", "b"))
+    >>> try:
+    ...     rsajax.study.layers(rsajax.study.Comparison({"a": x, "b": x[:, :3]}, x[:, :2], design))
+    ... except Unsupported as reason:
+    ...     print(reason)
+    no system has layers to choose from
+    """
 
 
 class Pooled(NamedTuple):

@@ -15,6 +15,21 @@ class Comparison:
     `durations` gives each token's length in seconds, where both sides have the same tokens.
     `speakers` gives each token's speaker for ABX, if that is not its cluster.
     `remeasured` gives, by name, the values of the reference's rows under other settings of its tracker.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcdefghi"), 12)
+    >>> y = rng.normal(size=(9, 2)).repeat(12, axis=0) + 0.2 * rng.normal(size=(108, 2))
+    >>> values = {"deep": y + rng.normal(size=(3, 108, 2)), "line": y[:, :1], "twin": rng.normal(size=(108, 2))}
+    >>> systems = {name: rsajax.Tokens(own, labels) for name, own in values.items()}
+    >>> design = rsajax.study.Design(
+    ...     gap=("deep", "line"),
+    ...     roles={"twin": "untrained"},
+    ...     sizes=[5],
+    ...     groupings={"a with b": lambda label: label.replace("b", "a")},
+    ... )
+    >>> more = {"durations": rng.uniform(0.04, 0.2, 108), "remeasured": {"cubed": y**3}}
+    >>> comparison = Comparison(systems, rsajax.Tokens(y, labels), design, **more)
+    >>> len(comparison.conditions)
+    9
     """
 
     def __init__(

@@ -28,6 +28,9 @@ class Design:
     durations: the least durations of a token to try, in seconds.
     depth: the relative depth at which layers are matched.
     scales: by name, the transforms of the reference to try.
+
+    >>> Design(gap=("model", "spectrum"), sizes=[8, 4]).sizes  # the headline size is always among them
+    (4, 5, 8)
     """
 
     gap: tuple[str, str]

@@ -51,7 +51,7 @@ NEEDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """docs/study-file.md describes each key. None stands for a default that depends on the data."""
+    """docs/study.md describes each key. None stands for a default that depends on the data."""
 
     title: str = "Which claims survive"
     note: str = ""

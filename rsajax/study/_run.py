@@ -62,6 +62,10 @@ def run(
 
     Paths in a file start from its folder. A mapping of the same keys is saved as `out`/study.toml; its paths
     start from the working directory.
+
+    >>> files = {"reference": "reference.csv", "systems": {"deep": "layers.npy", "flat": "flat.csv"}}
+    >>> run(files | {"analyses": ["composition"]}, "study").report.name
+    'report.html'
     """
     folder = study_folder(out)
     if isinstance(study, Mapping):

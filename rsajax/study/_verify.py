@@ -33,6 +33,11 @@ def verify(out: str | os.PathLike[str], *, inputs: bool = True) -> Verified:
     """Check a study's files and inputs against their checksums, and recompute its derived tables and values.
 
     inputs: whether to check those too. They must then still be where they were.
+
+    >>> files = {"reference": "reference.csv", "systems": {"deep": "layers.npy", "flat": "flat.csv"}}
+    >>> done = rsajax.study.run(files | {"analyses": ["composition"]}, "study")
+    >>> verify("study").faults
+    []
     """
     folder = study_folder(out)
     checks: list[Check] = []

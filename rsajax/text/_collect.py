@@ -62,6 +62,10 @@ def collect_texts(
 
     label: the column of categories. By default one headed label; without one, each text is its own.
     factors: the columns of numbers that make the reference. By default, all.
+
+    >>> _ = Path("two.csv").write_text("text,label\nA dog barks.,animal\nIt rains.,weather\n")
+    >>> collect_texts("two.csv", "sentences")["label"].tolist()
+    ['animal', 'weather']
     """
     path, home = Path(table).expanduser().resolve(), store_folder(store)
     home.check_writable()

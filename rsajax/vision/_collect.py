@@ -54,6 +54,9 @@ def collect_images(
     label: the column of categories. By default one headed label; without one, each image is its own.
     factors: the columns of numbers that make the reference. By default, all.
     strict: stop at a bad file, instead of skipping it with a warning.
+
+    >>> len(collect_images("sprites", "pictures", table="sprites/factors.csv").tokens)
+    12
     """
     corpus, home = Path(folder).expanduser().resolve(), store_folder(store)
     if not corpus.is_dir():

@@ -1,5 +1,7 @@
 """The benchmark finds what theory says, and flags what is broken."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,10 @@ from click.testing import CliRunner
 import rsajax
 from rsajax.benchmark import _run, _speed
 from rsajax.benchmark._formants import read_speakers
+from rsajax.benchmark._networks import Networks
+from rsajax.benchmark._trials import Trials
 from rsajax.cli._main import main
+from rsajax.measures._names import DEFAULT_MEASURES, FURTHER_MEASURES
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -72,3 +77,32 @@ def test_a_faulty_function_is_refused_before_any_work(tmp_path, monkeypatch, bod
     outcome = CliRunner().invoke(main, ["benchmark", "--measure", f"faulty{len(body)}:f", "--out", "out"])
     assert (outcome.exit_code, (tmp_path / "out").exists()) == (2, False)
     assert remedy in outcome.stderr
+
+
+def test_cka_finds_the_layers_of_trained_networks_and_the_broken_measure_does_worse(table, out):
+    found = table.xs("networks", level="case")["value"]
+    assert found["cka", "matching layer"] > 2 / 6  # twice chance
+    assert found["cka", "depth"] > 0.7
+    assert json.loads((out / "benchmark.json").read_text("utf-8"))["accuracy"] > 0.8
+
+
+def test_planted_networks_give_the_planted_answers(rng):
+    """Each layer adds noise to the last. In the second network the layers are in reverse."""
+    layers, trials = rng.normal(size=(5, 60, 40)).cumsum(axis=0), Trials(rsajax.Bures(), np.zeros(2, int))
+
+    def values(**networks):
+        return {row.task: row.value for row in Networks(networks)(trials)}
+
+    same = values(a=layers, b=layers + 0.01)
+    assert (same["matching layer"], same["match kept"]) == (1, 1)
+    assert same["depth"] > 0.9
+    assert values(a=layers, b=layers[::-1])["matching layer"] == pytest.approx(1 / 5)
+    uneven = layers * rng.lognormal(size=(5, 60, 1))  # so that a few conditions decide each score
+    assert values(a=uneven)["movement"] > 3 * values(a=layers)["movement"]
+    with pytest.raises(ValueError, match="needs 3 layers"):
+        values(a=layers[:2])
+
+
+def test_every_measure_is_in_the_whole_benchmark():
+    names = {name.partition(":")[0] for name in _run._chosen(None, "all")}
+    assert names == {*DEFAULT_MEASURES, *FURTHER_MEASURES, _run.CONTROL} - {"ridge"}

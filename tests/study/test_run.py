@@ -184,7 +184,7 @@ def test_a_mistake_is_caught_before_any_work(made, old, new, message):
 
 def test_every_key_is_documented_and_the_experiments_parse():
     root = Path(__file__).parents[2]
-    page = (root / "docs/study-file.md").read_text("utf-8")
+    page = (root / "docs/study.md").read_text("utf-8")
     assert [key for key in vars(parse(TEXT)) if not re.search(rf"`\[?{key}\]?`", page)] == []
     for text in (path.read_text("utf-8") for path in root.glob("experiments/**/*.toml")):
         assert vars(parse(text)).items() >= tomllib.loads(text).items()

@@ -40,7 +40,7 @@ def choose(own: Comparison, size: int, count: int, second_try: bool = False) -> 
 def _is_supported(own: Comparison) -> bool:
     measure, family, sides = own.measure, own.measure._family, (own.layers, own.references)
     omits = measure.nan_policy == "omit"
-    if own.layers.values.dtype != np.float64:
+    if not family.has_kernels or own.layers.values.dtype != np.float64:
         return False
     if max(own.layers.n * max(own.layers.n, width(side)) for side in sides) >= MOST_CELLS:
         return False

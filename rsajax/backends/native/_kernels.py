@@ -18,6 +18,7 @@ from rsajax.cpp._scoring import Prepared, Side
 from rsajax.measures._arrays import NUMPY_VALUES, each, vmap
 from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
 from rsajax.measures._pairs import square
+from rsajax.measures._precision import root
 from rsajax.measures._procrustes import narrowed
 
 # From rows [count, size], it fills the scores, and says whether any is +inf, for unsure.
@@ -30,7 +31,7 @@ def make(name: str, own: Comparison, size: int) -> Kernel:
     if name == ROW_SUMS:
         return _by_row_sums(own)
     family, controls = own.measure._family, own.measure._controls
-    return Prepared(
+    kernel = Prepared(
         kernel=name,
         statistic=family.statistic,
         draws=own.layers.batch_shape[0],
@@ -47,6 +48,13 @@ def make(name: str, own: Comparison, size: int) -> Kernel:
         scale=float(family.scale),
         debiased=family.debiased,
     )
+    return partial(_rooted, kernel) if family.rooted else kernel
+
+
+def _rooted(kernel: Kernel, rows: np.ndarray, scores: np.ndarray) -> bool:
+    unsure = kernel(rows, scores)
+    scores[...] = root(scores)  # type: ignore[arg-type]
+    return unsure
 
 
 def _side(kernel: str, own: Comparison, index: int) -> Side:
@@ -65,7 +73,7 @@ def _side(kernel: str, own: Comparison, index: int) -> Side:
         return Side(points=packed(side.values), standardize=standardize, **described)
     if isinstance(side, Points) and side.known_squared is None:
         return Side(pairs=packed(map_batch(lambda item: item.distances(distance), side)), **described)
-    as_squares = family.name in ("alignment", "shapes")
+    as_squares = family.name in ("alignment", "shapes") and distance == "sqeuclidean"
     return Side(pairs=packed(side.squared() if as_squares else side.values), **described)
 
 

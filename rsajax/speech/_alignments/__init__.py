@@ -57,6 +57,10 @@ def read_alignment(path: str | os.PathLike[str], *, rate: int = TIMIT_RATE) -> p
 
     It may be a TextGrid; the Montreal Forced Aligner's JSON or CSV; an HTK or xlabel .lab; a TIMIT .phn,
     whose times are samples at `rate`; CTM; or a table. Where it names recordings, `file` is a further column.
+
+    >>> _ = Path("heed.lab").write_text("0.0 0.1 HH\n0.1 0.3 IY1\n0.3 0.4 D\n")
+    >>> read_alignment("heed.lab")["label"].tolist()
+    ['HH', 'IY1', 'D']
     """
     check_integer("rate", rate, 1)
     with naming(path):

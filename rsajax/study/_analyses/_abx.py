@@ -13,6 +13,9 @@ def abx_pairs(comparison: Comparison) -> pd.DataFrame:
     """For each system at its layer, and each ordered pair of categories: speakers, system, a, b and score.
 
     `speakers` is "within", and also "across" if there are several.
+
+    >>> len(abx_pairs(comparison))  # 3 systems × 9 × 8
+    216
     """
     c, tables = comparison._bench, []
     if not all(isinstance(own, Tokens) for own in c.given.values()):
@@ -33,6 +36,9 @@ def abx(comparison: Comparison, *, pairs: pd.DataFrame | None = None) -> pd.Data
     """For each system and the gap: the mean over all pairs, and its range over subsets of the headline size.
 
     Columns: speakers, system, score, q025, q975, and for the gap `holds`, the share of subsets with its sign.
+
+    >>> abx(comparison)["system"].tolist()
+    ['deep', 'line', 'twin', '(gap)']
     """
     c, rows = comparison._bench, []
     pairs = pairs if pairs is not None and "score" in pairs else abx_pairs(comparison)

@@ -30,6 +30,9 @@ def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 
     `kept` is the share of tokens left, and `moved` the RMS move of the standardised reference. A threshold
     that would empty a category is passed over.
+
+    >>> admission(comparison)["option"].unique().tolist()
+    ['30 ms', '50 ms', '70 ms']
     """
     c = comparison._bench
     if (durations := c.durations) is None:
@@ -61,6 +64,9 @@ def tracker(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores against each other measurement of the reference: option, measure, draw, system and score.
 
     A token that one fails on is left out of its reference. One that would empty a category is passed over.
+
+    >>> tracker(comparison)["option"].unique().tolist()
+    ['cubed']
     """
     c, tables = comparison._bench, []
     if not c.remeasured:
@@ -83,7 +89,11 @@ def tracker(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 
 
 def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
-    """The scores under the three other pairs of aggregates: option, measure, draw, system and score."""
+    """The scores under the three other pairs of aggregates: option, measure, draw, system and score.
+
+    >>> aggregation(comparison)["option"].unique().tolist()
+    ["systems' mean, reference's median", "systems' median, reference's mean", "systems' median, reference's median"]
+    """
     c = comparison._bench
     if c.inputs.resampler is None:
         raise Unsupported("it has one row for each category")
@@ -121,6 +131,9 @@ def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under distance × statistic, or rank, × scale × standardising, as `measures` lists them.
 
     A rank that the categories are too few for is passed over.
+
+    >>> conventions(comparison)["option"].nunique()
+    26
     """
     c, tables = comparison._bench, []
     has_features, has_columns = (
@@ -147,7 +160,11 @@ def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 
 
 def precision(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
-    """The scores from float32 conditions and distances: option, measure, draw, system and score."""
+    """The scores from float32 conditions and distances: option, measure, draw, system and score.
+
+    >>> precision(comparison)["option"].unique().tolist()
+    ['float32']
+    """
     c = comparison._bench
     single = jax.tree.map(lambda values: values.astype(np.float32), c.seen(c.measure(), c.drawn(draws)))
     return c.option(

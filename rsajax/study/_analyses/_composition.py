@@ -28,6 +28,9 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     shared: how much of such a difference, as one half of the tokens sees it, the other half confirms.
         Token noise adds nothing to it, on average.
     shift: the mean change in the systems' scores from the full inventory.
+
+    >>> composition(comparison)["displacement"].round(2).tolist()
+    [0.19]
     """
     c, rows = comparison._bench, []
     sizes, full = c.sizes(), c.score(c.drawn(draws))
@@ -70,6 +73,9 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """By measure, size and draw, the means over subsets of the gap and of the systems' scores.
 
     The largest size is the full inventory. Only the headline measure has draws.
+
+    >>> count(comparison).query("measure == 'rsa'")["size"].tolist()
+    [5, 9]
     """
     c = comparison._bench
     rows, n = [], len(c.labels)
@@ -86,7 +92,11 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 
 
 def drivers(comparison: Comparison) -> pd.DataFrame:
-    """At the headline size, the mean gap of the subsets with each category, less that of those without."""
+    """At the headline size, the mean gap of the subsets with each category, less that of those without.
+
+    >>> drivers(comparison).set_index("label")["effect"].idxmax()
+    'e'
+    """
     c = comparison._bench
     (size,) = c.sizes([c.design.headline])
     gaps, subsets = pd.Series(c.gap(c.subset_scores(size))), c.subsets(size)
@@ -108,6 +118,9 @@ def coverage(comparison: Comparison) -> pd.DataFrame:
     """At the headline size, the share of the gap's variance that four statistics explain, as adjusted R².
 
     They are the area of a subset's hull, its mean and least distance, and the ratio of its two spreads.
+
+    >>> coverage(comparison).select_dtypes(float).round(2).to_dict("records")
+    [{'explained': 0.3}]
     """
     c = comparison._bench
     (size,) = c.sizes([c.design.headline])

@@ -13,6 +13,9 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """Every layer's score: system, layer, depth, draw and score; and inflation, which is its system's.
 
     The inflation is what the best layer of one half of the tokens gains over the other half's choice.
+
+    >>> layer_scores(comparison).query("system == 'deep'")["depth"].tolist()
+    [0.0, 0.5, 1.0]
     """
     c = comparison._bench
     resampled, halved, tables = c.resampling(draws), c.inputs.halved(range(SPLITS)), []
@@ -50,6 +53,9 @@ def layers(comparison: Comparison, *, draws: int = 0, scores: pd.DataFrame | Non
     """The scores at a matched relative depth, and at the best layer less its inflation ("held out").
 
     Pass `scores` if `layer_scores` is at hand.
+
+    >>> layers(comparison)["option"].unique().tolist()
+    ['depth 0.5', 'held out']
     """
     c = comparison._bench
     scores = layer_scores(comparison, draws=draws) if scores is None else scores

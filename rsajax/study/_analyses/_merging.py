@@ -70,7 +70,11 @@ def _declared(c: Bench) -> dict[str, Groups]:
 
 
 def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
-    """The scores under each declared grouping: option, measure, draw, system, score and categories."""
+    """The scores under each declared grouping: option, measure, draw, system, score and categories.
+
+    >>> merging(comparison)["option"].unique().tolist()
+    ['a with b']
+    """
     c = comparison._bench
     tables = [
         c.option(name, c.score(merged(c, [groups], draws)), categories=len(groups))
@@ -117,6 +121,9 @@ def random_merging(comparison: Comparison) -> pd.DataFrame:
 
     Those have its group sizes, and no group more dispersed in the reference than an attested or declared
     category. `distinct` counts them without repeats, and `percentile` is the declared one's among them.
+
+    >>> len(random_merging(comparison))  # the gap, and the mean score
+    2
     """
     c, rows = comparison._bench, []
     for name, declared in _declared(c).items():
@@ -142,7 +149,11 @@ def percentile_of(value: float, others: np.ndarray) -> float:
 
 
 def percentile(comparison: Comparison) -> pd.DataFrame:
-    """For each declared inventory and grouping, and for the gap and each system: value, percentile, exact."""
+    """For each declared inventory and grouping, and for the gap and each system: value, percentile, exact.
+
+    >>> percentile(comparison)["percentile"].round().tolist()
+    [78.0, 89.0, 44.0, 78.0]
+    """
     c = comparison._bench
     chosen = {}
     with suppress(Unsupported):

@@ -35,7 +35,11 @@ def mean_agreement(rankings: np.ndarray) -> float:
 
 
 def identification(comparison: Comparison) -> pd.DataFrame:
-    """By size and scope, the mean rank correlation between two subsets' rankings of the systems."""
+    """By size and scope, the mean rank correlation between two subsets' rankings of the systems.
+
+    >>> identification(comparison)["size"].tolist()
+    [5]
+    """
     c, rows = comparison._bench, []
     for scope, takes in SCOPES.items():
         if len(chosen := [k for k, role in enumerate(c.roles.values()) if takes(role)]) >= FEWEST_RANKED:
@@ -50,7 +54,11 @@ def identification(comparison: Comparison) -> pd.DataFrame:
 
 
 def orders(comparison: Comparison) -> pd.DataFrame:
-    """For the gap and each pair of systems, by size: the shares of subsets in which each one leads."""
+    """For the gap and each pair of systems, by size: the shares of subsets in which each one leads.
+
+    >>> orders(comparison).round(2).iloc[0].to_dict()
+    {'first': 'deep', 'second': 'line', 'size': 5, 'exact': True, 'first_leads': 0.54, 'second_leads': 0.43}
+    """
     c = comparison._bench
     rows, pairs = [], claims(c.roles, c.design.gap)
     for size in c.sizes():
@@ -99,6 +107,9 @@ def reversals(comparison: Comparison) -> pd.DataFrame:
 
     Columns: first, second, difference, removed, labels, reversed (the difference then) and exact. Where it is
     not exact, fewer may do. Where `removed` is NaN, no subset that was tried reverses the order.
+
+    >>> reversals(comparison)["removed"].tolist()[0]
+    1
     """
     c = comparison._bench
     full = c.score(c.observed)[0]

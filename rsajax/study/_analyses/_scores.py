@@ -17,7 +17,11 @@ MOST_DRAWN = 60  # categories whose distances are worth showing
 
 
 def measures(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
-    """Each system's score under each measure, on the full inventory: option, measure, draw, system, score."""
+    """Each system's score under each measure, on the full inventory: option, measure, draw, system, score.
+
+    >>> measures(comparison)["option"].unique().tolist()
+    ['rsa', 'cka', 'procrustes']
+    """
     c = comparison._bench
     return pd.concat(
         [c.option(name, c.score(c.drawn(draws), name), name) for name in c.design.measures],
@@ -31,6 +35,9 @@ def anchors(comparison: Comparison) -> pd.DataFrame:
     The floor is the untrained systems' median. The ceiling is the score of the reference itself, turned at
     random in a wider space and moved far from the origin, where angles are distances. Several references have
     their upper noise ceiling instead.
+
+    >>> anchors(comparison)["ceiling"].round(2).tolist()
+    [1.0, 1.0, 1.0]
     """
     c, rows = comparison._bench, []
     for name, measure in c.inputs.measures.items():

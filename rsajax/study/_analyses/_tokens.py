@@ -20,6 +20,9 @@ def reliability(comparison: Comparison) -> pd.DataFrame:
 
     Halves are of its clusters, or of its tokens if there are under 4 clusters or most splits would empty a
     category. It is `coarse` with under 21 distances.
+
+    >>> reliability(comparison)["raw"].round(2).tolist()
+    [0.97]
     """
     c = comparison._bench
     source = c.reference
@@ -44,6 +47,9 @@ def probes(comparison: Comparison) -> pd.DataFrame:
     """For each layer of each system but the controls: system, layer, target, score and baseline.
 
     The target "category" is scored by balanced accuracy, and "reference" by the mean R² of its columns.
+
+    >>> probes(comparison)["target"].unique().tolist()
+    ['category', 'reference']
     """
     c, tables = comparison._bench, []
     options = {"min_tokens": c.design.protocol.min_tokens, "seed": c.design.seed}

@@ -1,0 +1,74 @@
+"""Tasks on trained networks, in the manner of ReSi (Klabunde et al. 2025), and on subsets of their inputs."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from itertools import pairwise as neighbours
+from typing import Any
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from rsajax.backends._digest import TIE
+from rsajax.benchmark._trials import Row, Trials
+from rsajax.conditions._layers import lazy_layers
+from rsajax.conditions._protocol import Protocol
+from rsajax.conditions._tokens import Tokens
+from rsajax.engine._pairwise import merits, pairwise
+
+FEWEST_LAYERS, FEWEST_CONDITIONS, SUBSETS = 3, 4, 20
+ITEMS = Protocol(aggregate=None)
+
+
+def _over_networks(task: str, case: str, values: list[Any]) -> Iterator[Row]:
+    """They are few, and pairs of them are not independent. So this is their range, and no interval."""
+    if values:
+        yield Row(task, case, np.mean(values), np.min(values), np.max(values))
+
+
+class Networks:
+    """Systems with layers, on the same inputs."""
+
+    def __init__(self, networks: Any) -> None:
+        if not isinstance(networks, Mapping) or not networks:
+            raise ValueError("networks maps names to layers, such as those of `activations` or of a store")
+        self._networks, self._depths = networks, {}
+        for name, own in networks.items():
+            layers = list(lazy_layers(own, f"the network {name!r}", "raise", False).values())
+            self._depths[name] = len(layers)
+            self._n = len(np.unique(own.labels)) if isinstance(own, Tokens) else layers[0].rows
+            if len(layers) < FEWEST_LAYERS or self._n < FEWEST_CONDITIONS:
+                raise ValueError(
+                    f"a network needs {FEWEST_LAYERS} layers and {FEWEST_CONDITIONS} conditions, "
+                    f"but {name!r} has {len(layers)} and {self._n}"
+                )
+
+    def __call__(self, trials: Trials) -> Iterator[Row]:
+        def scored(first: str, second: str | None = None, **options: Any) -> Any:
+            xs, ys = self._networks[first], self._networks.get(second)
+            return pairwise(xs, ys, trials.measure, protocol=ITEMS if isinstance(xs, Tokens) else None, progress=False, **options)
+
+        def merit(table: Any, is_square: bool = False) -> np.ndarray:
+            return merits(table.to_numpy(), trials.measure.higher_is_better, is_square)
+
+        names, found, falls, moves, kept = list(self._networks), [], [], [], []
+        for pair in (own for own in combinations(names, 2) if self._depths[own[0]] == self._depths[own[1]]):
+            table = merit(scored(*pair))
+            best = [(own >= own.max(axis=1, keepdims=True) - TIE) for own in (table, table.T)]  # ties share
+            found.append(np.mean([np.diag(own) / own.sum(axis=1) for own in best]))
+        for name in names:
+            table, (i, j) = merit(scored(name)), np.triu_indices(self._depths[name], 1)
+            falls.append(
+                spearmanr(i - j, table[i, j]).statistic if np.unique(table[i, j]).size > 1 else np.nan
+            )
+        seed = int(trials.rng("networks").integers(2**31))
+        for pair in list(neighbours(names)) or [tuple(names)]:
+            maps = scored(*pair, size=max(3, self._n // 2), subsets=SUBSETS, seed=seed)
+            table = merit(maps["score"], len(pair) == 1)
+            cells = np.isfinite(table)
+            spread = maps["mean"].to_numpy()[cells].std() if cells.any() else 0
+            moves.append(maps["std"].to_numpy()[cells].mean() / spread if spread else np.nan)
+            kept.append(maps["wins"].to_numpy()[np.arange(len(table)), table.argmax(axis=1)].mean())
+        yield from _over_networks("matching layer", "networks", found)
+        yield from _over_networks("depth", "networks", falls)
+        yield from _over_networks("movement", "half of the conditions", moves)
+        yield from _over_networks("match kept", "half of the conditions", kept)

@@ -1,0 +1,64 @@
+"""What the plots share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from rsajax.measures._checks import check_option, quote
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+Plot = TypeVar("Plot", bound=Callable[..., Any])
+
+
+def literal_text(plot: Plot) -> Plot:
+    """A user's $ is no formula."""
+
+    @wraps(plot)
+    def drawn(*arguments: Any, **options: Any) -> Any:
+        from matplotlib.text import Text
+
+        ax = plot(*arguments, **options)
+        for text in ax.findobj(lambda own: isinstance(own, Text) and "$" in own.get_text()):
+            text.set(parse_math=False, usetex=False)
+        return ax
+
+    return drawn  # type: ignore[return-value]
+
+
+def given_or_new(ax: Any, width: float, height: float) -> Any:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return ax
+
+
+def shortened(name: Any, most: int = 50) -> str:
+    return text if len(text := str(name)) < most else f"…{text[2 - most :]}"
+
+
+def with_columns(table: Any, *names: str) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame) or not set(names) <= set(table) or table.empty:
+        found = (
+            f"{len(table)} rows of {quote(table)}" if isinstance(table, pd.DataFrame) else repr(type(table))
+        )
+        raise ValueError(f"this plot takes a result, or a table with the columns {quote(names)}; not {found}")
+    return table
+
+
+def one_of_each(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
+    """The rows with that value in each column, or with its first where None is given."""
+    for column, value in wanted.items():
+        options = list(table[column].unique())
+        check_option(column, value := options[0] if value is None else value, options)
+        table = table[table[column] == value]
+    return table
+
+
+def scored_by(table: pd.DataFrame, whole: pd.DataFrame) -> str:
+    """The measure of some rows of a result's table, and their reference if it has others."""
+    one_of_several = whole["reference"].nunique() > table["reference"].nunique()
+    return table["measure"].iloc[0] + f", against {table['reference'].iloc[0]}" * one_of_several

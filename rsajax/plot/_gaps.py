@@ -1,0 +1,82 @@
+"""The distribution of a gap over subsets."""
+
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.plot._axes import COLOURS, given_or_new, literal_text, one_of_each, scored_by, with_columns
+from rsajax.results._result import Result
+
+BARS = 45
+
+
+def _draw_shares(ax: Any, bins: pd.DataFrame) -> None:
+    # A bar is a whole number of the histogram's bins, or their edges would show as stripes.
+    width = (bins["high"] - bins["low"]).max() or 1e-3
+    width *= np.ceil((bins["high"].max() - bins["low"].min()) / width / BARS) or 1
+    bins = bins.assign(bar=np.floor((bins["low"] + bins["high"]) / 2 / width))
+    steps = np.arange(bins["bar"].min(), bins["bar"].max() + 2)
+    sizes = (
+        bins["n_conditions"].astype("category").cat
+    )  # a size keeps its colour among panels that share these
+    for number, own in bins.groupby(sizes.codes.to_numpy()):
+        shares = np.histogram(own["bar"], steps, weights=own["count"] / own["count"].sum())[0]
+        colour = COLOURS[number % len(COLOURS)]
+        style = {"fill": True, "facecolor": (colour, 0.3), "edgecolor": colour, "lw": 1}
+        ax.stairs(shares, steps * width, label=f"subsets of {sizes.categories[number]}", **style)
+
+
+@literal_text
+def gaps(
+    found: Any,
+    baseline: str | None = None,
+    *,
+    ax: Any = None,
+    system: str | None = None,
+    measure: str | None = None,
+    reference: str | None = None,
+    full: Any = None,
+    legend: bool = True,
+) -> Any:
+    """How one system's gap to a baseline is spread over the subsets of each size.
+
+    found: a `Result` with subsets; or a table as from `Result.histogram`, for one gap.
+    baseline: a `Result`'s last system, by default.
+    system, measure, reference: which of a `Result`'s gaps. The default is the first of each.
+    full: beside a table, the gap on all the conditions, or that and the two ends of its 95% interval.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> result = rsajax.sweep({"wide": x[:, :3], "narrow": x[:, :2]}, x, sizes=[5, 8])
+    >>> ax = rsajax.plot.gaps(result, "narrow", measure="cka")
+    """
+    from matplotlib.ticker import PercentFormatter
+
+    titles = {"xlabel": "gap"}
+    if isinstance(found, Result):
+        baseline = found.systems[-1] if baseline is None else baseline
+        if (bins := found.histogram(baseline)).empty:
+            raise ValueError("a gap over subsets needs two systems, and a sweep with `sizes`")
+        whole, wanted = found.gaps(baseline), {"system": system, "measure": measure, "reference": reference}
+        found, rows = one_of_each(bins, **wanted), one_of_each(whole, **wanted, inventory="full")
+        full = rows.iloc[0][["mean", "low", "high"]] if full is None else full
+        titles = {
+            "title": fill(f"{rows['system'].iloc[0]} less {baseline}", 60),
+            "xlabel": f"gap in {scored_by(rows, whole)}",
+        }
+    bins, ax = with_columns(found, "n_conditions", "low", "high", "count"), given_or_new(ax, 6, 3.6)
+    _draw_shares(ax, bins)
+    ax.axvline(0, color="0.4", lw=0.8, ls=":", label="no gap")
+    if full is not None:
+        gap, *ends = np.array(full, float, ndmin=1)
+        ax.axvline(gap, color="black", lw=1.2, label="all conditions")
+        if ends and np.isfinite(ends).all():
+            ax.axvspan(*ends, color="black", alpha=0.12, lw=0, label="its 95% interval")
+    ax.set(ylabel="share of subsets", **titles)
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    ax.spines[["top", "right"]].set_visible(False)
+    if legend:
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax

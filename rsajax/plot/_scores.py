@@ -1,0 +1,114 @@
+"""Systems' scores with their intervals, the noise ceiling, and the gaps that are significant."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.plot._axes import (
+    COLOURS,
+    given_or_new,
+    literal_text,
+    one_of_each,
+    scored_by,
+    shortened,
+    with_columns,
+)
+from rsajax.results._result import Result
+
+LEVEL, MOST_COMPARED = 0.05, 12
+ROLES = {
+    "mean score": COLOURS[4],
+    "trained": COLOURS[4],
+    "baseline": COLOURS[1],
+    "untrained": "0.6",
+    "noise": "0.8",
+}
+
+
+def _of_evaluation(found: Any) -> pd.DataFrame:
+    measure, subjects, gaps = found._contest.measure, found.by_subject(), found.gaps()
+    table = found.scores().sort_values("score", ascending=not measure.higher_is_better, kind="stable")
+    names = list(table["system"])
+    differ = set(map(frozenset, gaps.loc[gaps["p_adjusted"] < LEVEL, ["system", "baseline"]].to_numpy()))
+    beats = [[b for b in names[k:] if {a, b} in differ] for k, a in enumerate(names)]
+    return table.assign(beats=beats, subjects=[subjects[name].to_numpy() for name in names])
+
+
+def _of_result(found: Result, measure: str | None, reference: str | None) -> tuple[pd.DataFrame, str]:
+    whole = found.scores().query("inventory == 'full'")
+    rows = one_of_each(whole, measure=measure, **({} if reference is None else {"reference": reference}))
+    systems = rows.groupby("system", sort=False)["mean"]
+    table = rows.rename(columns={"mean": "score"})
+    if rows["reference"].nunique() > 1:
+        table = systems.agg(score="mean", references=list).reset_index()
+    rises = found._description["measures"][rows["measure"].iloc[0]]["higher_is_better"]
+    return table.sort_values("score", ascending=not rises, kind="stable"), scored_by(rows, whole)
+
+
+def _draw_wings(ax: Any, table: pd.DataFrame) -> None:
+    """On the right, a line leads from each system to those that it beats."""
+    names = list(table["system"])
+    style = {"color": COLOURS[5], "transform": ax.get_yaxis_transform(), "clip_on": False, "lw": 1}
+    for number, (place, others) in enumerate(own for own in enumerate(table["beats"]) if own[1]):
+        x = np.full(len(others) + 1, 1.03 + 0.025 * number)
+        label = None if number else f"beats those with a dash (adjusted p < {LEVEL})"
+        ax.plot(x, [place, *map(names.index, others)], marker="_", ms=7, mew=1.5, **style)
+        ax.plot(x[:1], [place], marker="o", ms=5, label=label, **style)
+
+
+@literal_text
+def scores(
+    found: Any,
+    *,
+    ax: Any = None,
+    ceiling: Any = None,
+    measure: str | None = None,
+    reference: str | None = None,
+) -> Any:
+    """A bar for each system's score, with its 95% interval. The best is at the top.
+
+    found: an `Evaluation`, which also shows each subject, the ceiling and the significant gaps; a `Result`;
+        or a table, in its own order, of `system` and `score`, and perhaps `low` and `high`.
+    ceiling: a lower and an upper bound, as from `noise_ceiling`.
+    measure: which of a `Result`'s. The default is its first.
+    reference: likewise. By default, several are each a dot, and the bar is their mean.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> ax = rsajax.plot.scores(rsajax.sweep({"wide": x[:, :3], "narrow": x[:, :1]}, x))
+    """
+    if isinstance(found, Result):
+        table, title = _of_result(found, measure, reference)
+    elif hasattr(found, "by_subject"):
+        table, title = _of_evaluation(found), repr(found._contest.measure).removesuffix("()")
+        ceiling = found.ceiling if ceiling is None else ceiling
+    else:
+        table, title = with_columns(found, "system", "score"), ""
+    ax, places = given_or_new(ax, 7.5, 1.8 + 0.32 * len(table)), np.arange(len(table))
+    for role, own in table.assign(place=places, role=table.get("role", "mean score")).groupby(
+        "role", sort=False
+    ):
+        ax.barh(own["place"], own["score"], color=ROLES.get(role, COLOURS[2]), alpha=0.7, label=role)
+    for column in {"subjects", "references", "groups"} & set(table):
+        dots = [
+            (value, place + shift)
+            for place, own in enumerate(table[column])
+            for value, shift in zip(own, np.linspace(-0.3, 0.3, len(own) + 2)[1:-1], strict=True)
+        ]
+        if dots:
+            ax.scatter(
+                *zip(*dots, strict=True), s=7, color=COLOURS[0], lw=0, label=f"a {column[:-1]}", zorder=3
+            )
+    if {"low", "high"} <= set(table) and table["low"].notna().any():
+        ax.hlines(places, table["low"], table["high"], color="black", label="95% interval")
+    if ceiling is not None and np.isfinite(ceiling).all():
+        ax.axvspan(*ceiling, color="0.85", zorder=0, label="noise ceiling")
+    if "beats" in table and len(table) <= MOST_COMPARED:
+        _draw_wings(ax, table)
+    ax.set_yticks(places, list(map(shortened, table["system"])))
+    ax.set_xlabel("score" + f" by {title}" * bool(title), wrap=True)
+    ax.set_ylim(len(table) - 0.4, -0.6)
+    ax.use_sticky_edges = False
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=8)
+    return ax
