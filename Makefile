@@ -14,7 +14,7 @@ test: $(VENV)/.dev
 
 # It fails on a link that leads nowhere.
 docs: $(VENV)/.dev
-	$(BIN)/mkdocs build
+	$(BIN)/zensical build --clean --strict
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

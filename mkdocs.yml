@@ -1,11 +1,8 @@
 site_name: rsajax
 site_dir: build/site
 use_directory_urls: false  # so that it reads from disk
-strict: true
-validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
-exclude_docs: "*.py"
-theme: {name: material, font: false, features: [navigation.sections, navigation.footer, content.code.copy]}
-markdown_extensions: [tables, attr_list, pymdownx.highlight, pymdownx.superfences, mkdocs-click]
+theme: {font: false, features: [navigation.sections, navigation.footer, content.code.copy]}
+markdown_extensions: [toc, tables, attr_list, pymdownx.highlight, pymdownx.superfences, mkdocs-click]
 plugins:
   - search
   - mkdocstrings:

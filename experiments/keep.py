@@ -27,4 +27,6 @@ if __name__ == "__main__":
             observed.to_csv(options.results / f"{name}.csv", index=False, float_format="%.4g")
     for data, name in PICTURE.findall((options.study / "report.html").read_text("utf-8")):
         if name == options.figure:
-            (FIGURES / f"{options.results.resolve().parent.name}-{name}.png").write_bytes(base64.b64decode(data))
+            (FIGURES / f"{options.results.resolve().parent.name}-{name}.png").write_bytes(
+                base64.b64decode(data)
+            )

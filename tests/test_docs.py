@@ -140,7 +140,9 @@ def comparison():
 @pytest.mark.parametrize(
     "name", [pytest.param(own, marks=[pytest.mark.torch] * ("module_encoder" in own)) for own in PUBLIC]
 )
-def test_each_public_name_is_in_the_manual_and_its_example_runs(name, files, comparison, tmp_path, monkeypatch):
+def test_each_public_name_is_in_the_manual_and_its_example_runs(
+    name, files, comparison, tmp_path, monkeypatch
+):
     assert f"::: {name}\n" in (ROOT / "docs/api.md").read_text("utf-8")
     monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
     monkeypatch.setattr("rsajax.benchmark._speed.SUBSETS", 50)

@@ -10,8 +10,8 @@ from rsajax.benchmark._formants import TABLES, read_table
 from rsajax.conditions._tokens import Tokens
 from rsajax.measures._precision import float64
 
-NETWORKS, LAYERS, WIDTH = 4, 6, 32
-STEPS, BATCH, RATE = 300, 64, 0.01
+NETWORKS, LAYERS, WIDTH = 4, 5, 64
+STEPS, BATCH, RATE = 300, 64, 0.002
 HELD_OUT = 8  # one speaker in so many
 
 

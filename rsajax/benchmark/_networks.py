@@ -45,7 +45,14 @@ class Networks:
     def __call__(self, trials: Trials) -> Iterator[Row]:
         def scored(first: str, second: str | None = None, **options: Any) -> Any:
             xs, ys = self._networks[first], self._networks.get(second)
-            return pairwise(xs, ys, trials.measure, protocol=ITEMS if isinstance(xs, Tokens) else None, progress=False, **options)
+            return pairwise(
+                xs,
+                ys,
+                trials.measure,
+                protocol=ITEMS if isinstance(xs, Tokens) else None,
+                progress=False,
+                **options,
+            )
 
         def merit(table: Any, is_square: bool = False) -> np.ndarray:
             return merits(table.to_numpy(), trials.measure.higher_is_better, is_square)

@@ -45,7 +45,7 @@ USUAL = (
     *("cka", "cka:debiased=true", "cka:kernel=rbf", "procrustes", "svcca", "mutual_knn"),
 )
 FURTHER = (  # with a rank where all the features would fill the conditions
-    *("cca:rank=5", "pwcca:rank=5", "linear_regression:rank=5", "eigenspace_overlap:rank=5"),
+    *("cca:rank=4", "pwcca:rank=4", "linear_regression:rank=4", "eigenspace_overlap:rank=4"),
     *("distance_correlation", "gulp", "bures", "riemannian", "shape_metric:alpha=0.5"),
     *("permutation_matching", "soft_matching", "jaccard", "rank_similarity", "second_order_cosine", "cknna"),
 )

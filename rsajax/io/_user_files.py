@@ -34,7 +34,7 @@ def read_input(
     squared: bool | None = None,
     flatten: bool = False,
 ) -> Any:
-    """A table, or a .npy, .npz, .mat, HDF5, .pt or safetensors file, as an input of `sweep`.
+    r"""A table, or a .npy, .npz, .mat, HDF5, .pt or safetensors file, as an input of `sweep`.
 
     Rows are conditions, or `Tokens` if labels repeat. A vector, or a symmetric matrix with a zero diagonal,
     is an `RDM`. A file with several arrays gives a dictionary of them.

@@ -139,11 +139,15 @@ class NumPyFunction(Function):
         rng, n = np.random.default_rng(0), min(n, max(self.fewest, PROBED_CONDITIONS))
         try:
             with using_numpy():
-                sides = [[Points(rng.normal(size=(n, d or n))) for d in widths] for _ in range(2)]
+                sides = [
+                    [Points(rng.normal(size=(n, n if self.distance else d))) for d in widths]
+                    for _ in range(2)
+                ]
                 values = np.array([self._apply(*own) for own in sides])
         except Exception:  # any real fault shows when it is scored
-            return self._with(computation=secrets.token_hex())
-        return self._with(computation=hashlib.sha256(values.tobytes()).hexdigest())
+            values = np.zeros(1)
+        known = hashlib.sha256(f"{self!r}{self.distance}{values.tolist()}".encode()).hexdigest()
+        return self._with(computation=known if np.ptp(values) > 0 else secrets.token_hex())
 
     def _checked(self, x: np.ndarray, y: np.ndarray) -> float:
         if not (np.isfinite(x).all() and np.isfinite(y).all()):

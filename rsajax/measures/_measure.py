@@ -217,7 +217,7 @@ class Measure(ABC):
             self._check_counts(sides[index], index, name)
         first, second, *controls = map(self._as_read, sides)
         measure = self._with(controls=tuple(controls)) if controls else self
-        widths = first.values.shape[-1], second.values.shape[-1]
+        widths = (1 if isinstance(side, Distances) else side.values.shape[-1] for side in (first, second))
         return measure._as_it_is_now(first.n, *widths), first, second, labels
 
     def __call__(self, x: Any, y: Any, *, where: Any = None) -> Any:

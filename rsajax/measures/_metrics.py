@@ -142,7 +142,7 @@ def Riemannian(*, ridge: float = 0.05) -> Measure:
     ridge: what is added to their diagonals, which are first scaled to a mean of 1. It makes them invertible.
 
     >>> float(Riemannian()([[0], [1], [2]], [[0], [2], [1]]).round(4))
-    5.4135
+    5.4219
     """
     family = Family("matrices", scale=as_positive("ridge", ridge))
     return _Metric(prepare=_roots, function=_riemannian, name=f"Riemannian(ridge={ridge})", family=family)

@@ -55,7 +55,7 @@ def collect_texts(
     label: str | None = None,
     factors: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """Write the texts of a table to a store, each row as one token, or update it. It returns the tokens.
+    r"""Write the texts of a table to a store, each row as one token, or update it. It returns the tokens.
 
     The table has a column headed text or sentence. A token is the whole text; or its characters from a
     column `start` up to a column `end`; or the place of a column `word`. A column `cluster` groups rows.

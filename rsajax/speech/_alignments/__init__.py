@@ -53,7 +53,7 @@ def _read(path: Path, rate: float) -> Alignment:
 
 
 def read_alignment(path: str | os.PathLike[str], *, rate: int = TIMIT_RATE) -> pd.DataFrame:
-    """The intervals of an alignment: tier, start, end (seconds) and label (NFC). Points are passed over.
+    r"""The intervals of an alignment: tier, start, end (seconds) and label (NFC). Points are passed over.
 
     It may be a TextGrid; the Montreal Forced Aligner's JSON or CSV; an HTK or xlabel .lab; a TIMIT .phn,
     whose times are samples at `rate`; CTM; or a table. Where it names recordings, `file` is a further column.
