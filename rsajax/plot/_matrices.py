@@ -12,7 +12,7 @@ from rsajax.measures._inputs import as_side
 from rsajax.measures._mistakes import warn_of_bare_distances
 from rsajax.plot._axes import given_or_new, literal_text, shortened
 
-MOST_TICKS, MOST_LABELS, LONGEST_LABEL = 26, 48, 3
+MOST_TICKS, MOST_LABELS, LONGEST_LABEL = 26, 60, 3
 
 
 @literal_text

@@ -65,6 +65,7 @@ def scores(
     ceiling: Any = None,
     measure: str | None = None,
     reference: str | None = None,
+    interval: str = "95% interval",
 ) -> Any:
     """A bar for each system's score, with its 95% interval. The best is at the top.
 
@@ -73,6 +74,7 @@ def scores(
     ceiling: a lower and an upper bound, as from `noise_ceiling`.
     measure: which of a `Result`'s. The default is its first.
     reference: likewise. By default, several are each a dot, and the bar is their mean.
+    interval: what the legend calls the line from `low` to `high`.
 
     >>> x = np.random.default_rng(0).normal(size=(12, 4))
     >>> ax = rsajax.plot.scores(rsajax.sweep({"wide": x[:, :3], "narrow": x[:, :1]}, x))
@@ -100,7 +102,7 @@ def scores(
                 *zip(*dots, strict=True), s=7, color=COLOURS[0], lw=0, label=f"a {column[:-1]}", zorder=3
             )
     if {"low", "high"} <= set(table) and table["low"].notna().any():
-        ax.hlines(places, table["low"], table["high"], color="black", label="95% interval")
+        ax.hlines(places, table["low"], table["high"], color="black", label=interval)
     if ceiling is not None and np.isfinite(ceiling).all():
         ax.axvspan(*ceiling, color="0.85", zorder=0, label="noise ceiling")
     if "beats" in table and len(table) <= MOST_COMPARED:

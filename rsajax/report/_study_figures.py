@@ -163,7 +163,10 @@ def rankings(tables: Tables, settings: Settings) -> Any:
     table = tables["rankings"]
     figure = new_figure(8, 1.1 + 0.25 * len(table))
     rows = table.assign(score=table["estimate"], groups=_singles(table))
-    plot.scores(rows, ax=figure.subplots()).set_xlabel(f"{settings['measure']} at the best layer")
+    interval = "range under token noise" if (table["over"] == "tokens").any() else "95% interval"
+    plot.scores(rows, ax=figure.subplots(), interval=interval).set_xlabel(
+        f"{settings['measure']} at the best layer"
+    )
     return figure
 
 

@@ -10,6 +10,12 @@ from rsajax.report._page import number
 Tables = Mapping[str, pd.DataFrame]
 SHARED = "composition, beyond token noise"
 MOST_APART = 0.1  # that the floors of two families of controls may be, without a warning
+BASELINES = {
+    "logmel": " (a plain spectrogram)",
+    "mfcc": " (a summary of the spectrogram)",
+    "pixels": " (the raw image)",
+    "trigrams": " (the spelling alone)",
+}
 CHOICES = {
     "composition": "which categories are compared",
     "count": "how many categories are compared",
@@ -180,12 +186,14 @@ def summary(tables: Tables, settings: Mapping[str, Any], reference: str) -> str:
         f"We asked how closely {len(settings['roles'])} systems arrange {many} categories{where} the way "
         f"that the reference does: {reference}."
     )
-    leader, other = (side(row[name], settings["roles"]) for name in ("leader", "other"))
+    leader, other = (
+        side(row[name], settings["roles"]) + BASELINES.get(row[name], "") for name in ("leader", "other")
+    )
     if pd.isna(row["difference"]) or row["verdict"] == "tied":
         return f"{what} Neither {leader} nor {other} comes closer. So there is no lead to trust."
     lead = (
         f"On the whole, {leader} comes closer than {other}, by {row['difference']:.3f} in "
-        f"{settings['measure']} score."
+        f"the score of similarity ({settings['measure']})."
     )
     doubts = {
         "it does not always survive other reasonable ways to run the analysis": row["choices"]
@@ -197,7 +205,7 @@ def summary(tables: Tables, settings: Mapping[str, Any], reference: str) -> str:
         "part of the reference looks wrongly measured": bool(row["flagged"]),
     }
     if reasons := [reason for reason, applies in doubts.items() if applies]:
-        return f"{what} {lead} Do not rely on that lead yet: {listed(reasons)}."
+        return f"{what} {lead} Do not rely on that lead yet: {'; '.join(reasons)}."
     return (
         f"{what} {lead} That lead survives the other ways of running the analysis that we tried, and the "
         f"choice of categories."

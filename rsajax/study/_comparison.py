@@ -18,7 +18,8 @@ class Comparison:
 
     >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcdefghi"), 12)
     >>> y = rng.normal(size=(9, 2)).repeat(12, axis=0) + 0.2 * rng.normal(size=(108, 2))
-    >>> values = {"deep": y + rng.normal(size=(3, 108, 2)), "line": y[:, :1], "twin": rng.normal(size=(108, 2))}
+    >>> values = {"deep": y + rng.normal(size=(3, 108, 2)), "line": y[:, :1]}
+    >>> values["twin"] = rng.normal(size=(108, 2))
     >>> systems = {name: rsajax.Tokens(own, labels) for name, own in values.items()}
     >>> design = rsajax.study.Design(
     ...     gap=("deep", "line"),

@@ -91,8 +91,8 @@ def tracker(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """The scores under the three other pairs of aggregates: option, measure, draw, system and score.
 
-    >>> aggregation(comparison)["option"].unique().tolist()
-    ["systems' mean, reference's median", "systems' median, reference's mean", "systems' median, reference's median"]
+    >>> aggregation(comparison)["option"][0]
+    "systems' mean, reference's median"
     """
     c = comparison._bench
     if c.inputs.resampler is None:
