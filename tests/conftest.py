@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.encoders import tiny
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
 _library.FOLDER = Path(os.environ.get("RSAJAX_TEST_BUILD", _library.FOLDER))  # such as one with sanitizers
 threadpool_limits(1, "blas")  # each core has a worker
+gc.set_threshold(100_000)  # tracing makes many objects, and each collection walks them all
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -36,6 +38,7 @@ def quick_compiles(monkeypatch):
 
     def options(*arguments, env_options_overrides=None, **more):
         older = {"xla_cpu_use_fusion_emitters": False}  # this code generator takes half as long
+        older |= {"xla_llvm_disable_expensive_passes": True, "xla_cpu_parallel_codegen_split_count": 1}
         return usual(*arguments, env_options_overrides=older | (env_options_overrides or {}), **more)
 
     if jax.__version_info__ < (0, 11):

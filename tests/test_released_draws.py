@@ -70,8 +70,9 @@ def samples(seed):
 
 def trials(seed):
     measures = {"near": lambda x, y: -abs(x[:, 0] - y[:, 0]).mean()}
-    table = rsajax.benchmark_measures(measures, built_in=False, seed=seed, progress=False)
-    return table[table["task"] != "speed"].groupby("task", sort=False)["value"].sum()
+    networks = {"tiny": np.random.default_rng(0).normal(size=(3, 4, 2))}
+    table = rsajax.benchmark_measures(measures, built_in=False, networks=networks, seed=seed, progress=False)
+    return table.groupby("task", sort=False)["value"].sum()[:"validity"]  # the tasks of that release
 
 
 CLUSTERED = tokens(3, list("pqr") * 3)

@@ -113,6 +113,7 @@ def test_draws_with_too_few_conditions_are_left_out_and_counted():
     ],
     ids=lambda regime: regime.over,
 )
+@pytest.mark.filterwarnings("ignore:the categories of .* have a reliability")
 def test_intervals_cover_the_truth(regime):
     """A short run of experiments/calibration.py."""
     table = simulate(regime, 30)

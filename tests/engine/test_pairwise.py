@@ -47,7 +47,7 @@ def test_every_option_gives_its_definition(variant):
         (rsajax.MutualKNN(k=5), lambda x, y: definitions.mutual_knn(x, y, 5)),
         (rsajax.SVCCA(), rsajax.SVCCA()),
     ],
-    ids=repr,
+    ids=lambda own: "" if getattr(own, "__name__", "") else repr(own),
 )
 def test_many_rows_against_themselves(rng, each_backend, measure, score):
     xs = layers(rng, 150, 6, 9)

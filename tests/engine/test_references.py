@@ -100,6 +100,7 @@ def test_permutations_of_many_references_are_those_of_each(measure):
 
 
 @pytest.mark.parametrize("keep", [True, False])
+@pytest.mark.filterwarnings("ignore:the categories of .* have a reliability")
 def test_a_sweep_of_mixed_references_is_a_sweep_of_each(keep, monkeypatch, rng):
     monkeypatch.setattr(_loop, "MOST_FOLDED", 9)  # so three references are digested together, and then two
     monkeypatch.setattr(_request, "BATCH_VALUES", 2000)

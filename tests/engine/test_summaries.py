@@ -9,7 +9,10 @@ from rsajax.engine import _limits, _loop
 from tests.chunks import shorten
 from tests.definitions import assert_close
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
+pytestmark = [
+    pytest.mark.usefixtures("quick_compiles"),
+    pytest.mark.filterwarnings("ignore:the categories of .* have a reliability"),
+]
 _rng = np.random.default_rng(0)
 LABELS, PLANE = np.repeat(list("abcdefghijk"), 4), _rng.normal(size=(11, 2)).repeat(4, axis=0)
 SYSTEMS = {

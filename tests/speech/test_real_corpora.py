@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*looks mistracked")
 def found(data):
     """Unmeasured, since tracking is most of the time."""
     corpus, skipped = data / "speech", Skipped(strict=True)
-    return read_tokens(corpus, pair(corpus, None, skipped), None, Vowels(), None, skipped, False)[0]
+    return read_tokens(corpus, pair(corpus, None, skipped), None, "vowels", Vowels(), None, skipped, False)[0]
 
 
 @pytest.mark.parametrize(
