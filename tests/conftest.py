@@ -1,5 +1,6 @@
 import gc
 import os
+from collections import Counter
 from pathlib import Path
 
 import jax
@@ -21,6 +22,23 @@ _library.FOLDER = Path(os.environ.get("RSAJAX_TEST_BUILD", _library.FOLDER))  # 
 threadpool_limits(1, "blas")  # each core has a worker
 gc.set_threshold(100_000)  # tracing makes many objects, and each collection walks them all
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-case", action="store_true", help="Run all cases of the tests marked `sampled`.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Of a grid whose rows have n cases, one in each row, along diagonals."""
+    seen = Counter()
+
+    def is_kept(item):
+        if config.getoption("every_case") or not (mark := item.get_closest_marker("sampled")):
+            return True
+        seen[item.function] += 1
+        return sum(divmod(seen[item.function] - 1, mark.args[0])) % mark.args[0] == 0
+
+    items[:] = filter(is_kept, items)
 
 
 @pytest.fixture(autouse=True)

@@ -34,6 +34,7 @@ def sides(rdm92):
 
 @each_statistic
 def test_models_against_brains(sides, statistic):
+    sides = sides[0], sides[1][:2] if "whitened" in statistic else sides[1]  # for which the peer is slow
     ours = rsajax.rsa(rsajax.RDM(sides[0][:, None]), rsajax.RDM(sides[1]), statistic=statistic)
     assert_close(ours, peer.compare(*map(peer.RDMs, sides), METHODS[statistic]), 1e-12)
 
