@@ -72,6 +72,10 @@ def _draw_task(axes: Any, rows: pd.DataFrame, measures: list[str], task: str) ->
         axes.axvline(line, color="#777777", linewidth=0.8, linestyle="--", zorder=1)
     if task == "speed" and rows["value"].notna().any():
         axes.set_xscale("log")
+    elif rows["value"].max() > 2:  # an unbounded distance would squash all other measures
+        axes.set_xscale("symlog", linthresh=1, linscale=2)
+        axes.xaxis.set_major_formatter("{x:g}")
+        title += " (logarithmic above 1)"
     for place in range(0, len(measures), 2):
         axes.axhspan(place - 0.5, place + 0.5, color="#f2f2f2", zorder=0)
     axes.set(xlabel=title, ylim=(len(measures) - 0.5, -0.5))
