@@ -72,7 +72,7 @@ def displacements(tables: Tables, settings: Settings) -> Any:
     left.set_yticks(places, [name + note for name, note in zip(order, notes, strict=True)])
     unit = "% of the interval from floor to ceiling" if anchored else f"in {settings['measure']}"
     left.set(xlabel=f"displacement of the gap, {unit}", ylim=(len(order) - 0.5, -0.7))
-    right.set_xlabel("shift of all systems" + ", %" * int(anchored))
+    right.set_xlabel("common shift" + ", %" * int(anchored))
     left.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     for axes in (left, right):
         axes.axvline(0, color="0.6", lw=0.8)
