@@ -14,6 +14,7 @@ import rsajax
 from rsajax.backends.native import _kernels as native_kernels
 from rsajax.backends.xla import _kernels
 from rsajax.cpp import _library
+from tests import quick
 from tests.corpora import make_corpus
 from tests.encoders import tiny
 
@@ -55,12 +56,9 @@ def quick_compiles(monkeypatch):
     usual = compiler.get_compile_options
 
     def options(*arguments, env_options_overrides=None, **more):
-        older = {"xla_cpu_use_fusion_emitters": False}  # this code generator takes half as long
-        older |= {"xla_llvm_disable_expensive_passes": True, "xla_cpu_parallel_codegen_split_count": 1}
-        return usual(*arguments, env_options_overrides=older | (env_options_overrides or {}), **more)
+        return usual(*arguments, env_options_overrides=quick.OPTIONS | (env_options_overrides or {}), **more)
 
-    if jax.__version_info__ < (0, 11):
-        monkeypatch.setattr(compiler, "get_compile_options", options)
+    monkeypatch.setattr(compiler, "get_compile_options", options)
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)

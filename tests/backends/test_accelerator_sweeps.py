@@ -17,6 +17,7 @@ from rsajax.cpp._library import instruction_sets
 from rsajax.measures import _arrays
 from tests.backends.options import OPTIONS, SUBSET, sides
 from tests.chunks import shorten
+from tests.quick import QUICK
 
 pytestmark = pytest.mark.usefixtures("as_on_an_accelerator", "quick_compiles")
 
@@ -101,7 +102,7 @@ assert jax.local_device_count() == 4
 tests.check_summaries_and_unsure_scores(pytest.MonkeyPatch())
 tests.check_same_as_native(**tests.small("rsa-spearman", sizes=[], permutations=70))
 """
-    variables = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    variables = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"} | QUICK
     variables |= {"PYTHONPATH": os.pathsep.join(sys.path), "RSAJAX_BACKEND": "xla"}
     subprocess.run([sys.executable, "-c", program], env=os.environ | variables, check=True)
 

@@ -79,7 +79,7 @@ def test_direct_kernel(rng, name, standardize, case):
         ("Procrustes pair products", 30, 22),
     ],
 )
-def test_large_subsets(rng, force, kernel, n, size):
+def test_large_subsets(rng, force, quick_compiles, kernel, n, size):
     """Past each limit of an integer type or of unrolling. Perfect agreement gives the largest sums."""
     force(kernel)
     y = rng.normal(size=(n, 2))
@@ -104,7 +104,7 @@ def test_row_sums(rng, force, monkeypatch, kernel, case):
 
 @pytest.mark.parametrize("case", [smooth, outlier, degenerate])
 @pytest.mark.parametrize("rank", [2, 3])
-def test_top_components(rng, force, rank, case):
+def test_top_components(rng, force, quick_compiles, rank, case):
     force("top components")
     (x, y), subsets = case(rng), rows(rng, True, count=40)
     scores = rsajax.score_subsets(x, y, subsets, rsajax.Procrustes(rank=rank), standardize_reference="subset")
@@ -114,7 +114,7 @@ def test_top_components(rng, force, rank, case):
 
 
 @pytest.mark.parametrize(("rank", "width"), [(None, 20), (3, 5)])
-def test_procrustes_against_a_wide_reference(rng, force, rank, width):
+def test_procrustes_against_a_wide_reference(rng, force, quick_compiles, rank, width):
     force("direct, narrowed")
     x, y, subsets = outlier(rng)[0], rng.normal(size=(N, width)), rows(rng, True, count=20)
     scores = rsajax.score_subsets(x, y, subsets, rsajax.Procrustes(rank=rank))
@@ -141,7 +141,7 @@ def test_a_zero_row_spoils_only_its_own_cosine_subsets(rng, force, kernel):
 
 @pytest.mark.parametrize("case", [smooth, tied])
 @pytest.mark.parametrize("kernel", [*RANK_KERNELS, "Procrustes pair products"])
-def test_rho_a_and_angles(rng, force, kernel, case):
+def test_rho_a_and_angles(rng, force, quick_compiles, kernel, case):
     force(kernel)
     (x, y), subsets, name = case(rng), rows(rng, case is tied), KERNELS[kernel]
     kind, options = (
@@ -154,7 +154,7 @@ def test_rho_a_and_angles(rng, force, kernel, case):
 
 
 @pytest.mark.parametrize("distance", ["cityblock", "correlation"])
-def test_other_distances_of_a_reference_standardised_in_each_subset(rng, force, distance):
+def test_other_distances_of_a_reference_standardised_in_each_subset(rng, force, quick_compiles, distance):
     force("rank products")
     x, y, subsets = smooth(rng)[0], rng.normal(size=(N, 10)), rows(rng, False, count=30)
     scores = rsajax.score_subsets(
@@ -166,7 +166,7 @@ def test_other_distances_of_a_reference_standardised_in_each_subset(rng, force, 
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_small_integer_types(rng, force, kernel):
+def test_small_integer_types(rng, force, quick_compiles, kernel):
     force(kernel)
     x, y = (rng.integers(256, size=side.shape).astype(np.uint8) for side in smooth(rng))
     subsets, name = rows(rng, False).astype(np.uint8), KERNELS[kernel]
@@ -181,7 +181,7 @@ def test_small_integer_types(rng, force, kernel):
         ("direct, narrowed", "inventory"),
     ],
 )
-def test_an_undefined_condition_spoils_only_its_subsets(rng, force, kernel, standardize):
+def test_an_undefined_condition_spoils_only_its_subsets(rng, force, quick_compiles, kernel, standardize):
     force(kernel)
     x, y = smooth(rng)[0], rng.normal(size=(N, 2 if kernel in KERNELS else 20))
     subsets, name = rows(rng, False), KERNELS.get(kernel, "procrustes")
@@ -216,7 +216,7 @@ def test_many_decompositions_on_several_threads_do_not_deadlock(rng):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_fast_kernels_run_under_jit_in_float32(rng, force, kernel):
+def test_fast_kernels_run_under_jit_in_float32(rng, force, quick_compiles, kernel):
     force(kernel)
     (x, y), subsets, name = smooth(rng), rows(rng, False, count=30), KERNELS[kernel]
     scores = jax.jit(partial(rsajax.score_subsets, measure=name, standardize_reference="subset"))(

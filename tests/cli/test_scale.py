@@ -15,6 +15,7 @@ import pytest
 import rsajax
 from rsajax.results._saved import result_folder
 from tests.definitions import assert_close
+from tests.quick import QUICK
 
 _rng = np.random.default_rng(0)
 X, Y = _rng.normal(size=(3, 14, 4)), _rng.normal(size=(14, 2))
@@ -22,7 +23,6 @@ SWEEP = (
     "sweep --system a.npy --system b.npy --reference y.npy --measure rsa --size 5 --subsets 300000 --out run"
 )
 ENDED = "another process has ended|another task died"  # our words, or JAX's if it notices first
-QUICK = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}  # as the fixture `quick_compiles`
 # Short rounds, each with its checkpoint.
 PROGRAM = (
     "from rsajax.engine import _loop, _checkpoints; from rsajax.backends.native import _scorer; "

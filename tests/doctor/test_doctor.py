@@ -18,6 +18,7 @@ from rsajax.backends.xla._kernels import _permuted
 from rsajax.cli._main import main
 from rsajax.doctor import _checks, _run, _timing
 from rsajax.engine import _request
+from tests.quick import QUICK
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 NATIVE = {"rank scan", "cosines", "concordances", "products", "alignment", "row sums", "plane", "shapes"}
@@ -89,7 +90,7 @@ _checks.CASES, _timing.USUAL, _timing.FIRST_SUBSETS = _checks.CASES[3:4], ["cka"
 sys.argv = ["rsajax", "doctor"]
 runpy.run_module("rsajax", run_name="__main__")
 """
-    options = {"cwd": tmp_path, "env": {"JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}}
+    options = {"cwd": tmp_path, "env": {"JAX_PLATFORMS": "cpu"} | QUICK}
     done = subprocess.run([sys.executable, "-S", "-c", program], capture_output=True, text=True, **options)
     assert (done.returncode, "All is well" in done.stdout) == (0, True), done.stdout + done.stderr
     assert "the native library is not built" in done.stdout
