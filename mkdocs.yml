@@ -1,7 +1,8 @@
 site_name: rsajax
 site_dir: build/site
 use_directory_urls: false  # so that it reads from disk
-theme: {font: false, features: [navigation.sections, navigation.footer, content.code.copy]}
+theme: {font: false, features: [navigation.sections, navigation.footer, toc.integrate, content.code.copy]}
+extra_css: [site.css]
 markdown_extensions: [toc, tables, attr_list, pymdownx.highlight, pymdownx.superfences, mkdocs-click]
 plugins:
   - search

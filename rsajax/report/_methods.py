@@ -203,7 +203,7 @@ def _analysis(tables: Tables, record: Record) -> Iterator[Sentence]:
         yield Sentence(
             f"Ranges under token noise came from {settings['draws']} bootstrap draws of the tokens"
         )
-    software = f"rsajax {versions['rsajax']} and JAX {versions['jax']}"
+    software = f"JAX {versions['jax']} and rsajax {versions['rsajax']}"
     yield Sentence(
         f"Scores were computed in float64 with the seed {settings['seed']}, by {software}", ("rsajax",)
     )
