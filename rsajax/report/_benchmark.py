@@ -75,6 +75,7 @@ def _draw_task(axes: Any, rows: pd.DataFrame, measures: list[str], task: str) ->
     elif rows["value"].max() > 2:  # an unbounded distance would squash all other measures
         axes.set_xscale("symlog", linthresh=1, linscale=2)
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.autoscale(axis="x")
         title += " (logarithmic above 1)"
     for place in range(0, len(measures), 2):
         axes.axhspan(place - 0.5, place + 0.5, color="#f2f2f2", zorder=0)
