@@ -68,8 +68,8 @@ void score(const XLA_FFI_CallFrame& frame) {
 }  // namespace
 
 EXPORTED XLA_FFI_Error* rsajax_ranks_call(XLA_FFI_CallFrame* frame) try {
-  if (XLA_FFI_Extension_Base* asked = frame->extension_start;
-      asked && asked->type == XLA_FFI_Extension_Metadata) {
+  // The name of this pointer's type differs between versions of jaxlib.
+  if (auto* asked = frame->extension_start; asked && asked->type == XLA_FFI_Extension_Metadata) {
     // The version of the oldest supported jaxlib, not the header's, which may be newer than the one that
     // runs.
     XLA_FFI_Metadata* metadata = reinterpret_cast<XLA_FFI_Metadata_Extension*>(asked)->metadata;
