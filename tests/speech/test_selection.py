@@ -172,7 +172,6 @@ def test_speakers_are_normalised_on_both_sides(store):
 
 
 def test_a_study_of_consonants_has_abx_and_no_formants(spoken):
-    pytest.importorskip("panphon")
     study = {
         "corpora": ["corpus"],
         "models": ["mfcc"],
