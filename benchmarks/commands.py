@@ -1,4 +1,4 @@
-"""Time three whole commands beside the first release, and check that both give the same tables.
+"""Time three whole commands beside the first release, and check that both give the same scores.
 
 The study is of 15 languages × 27 systems × 13 layers, from synthetic features in a store to its report.
 """
@@ -64,17 +64,17 @@ def make_store(folder, tokens):
 
 
 def largest_difference(ours, theirs):
-    """Between the numbers in two folders of tables. Speeds differ, and so does rounding in float32."""
-    largest = 0
+    """Between the scores in two folders of tables. Intervals and verdicts have changed on purpose."""
+    differences = []
     for path in sorted(theirs.rglob("*.csv")):
-        if path.stem not in ("inputs", "precision"):
-            a, b = (pd.read_csv(own) for own in (ours / path.relative_to(theirs), path))
-            a = a[a["task"].isin(b["task"])].reset_index(drop=True) if "task" in a else a  # it has more tasks
-            for column, value in {"task": "speed", "choice": "precision"}.items():
-                a, b = (own[own[column] != value] if column in own else own for own in (a, b))
-            difference = (a.select_dtypes("number") - b.select_dtypes("number")).abs().fillna(0)
-            largest = max(largest, difference.to_numpy().max(initial=0) if a.shape == b.shape else np.inf)
-    return largest
+        a, b = (pd.read_csv(own) for own in (ours / path.relative_to(theirs), path))
+        if "task" in b:  # rsajax now has more tasks, and speeds differ
+            tasks = set(b["task"]) - {"speed"}
+            a, b = (own[own["task"].isin(tasks)].rename(columns={"value": "score"}) for own in (a, b))
+        if "score" in b and path.stem != "precision":  # which rounds in float32
+            a, b = (own["score"].fillna(-9).to_numpy() for own in (a, b))
+            differences.append(np.abs(a - b).max(initial=0) if a.shape == b.shape else np.inf)
+    return max(differences)
 
 
 def timed(name, folder, options):
