@@ -11,11 +11,11 @@ import click
 
 import rsajax
 from rsajax.cli._main import main
+from rsajax.compare._abx import Discriminability
+from rsajax.compare._ceiling import NoiseCeiling
+from rsajax.compare._permutation import PermutationTest
 from rsajax.encoders._encoder import Encoder, Frames
 from rsajax.encoders._extract import Extracted
-from rsajax.inference._abx import Discriminability
-from rsajax.inference._ceiling import NoiseCeiling
-from rsajax.inference._permutation import PermutationTest
 from rsajax.speech._aligner import Aligned
 from rsajax.speech._collect import Collected
 from rsajax.study._run import Studied

@@ -3,10 +3,10 @@
 `native` serves concrete arrays on CPU. `xla` serves all else, and can serve those too.
 """
 
+from rsajax.arrays._platform import is_native
 from rsajax.backends import native, xla
 from rsajax.backends._seam import Backend
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import is_native
 
 
 def backend_for(measure: Measure | None = None) -> Backend:

@@ -4,7 +4,7 @@ from math import inf, log2
 from typing import NamedTuple
 
 from rsajax._threads import core_count
-from rsajax.measures._pairs import pair_count
+from rsajax.arrays._pairs import pair_count
 
 LEAST_TASK = 500_000  # nanoseconds that repay a thread
 SCRATCH_BYTES = 2**31  # of all threads together

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import rows_at, vmap, xp
-from rsajax.measures._geometry import Geometry
+from rsajax.arrays._namespace import rows_at, vmap, xp
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 
 def score_subset(
-    measure: Measure, layers: Geometry, reference: Geometry, rows: Array, present: Array | None = None
+    measure: Measure, layers: Side, reference: Side, rows: Array, present: Array | None = None
 ) -> Array:
     """Slots that are not `present` only pad the row."""
     own, taken = measure._take(rows), reference.take(rows)
@@ -20,10 +20,10 @@ def score_subset(
     return vmap(lambda layer: own._score(layer.take(rows), taken, rows), layers)
 
 
-def score_order(measure: Measure, layers: Geometry, reference: Geometry, order: Array) -> Array:
+def score_order(measure: Measure, layers: Side, reference: Side, order: Array) -> Array:
     """The row reorders the reference, and any controls, against layers that stay put."""
 
-    def score(layer: Geometry) -> Array:
+    def score(layer: Side) -> Array:
         own = order
         if measure.nan_policy == "omit":
             # Omitted conditions stay put, so that every order scores as many as the observed one.

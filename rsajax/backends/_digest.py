@@ -77,7 +77,7 @@ class Folding:
         return {key: np.asarray(value) for key, value in digest.items()}
 
 
-class Followed(NamedTuple):
+class Series(NamedTuple):
     """A series that a sweep digests as it runs. Those of all single layers come first, in their order."""
 
     layer: int

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from rsajax.measures._arrays import compiled
-from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
+from rsajax.arrays._namespace import compiled
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrowed
+from rsajax.measures._side import Points, Side, map_batch, over_defined
 
 
 def is_procrustes(measure: Measure) -> bool:
@@ -15,8 +15,8 @@ def is_procrustes(measure: Measure) -> bool:
 
 @compiled
 def reduce_side(
-    measure: Measure, side: Geometry, *, index: int, standardize: str | None = None, narrow: bool = False
-) -> Geometry:
+    measure: Measure, side: Side, *, index: int, standardize: str | None = None, narrow: bool = False
+) -> Side:
     """Of a batch of layers (index 0) or of references (index 1).
 
     With `narrow`, Procrustes' layers are narrowed at once, rather than by a kernel that needs it.

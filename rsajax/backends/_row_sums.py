@@ -9,10 +9,10 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import stop_gradient, vmap, xp
-from rsajax.measures._geometry import Geometry
+from rsajax.arrays._namespace import stop_gradient, vmap, xp
+from rsajax.arrays._precision import ratio, root
 from rsajax.measures._measure import Measure
-from rsajax.measures._precision import ratio, root
+from rsajax.measures._side import Side
 
 MOST_VALUES = 2**25  # of the table
 
@@ -22,7 +22,7 @@ def is_linear_cka(measure: Measure) -> bool:
     return (family.name, family.statistic, family.debiased) == ("alignment", "linear", False)
 
 
-def balanced(side: Geometry) -> Array:
+def balanced(side: Side) -> Array:
     """Squared distances, scaled so that both the typical and the largest can be squared again.
 
     Scaled by the largest, a single far row would make all the others underflow. One that is too far for any
@@ -38,7 +38,7 @@ def balanced(side: Geometry) -> Array:
     return xp.where(xp.abs(scaled) < top**0.4, scaled, xp.nan)
 
 
-def columns(layers: Geometry, reference: Geometry) -> Array:
+def columns(layers: Side, reference: Side) -> Array:
     """[pairs, columns]: Dy and each Dx, then their squares, then each Dx·Dy."""
     d = xp.hstack([balanced(reference)[:, None], vmap(balanced, layers).T])
     # 0 × NaN would spoil every subset. An undefined distance has a vast negative square, and so no norm.
@@ -47,7 +47,7 @@ def columns(layers: Geometry, reference: Geometry) -> Array:
     return xp.hstack([d, squares, d[:, :1] * d[:, 1:]])
 
 
-def alignment(rows: Array, copies: Any, size: Any, layers: Geometry) -> Array:
+def alignment(rows: Array, copies: Any, size: Any, layers: Side) -> Array:
     """From row sums [rows, columns, block], and each row's copies [rows, 1, block]."""
     sides = layers.batch_shape[0] + 1
     sums, squares, products, _ = xp.split(xp.sum(copies * rows, axis=0), [sides, 2 * sides, 3 * sides - 1])

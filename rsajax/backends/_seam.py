@@ -5,16 +5,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rsajax.backends._digest import Digest, Followed
-from rsajax.measures._geometry import Geometry
+from rsajax.backends._digest import Digest, Series
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 
 class Stack(NamedTuple):
     """Layers, or references, that have one form."""
 
     numbers: list[int]  # ascending
-    sides: Geometry  # [draws, numbers]
+    sides: Side  # [draws, numbers]
 
 
 class Recipe(NamedTuple):
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 
 class Summary(NamedTuple):
-    series: list[Followed]
+    series: list[Series]
     cells: np.ndarray  # for each layer that a series names, its place in [references × layers]
     observed: bool  # whether draw 0 is wanted, or only how far the others move it
 
@@ -80,6 +80,6 @@ class Sampler(NamedTuple):
 
 class Backend(NamedTuple):
     # A measure, a batch of sides, and the keywords of `reduce_side`.
-    reduce: Callable[..., Geometry]
+    reduce: Callable[..., Side]
     sample: Sampler
     score: Callable[[Work], Scorer]

@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from rsajax.arrays._precision import float64
 from rsajax.benchmark._formants import TABLES, read_table
-from rsajax.conditions._tokens import Tokens
-from rsajax.measures._precision import float64
+from rsajax.inputs._tokens import Tokens
 
 NETWORKS, LAYERS, WIDTH = 4, 5, 64
 STEPS, BATCH, RATE = 300, 64, 0.002

@@ -10,10 +10,10 @@ from scipy.stats import spearmanr
 
 from rsajax.backends._digest import TIE
 from rsajax.benchmark._trials import Row, Trials
-from rsajax.conditions._layers import lazy_layers
-from rsajax.conditions._protocol import Protocol
-from rsajax.conditions._tokens import Tokens
-from rsajax.engine._pairwise import merits, pairwise
+from rsajax.compare._pairwise import merits, pairwise
+from rsajax.inputs._layers import lazy_layers
+from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._tokens import Tokens
 
 FEWEST_LAYERS, FEWEST_CONDITIONS, SUBSETS = 3, 4, 20
 ITEMS = Protocol(aggregate=None)

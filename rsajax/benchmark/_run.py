@@ -13,6 +13,8 @@ from jax import Array
 
 from rsajax import __version__
 from rsajax._threads import in_threads, one_blas_thread
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._platform import worker_count
 from rsajax.benchmark import _synthetic
 from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
@@ -22,12 +24,10 @@ from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, Row, Trials, fea
 from rsajax.io._folder import Folder
 from rsajax.io._progress import progress_bar
 from rsajax.io._tables import write_table
-from rsajax.measures._checks import check_option
 from rsajax.measures._function import make_measure
-from rsajax.measures._geometry import Points
 from rsajax.measures._measure import Measure
 from rsajax.measures._names import DEFAULT_MEASURES, as_measure, measure_from_text
-from rsajax.measures._platform import worker_count
+from rsajax.measures._side import Points
 from rsajax.sampling._random import seed_words
 
 TABLE, PAGE = "measures.csv", "measures.html"

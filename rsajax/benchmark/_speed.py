@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from rsajax.benchmark._trials import WIDTH, Row, Trials
-from rsajax.engine._score_subsets import score_subsets
+from rsajax.compare._score_subsets import score_subsets
 from rsajax.sampling._subsets import sample_subsets
 
 LAYERS, INVENTORY, SIZE, SUBSETS = 4, 48, 12, 9000  # enough for the fast kernels to be chosen

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.conditions._protocol import Protocol
-from rsajax.conditions._resampling import Bootstrap
-from rsajax.conditions._tokens import Tokens
+from rsajax.arrays._checks import quote
+from rsajax.arrays._pairs import condition_count
+from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._resampling import Bootstrap
+from rsajax.inputs._sides import RDM
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._user_files import read_input
-from rsajax.measures._checks import quote
-from rsajax.measures._inputs import RDM
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._names import measure_from_text
-from rsajax.measures._pairs import condition_count
 
 Options = SimpleNamespace  # a command's options, by name
 OPTION = "(kind|part|label|pattern|columns|missing|squared)="

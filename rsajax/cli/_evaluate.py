@@ -5,12 +5,12 @@ from typing import Any
 import click
 import pandas as pd
 
+from rsajax.arrays._checks import check_option, quote
 from rsajax.cli._arguments import Options, read_files
-from rsajax.inference._evaluate import FACTORS, evaluate
-from rsajax.inference._weighted import Weighted
+from rsajax.compare._evaluate import FACTORS, evaluate
+from rsajax.compare._weighted import Weighted
 from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table
-from rsajax.measures._checks import check_option, quote
 from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
 from rsajax.report._evaluation_text import evaluation_text, orders_text
 from rsajax.report._figures import new_figure, save_figure

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from rsajax.cli._arguments import Options, protocol_of, read_files, resample_of, subsets_of
-from rsajax.conditions._protocol import Protocol
-from rsajax.conditions._tokens import Tokens
-from rsajax.engine._pairwise import merits, pairwise
+from rsajax.compare._pairwise import merits, pairwise
+from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table
 from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text

@@ -11,7 +11,7 @@ from rsajax.cli._arguments import (
     Options,
     read_files,
 )
-from rsajax.measures._inputs import RDM
+from rsajax.inputs._sides import RDM
 from rsajax.speech._domain import LOWEST_FORMANT, check_formants
 from rsajax.speech._grouping import grouping
 from rsajax.store._domain import FILES, Domain

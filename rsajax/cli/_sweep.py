@@ -6,6 +6,7 @@ from textwrap import fill
 
 import click
 
+from rsajax.arrays._checks import check_option
 from rsajax.cli._arguments import (
     Options,
     parse_measures,
@@ -16,11 +17,10 @@ from rsajax.cli._arguments import (
 )
 from rsajax.cli._sides import from_files, from_store
 from rsajax.cli._tokens import listing
-from rsajax.conditions._sources import system_layers
-from rsajax.engine._sweep import sweep
+from rsajax.compare._sweep import sweep
+from rsajax.inputs._sources import system_layers
 from rsajax.io._processes import is_leader
 from rsajax.io._tables import write_table
-from rsajax.measures._checks import check_option
 from rsajax.measures._names import DEFAULT_MEASURES
 from rsajax.report._gap_figure import draw_gaps
 from rsajax.report._text import estimates_text, ranking_text

@@ -10,13 +10,13 @@ from rsajax._threads import abandoned_flag, stop_if_abandoned
 from rsajax.cpp._library import Struct, call, fields, library, packed
 
 
-class Side(Struct):
+class SideStruct(Struct):
     _fields_ = fields(
         pairs=np.ndarray, points=np.ndarray, distance=str, count=int, width=int, standardize=int
     )
 
 
-class Request(Struct):
+class RequestStruct(Struct):
     _fields_ = fields(
         kernel=str,
         statistic=str,
@@ -25,8 +25,8 @@ class Request(Struct):
         size=int,
         fewest=int,
         permuted=int,
-        layers=Side,
-        references=Side,
+        layers=SideStruct,
+        references=SideStruct,
         controls=np.ndarray,
         control_count=int,
         known=np.ndarray,
@@ -40,7 +40,7 @@ class Prepared:
     """Several threads may call it at once."""
 
     def __init__(self, **request: Any) -> None:
-        self._request, self._library, self._handle = Request(**request), library(), ctypes.c_void_p()
+        self._request, self._library, self._handle = RequestStruct(**request), library(), ctypes.c_void_p()
         call(self._library.rsajax_prepare, ctypes.byref(self._request), ctypes.byref(self._handle), _flag())
         weakref.finalize(self, self._library.rsajax_release, self._handle).atexit = False
         stop_if_abandoned()

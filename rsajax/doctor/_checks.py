@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rsajax.arrays._platform import is_native, on_cpu
 from rsajax.backends._seam import Rows
 from rsajax.backends.xla._kernels import LITTLE_WORK
+from rsajax.compare._sweep import sweep
 from rsajax.doctor import _definitions
 from rsajax.engine._request import listed, request_of
-from rsajax.engine._sweep import sweep
 from rsajax.measures._cka import CKA
-from rsajax.measures._geometry import Points
 from rsajax.measures._neighbours import MutualKNN
-from rsajax.measures._platform import is_native, on_cpu
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
+from rsajax.measures._side import Points
 from rsajax.sampling._draws import draw_permutations
 from rsajax.sampling._random import seed_words
 from rsajax.sampling._subsets import sample_subsets

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from rsajax.conditions._protocol import Protocol
+from rsajax.compare._permutation import permutation_test
+from rsajax.compare._score_subsets import score_subsets
+from rsajax.compare._sweep import sweep
 from rsajax.doctor._checks import ACCELERATOR, CPU, NATIVE, TOLERANCE, platform, sides
 from rsajax.doctor._pytorch import batched_scores
-from rsajax.engine._score_subsets import score_subsets
-from rsajax.engine._sweep import sweep
-from rsajax.inference._permutation import permutation_test
+from rsajax.inputs._protocol import Protocol
 from rsajax.measures._procrustes import Procrustes
 from rsajax.sampling._subsets import sample_subsets
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from rsajax.arrays._checks import check_integer, check_option
+from rsajax.arrays._numbers import as_numbers, without_torch
 from rsajax.encoders._audio_encoder import frame_ranges
 from rsajax.encoders._checkpoint import Wanted
 from rsajax.encoders._encoder import Encoder, Piece, means
@@ -17,9 +19,6 @@ from rsajax.encoders._module import is_module, layer_names
 from rsajax.io._files import naming
 from rsajax.io._images import as_image
 from rsajax.io._progress import progress_bar
-from rsajax.measures._checks import check_integer, check_option
-from rsajax.measures._foreign import without_torch
-from rsajax.measures._inputs import as_numbers
 
 POOLS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None)}
 BATCH_ARRAYS = 32

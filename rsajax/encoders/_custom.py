@@ -9,10 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from rsajax.arrays._checks import check_integer
+from rsajax.arrays._numbers import without_torch
 from rsajax.encoders._audio_encoder import AudioEncoder
 from rsajax.encoders._encoder import Encoder, Frames
-from rsajax.measures._checks import check_integer
-from rsajax.measures._foreign import without_torch
 
 PROBE_SECONDS = 1
 SLACK = 0.1  # seconds, beyond three steps, by which frames may miss the end of their audio

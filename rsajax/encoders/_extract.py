@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from rsajax.arrays._checks import check_integer, check_share
 from rsajax.encoders._audio_encoder import CONTEXT, WINDOW_SECONDS
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._pipeline import Task, encode_all
@@ -19,7 +20,6 @@ from rsajax.io._files import cache_key
 from rsajax.io._folder import Folder
 from rsajax.io._processes import exchange, is_leader
 from rsajax.io._progress import Skipped
-from rsajax.measures._checks import check_integer, check_share
 from rsajax.store._domain import domain_of
 from rsajax.store._features import held
 from rsajax.store._folder import features_path, store_folder, within_cap

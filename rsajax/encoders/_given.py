@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._checks import quote
 from rsajax.encoders._audio_encoder import pool
 from rsajax.encoders._custom import as_frames, as_layers, check_name, check_timing
 from rsajax.encoders._extract import Extracted, record
@@ -18,7 +19,6 @@ from rsajax.io._audio import duration
 from rsajax.io._containers import opened
 from rsajax.io._files import cache_key, naming
 from rsajax.io._progress import Skipped
-from rsajax.measures._checks import quote
 from rsajax.store._domain import domain_of
 from rsajax.store._features import write_features
 from rsajax.store._folder import features_path, store_folder

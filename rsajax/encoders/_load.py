@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 
+from rsajax.arrays._checks import quote
 from rsajax.encoders._baselines import MFCC, SIDE, LogMel, Noise, Pixels
 from rsajax.encoders._checkpoint import Checkpoint, Wanted
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._text_encoder import Trigrams
 from rsajax.encoders._torch import require_torch
 from rsajax.io._files import naming
-from rsajax.measures._checks import quote
 
 FIXED: dict[str, type[Encoder]] = {kind.name: kind for kind in (LogMel, MFCC, Trigrams)}
 NOISE, PIXELS = re.compile(r"noise(?:-(\d{1,9}))?"), re.compile(r"pixels(?:-(\d{1,9}))?")
@@ -31,7 +31,7 @@ def load_encoder(name: str | os.PathLike[str]) -> Encoder:
     """Load a checkpoint from a folder or the hub (NAME or NAME@REVISION), or a baseline by its name.
 
     wav2vec2, HuBERT, WavLM, w2v-BERT 2.0, Whisper, ViT and DINOv2 run in Flax, and any other model through
-    PyTorch. Followed by ":untrained", or ":untrained-SEED", it is that architecture with fresh weights.
+    PyTorch. Series by ":untrained", or ":untrained-SEED", it is that architecture with fresh weights.
     ":text" or ":images" picks one side of a model such as CLIP. A checkpoint's own code runs only with
     ":trust-code". The baselines are "logmel", "mfcc", "noise", "pixels" and "trigrams".
     `encoder.frames(waveform, rate)` gives `values` [layers, frames, d] and `times` in seconds.

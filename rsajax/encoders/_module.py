@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rsajax.arrays._checks import check_integer, check_option
 from rsajax.encoders._custom import check_name
 from rsajax.encoders._encoder import ADVICE, Encoder
 from rsajax.io._files import naming
-from rsajax.measures._checks import check_integer, check_option
 
 
 def is_module(value: Any) -> bool:

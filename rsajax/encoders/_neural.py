@@ -15,6 +15,8 @@ from flax import nnx
 from jax import Array
 from PIL.Image import Image
 
+from rsajax.arrays._namespace import each
+from rsajax.arrays._platform import on_cpu
 from rsajax.encoders._audio_encoder import AudioEncoder, frame_ranges
 from rsajax.encoders._checkpoint import Checkpoint
 from rsajax.encoders._encoder import Encoder, Frames, Piece
@@ -24,8 +26,6 @@ from rsajax.encoders._ports._blocks import within
 from rsajax.encoders._ports._family import Family, Model, Port
 from rsajax.encoders._ports._vit import Vit
 from rsajax.encoders._weights import loaded, weights_checksum
-from rsajax.measures._arrays import each
-from rsajax.measures._platform import on_cpu
 
 ACCELERATOR_FRAMES = 8192  # in a batch; a CPU gains nothing from more than one window
 LEAST_TOKENS = 64  # that a window is padded to

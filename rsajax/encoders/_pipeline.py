@@ -12,11 +12,11 @@ import jax
 import numpy as np
 
 from rsajax._threads import in_threads
+from rsajax.arrays._platform import worker_count
 from rsajax.encoders._encoder import Encoder, Piece
 from rsajax.io._files import checksum
 from rsajax.io._processes import exchange, is_leader
 from rsajax.io._progress import progress_bar
-from rsajax.measures._platform import worker_count
 from rsajax.store._domain import Domain
 from rsajax.store._features import write_features
 

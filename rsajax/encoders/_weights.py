@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from rsajax.arrays._checks import quote
 from rsajax.encoders._checkpoint import Tensors
 from rsajax.encoders._ports._family import Model, Port
-from rsajax.measures._checks import quote
 
 
 def _our_name(family: Port, name: str, wanted: dict[str, nnx.Param]) -> str | None:

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 
 from rsajax import __version__
-from rsajax.conditions._inputs import Inputs
-from rsajax.conditions._pooling import transformed
-from rsajax.conditions._resampling import Bootstrap
 from rsajax.engine._loop import Sweep
+from rsajax.inputs._inputs import Inputs
+from rsajax.inputs._pooling import transformed
+from rsajax.inputs._resampling import Bootstrap
 from rsajax.measures._measure import Measure
 
 STEPS = 2  # raise it when the loop orders its steps anew, so that it meets no older checkpoint

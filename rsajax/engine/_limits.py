@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import jax
 
+from rsajax.arrays._pairs import pair_count
+from rsajax.arrays._platform import has_only_cpus
 from rsajax.io._processes import process_count
-from rsajax.measures._pairs import pair_count
-from rsajax.measures._platform import has_only_cpus
 
 KEPT_SCORES = 200_000_000  # 1.6 GB
 # About a day's work for each device, at the rate of the fastest kernels.

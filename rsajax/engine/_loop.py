@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsajax._threads import even_step, in_threads
-from rsajax.backends._digest import CHANGES, Digest, Followed
-from rsajax.backends._hsic import held_values
+from rsajax.backends._digest import CHANGES, Digest, Series
 from rsajax.backends._seam import Rows
-from rsajax.conditions._inputs import Inputs
+from rsajax.backends.large._hsic import held_values
 from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._request import Request, is_mirrored, single
 from rsajax.engine._unreduced import Unreduced
+from rsajax.inputs._inputs import Inputs
 from rsajax.io._processes import Message, exchange, from_leader, is_leader, process_count, process_index
 from rsajax.io._progress import progress_bar
 from rsajax.measures._function import Function
@@ -39,7 +39,7 @@ class Worker(NamedTuple):
     threads: int
 
 
-class Step(NamedTuple):
+class Stage(NamedTuple):
     batch: int
     draws: list[int]
     m: int
@@ -121,7 +121,7 @@ class Sweep:
         sweep = Sweep(replace(self.inputs, resampler=None), self.description, given, unreduced=self.unreduced)
         return sweep.complete(Workspace(sweep.shapes()), progress=False)
 
-    def _steps(self, anchors: Scores | None) -> Iterator[Step]:
+    def _steps(self, anchors: Scores | None) -> Iterator[Stage]:
         every, shapes = range(len(self.inputs.references)), self.shapes()
         followed = len(self.inputs.layers) + len(anchors.pairs(0, 0) if anchors else ())
         for (batch, draws), m, key in product(
@@ -130,7 +130,7 @@ class Sweep:
             together = max(1, MOST_FOLDED // followed) if self._folds(key) else len(every)
             own = [draw for draw in draws if draw < shapes[key][3]]
             for first in every[::together] if batch == 0 or self.tables[key].title else ():
-                yield Step(batch, own, m, key, every[first : first + together])
+                yield Stage(batch, own, m, key, every[first : first + together])
 
     def complete(self, workspace: Workspace, progress: bool) -> Scores:
         anchors, batches = self._anchors() if self.streams else None, self.batches()
@@ -172,7 +172,7 @@ class Sweep:
             digests |= _by_reference(step, workspace.digests[step.digest], depth)
         return Scores(self.description, workspace.scores, digests)
 
-    def _worker(self, step: Step, request: Request | Unreduced, anchors: Scores | None) -> Worker:
+    def _worker(self, step: Stage, request: Request | Unreduced, anchors: Scores | None) -> Worker:
         table, (_, draws, m, key, references) = self.tables[step.key], step
         rows = Rows(table.size, table.count, table.rows, table.recipe, key == PERMUTATIONS)
         if anchors is None or not self._folds(key):
@@ -185,7 +185,7 @@ class Sweep:
         depth = len(self.inputs.layers)
         singles = [(r, layer, None) for r in references for layer in range(depth)]
         followed = [
-            Followed(
+            Series(
                 (r - references.start) * depth + a,
                 None if b is None else (r - references.start) * depth + b,
                 anchors.folding(key, (a, r, m), None if b is None else (b, r, m)),
@@ -204,7 +204,7 @@ class Sweep:
         return Worker(digested, folder.length, folder.workers)
 
 
-def _by_reference(step: Step, digest: Digest, depth: int) -> dict[str, Digest]:
+def _by_reference(step: Stage, digest: Digest, depth: int) -> dict[str, Digest]:
     """As a result keeps them: each reference's layers, and then its gaps."""
     count = len(step.references)
     layers, gaps = np.split(np.arange(len(digest["count"])), [count * depth])

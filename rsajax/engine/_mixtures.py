@@ -3,11 +3,11 @@
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import compiled, each, rows_at, vmap, xp
-from rsajax.measures._geometry import Distances
+from rsajax.arrays._namespace import compiled, each, rows_at, vmap, xp
+from rsajax.arrays._pairs import condition_count, pairs_within
+from rsajax.arrays._precision import computing
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import condition_count, pairs_within
-from rsajax.measures._precision import computing
+from rsajax.measures._side import Distances
 
 
 @compiled

@@ -9,21 +9,21 @@ from jax import Array
 from scipy import sparse
 
 from rsajax._threads import core_count, in_threads, one_blas_thread
+from rsajax.arrays._namespace import compiled, vmap
+from rsajax.arrays._platform import has_only_cpus
+from rsajax.arrays._precision import computing, evaluate
 from rsajax.backends import backend_for, xla
 from rsajax.backends.xla._plan import rounded
-from rsajax.conditions._inputs import Inputs
-from rsajax.conditions._pooling import folds_of
-from rsajax.conditions._sources import Source
 from rsajax.engine._request import Request, single
-from rsajax.measures._arrays import compiled, vmap
-from rsajax.measures._crossnobis import Halves, mean_products
-from rsajax.measures._geometry import Distances, Geometry, Points
+from rsajax.inputs._crossnobis import Halves, mean_products
+from rsajax.inputs._inputs import Inputs
+from rsajax.inputs._pooling import folds_of
+from rsajax.inputs._sources import Source
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import has_only_cpus
-from rsajax.measures._precision import computing, evaluate
+from rsajax.measures._side import Distances, Points, Side
 
 CPU_VALUES, ACCELERATOR_VALUES = 2**20, 2**24  # of the neighbourhoods that are scored together
-Sides = Callable[[np.ndarray], Geometry]  # from features [count, size] to layers [1, count]
+Sides = Callable[[np.ndarray], Side]  # from features [count, size] to layers [1, count]
 
 
 def _with_values(inputs: Inputs, source: Source, values: np.ndarray) -> tuple[Inputs, Source]:
@@ -59,7 +59,7 @@ def _crossed(tests: Array, trains: Array, present: Array, weights: Array) -> Arr
 def _sides(measure: Measure, inputs: Inputs, source: Source, values: np.ndarray) -> Sides:
     crosses, distance = inputs.is_crossed(measure, source, 0), measure._option("distance", 0)
 
-    def one_by_one(members: np.ndarray) -> Geometry:
+    def one_by_one(members: np.ndarray) -> Side:
         """Each has a noise of its own to estimate."""
         parts = [_with_values(inputs, source, values[:, own[own >= 0]]) for own in members]
         sides = [own.side(measure, part, 0) for own, part in parts]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from math import comb
 from typing import Any
 
-from rsajax.conditions._inventory import Inventory
-from rsajax.measures._checks import check_integer, quote
-from rsajax.measures._labels import as_labels, check_unique, rows_of
+from rsajax.arrays._checks import check_integer, quote
+from rsajax.inputs._inventory import Inventory
+from rsajax.inputs._labels import as_labels, check_unique, rows_of
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.sampling._tables import FULL, SUBSETS
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from rsajax._threads import in_threads
 from rsajax.backends import _seam, backend_for
-from rsajax.backends._digest import Followed
+from rsajax.backends._digest import Series
 from rsajax.backends._seam import Rows, Stack, Summary, Work
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 BATCH_VALUES = 2**23  # that wait to be reduced together
 
@@ -56,7 +56,7 @@ class Request:
         self._waiting: list[list[Stack]] = [[], []]
         self._reduced: list[list[Stack]] = [[], []]
 
-    def add(self, index: int, sides: Geometry) -> None:
+    def add(self, index: int, sides: Side) -> None:
         """More layers (index 0) or references (index 1), as [draws, count]. One draw stands for all."""
         (draws, count), first = sides.batch_shape, self._counts[index]
         self._waiting[index].append(Stack(list(range(first, first + count)), sides))
@@ -79,9 +79,9 @@ class Request:
         rows: Rows,
         draws: int = 0,
         references: range | None = None,
-        series: list[Followed] | None = None,
+        series: list[Series] | None = None,
         observed: bool = True,
-    ) -> "Scorer":
+    ) -> "RequestScorer":
         """It may be limited to the first few draws, and to some references. With series, it gives digests."""
         self._reduce()
         self._reduced = [_stacks(parts) for parts in self._reduced]
@@ -93,7 +93,7 @@ class Request:
             x, y, cells, given = y, x, cells.reshape(len(wanted[0]), -1).T.ravel(), rows.between
             rows = rows._replace(between=lambda *span: np.argsort(given(*span))) if rows.permuted else rows
         work = Work(self._measure, x, y, rows, Summary(series, cells, observed) if series else None)
-        return Scorer(self._backend.score(work), work.shape, self._mirrored)
+        return RequestScorer(self._backend.score(work), work.shape, self._mirrored)
 
     def scores(self, rows: np.ndarray, permuted: bool = False) -> np.ndarray:
         return self.scorer(listed(rows, permuted)).scores(0, len(rows))
@@ -114,7 +114,7 @@ def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:
     return [stack for stack in found if stack.numbers]
 
 
-class Scorer(NamedTuple):
+class RequestScorer(NamedTuple):
     backend: _seam.Scorer
     shape: tuple[int, int, int]  # as the back end has it
     mirrored: bool
@@ -130,15 +130,15 @@ class Scorer(NamedTuple):
         return scores.swapaxes(1, 2) if self.mirrored else scores
 
 
-def single(side: Geometry) -> Geometry:
+def single(side: Side) -> Side:
     """One layer's or reference's [draws], as [draws, 1]."""
     return jax.tree.map(lambda leaf: leaf[:, None], side)
 
 
 def request_of(
     measure: Measure,
-    layers: Iterable[Geometry],
-    references: Sequence[Geometry],
+    layers: Iterable[Side],
+    references: Sequence[Side],
     standardize: str | None = None,
 ) -> Request:
     """From single sides, each [draws]. Layers that come one by one are taken to be many."""

@@ -15,19 +15,19 @@ import jax
 import numpy as np
 
 from rsajax._threads import core_count, even_step, one_blas_thread, stop_if_abandoned
+from rsajax.arrays._namespace import using_numpy
 from rsajax.backends._costs import NETWORK_SIZE
-from rsajax.backends._digest import Digest, Followed, fold_draws, membership, stacked
-from rsajax.backends._gram_sums import Layer
-from rsajax.backends._hsic import MOST_VALUES, Sums, held_values
+from rsajax.backends._digest import Digest, Series, fold_draws, membership, stacked
 from rsajax.backends._seam import Rows
-from rsajax.backends._whole import whole_scores
+from rsajax.backends.large._gram_sums import StoredRows
+from rsajax.backends.large._hsic import MOST_VALUES, Sums, held_values
+from rsajax.backends.large._whole import whole_scores
 from rsajax.backends.native._choice import SUMS_SIZE
-from rsajax.conditions._inputs import Inputs
-from rsajax.conditions._sources import Source
-from rsajax.engine._request import Request, Scorer, is_mirrored, single
-from rsajax.measures._arrays import using_numpy
-from rsajax.measures._geometry import Geometry, Points, over_defined
+from rsajax.engine._request import Request, RequestScorer, is_mirrored, single
+from rsajax.inputs._inputs import Inputs
+from rsajax.inputs._sources import Source
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Points, Side, over_defined
 
 MOST_DISTANCES = 2**27  # of all sides, in an ordinary request
 CHUNK_ROWS, CHUNK_VALUES = 2**13, 2**21  # of the rows that are scored together, and of their scores or copies
@@ -72,7 +72,7 @@ class Unreduced:
             for own in (np.ones((1, self._n), int) if weights is None else np.hstack(weights))
         ]
 
-    def _side(self, source: Source, index: int) -> tuple[Geometry, np.ndarray]:
+    def _side(self, source: Source, index: int) -> tuple[Side, np.ndarray]:
         """As it is stored, if the protocol leaves it so; and where it holds the tokens."""
         protocol = self._inputs.protocol
         if source.stored and not (index and protocol._changes_references):
@@ -83,7 +83,7 @@ class Unreduced:
                 side = over_defined(lambda own: Points(replace(own, standardize=True).coordinates()), side)
         return side, np.arange(self._n)
 
-    def _seen(self, source: Source, index: int) -> Geometry:
+    def _seen(self, source: Source, index: int) -> Side:
         return self._inputs.seen(self._measure, self._inputs.unpooled(source), source, index)
 
     @cached_property
@@ -108,7 +108,8 @@ class Unreduced:
     def _sums_of(self, tokens: np.ndarray, counts: np.ndarray) -> Sums:
         with np.errstate(all="ignore"):
             sides = [
-                Layer(side.values, rows[tokens]) for side, rows in (self._read(*own) for own in self._sides)
+                StoredRows(side.values, rows[tokens])
+                for side, rows in (self._read(*own) for own in self._sides)
             ]
         return Sums(sides, len(self._inputs.layers), counts, self._measure._family.debiased)
 
@@ -131,7 +132,7 @@ class Unreduced:
     def _alone(self, tokens: np.ndarray) -> np.ndarray:
         """[references, layers]"""
 
-        def read(source: Source, index: int) -> Geometry:
+        def read(source: Source, index: int) -> Side:
             side, rows = self._read(source, index)
             if isinstance(side, Points):
                 return Points(side.values[rows[tokens]].astype(np.float64, copy=False))
@@ -180,9 +181,9 @@ class Unreduced:
         rows: Rows,
         draws: int = 0,
         references: range | None = None,
-        series: list[Followed] | None = None,
+        series: list[Series] | None = None,
         observed: bool = True,
-    ) -> Scorer:
+    ) -> RequestScorer:
         if rows.permuted:  # of the tokens
             return self._request.scorer(rows, draws, references)
         way = "sums" if self._sums else "shared" if self._shares(rows) else "alone"
@@ -202,14 +203,16 @@ class Unreduced:
         # All cores share a large set, and an ordinary request has threads of its own.
         workers = core_count() if way == "sums" or (way == "alone" and size <= SUMS_SIZE) else 1
         length = even_step(-(-rows.count // workers), most)
-        return Scorer(_HostScorer(score, rows, series or [], observed, length, workers, {way}), shape, False)
+        return RequestScorer(
+            _HostScorer(score, rows, series or [], observed, length, workers, {way}), shape, False
+        )
 
 
 @dataclass
 class _HostScorer:
     score: Callable[[np.ndarray], np.ndarray]  # from subsets to [draws, references, layers, subsets]
     rows: Rows
-    series: list[Followed]
+    series: list[Series]
     observed: bool
     length: int
     workers: int

@@ -4,13 +4,13 @@ from pathlib import Path
 from posixpath import basename, dirname, join
 from typing import Any, NamedTuple
 
+from rsajax.arrays._checks import check_option, quote
+from rsajax.arrays._pairs import condition_count
+from rsajax.inputs import _foreign
+from rsajax.inputs._labels import LABELS, stored_labels
 from rsajax.io._containers import Contents, opened, values_of
 from rsajax.io._header import CLUSTERS
 from rsajax.io._tables import Table
-from rsajax.measures import _foreign
-from rsajax.measures._checks import check_option, quote
-from rsajax.measures._labels import LABELS, stored_labels
-from rsajax.measures._pairs import condition_count
 
 
 class Arrays(NamedTuple):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._checks import check_option, quote
 from rsajax.io._files import check_size, read_text, unreadable
-from rsajax.measures._checks import check_option, quote
 
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")

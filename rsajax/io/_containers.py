@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rsajax.arrays._pairs import is_triangular
 from rsajax.io._files import check_size, unreadable
 from rsajax.io._pytorch_file import Tensor, unpickled
-from rsajax.measures._pairs import is_triangular
 
 MOST_BYTES = 2**34
 Contents = dict[str, Any]  # arrays; those of HDF5 are read when they are used. None for anything else

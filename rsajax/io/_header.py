@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._checks import quote
+from rsajax.inputs._labels import LABELS, NAMES
 from rsajax.io._cells import MISSING, Row, as_number, is_number, plain
-from rsajax.measures._checks import quote
-from rsajax.measures._labels import LABELS, NAMES
 
 Headings = Mapping[str, Sequence[str]]  # our name for a column, to its headings in order of preference
 FILE = "file", "audio", "filename", "file_name", "file name", "path", "recording", "utterance", "wav"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._pairs import pair_count
 from rsajax.io._cells import as_number, as_text, is_number, numbers
-from rsajax.measures._pairs import pair_count
 
 EITHER = 'give the kind, "rdm" or "rows"'
 MOST_KEYS = 3  # columns before the pair, such as a subject's

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from rsajax.measures._platform import has_only_cpus
+from rsajax.arrays._platform import has_only_cpus
 
 MOST_WAIT_MILLISECONDS = 24 * 3600 * 1000
 Message = dict[str, Any]  # of arrays

@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._pairs import is_triangular, pair_count
+from rsajax.inputs._labels import as_labels, rows_of
+from rsajax.inputs._mistakes import look_condensed
+from rsajax.inputs._sides import RDM, ROUNDING, square_fault
 from rsajax.io._listed_pairs import EITHER, listed_pairs
 from rsajax.io._tables import Table
-from rsajax.measures._inputs import RDM, ROUNDING, square_fault
-from rsajax.measures._labels import as_labels, rows_of
-from rsajax.measures._mistakes import look_condensed
-from rsajax.measures._pairs import is_triangular, pair_count
 
 NEARLY = 0.02  # of a matrix's range: how far it may be from an RDM and still be taken for a faulty one
 MOST_PAIR_COLUMNS = 20  # of an array that may be a long table

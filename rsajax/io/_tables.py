@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._checks import quote
+from rsajax.inputs._labels import LABELS, NAMES
 from rsajax.io._cells import MISSING, SIGNS, as_text, is_number, numbers, plain, read_parquet, read_rows
 from rsajax.io._files import atomic
 from rsajax.io._header import CLUSTERS, framed, is_hollow
 from rsajax.io._listed_pairs import listed_pairs
-from rsajax.measures._checks import quote
-from rsajax.measures._labels import LABELS, NAMES
 
 IDENTIFIER = re.compile(
     r"(.*[ _.])?(id|no\.?|nr|num|number|idx|index)|#|row|token|subj|trial|run|session|block|rep(etition)?"

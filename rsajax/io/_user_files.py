@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._tokens import Tokens
+from rsajax.arrays._checks import check_option, quote
+from rsajax.arrays._numbers import as_numbers
+from rsajax.arrays._pairs import condition_count, is_triangular
+from rsajax.inputs._sides import RDM
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._arrays import read_arrays
 from rsajax.io._cells import MISSING, SHEET_SUFFIXES, TABLE_SUFFIXES, is_number
 from rsajax.io._containers import READERS
 from rsajax.io._files import naming
 from rsajax.io._rdms import as_rdm
 from rsajax.io._tables import Table, read_table
-from rsajax.measures._checks import check_option, quote
-from rsajax.measures._inputs import RDM, as_numbers
-from rsajax.measures._pairs import condition_count, is_triangular
 
 
 def read_input(

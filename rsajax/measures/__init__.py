@@ -1,1 +1,1 @@
-"""One comparison, as pure traceable JAX. Private: use the names in `rsajax`."""
+"""The formulas: each measure, and the sides and distances that they read."""

@@ -5,13 +5,13 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import rows_at, xp
-from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import STATIC, Distances, Geometry, Points, double_centred, kept_count
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._namespace import rows_at, xp
+from rsajax.arrays._numbers import as_positive
+from rsajax.arrays._pairs import square
+from rsajax.arrays._precision import cosine_similarity, norm, ratio, rescaled, root
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._options import as_positive
-from rsajax.measures._pairs import square
-from rsajax.measures._precision import cosine_similarity, norm, ratio, rescaled, root
+from rsajax.measures._side import STATIC, Distances, Points, Side, double_centred, kept_count
 
 MOST_DEBIASED_IN_A_MATRIX = 2048  # conditions. The matrix keeps more digits beside a far outlier.
 
@@ -47,12 +47,12 @@ class CKA(Measure):
     def _family(self) -> Family:
         return Family("alignment", self.kernel, scale=self.bandwidth, debiased=self.debiased)
 
-    def _reduce(self, side: Geometry, index: int) -> Geometry:
+    def _reduce(self, side: Side, index: int) -> Side:
         if index == 1 and isinstance(side, Points) and side.values.shape[-1] * 200 < side.n:
             return Points(side.coordinates())  # its distances are quicker to compute than to fetch
         return Distances(side.squared(), are_squared=True)
 
-    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
         tall = all(isinstance(side, Points) and side.values.shape[1] < side.n for side in (x, y))
         if tall and self.kernel == "linear" and (x.n > MOST_DEBIASED_IN_A_MATRIX or not self.debiased):
             alignment = _of_features(x, y, self.debiased)
@@ -62,7 +62,7 @@ class CKA(Measure):
         return xp.clip(alignment, -1, 1)
 
 
-def _of_features(x: Geometry, y: Geometry, debiased: bool) -> Array:
+def _of_features(x: Side, y: Side, debiased: bool) -> Array:
     """With no n × n matrix. A centred Gram matrix's rows sum to 0, so debiasing needs only its diagonal."""
     n = kept_count(x) * 1.0
 
@@ -82,7 +82,7 @@ def hsic_root(own: Array, magnitude: Array) -> Array:
     return root(xp.where(own <= 64 * xp.finfo(own.dtype).eps * magnitude, 0, own))
 
 
-def centred_kernel(side: Geometry, kind: str, debiased: bool, bandwidth: Any) -> Array:
+def centred_kernel(side: Side, kind: str, debiased: bool, bandwidth: Any) -> Array:
     if kind == "rbf":
         kernel = _rbf(side, bandwidth)
     elif kind == "distance":
@@ -97,7 +97,7 @@ def centred_kernel(side: Geometry, kind: str, debiased: bool, bandwidth: Any) ->
     return rescaled(xp.where(flat, 0, centred))
 
 
-def _rbf(side: Geometry, bandwidth: Any) -> Array:
+def _rbf(side: Side, bandwidth: Any) -> Array:
     """The kernel less 1, which centring removes anyway. A wide bandwidth then loses no digits."""
     squared = square(side.squared())
     counted = (

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from jax import Array
 
-from rsajax.measures._arrays import xp
-from rsajax.measures._checks import check_option
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._namespace import xp
+from rsajax.arrays._precision import cosine_similarity, root
 from rsajax.measures._cka import centred_kernel
 from rsajax.measures._function import Declared
-from rsajax.measures._geometry import STATIC, Geometry
 from rsajax.measures._measure import Family, Measure
-from rsajax.measures._precision import cosine_similarity, root
+from rsajax.measures._side import STATIC, Side
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -18,7 +18,7 @@ class _OfDistances(Declared):
     squared: bool = field(default=False, metadata=STATIC)  # so a squared RDM is read as its roots
 
 
-def _kernel(side: Geometry, family: Family, distance: str) -> Array:
+def _kernel(side: Side, family: Family, distance: str) -> Array:
     return centred_kernel(side, family.statistic, family.debiased, None)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import replaced, rows_at, stop_gradient, xp
-from rsajax.measures._pair_sums import pair_sums
-from rsajax.measures._pairs import condition_count, pairs, pairs_within, square
-from rsajax.measures._precision import ratio, root
+from rsajax.arrays._namespace import replaced, rows_at, stop_gradient, xp
+from rsajax.arrays._pair_sums import pair_sums
+from rsajax.arrays._pairs import condition_count, pairs, pairs_within, square
+from rsajax.arrays._precision import ratio, root
 
 PRIOR_WEIGHT = 0.1  # as in rsatoolbox
 

@@ -12,15 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import in_numpy, using_numpy
-from rsajax.measures._checks import check_integer, check_option, per_side
-from rsajax.measures._geometry import DISTANCES, STATIC, UNSCALABLE, Distances, Geometry, Points
-from rsajax.measures._host import on_host
-from rsajax.measures._inputs import as_numbers
+from rsajax.arrays._checks import check_integer, check_option, per_side
+from rsajax.arrays._namespace import in_numpy, on_host, using_numpy
+from rsajax.arrays._numbers import as_numbers
+from rsajax.arrays._pairs import square
+from rsajax.arrays._precision import is_traced
+from rsajax.arrays._tracing import scalar_of, warning_if_flat
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._pairs import square
-from rsajax.measures._precision import is_traced
-from rsajax.measures._tracing import scalar_of, warning_if_flat
+from rsajax.measures._side import DISTANCES, STATIC, UNSCALABLE, Distances, Points, Side
 
 PROBED_CONDITIONS = 24
 
@@ -81,7 +80,7 @@ class Function(Measure):
             digest.update(np.asarray(jax.random.key_data(const) if is_key else const).tobytes())
         return self._with(computation=digest.hexdigest())
 
-    def _check_sides(self, x: Geometry, y: Geometry) -> None:
+    def _check_sides(self, x: Side, y: Side) -> None:
         if not self._takes_rdms and (isinstance(x, Distances) or isinstance(y, Distances)):
             remedy = '; if it reads distances, use make_measure(function, distance="euclidean")'
             raise ValueError(
@@ -97,14 +96,14 @@ class Function(Measure):
             x, y = warning_if_flat(self._apply, repr(self), x, y)
         return self._apply(x, y)
 
-    def _matrices(self, x: Geometry, y: Geometry) -> list[Array]:
+    def _matrices(self, x: Side, y: Side) -> list[Array]:
         sides = [self._reduce(x, 0).values, self._reduce(y, 1).values]
         return list(map(square, sides)) if self.distance else sides
 
-    def _apply(self, x: Geometry, y: Geometry) -> Array:
+    def _apply(self, x: Side, y: Side) -> Array:
         return scalar_of(self.function, repr(self), *self._matrices(x, y))
 
-    def _reduce(self, side: Geometry, index: int) -> Geometry:
+    def _reduce(self, side: Side, index: int) -> Side:
         if self.distance:
             return Distances(side.distances(self.distance[index]))
         return Points(side.coordinates()) if isinstance(side, Points) else side
@@ -124,7 +123,7 @@ class Declared(Function):
         self._check_count(n)
         return self
 
-    def _apply(self, x: Geometry, y: Geometry) -> Array:
+    def _apply(self, x: Side, y: Side) -> Array:
         family = self._family
         return self.function(*map(self.prepare, (x, y), (family, family), family.distances), family)
 
@@ -160,7 +159,7 @@ class NumPyFunction(Function):
                 f"{type(error).__name__}: {error}"
             ) from error
 
-    def _apply(self, x: Geometry, y: Geometry) -> Array:
+    def _apply(self, x: Side, y: Side) -> Array:
         return on_host(self._checked, (), *self._matrices(x, y))
 
 

@@ -12,14 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import compiled, xp
-from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import STATIC, Distances, Geometry, map_batch, stand_ins
-from rsajax.measures._inputs import NAN_POLICIES, may_be_squared
-from rsajax.measures._matching import matched
-from rsajax.measures._mistakes import warn_of_bare_distances, warn_of_doubt, warn_of_mixed_squares
-from rsajax.measures._pairs import both, pair_count, pairs_within, square
-from rsajax.measures._precision import evaluate, is_traced
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._namespace import compiled, xp
+from rsajax.arrays._pairs import both, pair_count, pairs_within, square
+from rsajax.arrays._precision import evaluate, is_traced
+from rsajax.inputs._matching import matched
+from rsajax.inputs._mistakes import warn_of_bare_distances, warn_of_doubt, warn_of_mixed_squares
+from rsajax.inputs._sides import NAN_POLICIES, may_be_squared
+from rsajax.measures._side import STATIC, Distances, Side, map_batch, stand_ins
 
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
 RANK_STATISTICS = "spearman", "rho-a", "tau-a", "tau-b"
@@ -111,11 +111,11 @@ class Measure(ABC):
     def _family(self) -> Family: ...
 
     @abstractmethod
-    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
         """The definition. `keep` marks the pairs of two different conditions, neither of them masked."""
 
     @abstractmethod
-    def _reduce(self, side: Geometry, index: int) -> Geometry:
+    def _reduce(self, side: Side, index: int) -> Side:
         """A small stand-in for x (index 0) or y (index 1) that gives every subset the same score."""
 
     @property
@@ -130,7 +130,7 @@ class Measure(ABC):
         )
         return (is_correlation or family.debiased) and self.nan_policy != "omit"
 
-    def _check_counts(self, side: Geometry, index: int, name: str) -> None:
+    def _check_counts(self, side: Side, index: int, name: str) -> None:
         are_counts = self._family.distances[index] == "poisson" and not isinstance(side, Distances)
         if are_counts and not is_traced(side) and (side.values < 0).any():
             raise ValueError(
@@ -142,7 +142,7 @@ class Measure(ABC):
         """A copy that differs, as a pytree, whenever it would compute something else."""
         return self
 
-    def _as_read(self, side: Geometry) -> Geometry:
+    def _as_read(self, side: Side) -> Side:
         """An RDM, squared or not as this measure is told to read it."""
         squared = getattr(self, "squared", None)
         if not isinstance(side, Distances) or squared in (None, side.are_squared):
@@ -153,7 +153,7 @@ class Measure(ABC):
             side, values=module.sign(side.values) * sizes ** (2 if squared else 0.5), are_squared=squared
         )
 
-    def _warn_of_squares(self, sides: tuple[Mapping[str, Geometry | None], ...], doubted: list[str]) -> None:
+    def _warn_of_squares(self, sides: tuple[Mapping[str, Side | None], ...], doubted: list[str]) -> None:
         """Ranks are the same whether distances are squared or not."""
         if not self._family.reads_order_alone:
             if doubted:
@@ -191,7 +191,7 @@ class Measure(ABC):
             self._with(controls=tuple(own.take(rows) for own in self._controls)) if self._controls else self
         )
 
-    def _score(self, x: Geometry, y: Geometry, rows: Array | None = None) -> Array:
+    def _score(self, x: Side, y: Side, rows: Array | None = None) -> Array:
         """The definition, on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
         every = xp.broadcast_to(True, (pair_count(x.n),))  # which takes no memory
         different = every if rows is None else pairs_within(rows, x.n)[1]
@@ -206,7 +206,7 @@ class Measure(ABC):
         score = self._take(stand_ins(keep))._compare(x.masked(keep), y.masked(keep), different & both(keep))
         return xp.where(xp.sum(distinct) >= self.min_conditions, score, xp.nan)
 
-    def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Geometry, Geometry, np.ndarray | None]:
+    def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Side, Side, np.ndarray | None]:
         """This measure with its controls matched to the sides, the checked sides, and their labels."""
         self._check_crossed((False, False))
         others = {f"control {number}": rdm for number, rdm in enumerate(self._controls)}
@@ -234,10 +234,10 @@ class Measure(ABC):
         if n < self.min_conditions:
             raise ValueError(f"{self!r} needs at least {self.min_conditions} conditions, not {n}")
 
-    def _check_sides(self, x: Geometry, y: Geometry) -> None:  # noqa: B027
+    def _check_sides(self, x: Side, y: Side) -> None:  # noqa: B027
         """Refuse sides of a form that it cannot read."""
 
-    def _check_no_gaps(self, *sides: Geometry) -> None:
+    def _check_no_gaps(self, *sides: Side) -> None:
         for side in sides:
             if isinstance(side, Distances) and not is_traced(sides) and sides[-1].keep is None:
                 known = np.isfinite(side.values)
@@ -249,5 +249,5 @@ class Measure(ABC):
 
 
 @compiled
-def score_batch(measure: Measure, x: Geometry, y: Geometry) -> Array:
+def score_batch(measure: Measure, x: Side, y: Side) -> Array:
     return map_batch(measure._score, x, y)

@@ -6,15 +6,15 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import xp
-from rsajax.measures._checks import check_option, check_share
+from rsajax.arrays._checks import check_option, check_share
+from rsajax.arrays._linalg import matrix_root, solve, svd
+from rsajax.arrays._namespace import xp
+from rsajax.arrays._numbers import as_positive
+from rsajax.arrays._precision import norm, ratio, rescaled, root
 from rsajax.measures._function import Declared
-from rsajax.measures._geometry import Geometry
-from rsajax.measures._linalg import matrix_root, solve, svd
 from rsajax.measures._measure import Family, Measure
-from rsajax.measures._options import as_positive
-from rsajax.measures._precision import norm, ratio, rescaled, root
 from rsajax.measures._procrustes import Procrustes, angle, narrow, narrowed
+from rsajax.measures._side import Side
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -27,7 +27,7 @@ class _Metric(Declared):
     def _takes_rdms(self) -> bool:
         return True
 
-    def _reduce(self, side: Geometry, index: int) -> Geometry:
+    def _reduce(self, side: Side, index: int) -> Side:
         return narrowed(super()._reduce(side, index))
 
 
@@ -38,7 +38,7 @@ def _axes(x: Array) -> tuple[Array, Array]:
     return xp.where(real[None], vectors, 0), xp.where(xp.max(values) > 0, xp.where(real, values, 0), xp.nan)
 
 
-def _hat(side: Geometry, family: Family, distance: str) -> tuple[Array, Array]:
+def _hat(side: Side, family: Family, distance: str) -> tuple[Array, Array]:
     """The eigenvectors and eigenvalues of the matrix that takes any target to its ridge regression's fit."""
     vectors, values = _axes(rescaled(side.centred()))
     variances = values**2 / xp.sum(values**2)
@@ -66,7 +66,7 @@ def GULP(*, ridge: float = 0.01) -> Measure:
     return _Metric(prepare=_hat, function=_gulp, name=f"GULP(ridge={ridge})", family=family)
 
 
-def _partly_whitened(side: Geometry, family: Family, distance: str) -> Array:
+def _partly_whitened(side: Side, family: Family, distance: str) -> Array:
     vectors, values = _axes(side.centred())
     return vectors * (family.scale * values + 1 - family.scale)[None]
 
@@ -96,7 +96,7 @@ def ShapeMetric(*, alpha: float = 1.0) -> Measure:
     )
 
 
-def _shape(side: Geometry, family: Family, distance: str) -> Array:
+def _shape(side: Side, family: Family, distance: str) -> Array:
     x = narrow(side.centred())
     return ratio(x, norm(x)) if family.statistic == "normalized" else x
 
@@ -126,7 +126,7 @@ def Bures(*, normalize: bool = False) -> Measure:
     )
 
 
-def _roots(side: Geometry, family: Family, distance: str) -> tuple[Array, Array]:
+def _roots(side: Side, family: Family, distance: str) -> tuple[Array, Array]:
     gram, identity = rescaled(side.gram()), xp.eye(side.n, dtype=side.values.dtype)
     half = matrix_root(ratio(side.n * gram, xp.sum(identity * gram)) + family.scale * identity)
     return half, solve(half, identity)

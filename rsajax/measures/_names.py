@@ -10,11 +10,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from rsajax.measures._checks import check_option
+from rsajax.arrays._checks import check_option
+from rsajax.inputs._sides import NAN_POLICIES
 from rsajax.measures._cka import CKA
 from rsajax.measures._distance_correlation import DistanceCorrelation
 from rsajax.measures._function import Function
-from rsajax.measures._inputs import NAN_POLICIES
 from rsajax.measures._measure import Measure
 from rsajax.measures._metrics import GULP, Bures, Riemannian, ShapeMetric
 from rsajax.measures._neighbours import CKNNA, Jaccard, MutualKNN, RankSimilarity, SecondOrderCosine

@@ -9,20 +9,20 @@ import jax
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import xp
-from rsajax.measures._checks import check_integer
+from rsajax.arrays._checks import check_integer
+from rsajax.arrays._namespace import xp
+from rsajax.arrays._pairs import square
+from rsajax.arrays._precision import computing, is_traced, ratio, root
+from rsajax.backends.large._nearest import nearest, overlap
 from rsajax.measures._function import Declared, distance_pair
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Family, Measure
-from rsajax.measures._nearest import nearest, overlap
-from rsajax.measures._pairs import square
-from rsajax.measures._precision import computing, is_traced, ratio, root
+from rsajax.measures._side import Side
 
 MOST_IN_A_MATRIX = 512  # conditions
 OF_MATRICES = Family("matrices", "neighbours")
 
 
-def _nearest(side: Geometry, k: int, distance: str) -> tuple[Array, Array, Array]:
+def _nearest(side: Side, k: int, distance: str) -> tuple[Array, Array, Array]:
     """[n, n]: 1 for each row's k nearest others. Also all the distances, and each row's k least."""
     condensed = side.distances(distance)
     apart = xp.where(xp.eye(side.n, dtype=bool), xp.inf, square(condensed))
@@ -33,7 +33,7 @@ def _nearest(side: Geometry, k: int, distance: str) -> tuple[Array, Array, Array
     return xp.where(defined, nearer + tied * places, xp.nan), apart, least
 
 
-def _members(side: Geometry, family: Family, distance: str) -> Array:
+def _members(side: Side, family: Family, distance: str) -> Array:
     return _nearest(side, family.rank, distance)[0]
 
 
@@ -46,7 +46,7 @@ def _jaccard(x: Array, y: Array, family: Family) -> Array:
     return xp.mean(shared / (2 * family.rank - shared))
 
 
-def _with_ranks(side: Geometry, family: Family, distance: str) -> tuple[Array, Any]:
+def _with_ranks(side: Side, family: Family, distance: str) -> tuple[Array, Any]:
     members, apart, least = _nearest(side, family.rank, distance)
     places = (least[:, k : k + 1] for k in range(family.rank))
     return members, sum((own < apart).astype(apart.dtype) + (own <= apart) for own in places) / 2 + 0.5
@@ -59,7 +59,7 @@ def _rank_similarity(x: Any, y: Any, family: Family) -> Array:
     return xp.mean(ratio(found, best, at_zero=0))
 
 
-def _with_cosines(side: Geometry, family: Family, distance: str) -> tuple[Array, Array]:
+def _with_cosines(side: Side, family: Family, distance: str) -> tuple[Array, Array]:
     members, apart, _ = _nearest(side, family.rank, "cosine")
     return members, xp.where(xp.eye(side.n, dtype=bool), 0, 1 - apart)
 

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from rsajax.measures._checks import check_option
-from rsajax.measures._inputs import as_numbers
-from rsajax.measures._precision import is_traced
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._numbers import as_numbers
+from rsajax.arrays._precision import is_traced
 
 CHECKED_FEATURES = 1024  # a larger precision is checked in part, since its eigenvalues would take minutes
 
@@ -24,13 +24,6 @@ class Shrinkage:
 
     def __repr__(self) -> str:
         return repr(str(self))
-
-
-def as_positive(name: str, value: Any) -> Any:
-    number = as_numbers(value, name)
-    if number.shape or not (is_traced(number) or 0 < number < np.inf):
-        raise ValueError(f"{name} must be a positive number, not {value!r}")
-    return number if is_traced(number) else float(number)
 
 
 def as_precision(value: Any, by_folds: bool = False) -> Any:

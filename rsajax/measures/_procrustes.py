@@ -6,13 +6,13 @@ from typing import Any
 
 from jax import Array
 
-from rsajax.measures._arrays import rows_at, xp
-from rsajax.measures._checks import check_integer, check_option
-from rsajax.measures._geometry import STATIC, Geometry, Points, near_origin
-from rsajax.measures._linalg import nuclear_norm, row_basis, svd
+from rsajax.arrays._checks import check_integer, check_option
+from rsajax.arrays._linalg import nuclear_norm, row_basis, svd
+from rsajax.arrays._namespace import rows_at, xp
+from rsajax.arrays._pairs import square
+from rsajax.arrays._precision import norm, ratio, rescaled, root
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._pairs import square
-from rsajax.measures._precision import norm, ratio, rescaled, root
+from rsajax.measures._side import STATIC, Points, Side, near_origin
 
 
 def narrow(x: Array) -> Array:
@@ -20,7 +20,7 @@ def narrow(x: Array) -> Array:
     return x if x.shape[1] <= x.shape[0] else x @ row_basis(x)
 
 
-def narrowed(side: Geometry) -> Geometry:
+def narrowed(side: Side) -> Side:
     """A whole inventory in at most n columns, which spares every subset the full width."""
     if not isinstance(side, Points) or side.values.shape[1] <= side.n:
         return side
@@ -81,14 +81,14 @@ class Procrustes(Measure):
     def _family(self) -> Family:
         return Family("shapes", "angular" if self.angular else "similarity", rank=self.rank or 0)
 
-    def _reduce(self, side: Geometry, index: int) -> Geometry:
+    def _reduce(self, side: Side, index: int) -> Side:
         # Distances alone would do, but a singular value taken from them has only half the digits.
         if not isinstance(side, Points):
             return side
         points = Points(side.coordinates(), side.keep, side.squared())
         return narrowed(points) if index == 1 else points  # layers are narrowed by the kernel that needs it
 
-    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
         a, b = (project(rescaled(side.centred()), self.rank) for side in (x, y))
         a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
         if self.angular:

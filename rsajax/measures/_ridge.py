@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._checks import check_integer
+from rsajax.arrays._checks import check_integer
+from rsajax.arrays._linalg import svd
+from rsajax.arrays._numbers import as_numbers
+from rsajax.arrays._pairs import square
+from rsajax.arrays._precision import ratio, root
 from rsajax.measures._function import Function
-from rsajax.measures._inputs import as_numbers
-from rsajax.measures._linalg import svd
-from rsajax.measures._pairs import square
-from rsajax.measures._precision import ratio, root
 from rsajax.measures._procrustes import narrow
 
 PENALTIES = tuple(10.0**power for power in range(-3, 9))

@@ -7,23 +7,24 @@ from typing import Any, Self
 
 from jax import Array
 
-from rsajax.measures._arrays import compiled, in_numpy, xp
-from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import DISTANCES, STATIC, Distances, Geometry, Points, map_batch, over_defined
-from rsajax.measures._inputs import RDM, as_side
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._namespace import compiled, in_numpy, xp
+from rsajax.arrays._numbers import as_positive
+from rsajax.arrays._pairs import COMPARISON_BYTES, check_memory
+from rsajax.arrays._precision import evaluate
+from rsajax.inputs._sides import RDM, as_side
+from rsajax.measures._correlations import COSINES, STATISTICS, compare
 from rsajax.measures._measure import CROSSED, FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._options import as_positive, as_precision
-from rsajax.measures._own_distance import OwnDistance
-from rsajax.measures._pairs import COMPARISON_BYTES, check_memory
-from rsajax.measures._precision import evaluate
-from rsajax.measures._statistics import COSINES, STATISTICS, compare
+from rsajax.measures._options import as_precision
+from rsajax.measures._side import DISTANCES, STATIC, Distances, Points, Side, map_batch, over_defined
+from rsajax.measures._user_distance import UserDistance
 
 
 def _distance_pair(distance: Any, squared: bool | None) -> tuple[Any, ...]:
     pair: list[Any] = []
     for own in distance if isinstance(distance, tuple | list) and len(distance) == 2 else [distance] * 2:
         if callable(own):
-            pair.append(own if isinstance(own, OwnDistance) else OwnDistance(own))
+            pair.append(own if isinstance(own, UserDistance) else UserDistance(own))
             continue
         check_option("distance", own, [*DISTANCES, *CROSSED])
         if squared and own == "mahalanobis":
@@ -93,12 +94,12 @@ class RSA(Measure):
         x, y = ("own" if callable(own) else CROSSED.get(own, own) for own in self._distances)
         return Family(name, self.statistic, (x, y), scale=self.softness)
 
-    def _reduce(self, side: Geometry, index: int) -> Distances:
+    def _reduce(self, side: Side, index: int) -> Distances:
         if callable(own := self._distances[index]) and isinstance(side, Points):
             return Distances(own(side.values))
         return Distances(side.distances(self._family.distances[index], self._option("precision", index)))
 
-    def _compare(self, x: Geometry, y: Geometry, keep: Array) -> Array:
+    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
         if in_numpy():
             check_memory(x.n, COMPARISON_BYTES)
         vectors = [side.values for side in (self._reduce(x, 0), self._reduce(y, 1), *self.controls)]
@@ -169,8 +170,8 @@ def rdm(x: Any, *, distance: Any = "euclidean", precision: Any = None, nan_polic
 
 
 @compiled
-def _distances(measure: RSA, x: Geometry) -> Array:
-    def reduce(side: Geometry) -> Geometry:
+def _distances(measure: RSA, x: Side) -> Array:
+    def reduce(side: Side) -> Side:
         return measure._reduce(side, 0)
 
     return map_batch(

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import in_numpy, xp
-from rsajax.measures._linalg import solve
-from rsajax.measures._precision import ratio, root
+from rsajax.arrays._linalg import solve
+from rsajax.arrays._namespace import in_numpy, xp
+from rsajax.arrays._precision import ratio, root
 
 
 def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:

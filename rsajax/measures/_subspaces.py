@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 
 from jax import Array
 
-from rsajax.measures._arrays import xp
-from rsajax.measures._checks import check_integer, check_share
+from rsajax.arrays._checks import check_integer, check_share
+from rsajax.arrays._linalg import nuclear_norm, svd
+from rsajax.arrays._namespace import xp
+from rsajax.arrays._precision import inner, ratio, rescaled
 from rsajax.measures._function import Declared
-from rsajax.measures._geometry import Points
-from rsajax.measures._linalg import nuclear_norm, svd
 from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._precision import inner, ratio, rescaled
+from rsajax.measures._side import Points
 
 
 class Span(NamedTuple):

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import xp
-from rsajax.measures._checks import check_option
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._namespace import on_host, xp
+from rsajax.arrays._precision import inner, ratio, rescaled, root
 from rsajax.measures._function import Declared
-from rsajax.measures._geometry import Points
-from rsajax.measures._host import on_host
 from rsajax.measures._measure import Family, Measure
-from rsajax.measures._precision import inner, ratio, rescaled, root
+from rsajax.measures._side import Points
 
 
 def _best_plan(is_soft: bool, gains: np.ndarray) -> Any:

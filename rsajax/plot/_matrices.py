@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
 
+from rsajax.inputs._mistakes import warn_of_bare_distances
+from rsajax.inputs._sides import as_side
 from rsajax.measures import _rsa
-from rsajax.measures._inputs import as_side
-from rsajax.measures._mistakes import warn_of_bare_distances
 from rsajax.plot._axes import given_or_new, literal_text, shortened
 
 MOST_TICKS, MOST_LABELS, LONGEST_LABEL = 26, 60, 3

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.measures._checks import check_option, quote
-from rsajax.results._distribution import Distribution
+from rsajax.arrays._checks import check_option, quote
 from rsajax.results._html import html_table
-from rsajax.results._intervals import Error, bootstrap_error, jackknife_error, permutation_p, skewed_error
-from rsajax.results._multiple import adjust_p
 from rsajax.results._ranking import MEAN, ranked
 from rsajax.results._scores import EVERY_LAYER, Cell, Layers, Scores
 from rsajax.sampling._subsets import check_listable
 from rsajax.sampling._tables import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
+from rsajax.statistics._distribution import Distribution
+from rsajax.statistics._intervals import Error, bootstrap_error, jackknife_error, permutation_p, skewed_error
+from rsajax.statistics._multiple import adjust_p
 
 Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its cell, and its baseline's
 

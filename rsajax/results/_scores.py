@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rsajax.arrays._checks import check_option
 from rsajax.backends._digest import Digest, Folding, negated
-from rsajax.measures._checks import check_option
-from rsajax.results._distribution import Distribution
 from rsajax.sampling._random import seed_words
 from rsajax.sampling._tables import DRAWN, FULL, SUBSETS, Table, make_tables
+from rsajax.statistics._distribution import Distribution
 
 Cell = tuple[int, int, int]  # layer, reference, measure
 Layers = Mapping[str, Any] | str | None

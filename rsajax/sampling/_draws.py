@@ -7,7 +7,7 @@ from math import factorial
 import numpy as np
 
 from rsajax._threads import core_count, in_threads
-from rsajax.measures._checks import check_integer
+from rsajax.arrays._checks import check_integer
 from rsajax.sampling._random import random_table
 
 SHUFFLED_WORDS = 2**17  # at a time

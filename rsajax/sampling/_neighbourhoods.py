@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rsajax.measures._inputs import as_numbers
+from rsajax.arrays._numbers import as_numbers
 
 MOST_MEMBERS = 2**28  # of all neighbourhoods together
 

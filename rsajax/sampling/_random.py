@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rsajax.arrays._checks import check_integer
+from rsajax.arrays._precision import is_traced
 from rsajax.backends import backend_for
-from rsajax.measures._checks import check_integer
-from rsajax.measures._precision import is_traced
 
 
 def seed_words(seed: Any) -> Any:

@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from rsajax.arrays._checks import check_integer
+from rsajax.arrays._precision import is_traced, tracing
 from rsajax.backends import backend_for
 from rsajax.backends.xla._sampling import sample
-from rsajax.measures._checks import check_integer
-from rsajax.measures._precision import is_traced, tracing
 from rsajax.sampling._random import name_words, seed_words
 
 

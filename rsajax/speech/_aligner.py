@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rsajax.arrays._checks import quote
 from rsajax.io._audio import read_resampled
 from rsajax.io._files import atomic, cache_key, checksum
 from rsajax.io._folder import Folder
 from rsajax.io._progress import Skipped, progress_bar
-from rsajax.measures._checks import quote
 from rsajax.speech._aligner_models import check_phones, choose_models
 from rsajax.speech._transcripts import FLEURS, SPLITS, Utterance, downloaded, utterances
 

@@ -6,8 +6,8 @@ import re
 import zipfile
 from pathlib import Path, PurePosixPath
 
+from rsajax.arrays._checks import quote
 from rsajax.io._files import naming, read_text, unreadable
-from rsajax.measures._checks import quote
 
 # Languages by their codes. Both of their models are named <language>_mfa, but for the exceptions.
 MODELS = {

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from rsajax.arrays._checks import check_option, quote
 from rsajax.io._audio import AUDIO_SUFFIXES
 from rsajax.io._files import checksum, write_parquet
 from rsajax.io._progress import Skipped
-from rsajax.measures._checks import check_option, quote
 from rsajax.speech._corpus import SELECTIONS, Labels, read_tokens
 from rsajax.speech._domain import SEGMENTS, SPEECH
 from rsajax.speech._formant_table import with_formants

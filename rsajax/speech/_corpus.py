@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._checks import quote
 from rsajax.io._audio import channel_count, header
 from rsajax.io._files import cache_key, checksum
 from rsajax.io._progress import Skipped, progress_bar
-from rsajax.measures._checks import quote
 from rsajax.speech import _alignments, _context
 from rsajax.speech._alignments._intervals import Alignment
 from rsajax.speech._context import Tier

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._protocol import Protocol
-from rsajax.measures._checks import quote
+from rsajax.arrays._checks import quote
+from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._sides import RDM
 from rsajax.measures._cka import CKA
-from rsajax.measures._inputs import RDM
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rsajax.arrays._checks import quote
 from rsajax.io._cells import MISSING, numbers, plain, read_rows
 from rsajax.io._files import naming
 from rsajax.io._header import END, FILE, SPEAKER, START, records
-from rsajax.measures._checks import quote
 from rsajax.speech._pairing import Recordings
 
 FORMANTS = ["f1", "f2", "f3"]

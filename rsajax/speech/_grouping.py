@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial, reduce
 from pathlib import Path
 
+from rsajax.arrays._checks import quote
 from rsajax.io._cells import as_text, read_rows
 from rsajax.io._files import naming
 from rsajax.io._header import LABEL, NoHeader, records
-from rsajax.measures._checks import quote
 
 # What each ready grouping removes, in ARPAbet, in IPA and in SAMPA.
 MARKS = {

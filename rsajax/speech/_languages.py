@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from rsajax.measures._checks import quote
+from rsajax.arrays._checks import quote
 
 Folder = tuple[str, ...]
 KINDS = "languages", "speakers"

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from rsajax.arrays._checks import quote
 from rsajax.io._cells import as_text, read_rows
 from rsajax.io._files import naming
 from rsajax.io._header import records
-from rsajax.measures._checks import quote
 
 HEADINGS = {
     "file": ("file", "audio", "path", "filename", "recording", "utterance"),

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from rsajax.conditions._protocol import Protocol
+from rsajax.inputs._protocol import Protocol
 from rsajax.measures._measure import Measure
 from rsajax.measures._names import DEFAULT_MEASURES
 

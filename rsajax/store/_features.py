@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from rsajax.conditions._tokens import Lazy
+from rsajax.inputs._tokens import Lazy
 from rsajax.io._files import atomic
 
 

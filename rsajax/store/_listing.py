@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from rsajax.arrays._checks import quote
 from rsajax.io._cells import MISSING, as_text, is_number, numbers, plain, read_rows
 from rsajax.io._header import TITLE_ROWS
-from rsajax.measures._checks import quote
 from rsajax.store._folder import ALWAYS
 
 LABEL = "label", "condition", "category", "class"

@@ -10,12 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from rsajax.conditions._tokens import Tokens
+from rsajax.arrays._checks import check_option, quote
+from rsajax.arrays._numbers import as_numbers
+from rsajax.inputs._labels import as_labels, check_unique
+from rsajax.inputs._sides import RDM
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._cells import SIGNS, as_number, as_text, is_number
 from rsajax.io._user_files import read_input
-from rsajax.measures._checks import check_option, quote
-from rsajax.measures._inputs import RDM, as_numbers
-from rsajax.measures._labels import as_labels, check_unique
 from rsajax.store._domain import Domain
 
 FILTER = re.compile(r"\s*(.+?)\s*(!=|>=|<=|==|=|>|<)\s*(.*?)\s*")

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._protocol import Protocol
-from rsajax.conditions._tokens import Tokens
+from rsajax.arrays._checks import check_option, quote
+from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._files import read_own_parquet
-from rsajax.measures._checks import check_option, quote
 from rsajax.measures._measure import Measure
 from rsajax.store._domain import domain_of
 from rsajax.store._features import Features

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from rsajax._threads import core_count, in_threads
-from rsajax.conditions._inputs import Inputs, matched_inputs, strictest_policy
-from rsajax.conditions._pooling import transformed
-from rsajax.conditions._resampling import Weights
-from rsajax.conditions._sources import Source, by_name, references, system_layers
+from rsajax.arrays._checks import check_option
 from rsajax.engine._request import request_of
-from rsajax.measures._checks import check_option
-from rsajax.measures._geometry import Geometry
-from rsajax.measures._labels import as_labels
+from rsajax.inputs._inputs import Inputs, matched_inputs, strictest_policy
+from rsajax.inputs._labels import as_labels
+from rsajax.inputs._pooling import transformed
+from rsajax.inputs._resampling import Weights
+from rsajax.inputs._sources import Source, by_name, references, system_layers
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 from rsajax.sampling._random import random_table, seed_words
 from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
 from rsajax.study._design import Design, members
@@ -41,8 +41,8 @@ class Unsupported(ValueError):
 class Pooled(NamedTuple):
     """The conditions under some weightings of the tokens. A side is [weightings, n, ...], or has one."""
 
-    systems: list[Geometry]  # at their layers
-    references: list[Geometry]  # before their transform
+    systems: list[Side]  # at their layers
+    references: list[Side]  # before their transform
 
     def split(self, parts: int = 0) -> Iterator["Pooled"]:
         """Into equal runs of weightings; by default, into single ones."""
@@ -57,8 +57,8 @@ def standardized(y: np.ndarray) -> np.ndarray:
 
 def merits(
     measure: Measure,
-    layers: Iterable[Geometry],
-    references: list[Geometry],
+    layers: Iterable[Side],
+    references: list[Side],
     standardize: str | None,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
@@ -121,7 +121,7 @@ class Bench:
             raise Unsupported("it takes one reference, with coordinates for its categories")
         return source
 
-    def plane(self, side: Geometry) -> np.ndarray:
+    def plane(self, side: Side) -> np.ndarray:
         """That reference's coordinates after its transform, under the first weighting."""
         return transformed(side, self.design.protocol.reference_transform, self.reference.name).values[0]
 
@@ -175,7 +175,7 @@ class Bench:
     def layer_scores(self, sources: list[Source], weights: Weights) -> np.ndarray:
         """[weightings, sources]. Threads read and pool a few layers at a time."""
 
-        def side(index: int, source: Source) -> Geometry:
+        def side(index: int, source: Source) -> Side:
             return self.inputs.seen(
                 measure, self.inputs.pooled(source, index, self._omit, weights), source, index
             )

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from rsajax.conditions._protocol import Protocol
-from rsajax.measures._checks import check_integer, check_option, check_share
+from rsajax.arrays._checks import check_integer, check_option, check_share
+from rsajax.inputs._protocol import Protocol
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._names import DEFAULT_MEASURES, as_measure
 

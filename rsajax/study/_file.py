@@ -8,9 +8,9 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from rsajax.conditions._protocol import AGGREGATES
+from rsajax.arrays._checks import check_integer, check_share, quote
+from rsajax.inputs._protocol import AGGREGATES
 from rsajax.io._files import check_size, naming, read_text
-from rsajax.measures._checks import check_integer, check_share, quote
 from rsajax.speech._corpus import SELECTIONS
 from rsajax.speech._formants import Tracker
 from rsajax.speech._languages import KINDS

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from rsajax.inference._groups import FEWEST_GROUPS, bootstrap_groups
-from rsajax.results._intervals import Error
+from rsajax.statistics._groups import FEWEST_GROUPS, bootstrap_groups
+from rsajax.statistics._intervals import Error
 from rsajax.study._design import members
 
 CHOICES = "merging", "admission", "layers", "measures", "conventions", "aggregation", "precision", "tracker"

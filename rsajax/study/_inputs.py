@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from rsajax._threads import core_count, in_threads
-from rsajax.conditions._tokens import Tokens
+from rsajax.arrays._checks import quote
 from rsajax.encoders._checkpoint import Wanted
 from rsajax.encoders._extract import extract
 from rsajax.encoders._load import architectures, load_encoder, twin_names
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._files import cache_key, checksum, naming
 from rsajax.io._user_files import read_input
-from rsajax.measures._checks import quote
 from rsajax.speech._collect import collect_tokens
 from rsajax.speech._domain import SEGMENTS, SPEECH, check_formants
 from rsajax.speech._grouping import MARKS, grouping

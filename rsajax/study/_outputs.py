@@ -12,7 +12,7 @@ import jax
 import pandas as pd
 
 from rsajax import __version__
-from rsajax.conditions._sources import references
+from rsajax.inputs._sources import references
 from rsajax.io._files import atomic, checksum, write_parquet
 from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table

@@ -13,11 +13,11 @@ import tomli_w
 from tqdm import tqdm
 
 from rsajax._threads import one_blas_thread
-from rsajax.inference._groups import FEWEST_GROUPS
+from rsajax.arrays._checks import quote
 from rsajax.io._cells import TABLE_SUFFIXES
 from rsajax.io._files import atomic, naming
 from rsajax.io._folder import Folder
-from rsajax.measures._checks import quote
+from rsajax.statistics._groups import FEWEST_GROUPS
 from rsajax.study._cache import REASON, Cache
 from rsajax.study._comparison import Comparison
 from rsajax.study._defaults import design_of, headline_for

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from rsajax._threads import in_threads
+from rsajax.arrays._platform import worker_count
 from rsajax.io._files import checksum, naming, write_parquet
 from rsajax.io._images import IMAGE_SUFFIXES, read_image
 from rsajax.io._progress import Skipped, progress_bar
-from rsajax.measures._platform import worker_count
 from rsajax.store._domain import Domain
 from rsajax.store._folder import check_same_corpus, store_folder, tokens_path
 from rsajax.store._listing import listed_items

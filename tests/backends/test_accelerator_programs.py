@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import rsajax
+from rsajax.arrays._precision import computing
 from rsajax.backends import xla
 from rsajax.backends._reduction import reduce_side
 from rsajax.backends.xla import _chunk, _plan, _sampling, _setup
-from rsajax.measures._precision import computing
 from tests import definitions
 from tests.backends.options import OPTIONS, SUBSET, sides
 from tests.backends.programs import check_lowers, primitives
@@ -66,7 +66,7 @@ def test_programs_never_wait_for_the_host_and_fit_their_budget(monkeypatch, reco
     setup = planned(monkeypatch, option, shape)
     layout, span = setup.layout, np.array([0, 1])
     source = setup._source() or _sampling.Given(np.zeros((layout.stride, layout.slots), np.int32), 0)
-    inputs = _chunk.Inputs(setup.work.measure, setup._parts, None, None, source, setup._series)
+    inputs = _chunk.DeviceInputs(setup.work.measure, setup._parts, None, None, source, setup._series)
     runs = [(layout, None)]
     if layout.may_be_unsure:
         with computing(built_in=False):

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import rsajax
+from rsajax.arrays import _namespace
 from rsajax.backends.xla import _kernels, _scorer, _setup
 from rsajax.cpp._library import instruction_sets
-from rsajax.measures import _arrays
 from tests.backends.options import OPTIONS, SUBSET, sides
 from tests.chunks import shorten
 from tests.quick import QUICK
@@ -186,13 +186,13 @@ def test_a_small_budget_splits_layers_and_references(monkeypatch):
 @pytest.mark.parametrize("platform", ["gpu", "cpu"])
 def test_a_sweep_of_five_sizes_and_three_measures_compiles_few_programs(monkeypatch, caplog, platform):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
-    _arrays._program.cache_clear()
+    _namespace._program.cache_clear()
     counts = []
     for layers, count in ((5, 50), (6, 60)):
         (x, y), _ = sides(28, layers, 1, 2), caplog.clear()
         with caplog.at_level("DEBUG", "jax._src.dispatch"):
             rsajax.sweep({"a": x}, y, sizes=[4, 6, 8, 10, 12], subsets=count, protocol=SUBSET).summary()
         counts.append(caplog.text.count("Finished XLA compilation"))
-    _arrays._program.cache_clear()
+    _namespace._program.cache_clear()
     assert 0 < counts[0] <= 15
     assert counts[1] == 0

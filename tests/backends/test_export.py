@@ -8,7 +8,7 @@ import rsajax
 from rsajax.backends._reduction import reduce_side
 from rsajax.backends.xla import _core, _kernels
 from rsajax.backends.xla._kernels import _permuted
-from rsajax.measures._geometry import Points
+from rsajax.measures._side import Points
 from tests.backends.programs import check_lowers, primitives
 from tests.definitions import assert_close
 from tests.variants import VARIANTS, Y

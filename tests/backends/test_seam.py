@@ -12,8 +12,8 @@ import pytest
 from scipy.stats import zscore
 
 import rsajax
+from rsajax.arrays import _namespace, _platform
 from rsajax.cpp import _library
-from rsajax.measures import _arrays, _platform
 from rsajax.sampling._random import random_table, seed_words
 from rsajax.sampling._subsets import enumerate_subsets
 from tests import definitions
@@ -100,7 +100,7 @@ def test_built_in_calls_compile_nothing(rng, native, caplog):
 
 
 def test_the_programs_of_a_users_measures_are_not_all_kept(quick_compiles, monkeypatch):
-    monkeypatch.setattr(_arrays, "_program", _arrays.lru_cache(2)(_arrays._program.__wrapped__))
+    monkeypatch.setattr(_namespace, "_program", _namespace.lru_cache(2)(_namespace._program.__wrapped__))
     measure, client = rsajax.make_measure(lambda x, y: x.sum()), jax.devices()[0].client
     before = len(client.live_executables())
     for width in range(1, 9):

@@ -11,7 +11,7 @@ import rsajax
 from rsajax.backends._seam import Rows
 from rsajax.backends.xla import _kernels, _plan
 from rsajax.engine._request import request_of
-from rsajax.measures._geometry import Points
+from rsajax.measures._side import Points
 from rsajax.sampling._random import seed_words
 from rsajax.sampling._tables import make_tables
 from tests import definitions

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 import rsajax
-from rsajax.backends.native._spans import Scorer
+from rsajax.backends.native._spans import NativeScorer
 from rsajax.backends.xla import _kernels
 from rsajax.backends.xla._kernels import _permuted
 from rsajax.cli._main import main
@@ -44,12 +44,12 @@ def test_the_record(brief, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("fault", [1e-9, np.nan, None])
 def test_a_wrong_number_or_a_failure_is_exit_status_1(brief, monkeypatch, fault):
-    def fill(scorer, start, scores, usual=Scorer.fill):
+    def fill(scorer, start, scores, usual=NativeScorer.fill):
         usual(scorer, start, scores)
         if "neighbours" in scorer.kernels:
             scores += fault
 
-    monkeypatch.setattr(Scorer, "fill", fill)
+    monkeypatch.setattr(NativeScorer, "fill", fill)
     monkeypatch.setattr(_checks, "CASES", _checks.CASES[-1:])
     outcome = CliRunner().invoke(main, ["doctor"])
     wrong = [line.split()[0] for line in outcome.stdout.splitlines() if "WRONG" in line]
@@ -61,7 +61,9 @@ def test_its_cases_reach_every_compiled_kernel(monkeypatch, xla, platform):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     monkeypatch.setattr(_checks, "WIDTH", 4)
     monkeypatch.setattr(_checks._definitions, "subset_score", lambda *given, **options: 0)
-    monkeypatch.setattr(_request.Scorer, "scores", lambda scorer, start, stop: np.zeros((1, 1, 3, stop)))
+    monkeypatch.setattr(
+        _request.RequestScorer, "scores", lambda scorer, start, stop: np.zeros((1, 1, 3, stop))
+    )
     found = {name for work, check in list(_checks.checks())[:-2] for name in check().kernels}
     others = (
         {"rank products", "CKA dense products", "Procrustes dense products"} if platform == "cpu" else set()
@@ -84,7 +86,8 @@ class Others:
 sys.meta_path.insert(0, Others)
 find = importlib.util.find_spec
 importlib.util.find_spec = lambda name: find(name) if name.startswith("rsajax") else None
-from rsajax.doctor import _checks, _timing
+from rsajax.doctor import _checks
+from rsajax.doctor import _timing
 assert _checks.__file__.startswith({str(tmp_path)!r})
 _checks.CASES, _timing.USUAL, _timing.FIRST_SUBSETS = _checks.CASES[3:4], ["cka"], {{_checks.CPU: 9}}
 sys.argv = ["rsajax", "doctor"]

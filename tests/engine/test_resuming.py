@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import rsajax
+from rsajax.arrays import _platform
 from rsajax.backends import _costs, native, xla
 from rsajax.backends.native import _spans
 from rsajax.engine import _checkpoints, _loop
-from rsajax.measures import _platform
 from rsajax.results._saved import result_folder
 from tests.chunks import shorten
 from tests.corpora import contents

@@ -11,7 +11,7 @@ from rsajax.backends._costs import Cost
 from rsajax.backends._reduction import is_procrustes
 from rsajax.backends.native import _kernels
 from rsajax.backends.native._choice import DEFINITION, choose
-from rsajax.backends.native._comparison import Comparison, embedded
+from rsajax.backends.native._comparison import StackPair, embedded
 from rsajax.backends.native._permutations import simplified
 
 EMBEDDED_WORK = 20  # count × size³ / n³, from which one decomposition of the inventory repays itself
@@ -19,7 +19,7 @@ FEW = 32  # unsure scores, which repay no second kernel
 
 
 class Chain:
-    def __init__(self, own: Comparison, count: int, size: int, second_try: bool = False) -> None:
+    def __init__(self, own: StackPair, count: int, size: int, second_try: bool = False) -> None:
         self._fewest = own.measure.min_conditions  # a simplified measure may take fewer
         if not second_try and own.permuted:
             own, size = simplified(own) if own.known is None else own, own.layers.n

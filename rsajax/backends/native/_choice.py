@@ -4,13 +4,13 @@ from math import inf
 
 import numpy as np
 
+from rsajax.arrays._pairs import pair_count
 from rsajax.backends._costs import MOST_PAIRS, NETWORK_SIZE, Cost, rank_cost, sorting
 from rsajax.backends._row_sums import MOST_VALUES, is_linear_cka
-from rsajax.backends.native._comparison import Comparison
+from rsajax.backends.native._comparison import StackPair
 from rsajax.backends.native._permutations import is_product
-from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Family
-from rsajax.measures._pairs import pair_count
+from rsajax.measures._side import Points, Side
 
 DEFINITION, ROW_SUMS = "definition", "row sums"  # in NumPy; the other kernels are C++
 EIGEN_SIZE, SUMS_SIZE = 128, 2048
@@ -18,16 +18,16 @@ LANES = 8
 MOST_CELLS = 2**31  # a kernel counts a layer's values in 32 bits
 
 
-def width(side: Geometry) -> int:
+def width(side: Side) -> int:
     """0 for an RDM."""
     return side.values.shape[-1] if isinstance(side, Points) else 0
 
 
-def needs_eigenvectors(family: Family, side: Geometry) -> bool:
+def needs_eigenvectors(family: Family, side: Side) -> bool:
     return family.statistic == "canonical" or not width(side) or 0 < family.rank < width(side)
 
 
-def choose(own: Comparison, size: int, count: int, second_try: bool = False) -> Cost:
+def choose(own: StackPair, size: int, count: int, second_try: bool = False) -> Cost:
     """On a second try, for scores that the first kernel was unsure of, one that keeps all the digits."""
     layers, pairs = own.layers.batch_shape[1], pair_count(size)
     cost = _fast(own, size, count, second_try) if _is_supported(own) else None
@@ -37,7 +37,7 @@ def choose(own: Comparison, size: int, count: int, second_try: bool = False) -> 
     return cost._replace(scratch=cost.scratch or 400 * pairs)
 
 
-def _is_supported(own: Comparison) -> bool:
+def _is_supported(own: StackPair) -> bool:
     measure, family, sides = own.measure, own.measure._family, (own.layers, own.references)
     omits = measure.nan_policy == "omit"
     if not family.has_kernels or own.layers.values.dtype != np.float64:
@@ -49,7 +49,7 @@ def _is_supported(own: Comparison) -> bool:
     return own.known is None or (measure._family.compares_pairs and not own.permuted)
 
 
-def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | None:
+def _fast(own: StackPair, size: int, count: int, second_try: bool) -> Cost | None:
     family, n, layers, pairs = own.measure._family, own.layers.n, own.layers.batch_shape[1], pair_count(size)
     if family.name == "shapes":
         return _for_shapes(own, size, count, second_try)
@@ -77,7 +77,7 @@ def _fast(own: Comparison, size: int, count: int, second_try: bool) -> Cost | No
     return Cost((layers + 4) * (each + 3), kernel) if size <= most else None
 
 
-def _for_shapes(own: Comparison, size: int, count: int, second_try: bool) -> Cost | None:
+def _for_shapes(own: StackPair, size: int, count: int, second_try: bool) -> Cost | None:
     family, layers = own.measure._family, own.layers.batch_shape[1]
     if any(needs_eigenvectors(family, side) for side in (own.layers, own.references)):
         each = size**3 * (0.2 if 0 < 2 * family.rank <= size else 4) + 100

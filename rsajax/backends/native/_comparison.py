@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import jax
 import numpy as np
 
-from rsajax.measures._geometry import Geometry, Points, map_batch
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Points, Side, map_batch
 
 ROUNDING, CLEAR = 1e-13, 1e-6  # of the top eigenvalue. One between the two might be either.
 
 
 @dataclass(frozen=True)
-class Comparison:
+class StackPair:
     measure: Measure
-    layers: Geometry  # [draws, layers]
-    references: Geometry  # [draws, references]
+    layers: Side  # [draws, layers]
+    references: Side  # [draws, references]
     permuted: bool
     known: np.ndarray | None = None  # [pairs], where single distances are omitted
 
@@ -23,7 +23,7 @@ class Comparison:
     def is_standardized(self) -> bool:
         return isinstance(self.references, Points) and self.references.standardize
 
-    def of(self, draws: list[int], references: list[int], layers: list[int]) -> "Comparison":
+    def of(self, draws: list[int], references: list[int], layers: list[int]) -> "StackPair":
         return replace(
             self,
             layers=jax.tree.map(lambda leaf: leaf[np.ix_(draws, layers)], self.layers),
@@ -31,12 +31,12 @@ class Comparison:
         )
 
 
-def embedded(own: Comparison) -> Comparison:
+def embedded(own: StackPair) -> StackPair:
     """For Procrustes. If an RDM is Euclidean, its points can be found once, rather than in every subset."""
     return replace(own, layers=_as_points(own.layers), references=_as_points(own.references))
 
 
-def _as_points(side: Geometry) -> Geometry:
+def _as_points(side: Side) -> Side:
     if isinstance(side, Points) or not np.isfinite(side.values).all():
         return side
     values, vectors = np.linalg.eigh(map_batch(lambda item: item.gram(), side))

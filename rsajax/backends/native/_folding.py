@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from rsajax.backends._digest import BINS, TIE, TOTALS, Followed
+from rsajax.backends._digest import BINS, TIE, TOTALS, Series
 from rsajax.cpp._library import Struct, call, fields, library, packed
 
 
@@ -18,8 +18,8 @@ class _Digests(Struct):
     )
 
 
-class Folder:
-    def __init__(self, series: list[Followed]) -> None:
+class DigestBuilder:
+    def __init__(self, series: list[Series]) -> None:
         foldings = [own.folding for own in series]
         count, n, marks = len(series), foldings[0].n, len(foldings[0].marks)
         self.digest = {

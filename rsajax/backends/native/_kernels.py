@@ -8,24 +8,24 @@ from typing import Any
 import jax
 import numpy as np
 
+from rsajax.arrays._namespace import NUMPY_VALUES, each, vmap
+from rsajax.arrays._pairs import square
+from rsajax.arrays._precision import root
 from rsajax.backends import _row_sums
 from rsajax.backends._definition import distinct_counts, score_order, score_subset
 from rsajax.backends.native._choice import DEFINITION, ROW_SUMS, needs_eigenvectors, width
-from rsajax.backends.native._comparison import Comparison
+from rsajax.backends.native._comparison import StackPair
 from rsajax.backends.native._permutations import factor
 from rsajax.cpp._library import packed
-from rsajax.cpp._scoring import Prepared, Side
-from rsajax.measures._arrays import NUMPY_VALUES, each, vmap
-from rsajax.measures._geometry import Geometry, Points, map_batch, over_defined
-from rsajax.measures._pairs import square
-from rsajax.measures._precision import root
+from rsajax.cpp._scoring import Prepared, SideStruct
 from rsajax.measures._procrustes import narrowed
+from rsajax.measures._side import Points, Side, map_batch, over_defined
 
 # From rows [count, size], it fills the scores, and says whether any is +inf, for unsure.
 Kernel = Callable[[np.ndarray, np.ndarray], bool]
 
 
-def make(name: str, own: Comparison, size: int) -> Kernel:
+def make(name: str, own: StackPair, size: int) -> Kernel:
     if name == DEFINITION:
         return partial(_by_definition, own)
     if name == ROW_SUMS:
@@ -57,37 +57,37 @@ def _rooted(kernel: Kernel, rows: np.ndarray, scores: np.ndarray) -> bool:
     return unsure
 
 
-def _side(kernel: str, own: Comparison, index: int) -> Side:
+def _side(kernel: str, own: StackPair, index: int) -> SideStruct:
     family, side = own.measure._family, (own.layers, own.references)[index]
     count, distance = side.batch_shape[1], family.distances[index]
     standardize = isinstance(side, Points) and side.standardize
     if kernel == "products":
-        return Side(pairs=packed(map_batch(partial(factor, own.measure, index), side)), count=count)
+        return SideStruct(pairs=packed(map_batch(partial(factor, own.measure, index), side)), count=count)
     if family.name == "shapes" and not needs_eigenvectors(family, side) and (index or kernel != "plane"):
         side = (
             map_batch(partial(over_defined, narrowed), side) if width(side) > side.n and not index else side
         )
-        return Side(points=packed(side.values), count=count, width=width(side), standardize=standardize)
+        return SideStruct(points=packed(side.values), count=count, width=width(side), standardize=standardize)
     described = {"count": count, "width": width(side), "distance": distance}
     if standardize or (index and family.name == "alignment" and width(side)):
-        return Side(points=packed(side.values), standardize=standardize, **described)
+        return SideStruct(points=packed(side.values), standardize=standardize, **described)
     if isinstance(side, Points) and side.known_squared is None:
-        return Side(pairs=packed(map_batch(lambda item: item.distances(distance), side)), **described)
+        return SideStruct(pairs=packed(map_batch(lambda item: item.distances(distance), side)), **described)
     as_squares = family.name in ("alignment", "shapes") and distance == "sqeuclidean"
-    return Side(pairs=packed(side.squared() if as_squares else side.values), **described)
+    return SideStruct(pairs=packed(side.squared() if as_squares else side.values), **described)
 
 
-def _by_definition(own: Comparison, rows: np.ndarray, scores: np.ndarray) -> bool:
+def _by_definition(own: StackPair, rows: np.ndarray, scores: np.ndarray) -> bool:
     score, size = partial(score_order if own.permuted else score_subset, own.measure), rows.shape[1]
     values = size * max(size, width(own.layers), width(own.references))
     # Large layers go a few at a time, and small ones together with several rows and draws.
     step = min(scores.shape[2], max(1, NUMPY_VALUES // values))
     values *= step
 
-    def over_rows(layers: Geometry, reference: Geometry) -> Any:
+    def over_rows(layers: Side, reference: Side) -> Any:
         return each(partial(score, layers, reference), rows, values)
 
-    def over_references(draw: tuple[Geometry, Geometry]) -> Any:
+    def over_references(draw: tuple[Side, Side]) -> Any:
         return each(partial(over_rows, draw[0]), draw[1], len(rows) * values)
 
     for first in range(0, scores.shape[2], step):
@@ -98,7 +98,7 @@ def _by_definition(own: Comparison, rows: np.ndarray, scores: np.ndarray) -> boo
     return False
 
 
-def _by_row_sums(own: Comparison) -> Kernel:
+def _by_row_sums(own: StackPair) -> Kernel:
     layers, references = jax.tree.map(itemgetter(0), (own.layers, own.references))
     each_reference = (jax.tree.map(itemgetter(k), references) for k in range(len(references.values)))
     tables = [vmap(square, _row_sums.columns(layers, reference).T) for reference in each_reference]

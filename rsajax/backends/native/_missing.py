@@ -7,38 +7,38 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.backends.native._comparison import Comparison
-from rsajax.measures._geometry import Distances, Geometry, map_batch
-from rsajax.measures._inputs import take_rows
+from rsajax.backends.native._comparison import StackPair
+from rsajax.inputs._sides import take_rows
 from rsajax.measures._measure import FEWEST_CONDITIONS
+from rsajax.measures._side import Distances, Side, map_batch
 
 
-class Part(NamedTuple):
+class Group(NamedTuple):
     """Draws, references and layers that lack the same things."""
 
     place: Any  # among the scores
     present: np.ndarray  # [n]
-    comparison: Comparison | None  # of the present conditions, if there are enough
+    comparison: StackPair | None  # of the present conditions, if there are enough
 
 
-def split(whole: Comparison) -> list[Part]:
+def split(whole: StackPair) -> list[Group]:
     sides, n = (whole.references, whole.layers), whole.layers.n
     omits = whole.measure.nan_policy == "omit" and not all(np.isfinite(side.values).all() for side in sides)
     of_references, of_layers = patterns = [_pattern(side, omits) for side in sides]
     whole = replace(whole, references=replace(whole.references, keep=None))
     if all((own == own[0, 0]).all() for own in patterns):
         present = of_references[0, 0, :n] & of_layers[0, 0, :n]
-        return [Part(..., present, _within(whole, present))]
+        return [Group(..., present, _within(whole, present))]
     parts = []
     for draws in _alike(np.hstack([own.reshape(len(own), -1) for own in patterns])):
         for references, layers in product(*(_alike(own[draws[0]]) for own in patterns)):
             present = of_references[draws[0], references[0], :n] & of_layers[draws[0], layers[0], :n]
             own = _within(whole.of(draws, references, layers), present)
-            parts.append(Part(np.ix_(draws, references, layers), present, own))
+            parts.append(Group(np.ix_(draws, references, layers), present, own))
     return parts
 
 
-def _pattern(side: Geometry, omits: bool) -> np.ndarray:
+def _pattern(side: Side, omits: bool) -> np.ndarray:
     """For each item, which of its conditions are present; and then which distances, if some are omitted."""
     present = np.ones((*side.batch_shape, side.n), bool) if side.keep is None else side.keep
     if not omits:
@@ -54,7 +54,7 @@ def _alike(patterns: np.ndarray) -> Iterator[list[int]]:
     return iter(groups.values())
 
 
-def _within(own: Comparison, present: np.ndarray) -> Comparison | None:
+def _within(own: StackPair, present: np.ndarray) -> StackPair | None:
     if len(rows := np.flatnonzero(present)) < FEWEST_CONDITIONS:
         return None
     if not present.all():

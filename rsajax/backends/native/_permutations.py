@@ -6,26 +6,26 @@ from functools import partial
 import numpy as np
 from jax import Array
 
+from rsajax.arrays._namespace import xp
+from rsajax.arrays._pairs import pairs
+from rsajax.arrays._precision import norm, ratio, rescaled
 from rsajax.backends._reduction import is_procrustes
-from rsajax.backends.native._comparison import Comparison
-from rsajax.measures._arrays import xp
+from rsajax.backends.native._comparison import StackPair
 from rsajax.measures._cka import centred_kernel
-from rsajax.measures._geometry import Distances, Geometry, Points, map_batch
+from rsajax.measures._correlations import preparation
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pairs
-from rsajax.measures._precision import norm, ratio, rescaled
 from rsajax.measures._procrustes import narrow, project
-from rsajax.measures._statistics import preparation
+from rsajax.measures._side import Distances, Points, Side, map_batch
 
 
-def is_product(own: Comparison) -> bool:
+def is_product(own: StackPair) -> bool:
     """Whether each score is the inner product of a layer's `factor` and the reference's, reordered."""
     family = own.measure._family
     plain = not own.measure._controls and "whitened" not in family.statistic
     return own.permuted and plain and family.name in ("ranks", "cosines", "alignment")
 
 
-def factor(measure: Measure, index: int, side: Geometry) -> Array:
+def factor(measure: Measure, index: int, side: Side) -> Array:
     family = measure._family
     if family.name == "alignment":
         kernel = centred_kernel(side, family.statistic, family.debiased, family.scale)
@@ -39,7 +39,7 @@ def factor(measure: Measure, index: int, side: Geometry) -> Array:
     return ratio(prepared, length if family.statistic == "rho-a" else norm(prepared))
 
 
-def _prepared(measure: Measure, side: Geometry) -> Distances:
+def _prepared(measure: Measure, side: Side) -> Distances:
     known, family = xp.isfinite(side.values), measure._family
     prepared = preparation(family.statistic, family.scale)(
         xp.where(known, side.values, 0), xp.ones(known.shape, bool)
@@ -47,12 +47,12 @@ def _prepared(measure: Measure, side: Geometry) -> Distances:
     return Distances(xp.where(known.all(), prepared, np.nan))
 
 
-def simplified(own: Comparison) -> Comparison:
+def simplified(own: StackPair) -> StackPair:
     """The same scores from a measure that has less to do for each order."""
     measure, family = own.measure, own.measure._family
     if is_procrustes(measure):
 
-        def shape(side: Geometry) -> Points:
+        def shape(side: Side) -> Points:
             return Points(narrow(project(rescaled(side.centred()), family.rank or None)))
 
         layers, reference = map_batch(shape, own.layers), map_batch(shape, own.references)

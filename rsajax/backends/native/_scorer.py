@@ -6,15 +6,15 @@ from math import ceil, prod
 import numpy as np
 
 from rsajax._threads import interruptibly
+from rsajax.arrays._namespace import using_numpy
+from rsajax.arrays._pairs import pair_count
 from rsajax.backends._costs import LEAST_TASK
 from rsajax.backends.native import _missing
 from rsajax.backends.native._chain import Chain
 from rsajax.backends.native._choice import DEFINITION
-from rsajax.backends.native._comparison import Comparison
-from rsajax.measures._arrays import using_numpy
-from rsajax.measures._geometry import Geometry
+from rsajax.backends.native._comparison import StackPair
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count
+from rsajax.measures._side import Side
 
 CHUNK_NANOSECONDS, CHUNK_SCORES = 20_000_000, 2**21
 BLOCK = 32  # rows that the widest kernel takes together
@@ -22,11 +22,11 @@ BLOCK = 32  # rows that the widest kernel takes together
 
 class StackScorer:
     def __init__(
-        self, measure: Measure, layers: Geometry, references: Geometry, count: int, size: int, permuted: bool
+        self, measure: Measure, layers: Side, references: Side, count: int, size: int, permuted: bool
     ) -> None:
         measure._check_sides(layers, references)
         with using_numpy():
-            parts = _missing.split(Comparison(measure, layers, references, permuted))
+            parts = _missing.split(StackPair(measure, layers, references, permuted))
             self._parts = [
                 (place, present, Chain(own, count, size) if own else None) for place, present, own in parts
             ]

@@ -7,13 +7,13 @@ import numpy as np
 from rsajax._threads import stop_if_abandoned
 from rsajax.backends._digest import Digest, fold_draws, merge, stacked
 from rsajax.backends._seam import Work
-from rsajax.backends.native._folding import Folder
+from rsajax.backends.native._folding import DigestBuilder
 from rsajax.backends.native._scorer import StackScorer
 
 SPAN_CHUNKS = 8  # that are folded into one digest, which is too large to make and merge for each
 
 
-class Scorer:
+class NativeScorer:
     def __init__(self, work: Work) -> None:
         self._work, rows = work, work.rows
         self._parts = [
@@ -42,7 +42,11 @@ class Scorer:
     def digest(self, start: int, stop: int) -> Digest:
         assert self._work.summary
         (series, cells, observed), shape = self._work.summary, self._work.shape
-        folder, changes, in_order = Folder(series), Digest(), np.array_equal(cells, np.arange(len(cells)))
+        folder, changes, in_order = (
+            DigestBuilder(series),
+            Digest(),
+            np.array_equal(cells, np.arange(len(cells))),
+        )
         for first in range(start, stop, self._chunk):
             stop_if_abandoned()
             rows = self._work.rows.between(first, min(first + self._chunk, stop))

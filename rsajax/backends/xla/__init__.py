@@ -4,21 +4,21 @@ from typing import Any
 
 import jax
 
+from rsajax.arrays._namespace import using_numpy
+from rsajax.arrays._precision import computing
 from rsajax.backends._listing import listed_subsets
 from rsajax.backends._reduction import reduce_side
 from rsajax.backends._seam import Backend, Sampler
 from rsajax.backends.xla._sampling import random_words, sampled_subsets
-from rsajax.backends.xla._scorer import Scorer
+from rsajax.backends.xla._scorer import XlaScorer
 from rsajax.backends.xla._setup import with_rounded_count
-from rsajax.measures._arrays import using_numpy
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._precision import computing
+from rsajax.measures._side import Side
 
 SMALL = 2**22  # values, of which a few more take less time than a compilation
 
 
-def _reduce(measure: Measure, side: Geometry, **options: Any) -> Geometry:
+def _reduce(measure: Measure, side: Side, **options: Any) -> Side:
     if options.get("standardize") == "subset":  # which only marks it
         with using_numpy():
             return reduce_side(measure, side, **options)
@@ -28,4 +28,4 @@ def _reduce(measure: Measure, side: Geometry, **options: Any) -> Geometry:
     return jax.tree.map(lambda leaf: leaf[:, : side.batch_shape[1]], reduced) if pads else reduced
 
 
-BACKEND = Backend(_reduce, Sampler(random_words, sampled_subsets, listed_subsets), Scorer)
+BACKEND = Backend(_reduce, Sampler(random_words, sampled_subsets, listed_subsets), XlaScorer)

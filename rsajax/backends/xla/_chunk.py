@@ -13,13 +13,13 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
+from rsajax.arrays._namespace import compiled
 from rsajax.backends.xla import _folding
 from rsajax.backends.xla._core import Plan, flagged, has_enough, prepare, score_block
 from rsajax.backends.xla._kernels._kernel import present
-from rsajax.backends.xla._sampling import Given, Source
-from rsajax.measures._arrays import compiled
-from rsajax.measures._geometry import Geometry
+from rsajax.backends.xla._sampling import Given, RowSource
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 DEVICES = "devices"
 
@@ -39,13 +39,13 @@ class Layout(NamedTuple):
         return any(plan.kernel.may_be_unsure for plan in self.plans)
 
 
-class Inputs(NamedTuple):
+class DeviceInputs(NamedTuple):
     measure: Measure
-    parts: list[tuple[Geometry, Geometry]]  # layers and references
+    parts: list[tuple[Side, Side]]  # layers and references
     prepared: list[Any] | None  # None if that is so little work that each chunk may do it
     size: Any  # None if the rows fill their slots
-    source: Source | None  # None until the rows are given
-    series: _folding.Series | None
+    source: RowSource | None  # None until the rows are given
+    series: _folding.SeriesArrays | None
 
 
 @cache
@@ -53,14 +53,14 @@ def mesh() -> Mesh:
     return Mesh(np.array(jax.local_devices()), (DEVICES,))
 
 
-def _prepared(parts: list[tuple[Geometry, Geometry]], *, plans: tuple[Plan, ...]) -> list[Any]:
+def _prepared(parts: list[tuple[Side, Side]], *, plans: tuple[Plan, ...]) -> list[Any]:
     return [prepare(*part, plan=plan) for part, plan in zip(parts, plans, strict=True)]
 
 
 prepare_parts = compiled(_prepared)
 
 
-def _on_a_device(layout: Layout, inputs: Inputs, span: Array, redone: Array | None) -> dict[str, Any]:
+def _on_a_device(layout: Layout, inputs: DeviceInputs, span: Array, redone: Array | None) -> dict[str, Any]:
     measure, parts, prepared, size, source, series = inputs
     assert source
     prepared = prepared or _prepared(parts, plans=layout.plans)
@@ -107,7 +107,7 @@ def _on_a_device(layout: Layout, inputs: Inputs, span: Array, redone: Array | No
 
 
 @compiled
-def run_chunk(inputs: Inputs, span: Array, redone: Array | None, *, layout: Layout) -> dict[str, Any]:
+def run_chunk(inputs: DeviceInputs, span: Array, redone: Array | None, *, layout: Layout) -> dict[str, Any]:
     """The rows of a span, or those that an earlier run flagged. Every result has a row for each device.
 
     It gives their `scores` [draws, cells, rows] or their `digest`. A subset with an unsure score is in no

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.arrays._namespace import in_batches
 from rsajax.backends.xla._kernels._kernel import Kernel
-from rsajax.measures._arrays import in_batches
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 
 class Plan(NamedTuple):
@@ -26,7 +26,7 @@ class Plan(NamedTuple):
     layers: int
 
 
-def prepare(layers: Geometry, references: Geometry, *, plan: Plan) -> Any:
+def prepare(layers: Side, references: Side, *, plan: Plan) -> Any:
     """What all references share [draws, groups], and what each has to itself. One of the two is None."""
 
     def grouped(leaf: Array) -> Array:
@@ -46,16 +46,16 @@ def _over(function: Callable[[Any], Array], items: Any, together: int) -> Array:
 
 
 def score_block(
-    measure: Measure, prepared: Any, references: Geometry, subsets: Array, size: Any, plan: Plan
+    measure: Measure, prepared: Any, references: Side, subsets: Array, size: Any, plan: Plan
 ) -> Array:
     """Subsets [slots, block] to scores [draws, references, layers, block], with layers in whole groups."""
 
-    def of_reference(shared: Any, item: tuple[Any, Geometry]) -> Array:
+    def of_reference(shared: Any, item: tuple[Any, Side]) -> Array:
         groups = item[0] if plan.kernel.joint else shared
         scores = _over(lambda own: plan.kernel.score(measure, own, item[1], subsets, size), groups, 1)
         return scores.reshape(-1, subsets.shape[1])
 
-    def of_draw(draw: tuple[Any, Any, Geometry]) -> Array:
+    def of_draw(draw: tuple[Any, Any, Side]) -> Array:
         return _over(partial(of_reference, draw[0]), draw[1:], plan.references)
 
     return _over(of_draw, (*prepared, references), plan.draws)

@@ -15,22 +15,22 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from rsajax._threads import core_count
+from rsajax.arrays._namespace import in_batches, vmap
+from rsajax.arrays._pairs import pair_count
+from rsajax.arrays._ranks import order_only
 from rsajax.backends._costs import LEAST_TASK, Cost
 from rsajax.backends._definition import score_subset
 from rsajax.cpp._library import library
-from rsajax.measures._arrays import in_batches, vmap
-from rsajax.measures._geometry import Distances, Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count
-from rsajax.measures._ranks import order_only
 from rsajax.measures._rsa import RSA
+from rsajax.measures._side import Distances, Points, Side
 
 TARGET = "rsajax_ranks"
 PORTABLE_PAIRS = 2**16  # layers × pairs × rows, at a time
 _RANKS = Primitive(TARGET)
 
 
-def score_ranks(measure: Measure, layers: Geometry, references: Geometry, rows: Array, cost: Cost) -> Array:
+def score_ranks(measure: Measure, layers: Side, references: Side, rows: Array, cost: Cost) -> Array:
     """Reduced sides to scores [draws, references, layers, count]. Rows are in range."""
     work = cost.nanoseconds * len(rows) * prod(references.batch_shape)
     return _RANKS.bind(

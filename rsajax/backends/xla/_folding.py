@@ -6,14 +6,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.backends._digest import BINS, TIE, Followed
-from rsajax.measures._arrays import rows_at
+from rsajax.arrays._namespace import rows_at
+from rsajax.backends._digest import BINS, TIE, Series
 
 Digest = dict[str, Array]
 SERIES_BYTES, MEMBER_BYTES = 48, 16  # for each subset: of a series in one draw, and of a condition
 
 
-class Series(NamedTuple):
+class SeriesArrays(NamedTuple):
     """Each field has a row for each series."""
 
     layer: Any
@@ -24,7 +24,7 @@ class Series(NamedTuple):
     marks: Any
 
 
-def as_arrays(series: list[Followed], cells: np.ndarray) -> Series:
+def as_arrays(series: list[Series], cells: np.ndarray) -> SeriesArrays:
     rows = [
         (
             cells[layer],
@@ -37,10 +37,10 @@ def as_arrays(series: list[Followed], cells: np.ndarray) -> Series:
         for layer, less, own in series
     ]
     types = np.int32, np.int32, float, bool, float, float
-    return Series(*map(np.array, zip(*rows, strict=True), types))
+    return SeriesArrays(*map(np.array, zip(*rows, strict=True), types))
 
 
-def empty(series: Series, n: int, draws: int) -> Digest:
+def empty(series: SeriesArrays, n: int, draws: int) -> Digest:
     """A chunk has fewer than 2**31 subsets, so the counts are narrow."""
     count, marks = series.marks.shape
     counts = {"count": (), "defined": (), "histogram": (BINS,), "below": (marks,), "above": (marks,)}
@@ -55,7 +55,7 @@ def empty(series: Series, n: int, draws: int) -> Digest:
     }
 
 
-def fold(digest: Digest, series: Series, scores: Array, subsets: Array, numbers: Array) -> Digest:
+def fold(digest: Digest, series: SeriesArrays, scores: Array, subsets: Array, numbers: Array) -> Digest:
     """Add scores [draws, cells, block] of subsets [slots, block]. Numbers ascend, and −1 leaves one out."""
     less = jnp.where(series.less[None, :, None] < 0, 0, scores[:, series.less])
     drawn = jnp.where(numbers[None, None] < 0, jnp.nan, scores[:, series.layer] - less).astype(jnp.float64)

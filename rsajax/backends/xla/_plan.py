@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 
 from rsajax._threads import even_step
+from rsajax.arrays._platform import on_cpu
 from rsajax.backends.xla._core import Plan, prepare, score_block
 from rsajax.backends.xla._kernels import choose_kernel
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import on_cpu
+from rsajax.measures._side import Side
 
 CPU_BLOCK, CPU_BLOCK_BYTES = 264, 2**21  # not 256 subsets, whose rows would share cache sets
 ACCELERATOR_BLOCK = 2**18
@@ -36,7 +36,7 @@ def rounded(count: int, bits: int = 2, up: bool = True) -> int:
 
 
 def shape_of(
-    layers: Geometry, references: Geometry, size: int, count: int, permuted: bool, traced: bool, budget: int
+    layers: Side, references: Side, size: int, count: int, permuted: bool, traced: bool, budget: int
 ) -> Shape:
     draws, breadth, depth = *references.batch_shape, layers.batch_shape[1]
     return Shape(draws, breadth, depth, layers.n, size, count, permuted, on_cpu(), traced, budget)
@@ -44,8 +44,8 @@ def shape_of(
 
 def make_plan(
     measure: Measure,
-    layers: Geometry,
-    references: Geometry,
+    layers: Side,
+    references: Side,
     shape: Shape,
     most: int,
     kernel: Kernel | None = None,

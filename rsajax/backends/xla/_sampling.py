@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rsajax.measures._arrays import compiled, rows_at
-from rsajax.measures._platform import on_cpu
-from rsajax.measures._precision import computing
+from rsajax.arrays._namespace import compiled, rows_at
+from rsajax.arrays._platform import on_cpu
+from rsajax.arrays._precision import computing
 
 CPU_CHUNK, ACCELERATOR_CHUNK = 2048, 2**16
 SLOTS = 16  # sizes up to each multiple of this share a program
@@ -89,7 +89,7 @@ class Sampled(NamedTuple):
         return sample(*self.stream, self.n, size, numbers.astype(jnp.uint32), slots=slots).T
 
 
-class Listed(NamedTuple):
+class Enumerated(NamedTuple):
     binomials: Any  # [slots, n]
     last: Any
 
@@ -111,4 +111,4 @@ class Given(NamedTuple):
         return rows_at(self.table, numbers - self.first).T
 
 
-Source = Sampled | Listed | Given
+RowSource = Sampled | Enumerated | Given

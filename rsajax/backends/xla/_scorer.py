@@ -9,20 +9,20 @@ import jax
 import numpy as np
 
 from rsajax._threads import stop_if_abandoned
+from rsajax.arrays._platform import on_cpu, worker_count
+from rsajax.arrays._precision import computing
 from rsajax.backends._digest import CHANGES, Digest, merge
 from rsajax.backends._seam import Work
 from rsajax.backends.xla._chunk import run_chunk
 from rsajax.backends.xla._plan import memory_budget
 from rsajax.backends.xla._sampling import Given
 from rsajax.backends.xla._setup import Setup
-from rsajax.measures._platform import on_cpu, worker_count
-from rsajax.measures._precision import computing
 
 UNDER_WAY = 3  # chunks on an accelerator: one is read, one runs, and one waits to
 Found = TypeVar("Found")
 
 
-class Scorer:
+class XlaScorer:
     """Each worker dispatches a chunk and then waits for it, so the device has the next before one is read."""
 
     def __init__(self, work: Work) -> None:

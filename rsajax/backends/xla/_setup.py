@@ -10,18 +10,18 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from rsajax._threads import even_step
+from rsajax.arrays._pairs import pair_count
+from rsajax.arrays._platform import is_native, on_cpu, worker_count
 from rsajax.backends._listing import binomials
 from rsajax.backends._seam import Work
 from rsajax.backends.xla import _folding
-from rsajax.backends.xla._chunk import Inputs, Layout, mesh, prepare_parts
+from rsajax.backends.xla._chunk import DeviceInputs, Layout, mesh, prepare_parts
 from rsajax.backends.xla._kernels import _direct
 from rsajax.backends.xla._kernels._kernel import Kernel
 from rsajax.backends.xla._plan import make_plan, rounded, shape_of
-from rsajax.backends.xla._sampling import Listed, Sampled, Source
+from rsajax.backends.xla._sampling import Enumerated, RowSource, Sampled
 from rsajax.measures._function import Function
-from rsajax.measures._geometry import Geometry
-from rsajax.measures._pairs import pair_count
-from rsajax.measures._platform import is_native, on_cpu, worker_count
+from rsajax.measures._side import Side
 
 # Each pair is for a CPU, and for an accelerator.
 LIGHT_WORK = 2**26, 2**33  # scores × pairs that take less time than a compilation
@@ -33,7 +33,7 @@ MOST_ROWS = 2**24  # of a device's chunk
 FEWEST_REDONE = 64
 
 
-def with_rounded_count(sides: Geometry) -> Geometry:
+def with_rounded_count(sides: Side) -> Side:
     """[draws, count], with copies of the last up to one of a few counts."""
     places = np.minimum(np.arange(rounded(count := sides.batch_shape[1])), count - 1)
     return sides if len(places) == count else jax.tree.map(lambda leaf: leaf[:, places], sides)
@@ -114,13 +114,13 @@ class Setup:
             blocks=-(-most // layout.block), stride=self.layout.stride, devices=self.layout.devices
         )
 
-    def _source(self) -> Source | None:
+    def _source(self) -> RowSource | None:
         size, n = self.work.rows.size, self._parts[0][0].n
         if self._recipe is None:
             return None
         if self._recipe.stream is not None:
             return Sampled(self._recipe.stream, np.int32(n))
-        return Listed(
+        return Enumerated(
             np.pad(binomials(n, size), ((0, self._slots - size), (0, 0))), np.int64(comb(n, size) - 1)
         )
 
@@ -130,10 +130,12 @@ class Setup:
         )
 
     @cached_property
-    def inputs(self) -> Inputs:
+    def inputs(self) -> DeviceInputs:
         values = [layers.values for layers, _ in self._parts]
         size = values[0].dtype.type(self.work.rows.size) if self._pads else None
-        inputs = self.placed(Inputs(self.work.measure, self._parts, None, size, self._source(), self._series))
+        inputs = self.placed(
+            DeviceInputs(self.work.measure, self._parts, None, size, self._source(), self._series)
+        )
         is_single = self._count <= self.layout.stride * self.layout.devices
         if is_single or sum(own.size for own in values) <= LITTLE_TO_PREPARE:
             return inputs

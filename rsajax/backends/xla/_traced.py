@@ -7,20 +7,20 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.arrays._namespace import compiled, rows_at
+from rsajax.arrays._platform import is_native, on_cpu
 from rsajax.backends._costs import rank_cost
 from rsajax.backends.xla._core import Plan, flagged, has_enough, prepare, score_block
 from rsajax.backends.xla._ffi import score_ranks
 from rsajax.backends.xla._kernels import _direct, is_plain
 from rsajax.backends.xla._plan import make_plan, memory_budget, shape_of
-from rsajax.measures._arrays import compiled, rows_at
-from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import is_native, on_cpu
+from rsajax.measures._side import Points, Side
 
 FEW_UNSURE = 64  # up to one subset in so many is redone apart; past that, all are
 
 
-def _in_blocks(measure: Measure, layers: Geometry, references: Geometry, subsets: Array, plan: Plan) -> Array:
+def _in_blocks(measure: Measure, layers: Side, references: Side, subsets: Array, plan: Plan) -> Array:
     count, size = subsets.shape
     block = min(plan.block, count)
     given = jnp.pad(subsets, ((0, -count % block), (0, 0)), mode="edge").reshape(-1, block, size).mT
@@ -44,8 +44,8 @@ def _in_blocks(measure: Measure, layers: Geometry, references: Geometry, subsets
 @compiled
 def _scores(
     measure: Measure,
-    layers: Geometry,
-    references: Geometry,
+    layers: Side,
+    references: Side,
     subsets: Array,
     *,
     plan: Plan,
@@ -67,9 +67,7 @@ def _scores(
     return jax.lax.switch(branch, [lambda: scores, *(partial(settled, most) for most in limits)])
 
 
-def score_traced(
-    measure: Measure, layers: Geometry, references: Geometry, subsets: Array, permuted: bool
-) -> Array:
+def score_traced(measure: Measure, layers: Side, references: Side, subsets: Array, permuted: bool) -> Array:
     """Reduced sides to scores [draws, references, layers, count], at once."""
     subsets, (count, size) = subsets.astype(jnp.int32), subsets.shape
     is_rank = measure._family.name == "ranks" and size >= measure.min_conditions

@@ -1,5 +1,5 @@
 // The RSA statistics that are a cosine between two prepared vectors of distances, with any controls
-// projected out. Step by step as in measures/_statistics.py.
+// projected out. Step by step as in measures/_correlations.py.
 #include "driver.h"
 #include "ranker.h"
 

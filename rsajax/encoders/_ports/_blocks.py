@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from rsajax.measures._arrays import each
+from rsajax.arrays._namespace import each
 
 TORCH_EPSILON = 1e-5
 

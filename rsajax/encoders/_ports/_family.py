@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from flax import nnx
 
+from rsajax.arrays._checks import quote
 from rsajax.encoders._checkpoint import Tensors, import_transformers
-from rsajax.measures._checks import quote
 
 
 class Model(nnx.Module):

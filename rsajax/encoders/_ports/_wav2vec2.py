@@ -8,6 +8,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
+from rsajax.arrays._platform import on_cpu
 from rsajax.encoders._checkpoint import Tensors
 from rsajax.encoders._ports._blocks import (
     ACTIVATIONS,
@@ -20,7 +21,6 @@ from rsajax.encoders._ports._blocks import (
 )
 from rsajax.encoders._ports._family import Family, Model
 from rsajax.encoders._ports._waveform import CPU_FRAMES, WaveformFront, frame_span
-from rsajax.measures._platform import on_cpu
 
 WAVEFORM_EPSILON = 1e-7
 POSITION, LAYER = "encoder.pos_conv_embed.conv", r"encoder\.layers\.(\d+)\."

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from rsajax.arrays._platform import on_cpu
 from rsajax.encoders._ports._blocks import ACTIVATIONS, TORCH_EPSILON, Parts, kaiming, uniform, within
-from rsajax.measures._platform import on_cpu
 
 TILE, POSITION_TILE = 32, 128  # frames whose convolutions fit a CPU's cache
 CPU_FRAMES = 1536  # every window is padded to this many: tiles skip the padding, and the front compiles once

@@ -11,12 +11,12 @@ import torch
 import transformers
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
+from rsajax.arrays._checks import quote
 from rsajax.encoders._checkpoint import Checkpoint, Wanted
 from rsajax.encoders._encoder import Encoder
 from rsajax.encoders._text_encoder import Split
 from rsajax.encoders._torch._encoders import HubImages, HubText, TorchAudio
 from rsajax.encoders._torch._network import Network, seeded
-from rsajax.measures._checks import quote
 
 MEDIA = {"input_ids": "text", "pixel_values": "images", "input_values": "audio", "input_features": "audio"}
 TOWERS = {"text": "text_model", "images": "vision_model", "audio": "audio_model"}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rsajax.measures._checks import check_option
+from rsajax.arrays._checks import check_option
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from rsajax.arrays._checks import check_integer
 from rsajax.io._cells import SHEET_SUFFIXES, read_rows
 from rsajax.io._files import MOST_TEXT_BYTES, check_size, naming, read_text
-from rsajax.measures._checks import check_integer
 from rsajax.speech._alignments._intervals import Alignment, Interval, Unaligned
 from rsajax.speech._alignments._lines import WORD_POSITION, read_ctm, read_labels
 from rsajax.speech._alignments._listed import read_json, read_listed

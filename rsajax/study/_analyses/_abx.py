@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._tokens import Tokens
-from rsajax.inference._abx import Discriminability, pair_means, pair_scores
+from rsajax.compare._abx import Discriminability, pair_means, pair_scores
+from rsajax.inputs._tokens import Tokens
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 

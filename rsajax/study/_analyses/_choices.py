@@ -10,14 +10,14 @@ import jax
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._pooling import conditions
-from rsajax.conditions._protocol import AGGREGATES, Protocol
-from rsajax.conditions._sources import Source
-from rsajax.measures._geometry import UNSCALABLE, Points
-from rsajax.measures._inputs import as_numbers
+from rsajax.arrays._numbers import as_numbers
+from rsajax.inputs._pooling import conditions
+from rsajax.inputs._protocol import AGGREGATES, Protocol
+from rsajax.inputs._sources import Source
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
+from rsajax.measures._side import UNSCALABLE, Points
 from rsajax.study._bench import Pooled, Unsupported, merits, standardized
 from rsajax.study._comparison import Comparison
 

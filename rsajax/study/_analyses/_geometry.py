@@ -6,10 +6,10 @@ import jax
 import numpy as np
 import pandas as pd
 
+from rsajax.compare._cross_validation import read_distances
 from rsajax.engine._unreduced import is_linear
-from rsajax.inference._contest import read_distances
-from rsajax.measures._geometry import Points
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Points
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rsajax._threads import core_count, in_threads
-from rsajax.conditions._sources import Source
+from rsajax.inputs._sources import Source
 from rsajax.study._bench import SPLITS, Unsupported
 from rsajax.study._comparison import Comparison
 

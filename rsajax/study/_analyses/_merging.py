@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from rsajax.backends._digest import TIE
-from rsajax.conditions._inventory import Rows
-from rsajax.conditions._pooling import conditions
-from rsajax.conditions._sources import Source
-from rsajax.measures._geometry import Geometry, Points
+from rsajax.inputs._inventory import Places
+from rsajax.inputs._pooling import conditions
+from rsajax.inputs._sources import Source
 from rsajax.measures._measure import FEWEST_CONDITIONS
+from rsajax.measures._side import Points, Side
 from rsajax.study._bench import Bench, Pooled, Unsupported
 from rsajax.study._comparison import Comparison
 
@@ -44,13 +44,13 @@ def merged(c: Bench, groupings: list[Groups], draws: int = 0) -> Pooled:
     places = [[numbers[tuple(own)] for own in groups] for groups in groupings]
     aggregates = c.design.protocol._aggregates
 
-    def again(index: int, source: Source, means: Geometry) -> Geometry:
+    def again(index: int, source: Source, means: Side) -> Side:
         counts = belongs * c.inventory.counts(source)
         if aggregates[index] == "mean" or not source.has_tokens:
             values = counts / counts.sum(axis=1, keepdims=True) @ means.values  # with no second reading
         else:
             rows, counted = c.inventory.rows(source), weights(source)
-            joined = Rows(np.hstack([rows[k] for own in numbers for k in own]), counts.sum(axis=1))
+            joined = Places(np.hstack([rows[k] for own in numbers for k in own]), counts.sum(axis=1))
             counted = counted and [np.hstack([counted[k] for k in own]) for own in numbers]
             values = conditions(
                 source, replace(c.inventory, places={source: joined}), "median", counted

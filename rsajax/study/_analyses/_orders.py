@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from rsajax.backends._digest import TIE
-from rsajax.inference._reversal import Candidates, reversals_among
+from rsajax.compare._reversal import Candidates, reversals_among
 from rsajax.sampling._subsets import enumerate_subsets
 from rsajax.study._bench import Bench, Unsupported
 from rsajax.study._comparison import Comparison

@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.spatial.distance import cdist, squareform
 from scipy.special import ndtri
 
-from rsajax.inference._ceiling import ceiling_bounds, has_pool
+from rsajax.compare._ceiling import ceiling_bounds, has_pool
 from rsajax.measures._function import Function
-from rsajax.measures._geometry import UNSCALABLE, Distances, Geometry, Points
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import UNSCALABLE, Distances, Points, Side
 from rsajax.study._bench import Bench, merits, standardized
 from rsajax.study._comparison import Comparison
 
@@ -91,7 +91,7 @@ def distances(comparison: Comparison) -> pd.DataFrame:
     (systems, (y, *others)), shown = c.seen(measure, c.observed), slice(MOST_DRAWN)
     distance = measure._family.distances[0] if measure._family.compares_pairs else "euclidean"
 
-    def matrix(side: Geometry, distance: str) -> np.ndarray:
+    def matrix(side: Side, distance: str) -> np.ndarray:
         if isinstance(side, Distances):
             return squareform(side.values[0], checks=False)[shown, shown].ravel()
         return cdist(

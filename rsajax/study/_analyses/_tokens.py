@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from rsajax.conditions._tokens import Tokens
-from rsajax.inference._probe import probe
-from rsajax.inference._reliability import split_half
-from rsajax.measures._geometry import Points
-from rsajax.measures._pairs import pair_count
+from rsajax.arrays._pairs import pair_count
+from rsajax.compare._probe import probe
+from rsajax.compare._reliability import split_half
+from rsajax.inputs._tokens import Tokens
+from rsajax.measures._side import Points
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 from rsajax.study._design import CONTROLS

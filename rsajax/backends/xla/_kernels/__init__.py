@@ -9,8 +9,8 @@ from rsajax.backends.xla._kernels import (
     _top_components,
 )
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 # In order of preference. The last suits everything.
 KERNELS = (
@@ -24,12 +24,12 @@ KERNELS = (
 LITTLE_WORK = 5_000_000  # scores × size²; below this a fast kernel cannot repay its longer compilation
 
 
-def is_plain(measure: Measure, reference: Geometry, permuted: bool) -> bool:
+def is_plain(measure: Measure, reference: Side, permuted: bool) -> bool:
     """Whether the work has no mask and no permutation, as the fast kernels require."""
     return not (permuted or reference.keep is not None or measure.nan_policy == "omit")
 
 
-def choose_kernel(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> Kernel:
+def choose_kernel(measure: Measure, layers: Side, reference: Side, shape: Shape) -> Kernel:
     if shape.size < measure.min_conditions:
         return _direct.TOO_FEW
     scores = shape.draws * shape.references * shape.layers * shape.count

@@ -11,29 +11,29 @@ from jax import Array
 from rsajax.backends._definition import score_subset
 from rsajax.backends._reduction import is_procrustes
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, present, side_bytes
-from rsajax.measures._geometry import Geometry, Points, over_defined
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrowed
+from rsajax.measures._side import Points, Side, over_defined
 
 
-def _score(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array, size: Any) -> Array:
+def _score(measure: Measure, layers: Side, reference: Side, subsets: Array, size: Any) -> Array:
     score = partial(score_subset, measure, layers, reference, present=present(len(subsets), size))
     return jax.vmap(score, 1, 1)(subsets)
 
 
-def _undefined(measure: Measure, layers: Geometry, reference: Geometry, subsets: Array, size: Any) -> Array:
+def _undefined(measure: Measure, layers: Side, reference: Side, subsets: Array, size: Any) -> Array:
     return jnp.full((*layers.batch_shape, subsets.shape[1]), jnp.nan, layers.values.dtype)
 
 
-def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
+def _footprint(layers: Side, reference: Side, shape: Shape) -> int:
     return shape.layers * side_bytes(layers, shape) + side_bytes(reference, shape)
 
 
-def _narrowed(layers: Geometry, reference: Geometry) -> Geometry:
+def _narrowed(layers: Side, reference: Side) -> Side:
     return jax.vmap(partial(over_defined, narrowed))(layers)
 
 
-def _suits_narrowed(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+def _suits_narrowed(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
     return is_procrustes(measure) and isinstance(layers, Points)
 
 

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rsajax.measures._geometry import Geometry, Points, kept_rows
-from rsajax.measures._pairs import condition_count, pairs
-from rsajax.measures._platform import on_cpu
+from rsajax.arrays._pairs import condition_count, pairs
+from rsajax.arrays._platform import on_cpu
+from rsajax.measures._side import Points, Side, kept_rows
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ class Shape:
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    suits: Callable[[Any, Geometry, Geometry, Shape], bool]
+    suits: Callable[[Any, Side, Side, Shape], bool]
     # The bytes that one subset occupies while it is scored. On CPU, a block is as many as fit a cache.
-    footprint: Callable[[Geometry, Geometry, Shape], int]
+    footprint: Callable[[Side, Side, Shape], int]
     # One draw's reduced layers [layers, ...], to whatever `score` reads. It runs once for all references;
     # or, if the kernel is `joint`, once with each.
     prepare: Callable[[Any, Any], Any]
     # (measure, prepared layers, one reference, subsets [slots, block], size) to scores [layers, block].
     # The size is the number of slots; or it is traced, and the slots beyond it repeat the first.
-    score: Callable[[Any, Any, Geometry, Any, Any], Any]
+    score: Callable[[Any, Any, Side, Any, Any], Any]
     least_block: int = 1  # however large the footprint
     joint: bool = False
     may_be_unsure: bool = False  # of a score, which it then gives as −1, for the definition to settle
@@ -72,18 +72,16 @@ def stage(function: Callable[[], Any], subsets: Array) -> Any:
     return jax.lax.cond(subsets[0, 0] >= 0, function, zeros) if on_cpu() else function()
 
 
-def members_of(reference: Geometry, subsets: Array, size: Any) -> Geometry:
+def members_of(reference: Side, subsets: Array, size: Any) -> Side:
     return replace(reference.take(subsets), keep=present(len(subsets), size))
 
 
-def per_subset(
-    function: Callable[[Geometry], Array], reference: Geometry, subsets: Array, size: Any
-) -> Array:
+def per_subset(function: Callable[[Side], Array], reference: Side, subsets: Array, size: Any) -> Array:
     """A function of the reference in each subset, with subsets on the last axis."""
     taken = stage(lambda: members_of(reference, subsets, size), subsets)
     return stage(lambda: function(taken), subsets)
 
 
-def side_bytes(side: Geometry, shape: Shape) -> int:
+def side_bytes(side: Side, shape: Shape) -> int:
     """What one subset of one side occupies, as points or as a square matrix."""
     return 8 * shape.size * max(shape.size, side.values.shape[-1] if isinstance(side, Points) else 0)

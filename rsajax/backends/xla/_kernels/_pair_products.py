@@ -11,6 +11,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.arrays._namespace import rows_at
+from rsajax.arrays._pairs import pair_count, pairs
+from rsajax.arrays._precision import ratio, root
 from rsajax.backends._reduction import is_procrustes
 from rsajax.backends._row_sums import is_linear_cka
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, between_members, per_subset, side_bytes, stage
@@ -22,20 +25,17 @@ from rsajax.backends.xla._kernels._pair_sums import (
     pairs_by_row,
     total,
 )
-from rsajax.measures._arrays import rows_at
-from rsajax.measures._geometry import Geometry, Points
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count, pairs
-from rsajax.measures._precision import ratio, root
 from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._side import Points, Side
 
 MOST_SIZE = 128  # the sum of a row is written out
 DENSE_WASTE = 64  # of the inventory's pairs, for each of a subset's; past this, gathering is less work
-Prepared = tuple[Array, Geometry]
+Prepared = tuple[Array, Side]
 
 
 def _score_cka(
-    kind: type[Gathered], measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array, size: Any
+    kind: type[Gathered], measure: Measure, prepared: Prepared, reference: Side, subsets: Array, size: Any
 ) -> Array:
     """With H the centring matrix, CKA = ⟨Dx, HDyH⟩ / (‖HDxH‖_F ‖HDyH‖_F)."""
     (table, layers), slots, (i, j) = prepared, len(subsets), pairs(len(subsets))
@@ -56,7 +56,7 @@ def _score_cka(
     return jnp.minimum(stage(alignment, subsets)[:, : layers.batch_shape[0]].T, 1)
 
 
-def unit_plane(reference: Geometry, subsets: Array, size: Any) -> tuple[Array, Array]:
+def unit_plane(reference: Side, subsets: Array, size: Any) -> tuple[Array, Array]:
     """The two columns [size, block] of the reference, centred in each subset and scaled to a norm of 1."""
     y = per_subset(lambda side: side.centred(), reference, subsets, size)
     scale = stage(lambda: root(total(row * row for column in y.swapaxes(0, 1) for row in column)), subsets)
@@ -80,7 +80,7 @@ def _score_procrustes(
     kind: type[Gathered],
     measure: Procrustes,
     prepared: Prepared,
-    reference: Geometry,
+    reference: Side,
     subsets: Array,
     size: Any,
 ) -> Array:
@@ -96,7 +96,7 @@ def _score_procrustes(
     return stage(similarity, subsets)[:, : layers.batch_shape[0]].T
 
 
-def is_planar(measure: Measure, layers: Geometry, reference: Geometry) -> bool:
+def is_planar(measure: Measure, layers: Side, reference: Side) -> bool:
     # An RDM need not be Euclidean, and then its K has negative eigenvalues that the definition drops.
     points = isinstance(layers, Points) and isinstance(reference, Points)
     return is_procrustes(measure) and points and reference.values.shape[-1] == 2
@@ -106,8 +106,8 @@ def _suits(
     kind: type[Gathered],
     family: str,
     measure: Measure,
-    layers: Geometry,
-    reference: Geometry,
+    layers: Side,
+    reference: Side,
     shape: Shape,
 ) -> bool:
     unprojected = is_planar(measure, layers, reference) and not measure._family.rank
@@ -120,11 +120,11 @@ def _suits(
     )
 
 
-def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
+def _footprint(layers: Side, reference: Side, shape: Shape) -> int:
     return 32 * pair_count(shape.size) + 24 * shape.layers + side_bytes(reference, shape)
 
 
-def prepare(layers: Geometry, reference: Geometry) -> Prepared:
+def prepare(layers: Side, reference: Side) -> Prepared:
     return distance_table(layers), layers
 
 

@@ -14,11 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rsajax.arrays._namespace import rows_at
+from rsajax.arrays._pairs import pairs, position, square
 from rsajax.backends._row_sums import balanced
 from rsajax.backends.xla._kernels._kernel import between_members, in_subset, stage
-from rsajax.measures._arrays import rows_at
-from rsajax.measures._geometry import Geometry
-from rsajax.measures._pairs import pairs, position, square
+from rsajax.measures._side import Side
 
 UNROLLED = 190  # pairs, so 20 conditions; compile time grows with the number of terms
 STRIDE = 24  # terms in one step of a longer sum
@@ -57,7 +57,7 @@ def in_whole_vectors(table: Array) -> Array:
     return jnp.pad(table, ((0, 0), (0, -table.shape[1] % lanes)))
 
 
-def distance_table(layers: Geometry) -> Array:
+def distance_table(layers: Side) -> Array:
     table = jax.vmap(balanced, out_axes=1)(layers)
     return square_rows(in_whole_vectors(table))
 

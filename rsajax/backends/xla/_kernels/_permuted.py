@@ -4,33 +4,33 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.arrays._ranks import centred_ranks
 from rsajax.backends._definition import score_order
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, side_bytes
-from rsajax.measures._geometry import Distances, Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._ranks import centred_ranks
+from rsajax.measures._side import Distances, Side
 
 
-def _score(measure: Measure, layers: Geometry, reference: Geometry, orders: Array, size: int) -> Array:
+def _score(measure: Measure, layers: Side, reference: Side, orders: Array, size: int) -> Array:
     return jax.vmap(lambda order: score_order(measure, layers, reference, order), 1, 1)(orders)
 
 
-def _ranked(side: Geometry) -> Distances:
+def _ranked(side: Side) -> Distances:
     known = jnp.isfinite(side.values)
     return Distances(jnp.where(known, centred_ranks(side.values, known).astype(side.values.dtype), jnp.nan))
 
 
-def _score_ranked(measure: Measure, layers: Geometry, reference: Geometry, orders: Array, size: int) -> Array:
+def _score_ranked(measure: Measure, layers: Side, reference: Side, orders: Array, size: int) -> Array:
     """A permutation moves ranks without changing them, so Spearman is Pearson on ranks taken once."""
     pearson = measure._with(statistic="pearson", controls=tuple(map(_ranked, measure._controls)))
     return _score(pearson, layers, _ranked(measure._reduce(reference, 1)), orders, size)
 
 
-def _suits_ranked(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+def _suits_ranked(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
     return measure._family.statistic == "spearman" and measure.nan_policy != "omit"
 
 
-def _footprint(layers: Geometry, reference: Geometry, shape: Shape) -> int:
+def _footprint(layers: Side, reference: Side, shape: Shape) -> int:
     """The layers are shared, and a longer block shares them further. So they need not fit the cache."""
     return side_bytes(reference, shape) // 2 + shape.layers * side_bytes(layers, shape) // 64
 

@@ -13,13 +13,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.arrays._namespace import rows_at
+from rsajax.arrays._pairs import pair_count, pairs, pairs_within
+from rsajax.arrays._precision import ratio, root
+from rsajax.arrays._ranks import centred_ranks, order_only
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, between_members, in_subset, members_of
-from rsajax.measures._arrays import rows_at
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count, pairs, pairs_within
-from rsajax.measures._precision import ratio, root
-from rsajax.measures._ranks import centred_ranks, order_only
+from rsajax.measures._side import Side
 
 INT32_PAIRS = 1830  # a sum of squared doubled ranks, pairs³ / 3, fits int32 up to here: 61 conditions
 SIGN_BYTES = 8  # while it is made
@@ -28,14 +28,14 @@ BFLOAT16_WHOLE = 256  # it holds every whole number up to here
 TILE = 16  # matrix units want their sides to be multiples of this
 
 
-def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+def _suits(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
     within, every = pair_count(shape.size), pair_count(shape.n)
     is_exact = within <= INT32_PAIRS or layers.values.dtype == jnp.float64
     fits = SIGN_BYTES * shape.draws * shape.layers * every**2 <= shape.budget and every <= WASTE * within
     return measure._family.name == "ranks" and not shape.on_cpu and is_exact and fits
 
 
-def _prepare(layers: Geometry, reference: Geometry) -> tuple[Array, Array]:
+def _prepare(layers: Side, reference: Side) -> tuple[Array, Array]:
     """Signs [q, p, layers], and which distances are known [p, layers]."""
     distances = jnp.pad(order_only(layers.values).T, ((0, -layers.values.shape[1] % TILE), (0, 0)))
     above, below = distances[None] > distances[:, None], distances[None] < distances[:, None]
@@ -58,7 +58,7 @@ def _ranks(signs: Array, copies: Array, positions: Array) -> Array:
 
 
 def _score_subset(
-    measure: Measure, prepared: tuple[Array, Array], reference: Geometry, size: Any, rows: Array
+    measure: Measure, prepared: tuple[Array, Array], reference: Side, size: Any, rows: Array
 ) -> Array:
     (signs, known), (positions, different), n = prepared, pairs_within(rows, reference.n), reference.n
     integer = jnp.int32 if len(positions) <= INT32_PAIRS else jnp.int64
@@ -87,7 +87,7 @@ def _score_subset(
 
 
 def _score(
-    measure: Measure, prepared: tuple[Array, Array], reference: Geometry, subsets: Array, size: Any
+    measure: Measure, prepared: tuple[Array, Array], reference: Side, subsets: Array, size: Any
 ) -> Array:
     return jax.vmap(partial(_score_subset, measure, prepared, reference, size), 1, 1)(subsets)
 

@@ -7,19 +7,19 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.arrays._namespace import rows_at
+from rsajax.arrays._pairs import pair_count
 from rsajax.backends._row_sums import MOST_VALUES, alignment, columns, is_linear_cka
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, in_subset, stage
 from rsajax.backends.xla._kernels._pair_products import DENSE_WASTE, MOST_SIZE, Prepared
 from rsajax.backends.xla._kernels._pair_sums import UNROLLED, in_whole_vectors, membership, square_rows, total
-from rsajax.measures._arrays import rows_at
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._pairs import pair_count
+from rsajax.measures._side import Side
 
 CPU_DENSE_WASTE = 4
 
 
-def _suits(dense: bool, measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+def _suits(dense: bool, measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
     fits = shape.draws * shape.references * shape.n**2 * (3 * shape.layers + 2) <= MOST_VALUES
     fixed = not getattr(reference, "standardize", False)
     large = pair_count(shape.size) > UNROLLED  # smaller subsets are faster as pair products
@@ -30,16 +30,16 @@ def _suits(dense: bool, measure: Measure, layers: Geometry, reference: Geometry,
     return is_linear_cka(measure) and fixed and fits and wins
 
 
-def _prepare_gathered(layers: Geometry, reference: Geometry) -> Prepared:
+def _prepare_gathered(layers: Side, reference: Side) -> Prepared:
     return square_rows(in_whole_vectors(columns(layers, reference))), layers
 
 
-def _prepare_dense(layers: Geometry, reference: Geometry) -> Prepared:
+def _prepare_dense(layers: Side, reference: Side) -> Prepared:
     return square_rows(columns(layers, reference)).reshape(layers.n, -1).T, layers
 
 
 def _score_gathered(
-    measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array, size: Any
+    measure: Measure, prepared: Prepared, reference: Side, subsets: Array, size: Any
 ) -> Array:
     table, layers = prepared
 
@@ -51,16 +51,14 @@ def _score_gathered(
     return alignment(in_subset(rows, size), jnp.ones((), rows.dtype), size, layers)
 
 
-def _score_dense(
-    measure: Measure, prepared: Prepared, reference: Geometry, subsets: Array, size: Any
-) -> Array:
+def _score_dense(measure: Measure, prepared: Prepared, reference: Side, subsets: Array, size: Any) -> Array:
     (table, layers), n = prepared, reference.n
     members = membership(subsets, size, n, table.dtype).T
     rows = (table @ members).reshape(n, len(table) // n, -1)
     return alignment(rows, members[:, None], size, layers)
 
 
-def _footprint(dense: bool, layers: Geometry, reference: Geometry, shape: Shape) -> int:
+def _footprint(dense: bool, layers: Side, reference: Side, shape: Shape) -> int:
     return 8 * (shape.n if dense else shape.size) * (3 * shape.layers + 4)
 
 

@@ -10,6 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rsajax.arrays._namespace import rows_at
+from rsajax.arrays._platform import on_cpu
+from rsajax.arrays._precision import ratio
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, in_subset, stage
 from rsajax.backends.xla._kernels._pair_products import (
     Prepared,
@@ -19,18 +22,15 @@ from rsajax.backends.xla._kernels._pair_products import (
     unit_plane,
 )
 from rsajax.backends.xla._kernels._pair_sums import total
-from rsajax.measures._arrays import rows_at
-from rsajax.measures._geometry import Geometry
 from rsajax.measures._measure import Measure
-from rsajax.measures._platform import on_cpu
-from rsajax.measures._precision import ratio
 from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._side import Side
 
 MOST_SIZE, MOST_RANK = 20, 3
 MOST_SQUARINGS = 16  # which part eigenvalues that are 0.1% apart; closer ones go to the definition
 
 
-def _suits(measure: Measure, layers: Geometry, reference: Geometry, shape: Shape) -> bool:
+def _suits(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
     low = 2 <= measure._family.rank <= MOST_RANK
     # Its loop ends when it has converged, and JAX cannot differentiate that in reverse.
     return is_planar(measure, layers, reference) and low and shape.size <= MOST_SIZE and not shape.traced
@@ -61,7 +61,7 @@ def _top_projector(gram: Array, subsets: Array) -> tuple[Array, Array]:
     return matrix * scale[None, None], converged
 
 
-def _score(measure: Procrustes, prepared: Prepared, reference: Geometry, subsets: Array, size: Any) -> Array:
+def _score(measure: Procrustes, prepared: Prepared, reference: Side, subsets: Array, size: Any) -> Array:
     (table, layers), (slots, block) = prepared, subsets.shape
     lanes = table.shape[1]
 

@@ -1,0 +1,55 @@
+"""A caller's arrays and numeric options, as real numbers."""
+
+import sys
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rsajax.arrays._precision import is_traced, unseen
+
+
+def without_torch(value: Any) -> Any:
+    """PyTorch's tensors as NumPy arrays, whatever their type, device and gradient."""
+
+    def values(tensor: Any) -> np.ndarray:
+        own = tensor.detach().cpu().to_dense()
+        return (own.float() if own.is_floating_point() and own.element_size() < 4 else own).numpy()
+
+    if (torch := sys.modules.get("torch")) is None:
+        return value
+    return jax.tree.map(lambda leaf: values(leaf) if isinstance(leaf, torch.Tensor) else leaf, value)
+
+
+def as_numbers(value: Any, name: str) -> Any:
+    """Real numbers: NumPy float64, unless they are traced."""
+    if is_traced(value):
+        return jnp.asarray(value) + 0  # booleans become numbers
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill them, or drop their rows")
+    try:
+        array = np.asarray(without_torch(value))
+        if array.dtype == object and hasattr(value, "isna"):  # pandas' own missing value is no number
+            array = np.where(value.isna(), np.nan, array)
+        if array.dtype.kind in "cUSmM":
+            raise TypeError(f"its type is {array.dtype}")
+        return unseen(array.astype(np.float64, copy=False))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def as_stored(value: Any, name: str) -> Any:
+    """As `as_numbers`, but an array of real numbers keeps its type, and stays on disk if it lies there."""
+    if not (is_traced(value) or isinstance(value, np.ma.MaskedArray)) and hasattr(value, "dtype"):
+        array = np.asarray(without_torch(value))
+        if array.dtype.kind in "iuf":
+            return array
+    return as_numbers(value, name)
+
+
+def as_positive(name: str, value: Any) -> Any:
+    number = as_numbers(value, name)
+    if number.shape or not (is_traced(number) or 0 < number < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return number if is_traced(number) else float(number)

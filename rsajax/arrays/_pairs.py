@@ -1,0 +1,77 @@
+"""The condensed layout: one entry for each pair i < j, in the order of SciPy's `pdist`."""
+
+import os
+from functools import lru_cache
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from rsajax.arrays._namespace import rows_at, xp
+
+DISTANCE_BYTES, COMPARISON_BYTES = 24, 60  # for each pair, measured: of one side, and of RSA
+
+
+def pair_count(n: int) -> int:
+    return n * (n - 1) // 2
+
+
+def condition_count(pairs: int) -> int:
+    """The inverse of `pair_count`, rounded down."""
+    return (1 + isqrt(1 + 8 * pairs)) // 2
+
+
+def is_triangular(count: int) -> bool:
+    """Whether so many values could be the distances between 3 conditions or more."""
+    return count >= 3 and pair_count(condition_count(count)) == count
+
+
+def check_memory(n: int, pair_bytes: int = DISTANCE_BYTES) -> None:
+    """Before an array with a value for each pair is made, on a system that says what memory it has."""
+    if n > 2000 and hasattr(os, "sysconf"):
+        needed, held = pair_bytes * pair_count(n), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if needed > held:
+            raise ValueError(
+                f"{n:,} conditions have {pair_count(n):,} pairs, which take {needed / 2**30:,.0f} GiB or "
+                f"more. This machine has {held / 2**30:.0f} GiB, so its limit is under "
+                f"{condition_count(held // pair_bytes):,} conditions; "
+                "pool the rows with rsajax.Tokens, or sample them"
+            )
+
+
+def _ends(n: int) -> tuple[np.ndarray, np.ndarray]:
+    check_memory(n)
+    first, second = np.triu_indices(n, 1)
+    return first.astype(np.int32), second.astype(np.int32)
+
+
+_remembered_ends = lru_cache(16)(_ends)
+
+
+def pairs(n: int) -> tuple[np.ndarray, np.ndarray]:
+    return _remembered_ends(n) if n <= 256 else _ends(n)
+
+
+def position(i: Array, j: Array, n: int) -> Array:
+    """Where the pair of i and j stands. For i == j the answer is in range but meaningless."""
+    low, high = xp.minimum(i, j), xp.maximum(i, j)
+    return xp.maximum(low * (2 * n - low - 3) // 2 + high - 1, 0)
+
+
+def pairs_within(rows: Any, n: int) -> tuple[Array, Array]:
+    """For rows [k, ...] of n: each pair's position, and whether it joins two different conditions."""
+    first, second = (rows_at(rows, ends) for ends in pairs(len(rows)))
+    return position(first, second, n), first != second
+
+
+def both(conditions: Array) -> Array:
+    """From a mask of conditions, the mask of their pairs."""
+    first, second = pairs(len(conditions))
+    return conditions[first] & conditions[second]
+
+
+def square(condensed: Array) -> Array:
+    n = condition_count(len(condensed))
+    i, j = xp.arange(n)[:, None], xp.arange(n)[None, :]
+    return xp.where(i == j, xp.zeros((), condensed.dtype), condensed[position(i, j, n)])

@@ -1,0 +1,1 @@
+"""Kernels for sets of rows that are too large to hold the distances between all of them."""

@@ -1,0 +1,131 @@
+"""ABX discriminability of pooled tokens (Schatz et al. 2013), kept by pair of categories."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax._threads import core_count, in_threads, one_blas_thread
+from rsajax.arrays._checks import check_option
+from rsajax.compare._ceiling import subset_rows
+from rsajax.inputs._sources import layers_of
+from rsajax.inputs._tokens import Tokens
+from rsajax.io._progress import progress_bar
+from rsajax.results._html import html_table
+from rsajax.statistics._intervals import known_mean
+
+BLOCK_VALUES = 2**19
+DIGITS = 12  # of a distance, so that copies of a token tie wherever they lie in a product
+
+
+class Discriminability:
+    """What `abx` found. A score is the share of trials that are right, which is 0.5 by chance."""
+
+    def __init__(self, layers: list[Any], labels: np.ndarray, scores: np.ndarray) -> None:
+        self._layers, self._labels, self._scores = layers, labels, scores  # [layers, A, B]
+
+    def __repr__(self) -> str:
+        return f"<Discriminability: {len(self._labels)} categories, {len(self._layers)} layers>"
+
+    def _repr_html_(self) -> str:
+        return html_table(self, self.scores().reset_index())
+
+    def pairs(self) -> pd.DataFrame:
+        """For each layer and ordered pair that has trials: layer, a (the category of X), b and score."""
+        index = pd.MultiIndex.from_product(
+            [self._layers, self._labels, self._labels], names=["layer", "a", "b"]
+        )
+        return pd.Series(self._scores.ravel(), index).dropna().reset_index(name="score")
+
+    def scores(self, subsets: Any = None) -> Any:
+        """Each layer's mean over all pairs; or with labels [count, size], over those of each subset."""
+        rows = np.arange(len(self._labels))[None] if subsets is None else subset_rows(subsets, self._labels)
+        table = pd.DataFrame(pair_means(self._scores, rows).T, columns=pd.Index(self._layers, name="layer"))
+        return table.iloc[0].rename("score") if subsets is None else table
+
+
+def pair_means(scores: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+    """From [layers, A, B] to [layers, subsets]."""
+    step = max(1, BLOCK_VALUES // (len(scores) * subsets.shape[1] ** 2))
+    blocks = (
+        scores[:, own[:, :, None], own[:, None]] for own in np.split(subsets, range(step, len(subsets), step))
+    )
+    return np.hstack([known_mean(own.reshape(*own.shape[:2], -1), axis=2) for own in blocks])
+
+
+def _right(apart: np.ndarray, own: np.ndarray, codes: np.ndarray, n: int) -> np.ndarray:
+    """[X, B]: of all pairs of a token of X's category and one of B, those in which the first is nearer."""
+    order = np.argsort(apart, axis=1)
+    ordered, kinds = np.take_along_axis(apart, order, 1), codes[order]
+    nearer = np.cumsum(alike := kinds == own[:, None], axis=1, dtype=float)
+    if (ties := ordered[:, 1:] == ordered[:, :-1]).any():  # which count half
+        before = np.maximum.accumulate(np.where(np.pad(ties, [(0, 0), (1, 0)]), 0, nearer - alike), axis=1)
+        after = np.minimum.accumulate(
+            np.where(np.pad(ties, [(0, 0), (0, 1)]), np.inf, nearer)[:, ::-1], axis=1
+        )
+        nearer = (before + after[:, ::-1]) / 2
+    cells = kinds + n * np.arange(len(own))[:, None]
+    return np.bincount(cells.ravel(), nearer.ravel(), n * len(own)).reshape(-1, n)
+
+
+def pair_scores(
+    values: np.ndarray, codes: np.ndarray, speakers: np.ndarray, across: bool, distance: str
+) -> np.ndarray:
+    """[A, B]: the mean over speakers, or over ordered pairs of them, that have trials of the pair."""
+    n, people = codes.max() + 1, speakers.max() + 1
+    values = values - values.mean(axis=0) * (distance == "euclidean")
+    lengths = np.linalg.norm(values, axis=1, keepdims=True)
+    values = values / np.maximum(lengths if distance == "angular" else lengths.max(), 1e-300)
+    halves = np.vecdot(values, values) / 2 * (distance == "euclidean")
+    counts = np.bincount(speakers * n + codes, minlength=people * n).reshape(people, n)
+    totals, cells = np.zeros((2, n, n))
+
+    def of_block(heard: np.ndarray, others: np.ndarray, x: np.ndarray) -> np.ndarray:
+        apart = np.round(halves[heard] - values[x] @ others.T, DIGITS)
+        if not across:
+            apart[np.arange(len(x)), np.searchsorted(heard, x)] = np.inf  # X is not its own A
+        return _right(apart, codes[x], codes[heard], n) / counts[speakers[x], codes[x], None]
+
+    for speaker, own in enumerate(counts):
+        heard, xs = np.flatnonzero(speakers == speaker), np.flatnonzero((speakers == speaker) != across)
+        blocks = np.array_split(xs, max(1, min(len(xs), len(xs) * len(heard) // BLOCK_VALUES)))
+        right, trials = np.zeros((n, n)), np.outer(np.maximum(own - (not across), 0), own) * (1 - np.eye(n))
+        for x, found in zip(
+            blocks, in_threads(partial(of_block, heard, values[heard]), blocks, core_count()), strict=True
+        ):
+            np.add.at(right, codes[x], found)
+        totals += np.divide(right, trials, np.zeros((n, n)), where=trials > 0)
+        cells += (trials > 0) * (np.sum(counts > 0, axis=0)[:, None] - 1 if across else 1)
+    return totals / np.where(cells > 0, cells, np.nan)
+
+
+def abx(
+    tokens: Tokens, *, across: bool = False, distance: str = "angular", progress: bool = True
+) -> Discriminability:
+    """How often a token X is nearer to another of its category, A, than to one of another category, B.
+
+    The tokens' clusters are their speakers, and A and B always share one. Every trial is scored.
+
+    across: whether X is of another speaker than A and B, rather than of the same.
+    distance: "angular" or "euclidean".
+
+    >>> tokens = rsajax.Tokens([[0], [1], [3], [9]], list("aabb"))
+    >>> float(abx(tokens, distance="euclidean").scores()[0])
+    0.75
+    """
+    if not isinstance(tokens, Tokens):
+        raise ValueError("abx takes rsajax.Tokens(values, labels, speakers)")
+    check_option("value of across", across, (False, True))
+    check_option("distance", distance, ("angular", "euclidean"))
+    labels, codes = np.unique(tokens.labels, return_inverse=True)
+    speakers = 0 * codes if tokens.clusters is None else np.unique(tokens.clusters, return_inverse=True)[1]
+    layers, scores = layers_of(tokens, "the tokens", "raise"), []
+    with progress_bar("abx", len(layers), "layers", progress) as bar, one_blas_thread():
+        for source in layers.values():
+            scores.append(pair_scores(source.read().values, codes, speakers, across, distance))
+            if np.isnan(scores[-1]).all():
+                needs = "another speaker has one of those" if across else "two tokens of one of those"
+                raise ValueError(f"there is no trial: it takes a speaker with two categories, and {needs}")
+            bar.update()
+    return Discriminability(list(layers), labels, np.array(scores))

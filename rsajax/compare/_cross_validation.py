@@ -1,0 +1,208 @@
+"""Models against subjects, on any copies of the conditions. A fit is scored on what it did not see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from rsajax.arrays._namespace import compiled, using_numpy
+from rsajax.arrays._precision import evaluate
+from rsajax.arrays._ranks import centred_ranks
+from rsajax.compare._weighted import Regression, Weighted
+from rsajax.engine._mixtures import mixture_scores
+from rsajax.engine._request import Request, request_of
+from rsajax.measures._measure import RANK_STATISTICS, Measure
+from rsajax.measures._side import Distances, Points, Side, over_defined
+from rsajax.statistics._intervals import known_mean
+
+
+class Candidate(NamedTuple):
+    sides: dict[Any, Side]  # its layers, or its parts
+    weighted: Weighted | None = None
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.weighted is not None or len(self.sides) > 1
+
+
+class Splits(NamedTuple):
+    """Every split of the conditions is crossed with every fold of the subjects."""
+
+    tests: np.ndarray  # [splits, conditions]
+    trains: np.ndarray
+    folds: np.ndarray  # in which each subject is tested
+    teachers: np.ndarray  # [folds, subjects]: those who are trained on
+
+    @classmethod
+    def none(cls, conditions: int, subjects: int) -> Self:
+        every = np.ones((1, conditions), bool)
+        return cls(every, every, np.zeros(subjects, int), np.ones((1, subjects), bool))
+
+
+@compiled
+def _vector(measure: Measure, side: Side, *, index: int) -> Array:
+    def read(own: Side) -> Distances:
+        return measure._reduce(own, index) if measure._family.compares_pairs else Distances(own.squared())  # type: ignore[return-value]
+
+    return over_defined(read, side).values
+
+
+def read_distances(measure: Measure, side: Side, index: int) -> np.ndarray:
+    """Those that RSA compares; for another measure, squared Euclidean ones."""
+    return evaluate(partial(_vector, index=index), measure, side)
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    measure: Measure
+    models: dict[str, Candidate]
+    references: list[Side]
+    owners: np.ndarray  # the subject of each reference
+    splits: Splits
+    standardize: str | None
+
+    @cached_property
+    def joins(self) -> np.ndarray:
+        """[subjects, references]: a subject's score is the mean of their references'."""
+        owned = self.owners == np.arange(self.owners.max() + 1)[:, None]
+        return owned / owned.sum(axis=1, keepdims=True)
+
+    def request(self, layers: list[Side]) -> Request:
+        x, y = (jax.tree.map(lambda leaf: leaf[None], own) for own in (layers, self.references))
+        return request_of(self.measure, x, y, self.standardize)
+
+    @cached_property
+    def _request(self) -> Request:
+        return self.request(
+            [side for own in self.models.values() if not own.weighted for side in own.sides.values()]
+        )
+
+    def vectors(self, sides: Any, index: int) -> np.ndarray:
+        """[sides, pairs]"""
+        if index and self.standardize:
+            sides = [Points(own.values, standardize=True) for own in sides]
+        return np.array([read_distances(self.measure, own, index) for own in sides])
+
+    @cached_property
+    def reference_vectors(self) -> np.ndarray:
+        return self.vectors(self.references, 1)
+
+    @cached_property
+    def _parts(self) -> dict[str, np.ndarray]:
+        return {
+            name: self.vectors(own.sides.values(), 0) for name, own in self.models.items() if own.weighted
+        }
+
+    @cached_property
+    def _regressions(self) -> dict[str, Regression]:
+        family, targets = self.measure._family, self.reference_vectors
+        if not all(np.isfinite(own).all() for own in (targets, *self._parts.values())):
+            raise ValueError("a Weighted model needs every distance, of its parts and of the references")
+        if family.statistic in (*RANK_STATISTICS, "soft-spearman"):
+            with using_numpy():
+                targets = np.array([centred_ranks(own, np.isfinite(own)) for own in targets], float)
+        centred = family.compares_pairs and "cosine" not in family.statistic
+        whitened = "whitened" in family.statistic or family.name == "alignment"
+        return {name: Regression(parts, targets, centred, whitened) for name, parts in self._parts.items()}
+
+    def on_copies(
+        self, score: Callable[[np.ndarray, Any], np.ndarray], copies: np.ndarray, *shape: int
+    ) -> Any:
+        """From [..., conditions] to [..., *shape]. `score` gets rows of one size, and their places."""
+        flat = copies.reshape(-1, copies.shape[-1])
+        scores = np.full((len(flat), *shape), np.nan)
+        sizes = flat.sum(axis=1) * (np.count_nonzero(flat, axis=1) >= self.measure.min_conditions)
+        for size in np.unique(sizes[sizes > 0]):
+            places = np.flatnonzero(sizes == size)
+            rows = np.tile(np.arange(flat.shape[1]), len(places)).repeat(flat[places].ravel())
+            scores[places] = score(rows.reshape(len(places), size), places)
+        return scores.reshape(*copies.shape[:-1], *shape)
+
+    def joined(self, scores: np.ndarray) -> np.ndarray:
+        """From [..., references, k] to [..., subjects, k]. A NaN stays with its own subject."""
+        return np.where(self.joins @ np.isnan(scores) > 0, np.nan, self.joins @ np.nan_to_num(scores))
+
+    def _layer_scores(self, copies: np.ndarray) -> dict[str, np.ndarray]:
+        """By model, [..., subjects, layers]."""
+        counts = {name: len(own.sides) for name, own in self.models.items() if not own.weighted}
+        if not counts:
+            return {}
+        shape = len(self.references), sum(counts.values())
+        scores = self.on_copies(
+            lambda rows, _: np.moveaxis(self._request.scores(rows)[0], -1, 0), copies, *shape
+        )
+        return dict(
+            zip(counts, np.split(self.joined(scores), np.cumsum([*counts.values()])[:-1], -1), strict=True)
+        )
+
+    def fits(self, copies: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
+        """By fitted model, the weights [draws, splits, folds, parts]. Of layers, the chosen one weighs 1.
+
+        Copies are of the conditions and counts of the subjects, for each draw or once for all.
+        """
+        trained, fits = copies[:, None] * self.splits.trains, {}
+        teachers = (counts[:, None, None] + 1e-9) * self.splits.teachers  # never none, whoever is drawn
+        layered = [name for name, own in self.models.items() if own.is_fitted and not own.weighted]
+        scores = self._layer_scores(trained) if layered else {}
+        for name in layered:
+            merits = teachers @ np.nan_to_num(scores[name]) * (1 if self.measure.higher_is_better else -1)
+            merits[teachers @ np.isnan(scores[name]) > 0] = -np.inf
+            fits[name] = 1.0 * (merits.argmax(axis=-1, keepdims=True) == np.arange(merits.shape[-1]))
+        for name, model in self.models.items():
+            if model.weighted:
+                gram, moments = self._regressions[name](trained)
+                fits[name] = model.weighted._solve(gram, teachers @ self.joins @ moments)
+        return fits
+
+    def _mixed(self, name: str, copies: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """[draws, splits, subjects], from weights [draws, splits, subjects, parts]."""
+        flat, sides = weights.reshape(-1, *weights.shape[2:]), (self._parts[name], self.reference_vectors)
+        scores = self.on_copies(
+            lambda rows, places: mixture_scores(self.measure, *sides, rows, flat[places][:, self.owners]),
+            np.broadcast_to(copies, (len(weights), *copies.shape[1:])),
+            len(self.owners),
+        )
+        return self.joined(scores[..., None])[..., 0]
+
+    def scores(self, copies: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """[draws, subjects, models], as the mean over the splits that have a score."""
+        tested, fits = copies[:, None] * self.splits.tests, self.fits(copies, counts)
+        layers, found = self._layer_scores(tested), []
+        for name, model in self.models.items():
+            weights = fits[name][:, :, self.splits.folds] if model.is_fitted else np.ones(1)
+            own = (
+                self._mixed(name, tested, weights)
+                if model.weighted
+                else np.where(weights, layers[name], 0).sum(-1)
+            )
+            found.append(known_mean(own, axis=1))
+        return np.stack(np.broadcast_arrays(*found), axis=-1)
+
+    @cached_property
+    def once(self) -> tuple[np.ndarray, np.ndarray]:
+        """The copies and the counts of the data as observed."""
+        return np.ones((1, self.splits.tests.shape[1]), int), np.ones((1, len(self.joins)), int)
+
+    def shuffled(self, order: np.ndarray) -> Self:
+        with using_numpy():
+            return replace(
+                self,
+                measure=self.measure._take(order),
+                references=[own.take(order) for own in self.references],
+            )
+
+    @cached_property
+    def whole_fits(self) -> dict[str, np.ndarray]:
+        """On all conditions and subjects."""
+        whole = replace(self, splits=Splits.none(self.splits.tests.shape[1], len(self.joins)))
+        return {name: own[0, 0, 0] for name, own in whole.fits(*self.once).items()}
+
+    def final_side(self, name: str) -> Side:
+        """A model under that fit."""
+        if (model := self.models[name]).weighted:
+            return Distances(self.whole_fits[name] @ self._parts[name], None, True)
+        return list(model.sides.values())[self.whole_fits[name].argmax() if model.is_fitted else 0]

@@ -1,0 +1,184 @@
+"""Two models, and the search for the conditions without which the other one would lead."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+from math import comb
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from rsajax.arrays._pairs import pair_count
+from rsajax.backends._digest import TIE
+from rsajax.backends.large._whole import has_vectors
+from rsajax.compare._cross_validation import CrossValidation
+from rsajax.compare._reversal import Candidates, Reversal, reversals_among
+from rsajax.measures._function import Function
+from rsajax.measures._side import Distances, Side
+from rsajax.sampling._draws import leave_one_out
+from rsajax.sampling._random import random_table
+from rsajax.sampling._subsets import enumerate_subsets
+from rsajax.statistics._intervals import known_mean
+
+MOST_SEARCHED = 2000  # conditions
+# In pairs that are compared, of which 2**30 take about a second.
+LISTED_WORK, GREEDY_WORK = 2**30, 2**32
+MOST_LISTED = 2**20  # subsets
+NOISE_WIDTH = 10
+
+
+class ModelPair:
+    def __init__(self, contest: CrossValidation, first: Side, second: Side) -> None:
+        self._contest, self._sides, self._request = contest, (first, second), contest.request([first, second])
+        self._n, self._fewest = first.n, contest.measure.min_conditions
+        self._shares = contest.joins.mean(axis=0) * (1 if contest.measure.higher_is_better else -1)
+        self._merits = self._shares @ self._request.scores(np.arange(self._n)[None])[0, ..., 0]
+        self.gap = float(self._merits[0] - self._merits[1])
+        self.direction = -1 if self.gap < 0 else 1
+
+    def leads(self, subsets: np.ndarray) -> np.ndarray:
+        """Of the model that leads on all conditions."""
+        scores = self._request.scores(subsets)[0]
+        return self.direction * self._shares @ (scores[:, 0] - scores[:, 1])
+
+    def _work(self, size: int) -> int:
+        """Of one subset."""
+        return (
+            2
+            * len(self._shares)
+            * pair_count(size)
+            * (1 if has_vectors(self._contest.measure) else size // 4 + 1)
+        )
+
+    def _without(self, removed: np.ndarray) -> np.ndarray:
+        return np.delete(np.arange(self._n), removed)[None]
+
+    def _greedy_path(self) -> np.ndarray:
+        kept, path = np.arange(self._n), []
+        while len(kept) > self._fewest:
+            leads = np.nan_to_num(self.leads(kept[leave_one_out(len(kept), 0, len(kept))]), nan=np.inf)
+            path.append(kept[leads.argmin()])
+            kept = np.delete(kept, leads.argmin())
+            if leads.min() < -TIE:
+                break
+        return np.array(path, int)
+
+    def _matrix(self, vector: np.ndarray) -> np.ndarray:
+        """Whose correlation with another's is close to the measure. It is NaN on the diagonal."""
+        family = self._contest.measure._family
+        if family.reads_order_alone:
+            vector = rankdata(vector, nan_policy="omit")
+        matrix = squareform(vector, checks=False) + np.diag(np.full(self._n, np.nan))
+        if not family.compares_pairs or "whitened" in family.statistic:
+            means = known_mean(matrix, axis=0)
+            matrix -= means + means[:, None]
+        matrix -= 0 if family.statistic == "cosine" else np.nanmean(matrix)
+        return matrix / (np.sqrt(np.nansum(matrix**2)) or 1)
+
+    def _guessed_path(self) -> np.ndarray:
+        """The same greed, for a correlation with the pooled references. A removal only updates row sums."""
+        contest = self._contest
+        pool = sum(
+            abs(share) * self._matrix(own)
+            for share, own in zip(self._shares, contest.reference_vectors, strict=True)
+        )
+        sides = np.array([pool, *map(self._matrix, contest.vectors(self._sides[:: self.direction], 0))])
+        known, centred = ~np.isnan(sides).any(axis=0), contest.measure._family.statistic != "cosine"
+
+        def terms(row: int) -> np.ndarray:
+            own = np.where(known[row], sides[:, row], 0)
+            return np.vstack([own, own**2, own[0] * own[1:], known[row]])
+
+        rows = np.transpose([terms(row).sum(axis=1) for row in range(self._n)])
+        left, path = np.ones(self._n, bool), []
+        for _ in range(self._n - self._fewest):
+            sums, squares, products, count = np.split(
+                rows[:, left].sum(axis=1, keepdims=True) / 2 - rows, [3, 6, 8]
+            )
+            with np.errstate(all="ignore"):
+                means = centred * sums / count
+                lengths = np.sqrt(squares - sums * means)
+                first, second = (products - sums[0] * means[1:]) / (lengths[0] * lengths[1:])
+                path.append(np.flatnonzero(left)[np.nan_to_num(first - second, nan=np.inf)[left].argmin()])
+            left[path[-1]], rows = False, rows - terms(path[-1])
+        return np.array(path, int)
+
+    @cached_property
+    def path(self) -> np.ndarray:
+        """Conditions in the order in which removing them costs the leader most."""
+        if not abs(self.gap) > TIE:
+            return np.empty(0, int)
+        return (
+            self._greedy_path() if self._n**2 * self._work(self._n) <= GREEDY_WORK else self._guessed_path()
+        )
+
+    def _searched(self) -> np.ndarray | None:
+        """The subset at which the path first reverses the order, as far as a few looks show."""
+
+        def reverses(count: int) -> bool:
+            return bool(self.leads(self._without(self.path[:count]))[0] < -TIE)
+
+        if len(self.path) < self._n - self._fewest:  # it stopped there
+            return self._without(self.path)
+        low = 0
+        for high in (
+            np.unique(np.geomspace(1, len(self.path), 16).round().astype(int)) if len(self.path) else ()
+        ):
+            if reverses(high):
+                return self._without(self.path[: bisect_left(range(high), True, low + 1, key=reverses)])
+            low = high
+        return None
+
+    def _offers(self, work: int) -> Iterator[Candidates]:
+        """All larger subsets than the search found, as far as that is affordable; and then its own."""
+        found, complete = self._searched(), True
+        for size in range(self._n - 1, self._fewest - 1 if found is None else found.size, -1):
+            work -= (count := comb(self._n, size)) * self._work(size)
+            if not (complete := work >= 0 and count <= MOST_LISTED):
+                break
+            subsets = enumerate_subsets(self._n, size, 0, count)
+            yield Candidates(subsets, lambda _, subsets=subsets: self.leads(subsets), True)  # type: ignore[misc]
+        last = np.empty((0, 0), int) if found is None else found
+        yield Candidates(last, lambda _: self.leads(last), complete)
+
+    def reversal(self, work: int = LISTED_WORK) -> Reversal:
+        return reversals_among(self._offers(work), {0: abs(self.gap)}, self._n)[0]
+
+    def _stable(self, noises: np.ndarray) -> "ModelPair | None":
+        """Two blends of the references' mean with random geometries, with this gap and these scores."""
+        contest, every = self._contest, np.arange(self._n)[None]
+        vectors = contest.reference_vectors
+        pool = known_mean(vectors / np.sqrt(known_mean(vectors**2, axis=1))[:, None], axis=0)
+        pool = np.nan_to_num(pool, nan=np.nanmean(pool))
+        distance = "euclidean" if contest.measure._family.compares_pairs else "sqeuclidean"
+        first, second = (own * pool.std() / own.std() for own in (pdist(noise, distance) for noise in noises))
+
+        def blend(share: float, noise: np.ndarray) -> Distances:
+            return Distances((1 - share) * pool + share * noise, None, True)
+
+        def merit(share: float, noise: np.ndarray, less: float = 0) -> float:
+            return self._shares @ contest.request([blend(share, noise)]).scores(every)[0, :, 0, 0] - less
+
+        least, most = max(merit(1, first), merit(1, second)), merit(0, first) - abs(self.gap)
+        if not least < most:
+            return None
+        target = np.clip(self._merits.min(), least + 1e-9, most - 1e-9)
+        shares = (
+            brentq(merit, 0, 1, (noise, own), xtol=1e-4)
+            for noise, own in ((first, target + abs(self.gap)), (second, target))
+        )
+        return ModelPair(contest, *map(blend, shares, (first, second)))
+
+    def removed_if_stable(self, seed: np.ndarray, count: int) -> float:
+        """The median over simulations: infinite if most have no reversal, and NaN if none can be made."""
+        measure, counts = self._contest.measure, []
+        takes_rdms = not isinstance(measure, Function) or measure._takes_rdms
+        for draw in range(count if takes_rdms and abs(self.gap) > TIE else 0):
+            words = random_table(seed, {"stable gaps": 2 * self._n * NOISE_WIDTH}, [draw])
+            if duel := self._stable(ndtri((words + 0.5) / 2**32).reshape(2, self._n, -1)):
+                removed = duel.reversal(LISTED_WORK // 16).removed
+                counts.append(np.inf if removed is None else len(removed))
+        return float(np.median(counts)) if counts else np.nan

@@ -1,0 +1,171 @@
+"""The labelled sweep: check the request, run it, keep the result."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from rsajax.arrays._checks import check_integer, check_option
+from rsajax.compare._unequal_noise import warn_of_unequal_noise
+from rsajax.engine import _limits
+from rsajax.engine._checkpoints import Workspace, run_in_folder
+from rsajax.engine._description import describe_measure, fingerprint, settings
+from rsajax.engine._loop import Sweep
+from rsajax.engine._plan import make_plan
+from rsajax.inputs import _sources
+from rsajax.inputs._inputs import Inputs, matched_inputs, strictest_policy
+from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._resampling import DRAWS, Bootstrap
+from rsajax.measures._measure import Measure
+from rsajax.measures._names import DEFAULT_MEASURES, as_measure
+from rsajax.results._result import Result
+from rsajax.results._saved import result_folder
+from rsajax.results._scores import MOST_PAIRED_SYSTEMS, Scores
+from rsajax.sampling._draws import draw_permutations, leave_one_out
+from rsajax.sampling._random import seed_words
+from rsajax.sampling._tables import DRAWN, JACKKNIFE, PERMUTATIONS, Table, drawn_table
+
+
+def sweep(
+    systems: Any,
+    reference: Any,
+    *,
+    measures: Mapping[str, Any] | Sequence[str] | None = None,
+    protocol: Protocol | None = None,
+    sizes: Sequence[int] = (),
+    subsets: int | str = 10_000,
+    inventories: Mapping[str, Sequence[Any]] | None = None,
+    resample: Bootstrap | None = None,
+    permutations: int = 0,
+    nan_policy: str | None = None,
+    layers: Mapping[str, Any] | None = None,
+    keep: bool | None = None,
+    baseline: str | None = None,
+    seed: Any = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> Result:
+    """Score every layer of every system against every reference, on many subsets of the conditions.
+
+    An input is an array whose rows are conditions, a DataFrame, an `RDM` or `Tokens`. Inputs are
+    matched by label, or by position where one has none.
+
+    systems: inputs by name. A leading axis, or a mapping by name, gives a system layers.
+    reference: an input, or inputs by name.
+    measures: measures by name. The default is "rsa", "cka" and "procrustes", or "rsa" alone with an RDM.
+    protocol: how tokens are pooled and the reference is prepared. The default is `Protocol()`.
+    sizes, subsets: how many subsets of each size to sample, or "all". The full inventory is always scored.
+    inventories: lists of labels, by name, to score as well.
+    resample: a `Bootstrap`, for intervals. Draws of tokens or clusters cross every subset.
+    permutations: how many label permutations test each score on the full inventory.
+    nan_policy: replaces the measures' own.
+    layers: the layer at which the result's tables give a system, instead of its best.
+    keep: whether to keep every score, or only summaries. By default, up to 200 million are kept.
+    baseline: if only summaries are kept, follow the gaps to this system rather than between all pairs.
+    out: a folder to work and save in. An interrupted sweep goes on from there; another result is replaced.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> result = sweep({"wide": x[:, :3], "narrow": x[:, :1]}, x, measures=["rsa"], sizes=[6], subsets="all")
+    >>> result.scores()["count"].tolist()
+    [1, 924, 1, 924]
+    """
+    protocol = Protocol() if protocol is None else protocol
+    if not isinstance(protocol, Protocol) or not isinstance(resample, Bootstrap | None):
+        raise ValueError("protocol must be an rsajax.Protocol, and resample an rsajax.Bootstrap or None")
+    words = np.asarray(seed_words(seed))
+    folder = None if out is None else result_folder(out)
+    if folder is not None:
+        folder.check_writable()
+    check_integer("permutations", permutations, 0)
+    check_option("value of keep", keep, (None, False, True))
+    if not isinstance(layers, Mapping | None):
+        raise ValueError('layers maps systems to their layers, such as {"wav2vec2": 6}')
+    inputs, names = _inputs(systems, reference, measures, protocol, resample, nan_policy, words)
+    description = names | {
+        "conditions": inputs.inventory.labels.tolist(),
+        "plan": make_plan(inputs.inventory, sizes, subsets, inventories),
+        "fixed_layers": {system: str(layer) for system, layer in (layers or {}).items()},
+        "baseline": baseline,
+        "settings": settings(inputs, resample, permutations, words),
+    }
+    empty = Scores(description)
+    for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
+        empty.candidates(system, None)  # which refuses an unknown system or layer
+    tables = empty.tables | _inference_tables(inputs, resample, permutations, words)
+    draws = 1 + resample.draws if resample and inputs.resampler else 1
+    work = Sweep(inputs, description, tables, draws, unreduced=protocol.aggregate is None)
+    total = sum(map(prod, work.shapes().values()))
+    _limits.check_finishes(sum(table.count for table in tables.values()), total)
+    work = replace(work, streams=total > _limits.KEPT_SCORES if keep is None else not keep)
+    if folder is None:
+        _limits.check_fits(sum(map(prod, work.kept_shapes().values())), "give `out`, to keep them on disk")
+    if work.streams and baseline is None and len(empty.systems) > MOST_PAIRED_SYSTEMS:
+        raise ValueError(
+            f"summaries follow the gaps of all pairs for up to {MOST_PAIRED_SYSTEMS} systems, "
+            f"but there are {len(empty.systems)}; name a baseline, or keep the scores"
+        )
+    if folder is None:
+        result = Result(work.complete(Workspace(work.kept_shapes()), progress))
+    else:
+        complete = partial(work.complete, progress=progress)
+        result = run_in_folder(folder, fingerprint(work), work.kept_shapes(), complete)
+    warn_of_unequal_noise(inputs, result._sweep)
+    return result
+
+
+def _inputs(
+    systems: Any,
+    reference: Any,
+    measures: Any,
+    protocol: Protocol,
+    resample: Bootstrap | None,
+    nan_policy: str | None,
+    seed: np.ndarray,
+) -> tuple[Inputs, dict[str, Any]]:
+    """The checked inputs, and their names."""
+    named = _named_measures("rsa" if measures is None else measures, nan_policy)
+    policy = strictest_policy(named)
+    layers, references = _sources.system_layers(systems, policy), _sources.references(reference, policy)
+    # References come first, and names decide the rest, since the first source orders the tokens of all.
+    sources = [s for side in (references, layers) for s in sorted(side.values(), key=lambda s: s.name)]
+    if measures is None and all(source.width is not None for source in sources):
+        named = _named_measures(list(DEFAULT_MEASURES), nan_policy)
+    inputs = matched_inputs([*layers.values()], [*references.values()], named, protocol)
+    if resample is not None and resample.over in DRAWS:
+        inputs = inputs.resampled(resample.over, seed, sources)
+    return inputs, {
+        "layers": [list(key) for key in layers],
+        "references": list(references),
+        "measures": {name: describe_measure(measure) for name, measure in named.items()},
+    }
+
+
+def _inference_tables(
+    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray
+) -> dict[str, Table]:
+    n, tables = len(inputs.inventory.labels), {}
+    if resample is not None and resample.over == "conditions":
+        cells = len(inputs.layers) * len(inputs.references) * len(inputs.measures)
+        _limits.check_draws(resample.draws, n, cells)
+        tables[DRAWN] = drawn_table(seed, n, resample.draws)
+        if not all(measure._family.compares_pairs for measure in inputs.measures.values()):
+            tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
+    if permutations:
+        rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
+        tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))
+    return tables
+
+
+def _named_measures(measures: Any, nan_policy: str | None) -> dict[str, Measure]:
+    if not isinstance(measures, Mapping):
+        listed = measures if isinstance(measures, list | tuple) else [measures]
+        if not all(isinstance(item, str) for item in listed):
+            raise ValueError('measures maps names to measures, such as {"rsa": rsajax.RSA()}')
+        measures = {item: item for item in listed}
+    return {
+        name: as_measure(item, nan_policy) for name, item in _sources.by_name(measures, "measure").items()
+    }

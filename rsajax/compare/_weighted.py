@@ -1,0 +1,107 @@
+"""A model that is a weighted sum of RDMs, and its fit."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
+
+from rsajax.arrays._checks import check_option
+from rsajax.arrays._numbers import as_numbers
+from rsajax.arrays._pairs import condition_count, pairs
+
+BLOCK_VALUES = 2**22
+
+
+class Weighted:
+    """A model for `evaluate`: a weighted sum of RDMs, which is fitted and scored by cross-validation.
+
+    parts: a mapping by name, a list or a stack. Each is an `RDM`, or features that the measure makes one of.
+    nonnegative: whether the weights must be 0 or more, so that the sum is again a matrix of distances.
+    ridge: a penalty on the sum of the squared weights, in the squared units of the parts.
+
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=(20, 2))
+    >>> subjects = truth + 0.5 * rng.normal(size=(6, 20, 2))
+    >>> model = Weighted({"first": truth[:, :1], "second": truth[:, 1:]})
+    >>> rsajax.evaluate({"sum": model}, subjects, draws=50).weights("sum").index.tolist()
+    ['first', 'second']
+    """
+
+    def __init__(self, parts: Any, nonnegative: bool = True, *, ridge: float = 0.0) -> None:
+        check_option("value of nonnegative", nonnegative, (False, True))
+        if (penalty := as_numbers(ridge, "ridge")).shape or not 0 <= penalty < np.inf:
+            raise ValueError(f"ridge must be a number of at least 0, not {ridge!r}")
+        self.parts, self.nonnegative, self.ridge = parts, bool(nonnegative), float(penalty)
+
+    def _solve(self, gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
+        """From [..., parts, parts] and [..., targets, parts] to weights of the latter shape, of length 1."""
+        gram = gram + self.ridge * np.eye(gram.shape[-1])
+        lengths = np.sqrt(np.maximum(np.diagonal(gram, axis1=-2, axis2=-1), 0))[..., None, :]
+        scales = np.divide(1, lengths, np.zeros_like(lengths), where=lengths > 0)  # so units do not matter
+        values, vectors = np.linalg.eigh(np.nan_to_num(gram * scales * scales.mT))
+        roots = np.sqrt(np.where(values > 1e-12, values, 0))[..., None, :]  # parts may be redundant
+        inverse = np.divide(1, roots, np.zeros_like(roots), where=roots > 0)
+        moments = np.nan_to_num(moments * scales)
+        targets = moments @ vectors * inverse
+        if self.nonnegative:
+            weights = np.empty_like(targets)
+            systems = np.broadcast_to((vectors * roots).mT, (*targets.shape[:-2], *gram.shape[-2:]))
+            for item in np.ndindex(targets.shape[:-1]):
+                weights[item] = nnls(systems[item[:-1]], targets[item], maxiter=100 * gram.shape[-1])[0]
+            # If every part is opposed to the data, the best sum is the least opposed part alone.
+            least = np.argmax(np.where(scales > 0, moments, -np.inf), axis=-1, keepdims=True)
+            weights += ~weights.any(axis=-1, keepdims=True) * (least == np.arange(gram.shape[-1]))
+        else:
+            weights = targets * inverse @ vectors.mT
+        weights *= scales
+        return weights / np.maximum(np.linalg.norm(weights, axis=-1, keepdims=True), 1e-300)
+
+
+class Regression:
+    """The normal equations of references on parts, over the pairs of any copies of the conditions.
+
+    A pair counts once for each copy of one end and each of the other, so all are sums over one table.
+    """
+
+    def __init__(self, parts: np.ndarray, references: np.ndarray, centred: bool, whitened: bool) -> None:
+        self._parts, self._centred, self._whitened = len(parts), centred, whitened
+        vectors = np.vstack([parts, references])
+        vectors -= centred * np.median(vectors, axis=1, keepdims=True)  # so that centring cancels nothing
+        self._vectors = np.vstack([vectors, np.ones(parts.shape[1])])
+
+    def _of_block(self, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        vectors, p, (i, j) = self._vectors, self._parts, pairs(copies.shape[1])
+        weights = copies[:, i] * copies[:, j]
+        products = np.stack([weights @ (vectors * part).T for part in vectors[:p]], axis=2)
+        squares, sums = weights @ (vectors**2).T, weights @ vectors.T
+        means = self._centred * sums / sums[:, -1:]
+        products, variances = products - sums[..., None] * means[:, None, :p], squares - sums * means
+        varies = variances > 1e-12 * squares
+        if self._whitened:
+            explained = self._effects(copies, means)
+            products, variances = (products - explained[..., :p]) / 2, variances - explained.diagonal(0, 1, 2)
+        products *= varies[:, :, None] & varies[:, None, :p]
+        # With each reference at one length, the fit to their sum has the best mean score.
+        lengths = np.sqrt(np.where(varies, variances, np.inf))
+        return products[:, :p], (products / lengths[..., None])[:, p:-1]
+
+    def _effects(self, copies: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """What whitening takes from each product: the part that an effect of each condition explains."""
+        n, (i, j) = copies.shape[1], pairs(copies.shape[1])
+        square, rows = np.zeros((n, n)), []
+        for vector in self._vectors:
+            square[i, j] = square[j, i] = vector
+            rows.append(copies @ square)
+        sums = np.stack(rows, axis=1) - means[..., None] * rows[-1][:, None]
+        system = copies[:, None] * (1 - np.eye(n)) + (2 + rows[-1])[..., None] * np.eye(n)
+        return (sums * copies[:, None]) @ np.linalg.solve(system, sums.mT)
+
+    def __call__(self, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From [..., conditions] to [..., parts, parts] and [..., references, parts]."""
+        flat = copies.reshape(-1, condition_count(self._vectors.shape[1])).astype(float)
+        step = max(1, BLOCK_VALUES // flat.shape[1] ** 2)
+        with np.errstate(all="ignore"):
+            blocks = [self._of_block(own) for own in np.split(flat, range(step, len(flat), step))]
+        gram, moments = (np.concatenate(own) for own in zip(*blocks, strict=True))
+        shape = *copies.shape[:-1], -1, self._parts
+        return gram.reshape(shape), moments.reshape(shape)

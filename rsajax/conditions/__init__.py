@@ -1,1 +1,0 @@
-"""From labelled inputs to conditions: matching, pooling and resampling."""

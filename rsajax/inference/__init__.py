@@ -1,1 +1,0 @@
-"""Tests, intervals, reliabilities and noise estimates. Private: use the names in `rsajax`."""

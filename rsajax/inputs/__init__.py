@@ -1,0 +1,1 @@
+"""From what a caller passes to matched conditions: labels, layers, pooling and resampling."""

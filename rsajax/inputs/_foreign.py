@@ -1,0 +1,91 @@
+"""Other libraries' objects, known by their attributes so that none of those libraries is imported."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rsajax.arrays._checks import quote
+from rsajax.arrays._pairs import condition_count
+from rsajax.inputs._labels import LABELS, NAMES, stored_labels
+
+# rsatoolbox gives these names to squared distances in some functions, and to plain ones in others.
+AMBIGUOUS = "euclidean", "mahalanobis"
+
+
+def is_xarray(value: Any) -> bool:
+    return hasattr(value, "dims") and hasattr(value, "coords")
+
+
+def axis_labels(array: Any, axis: int) -> list[Any] | None:
+    """Of an xarray: that axis's index, or else its only coordinate."""
+    name = array.dims[axis]
+    along = [key for key, own in array.coords.items() if own.dims == (name,)]
+    chosen = [name] if name in along else along
+    return stored_labels(array.coords[chosen[0]].values) if len(chosen) == 1 else None
+
+
+def usable_labels(labels: Mapping[str, np.ndarray], loose: list[str]) -> dict[str, np.ndarray]:
+    """An xarray's coordinate need not name conditions. One that plainly does not is passed over."""
+    usable = dict(labels)
+    for name in (name for name in loose if name in labels):
+        own = set(map(str, labels[name]))
+        apart = [other for other, theirs in labels.items() if own.isdisjoint(map(str, theirs))]
+        if apart or len(own) < len(labels[name]):
+            fault = f"have nothing in common with those of {apart[0]}" if apart else "repeat"
+            warnings.warn(f"the labels of {name} {fault}, so its rows are matched by position", stacklevel=5)
+            del usable[name]
+    return usable
+
+
+def descriptors(stored: Mapping[str, Any], count: int, distinct: bool = True) -> dict[str, list[Any]]:
+    """Those of rsatoolbox's descriptors that have a value for each item, and perhaps tell them all apart."""
+    lists = {name: stored_labels(own) for name, own in stored.items()}
+    return {
+        name: own
+        for name, own in lists.items()
+        if len(own) == count and len(set(map(str, own))) >= (count if distinct else 2)
+    }
+
+
+def naming_descriptor(lists: Mapping[str, list[Any]], remedy: str) -> list[Any] | None:
+    others = [name for name in lists if name != "index"]
+    if named := [name for name in (*LABELS, *NAMES) if name in others]:
+        return lists[named[0]]
+    if len(others) > 1:
+        raise ValueError(f"its labels may be {quote(others)}; {remedy}")
+    return lists[others[0]] if others else None
+
+
+def rdm_names(stored: Mapping[str, Any], count: int) -> list[str]:
+    """From one descriptor that tells the RDMs apart; or from several together, as subject and time do."""
+    stored = {name: own for name, own in stored.items() if name != "index"}
+    single, varying = descriptors(stored, count), descriptors(stored, count, distinct=False)
+    joined = ["/".join(map(str, own)) for own in zip(*varying.values(), strict=True)]
+    names = single.get("name") or next(iter(single.values()), joined)
+    return list(map(str, names if len(set(map(str, names))) == count else range(count)))
+
+
+def are_squared(measure: Any) -> bool | None:
+    """By the name that rsatoolbox gives its distances. None if that leaves it open."""
+    return None if measure in AMBIGUOUS else str(measure).startswith(("squared", "crossnobis"))
+
+
+def rdm_labels(rdms: Any) -> list[Any] | None:
+    """Of rsatoolbox's RDMs."""
+    lists = descriptors(rdms.pattern_descriptors, condition_count(rdms.dissimilarities.shape[-1]))
+    return naming_descriptor(lists, "pass rsajax.RDM(rdms, labels=rdms.pattern_descriptors[NAME])")
+
+
+def times_first(measurements: np.ndarray) -> np.ndarray:
+    """rsatoolbox keeps times last, and they are layers here."""
+    return np.moveaxis(measurements, -1, 0) if measurements.ndim == 3 else measurements
+
+
+def observations(dataset: Any) -> tuple[np.ndarray, list[Any] | None]:
+    """Of rsatoolbox's Dataset: its rows and their labels."""
+    values = dataset.measurements
+    remedy = "pass rsajax.Tokens(dataset.measurements, dataset.obs_descriptors[NAME])"
+    labels = naming_descriptor(descriptors(dataset.obs_descriptors, len(values), distinct=False), remedy)
+    return times_first(values), labels

@@ -1,0 +1,169 @@
+"""Random draws of tokens and of clusters.
+
+A draw of tokens or clusters is a whole-number weight for each token. Draw 0 is the data as observed.
+"""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+
+import numpy as np
+
+from rsajax.arrays._checks import check_integer, check_option
+from rsajax.inputs._inventory import Inventory, Places
+from rsajax.inputs._labels import rows_of
+from rsajax.inputs._sources import Source
+from rsajax.sampling._draws import draw_indices
+from rsajax.sampling._random import random_table
+
+SORTED_COLUMNS = 16
+MOST_DRAWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """`draws` resamplings, with replacement.
+
+    over: "tokens" within each category; whole "clusters" of tokens, such as speakers; or the
+    "conditions" of the full inventory.
+
+    >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
+    >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
+    >>> tokens = rsajax.Tokens(values, labels)
+    >>> result = rsajax.sweep(tokens, rsajax.Tokens(values[:, :2], labels), resample=Bootstrap(50))
+    >>> result.scores()["draws"].tolist()
+    [50, 50, 50]
+    """
+
+    draws: int
+    _: KW_ONLY
+    over: str = "tokens"
+
+    def __post_init__(self) -> None:
+        check_integer("draws", self.draws, 1)
+        if self.draws > MOST_DRAWS:
+            raise ValueError(f"a bootstrap takes at most {MOST_DRAWS:,} draws, not {self.draws:,}")
+        check_option("value of over", self.over, ("tokens", "clusters", "conditions"))
+
+
+def counted(picks: np.ndarray) -> np.ndarray:
+    cells = picks + picks.shape[1] * np.arange(len(picks))[:, None]
+    return np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
+
+
+def _first_half(words: np.ndarray) -> np.ndarray:
+    return np.argsort(words, axis=1, kind="stable") < words.shape[1] // 2
+
+
+class TokenDraws:
+    """Tokens within category. Sources whose labels run alike share their tokens, and are drawn together."""
+
+    def __init__(self, seed: np.ndarray, inventory: Inventory, sources: list[Source]) -> None:
+        if all(inventory.counts(source).max() == 1 for source in sources):
+            raise ValueError(
+                "resampling tokens takes several of a condition, but every input has one row for each; "
+                'pass rsajax.Tokens(values, labels) or a table whose labels repeat, or resample "conditions"'
+            )
+        sharing = defaultdict(list)
+        for source in (source for source in sources if source.has_tokens):
+            sharing[inventory.codes(source)[np.argsort(inventory.flat(source))].tobytes()].append(source)
+        places, self._streams = dict(inventory.places), {}
+        for number, group in enumerate(sharing.values()):
+            order = _content_order(inventory, group)
+            for source in group:
+                places[source] = Places(inventory.flat(source)[order], inventory.counts(source))
+                self._streams[source] = f"tokens of {group[0].name}" if number else "tokens"
+        if len({inventory.counts(group[0]).tobytes() for group in sharing.values()}) < len(sharing):
+            warnings.warn(
+                "some inputs have equal token counts but list their labels in different orders, so they are "
+                "resampled apart; if they hold the same tokens, give them the same order of rows",
+                stacklevel=4,
+            )
+        self._seed, self.inventory = seed, replace(inventory, places=places)
+        counts = np.concatenate([inventory.counts(group[0]) for group in sharing.values()])
+        self.units = float(1 / np.mean(1 / counts[counts > 1]))  # tokens in a typical category
+
+    def key(self, source: Source) -> object:
+        """Equal for sources that get the same weights."""
+        return self._streams[source]
+
+    def _words(self, source: Source, purpose: str, draws: Sequence[int]) -> list[np.ndarray]:
+        """By label, so that admitting another category changes nothing."""
+        counts = self.inventory.counts(source)
+        names = [f"{purpose}{self._streams[source]}/{label}" for label in self.inventory.labels]
+        words = random_table(self._seed, dict(zip(names, counts, strict=True)), draws)
+        return self.inventory.split(source, words)
+
+    def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
+        """For each category, [draws, tokens]."""
+        observed = np.array(draws)[:, None] == 0
+        return [np.where(observed, 1, counted(w % w.shape[1])) for w in self._words(source, "", draws)]
+
+    def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
+        return [_first_half(words) for words in self._words(source, "halves of ", draws)]
+
+
+def _content_order(inventory: Inventory, group: list[Source]) -> np.ndarray:
+    """Tokens by category and then by value, so that the order of the rows cannot change a draw."""
+    ranks = inventory.codes(group[0])
+    for source in group:
+        values, rows = source.read().values, inventory.flat(source)
+        for start in range(0, values.shape[1], SORTED_COLUMNS):  # the first few nearly always decide
+            columns = np.nan_to_num(values[rows, start : start + SORTED_COLUMNS])
+            distinct, ranks = np.unique(np.column_stack([ranks, columns]), axis=0, return_inverse=True)
+            ranks = ranks.ravel()  # NumPy 2.0.0 gives a column
+            if len(distinct) == len(ranks):
+                return np.argsort(ranks)
+    return np.argsort(ranks, kind="stable")
+
+
+class ClusterDraws:
+    """Whole clusters, matched across sources by name. A category that a draw misses is undefined in it."""
+
+    def __init__(self, seed: np.ndarray, inventory: Inventory, sources: list[Source]) -> None:
+        own = {}
+        for source in [source for source in sources if source.has_tokens] or sources:
+            if source.clusters is None:
+                raise ValueError(
+                    f"{source.name} has no clusters; pass rsajax.Tokens(values, labels, clusters)"
+                )
+            own[source] = source.clusters[inventory.flat(source)].astype(str)
+        self.units = min(len(np.unique(clusters)) for clusters in own.values())
+        if self.units < 2:
+            raise ValueError('resampling clusters takes at least 2, but there is 1; resample "tokens"')
+        names = np.unique(np.concatenate([np.unique(clusters) for clusters in own.values()]))
+        self._codes = {source: rows_of(clusters, names) for source, clusters in own.items()}
+        self._seed, self._count, self.inventory = seed, len(names), inventory
+
+    def key(self, source: Source) -> object:
+        return self._codes[source].tobytes(), self.inventory.counts(source).tobytes()
+
+    def _spread(self, source: Source, weights: np.ndarray) -> list[np.ndarray]:
+        return self.inventory.split(source, weights[:, self._codes[source]])
+
+    def weights(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
+        return self._spread(source, counted(draw_indices(self._seed, "clusters", self._count, draws)))
+
+    def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
+        words = random_table(self._seed, {"halves of clusters": self._count}, draws)
+        return self._spread(source, _first_half(words))
+
+
+Draws = TokenDraws | ClusterDraws
+Weights = Callable[[Source], list[np.ndarray] | None]  # for each category, [draws, tokens]
+DRAWS: dict[str, type[Draws]] = {"tokens": TokenDraws, "clusters": ClusterDraws}
+
+
+def shared(resampler: Draws | None, make: Callable[[Draws, Source], list[np.ndarray]]) -> Weights:
+    """Weights that are made once for all the sources that hold the same tokens."""
+    made: dict[object, list[np.ndarray]] = {}
+
+    def weights(source: Source) -> list[np.ndarray] | None:
+        if resampler is None or not source.has_tokens:
+            return None
+        if (key := resampler.key(source)) not in made:
+            made[key] = make(resampler, source)
+        return made[key]
+
+    return weights

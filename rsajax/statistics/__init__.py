@@ -1,0 +1,1 @@
+"""From scores to gaps, intervals and p-values."""
