@@ -27,17 +27,20 @@ def is_triangular(count: int) -> bool:
     return count >= 3 and pair_count(condition_count(count)) == count
 
 
+def machine_bytes() -> int:
+    """Its memory; or no limit, on a system that does not say."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**62
+
+
 def check_memory(n: int, pair_bytes: int = DISTANCE_BYTES) -> None:
-    """Before an array with a value for each pair is made, on a system that says what memory it has."""
-    if n > 2000 and hasattr(os, "sysconf"):
-        needed, held = pair_bytes * pair_count(n), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if needed > held:
-            raise ValueError(
-                f"{n:,} conditions have {pair_count(n):,} pairs, which take {needed / 2**30:,.0f} GiB or "
-                f"more. This machine has {held / 2**30:.0f} GiB, so its limit is under "
-                f"{condition_count(held // pair_bytes):,} conditions; "
-                "pool the rows with rsajax.Tokens, or sample them"
-            )
+    """Before an array with a value for each pair is made."""
+    if n > 2000 and (needed := pair_bytes * pair_count(n)) > (held := machine_bytes()):
+        raise ValueError(
+            f"{n:,} conditions have {pair_count(n):,} pairs, which take {needed / 2**30:,.0f} GiB or "
+            f"more. This machine has {held / 2**30:.0f} GiB, so its limit is under "
+            f"{condition_count(held // pair_bytes):,} conditions; "
+            "pool the rows with rsajax.Tokens, or sample them"
+        )
 
 
 def _ends(n: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,13 +32,16 @@ def unseen(value: Any) -> Any:
 
 
 def follow_tracers(tree: Any) -> Any:
-    """Cast all but masks to the float type that JAX has chosen for the traced leaves, float32 at least."""
+    """Cast all but masks and indices to the float type that JAX has chosen for traced leaves, or float32."""
     traced = [leaf for leaf in jax.tree.leaves(tree) if is_traced(leaf) and not leaf.weak_type]
     floats = [leaf.dtype for leaf in traced if jnp.issubdtype(leaf.dtype, jnp.floating)]
     dtype = jnp.float64 if np.float64 in (floats or [jnp.result_type(float)]) else jnp.float32
-    return jax.tree.map(
-        lambda leaf: jnp.asarray(unseen(leaf), bool if jnp.result_type(leaf).kind == "b" else dtype), tree
-    )
+
+    def cast(leaf: Any) -> Array:
+        stays = jnp.result_type(leaf).kind in ("biu" if isinstance(leaf, np.ndarray) else "b")
+        return jnp.asarray(unseen(leaf), None if stays else dtype)
+
+    return jax.tree.map(cast, tree)
 
 
 @contextmanager
@@ -96,8 +99,19 @@ def norm(values: Array) -> Array:
     return root(inner(values, values))
 
 
-def cosine_similarity(a: Array, b: Array) -> Array:
-    return ratio(inner(a, b), norm(a) * norm(b))
+class Vector(NamedTuple):
+    """Values of any shape with their length, which is found once. A length of 0 makes a cosine NaN."""
+
+    values: Array
+    length: Array
+
+    @classmethod
+    def of(cls, values: Array) -> "Vector":
+        return cls(values, norm(values))
+
+
+def cosine(a: Vector, b: Vector) -> Array:
+    return xp.clip(ratio(inner(a.values, b.values), a.length * b.length), -1, 1)
 
 
 def rescaled(values: Array) -> Array:

@@ -9,6 +9,7 @@ from rsajax.arrays._pairs import pair_count
 LEAST_TASK = 500_000  # nanoseconds that repay a thread
 SCRATCH_BYTES = 2**31  # of all threads together
 NETWORK_SIZE = 256  # a sorting network takes up to 2**15 pairs
+SUMS_SIZE = 2048  # up to which a kernel sums over a subset's pairs
 MOST_PAIRS = 2**23  # that a kernel's working memory may span
 
 

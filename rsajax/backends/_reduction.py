@@ -4,13 +4,23 @@ from dataclasses import replace
 from functools import partial
 
 from rsajax.arrays._namespace import compiled
+from rsajax.backends._families import is_procrustes
+from rsajax.measures._cka import CKA
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrowed
 from rsajax.measures._side import Points, Side, map_batch, over_defined
 
 
-def is_procrustes(measure: Measure) -> bool:
-    return measure._family.name == "shapes" and measure._family.statistic != "canonical"
+def _reduced(measure: Measure, side: Side, index: int, narrow: bool) -> Side:
+    if (
+        isinstance(side, Points)
+        and index == 1
+        and type(measure) is CKA
+        and side.values.shape[-1] * 200 < side.n
+    ):
+        return Points(side.coordinates())  # its distances are quicker to compute than to fetch
+    reduced = measure._reduced(side, index)
+    return narrowed(reduced) if is_procrustes(measure) and (narrow or index == 1) else reduced
 
 
 @compiled
@@ -25,9 +35,8 @@ def reduce_side(
         side = Points(side.values, side.keep, standardize=True)
     if standardize == "subset":
         return side  # its distances depend on the subset
-    reduce = partial(measure._reduce, index=index)
-    if narrow and index == 0 and is_procrustes(measure) and isinstance(side, Points):
-        return map_batch(partial(over_defined, lambda item: narrowed(reduce(item))), side)
-    if index == 0 and measure.nan_policy == "raise" and side.keep is None and standardize is None:
+    narrow &= index == 0 and is_procrustes(measure) and isinstance(side, Points)
+    reduce = partial(_reduced, measure, index=index, narrow=narrow)
+    if index == 0 and measure.nan_policy == "raise" and side.keep is None and not (standardize or narrow):
         return map_batch(reduce, side)  # nothing is undefined, so the layers need no copy
     return replace(map_batch(partial(over_defined, reduce), side), keep=side.keep if index else None)

@@ -11,15 +11,15 @@ from jax import Array
 
 from rsajax.arrays._namespace import stop_gradient, vmap, xp
 from rsajax.arrays._precision import ratio, root
+from rsajax.measures._cka import is_linear_cka
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 
 MOST_VALUES = 2**25  # of the table
 
 
-def is_linear_cka(measure: Measure) -> bool:
-    family = measure._family
-    return (family.name, family.statistic, family.debiased) == ("alignment", "linear", False)
+def is_plain_cka(measure: Measure) -> bool:
+    return is_linear_cka(measure) and not measure.debiased
 
 
 def balanced(side: Side) -> Array:

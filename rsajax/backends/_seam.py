@@ -32,6 +32,10 @@ class Rows(NamedTuple):
     recipe: Recipe | None = None
     permuted: bool = False  # whether each reorders the reference alone
 
+    @classmethod
+    def listed(cls, rows: np.ndarray, permuted: bool = False) -> "Rows":
+        return cls(rows.shape[1], len(rows), lambda start, stop: rows[start:stop], None, permuted)
+
 
 class Summary(NamedTuple):
     series: list[Series]
@@ -54,6 +58,23 @@ class Work(NamedTuple):
             sum(len(own.numbers) for own in side) for side in (self.references, self.layers)
         )
         return len(self.layers[0].sides.values), references, layers
+
+
+class StoredSide(NamedTuple):
+    """A layer or a reference that is not reduced. It may lie on disk."""
+
+    read: Callable[[], tuple[Side, np.ndarray]]  # unchecked, and where it holds the inventory's tokens
+    check: Callable[[], None]  # which names a bad value, since that shows in a score only as NaN
+    has_features: bool
+
+
+class StoredWork(NamedTuple):
+    measure: Measure
+    layers: list[StoredSide]
+    references: list[StoredSide]  # none, if the layers are compared with each other
+    standardize: str | None
+    counts: np.ndarray  # the tokens of each condition
+    copies: np.ndarray  # [draws, tokens]
 
 
 class Scorer(Protocol):

@@ -10,10 +10,11 @@ from scipy.stats import spearmanr
 
 from rsajax.backends._digest import TIE
 from rsajax.benchmark._trials import Row, Trials
-from rsajax.compare._pairwise import merits, pairwise
-from rsajax.inputs._layers import lazy_layers
+from rsajax.compare._pairwise import pairwise
 from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._sources import Reading, layers_of
 from rsajax.inputs._tokens import Tokens
+from rsajax.results._maps import match_merits
 
 FEWEST_LAYERS, FEWEST_CONDITIONS, SUBSETS = 3, 4, 20
 ITEMS = Protocol(aggregate=None)
@@ -33,7 +34,7 @@ class Networks:
             raise ValueError("networks maps names to layers, such as those of `activations` or of a store")
         self._networks, self._depths = networks, {}
         for name, own in networks.items():
-            layers = list(lazy_layers(own, f"the network {name!r}", "raise", False).values())
+            layers = list(layers_of(own, f"the network {name!r}", Reading()).values())
             self._depths[name] = len(layers)
             self._n = len(np.unique(own.labels)) if isinstance(own, Tokens) else layers[0].rows
             if len(layers) < FEWEST_LAYERS or self._n < FEWEST_CONDITIONS:
@@ -54,23 +55,24 @@ class Networks:
                 **options,
             )
 
-        def merit(table: Any, is_square: bool = False) -> np.ndarray:
-            return merits(table.to_numpy(), trials.measure.higher_is_better, is_square)
+        def merits(maps: Any) -> np.ndarray:
+            scores = (maps["score"] if maps.columns.nlevels > 1 else maps).to_numpy()
+            return np.nan_to_num(match_merits(maps._scores, scores), nan=-np.inf)
 
         names, found, falls, moves, kept = list(self._networks), [], [], [], []
         for pair in (own for own in combinations(names, 2) if self._depths[own[0]] == self._depths[own[1]]):
-            table = merit(scored(*pair))
+            table = merits(scored(*pair))
             best = [(own >= own.max(axis=1, keepdims=True) - TIE) for own in (table, table.T)]  # ties share
             found.append(np.mean([np.diag(own) / own.sum(axis=1) for own in best]))
         for name in names:
-            table, (i, j) = merit(scored(name)), np.triu_indices(self._depths[name], 1)
+            table, (i, j) = merits(scored(name)), np.triu_indices(self._depths[name], 1)
             falls.append(
                 spearmanr(i - j, table[i, j]).statistic if np.unique(table[i, j]).size > 1 else np.nan
             )
         seed = int(trials.rng("networks").integers(2**31))
         for pair in list(neighbours(names)) or [tuple(names)]:
             maps = scored(*pair, size=max(3, self._n // 2), subsets=SUBSETS, seed=seed)
-            table = merit(maps["score"], len(pair) == 1)
+            table = merits(maps)
             cells = np.isfinite(table)
             spread = maps["mean"].to_numpy()[cells].std() if cells.any() else 0
             moves.append(maps["std"].to_numpy()[cells].mean() / spread if spread else np.nan)

@@ -13,12 +13,14 @@ import numpy as np
 from rsajax.arrays._checks import quote
 from rsajax.arrays._pairs import condition_count
 from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._rdm import RDM
 from rsajax.inputs._resampling import Bootstrap
-from rsajax.inputs._sides import RDM
 from rsajax.inputs._tokens import Tokens
+from rsajax.io._folder import Folder
 from rsajax.io._user_files import read_input
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._names import measure_from_text
+from rsajax.results._saved import check_replaceable
 
 Options = SimpleNamespace  # a command's options, by name
 OPTION = "(kind|part|label|pattern|columns|missing|squared)="
@@ -38,8 +40,13 @@ def _described(value: Any) -> str:
     return f"conditions matched by position, of shape {list(value.shape)}"
 
 
-def read_files(flag: str, items: tuple[str, ...], flatten: bool = False) -> tuple[dict[str, Any], list[str]]:
-    """[NAME=]FILE[:OPTION=VALUE,...] as inputs, and how each was read. Parts without a NAME stand alone."""
+def read_files(
+    flag: str, items: tuple[str, ...], out: Folder, flatten: bool = False
+) -> tuple[dict[str, Any], list[str]]:
+    """[NAME=]FILE[:OPTION=VALUE,...] as inputs, and how each was read. Parts without a NAME stand alone.
+
+    None may be a file that the command would replace in `out`.
+    """
     inputs: dict[str, Any] = {}
     notes = []
     for item in items:
@@ -52,12 +59,13 @@ def read_files(flag: str, items: tuple[str, ...], flatten: bool = False) -> tupl
             options["squared"] = {"true": True, "false": False}.get(
                 options["squared"].lower(), options["squared"]
             )
-        own = value = read_input(file, flatten=flatten, **options)
+        check_replaceable(out, (), [file])
+        parts = value = read_input(file, flatten=flatten, **options)
         if name or not isinstance(value, dict):
-            own = {name or options.get("part") or Path(file).stem: value}
-        if inputs.keys() & own.keys():
+            parts = {name or options.get("part") or Path(file).stem: value}
+        if inputs.keys() & parts.keys():
             raise ValueError(f"{flag} {item}: each file needs a name of its own, given as NAME=FILE")
-        inputs |= own
+        inputs |= parts
         notes.append(f"{file}: {_described(value)}")
     return inputs, notes
 

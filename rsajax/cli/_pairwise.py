@@ -5,24 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 import pandas as pd
 
 from rsajax.cli._arguments import Options, protocol_of, read_files, resample_of, subsets_of
-from rsajax.compare._pairwise import merits, pairwise
+from rsajax.compare._pairwise import pairwise
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._folder import Folder
-from rsajax.io._tables import write_table
-from rsajax.measures._names import DEFAULT_MEASURES, measure_from_text
+from rsajax.measures._names import measure_from_text
 from rsajax.report._heatmap import draw_layer_map
 from rsajax.report._text import matches_text
+from rsajax.results._saved import EXPORTS, check_replaceable, scores_folder
 from rsajax.store._store import Store
 
-TABLE, FIGURE = "pairwise.csv", "pairwise.png"
 
-
-def _systems(options: Options) -> tuple[list[tuple[str, Any]], Protocol]:
+def _systems(options: Options, out: Folder) -> tuple[list[tuple[str, Any]], Protocol]:
     """By name. The parts of a file are its layers."""
     if len(options.systems) not in (1, 2):
         raise ValueError("give --system once, to compare its layers with each other, or twice")
@@ -35,45 +32,50 @@ def _systems(options: Options) -> tuple[list[tuple[str, Any]], Protocol]:
         raise ValueError("--language needs a STORE")
     systems = []
     for item in options.systems:
-        parts, (note,) = read_files("--system", (item,), options.flatten)
+        parts, (note,) = read_files("--system", (item,), out, options.flatten)
         systems.append(parts.popitem() if len(parts) == 1 else (Path(item).stem, parts))
         click.echo(note)
     return systems, Protocol()
 
 
 def _has_tokens(system: Any) -> bool:
-    return any(isinstance(own, Tokens) for own in (system.values() if isinstance(system, dict) else [system]))
+    return any(
+        isinstance(layer, Tokens) for layer in (system.values() if isinstance(system, dict) else [system])
+    )
 
 
 def run_pairwise(options: Options) -> None:
-    (folder := Folder(options.out, "pairwise", 1)).check_writable()
-    resample, measure = resample_of(options), measure_from_text(options.measure, DEFAULT_MEASURES)
-    systems, protocol = _systems(options)
-    protocol, names = protocol_of(options, protocol), [name for name, _ in systems]
-    maps = pairwise(
-        systems[0][1],
-        systems[1][1] if len(systems) > 1 else None,
-        measure,
-        protocol=protocol,
-        size=options.size,
-        subsets=subsets_of(options),
-        resample=resample,
-        nan_policy=options.nan_policy,
-        seed=options.seed,
-    )
-    maps = maps if maps.columns.nlevels > 1 else pd.concat({"score": maps}, axis=1)
-    scores, table = maps["score"], maps.stack(future_stack=True).rename_axis(["x", "y"]).reset_index()
-    merit = merits(scores.to_numpy(), measure.higher_is_better, len(systems) == 1)
-    table["best"] = (np.isfinite(merit) & (merit.argmax(axis=1)[:, None] == range(merit.shape[1]))).ravel()
-    varied = "draws" if resample else f"subsets of {options.size}"
-    with folder.writing():
-        write_table(folder.path / TABLE, table)
-        draw_layer_map(folder.path / FIGURE, maps, table["best"], names, options.measure, varied)
-    if protocol.aggregate and any(_has_tokens(own) for _, own in systems):
+    with (folder := scores_folder(options.out, "pairwise")).writing():
+        check_replaceable(folder, EXPORTS[folder.kind])
+        resample, measure = resample_of(options), measure_from_text(options.measure)
+        systems, protocol = _systems(options, folder)
+        protocol, names = protocol_of(options, protocol), [name for name, _ in systems]
+        found = pairwise(
+            systems[0][1],
+            systems[1][1] if len(systems) > 1 else None,
+            measure,
+            protocol=protocol,
+            size=options.size,
+            subsets=subsets_of(options),
+            resample=resample,
+            nan_policy=options.nan_policy,
+            seed=options.seed,
+        )
+        maps = found if found.columns.nlevels > 1 else pd.concat({"score": found}, axis=1)
+        (table,), varied = found._tables().values(), "draws" if resample else f"subsets of {options.size}"
+        saved = found._save(
+            folder,
+            {
+                "pairwise.png": lambda path: draw_layer_map(
+                    path, maps, table["best"], names, options.measure, varied
+                )
+            },
+        )
+    if protocol.aggregate and any(_has_tokens(system) for _, system in systems):
         click.echo(
             f"Each category is the {protocol.aggregate} of its tokens; --aggregate none compares the tokens."
         )
     if table["best"].any():
         click.echo(f"\nEach layer of {names[0]}, with its best match in {names[-1]}")
         click.echo(matches_text(table[table["best"]], varied))
-    click.echo(f"\nSaved in {options.out}: {TABLE}, {FIGURE}")
+    click.echo(f"\nSaved in {options.out}: {', '.join(saved)}")

@@ -14,6 +14,9 @@ DRAWS = option(
     "--draws", type=click.IntRange(0), default=0, metavar="N", help="Bootstrap draws, for intervals."
 )
 OVER = one_of("--over", ["tokens", "clusters", "conditions"], "What a draw resamples.", "tokens")
+FLATTEN = option(
+    "--flatten", is_flag=True, help="Each array is one layer, such as [n, C, H, W] or [n, T, d]."
+)
 LANGUAGE = option("--language", metavar="NAME", help="Which of a STORE's languages.")
 NAN_POLICY = one_of(
     "--nan-policy",
@@ -82,6 +85,7 @@ SEED = option("--seed", type=int, default=0, show_default=True, help="Seed of th
     "rsa, cka, procrustes, svcca or mutual_knn, such as cka:kernel=rbf; or your own MODULE:FUNCTION.",
     "the first three",
 )
+@FLATTEN
 @NAN_POLICY
 @AGGREGATE
 @MIN_TOKENS
@@ -117,7 +121,7 @@ def sweep(**options: Any) -> None:
     "--system", "systems", "[NAME=]FILE", "The rows' layers, then the columns'; with STORE, a NAME in it."
 )
 @option("--measure", default="cka", show_default=True, metavar="NAME[:OPTION=VALUE,...]", help="As in sweep.")
-@option("--flatten", is_flag=True, help="Each array is one layer, such as [n, C, H, W] or [n, T, d].")
+@FLATTEN
 @option("--size", type=int, help="Conditions in a subset.")
 @option("--subsets", default="1000", show_default=True, metavar="N|all", help="Subsets of that size.")
 @DRAWS
@@ -154,6 +158,7 @@ def pairwise(**options: Any) -> None:
 @one_of(
     "--orders", ["next", "all", "none"], "The pairs whose order is checked against the conditions.", "next"
 )
+@FLATTEN
 @NAN_POLICY
 @SEED
 @out_option("The folder for the tables and the figure.")
@@ -211,10 +216,10 @@ def benchmark(
     from rsajax.report._benchmark import benchmark_text
 
     start_jax()
-    own = parse_measures(measures, DEFAULT_MEASURES)
+    chosen = parse_measures(measures, DEFAULT_MEASURES)
     networks = None if store is None else trained_networks(store, language)
     table = benchmark_measures(
-        own, built_in=built_in and ("all" if every else True), networks=networks, seed=seed, out=out
+        chosen, built_in=built_in and ("all" if every else True), networks=networks, seed=seed, out=out
     )
     click.echo(benchmark_text(table))
     click.echo(f"Saved in {out}: {TABLE}, {PAGE}")

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rsajax.cli._arguments import (
-    Options,
-    read_files,
-)
-from rsajax.inputs._sides import RDM
+from rsajax.cli._arguments import Options, read_files
+from rsajax.inputs._rdm import RDM
+from rsajax.io._folder import Folder
 from rsajax.speech._domain import LOWEST_FORMANT, check_formants
 from rsajax.speech._grouping import grouping
 from rsajax.store._domain import FILES, Domain
@@ -25,7 +23,7 @@ class Sides(NamedTuple):
     notes: list[str]  # on how they were read
 
 
-def from_files(options: Options) -> Sides:
+def from_files(options: Options, out: Folder) -> Sides:
     given: dict[str, Any] = {"--language": options.language, "--columns": options.columns}
     given |= {"--scale": options.scale, "--group": options.groups, "--no-diphthongs": not options.diphthongs}
     given |= {"--category": options.category, "--where": options.where, "--cluster-by": options.cluster_by}
@@ -34,8 +32,8 @@ def from_files(options: Options) -> Sides:
         raise ValueError(f"{flags[0]} needs a STORE")
     if not (options.systems and options.references):
         raise ValueError("give a STORE, or both --system NAME=FILE and --reference FILE")
-    systems, notes = read_files("--system", options.systems)
-    references, more_notes = read_files("--reference", options.references)
+    systems, notes = read_files("--system", options.systems, out, options.flatten)
+    references, more_notes = read_files("--reference", options.references, out, options.flatten)
     return Sides(systems, references, FILES, notes + more_notes)
 
 
@@ -47,7 +45,7 @@ def _is_formants(reference: Any) -> bool:
     return bool((values > 0).all() or np.nanmedian(values) >= LOWEST_FORMANT)
 
 
-def from_store(options: Options) -> Sides:
+def from_store(options: Options, out: Folder) -> Sides:
     opened = partial(
         Store,
         options.store,
@@ -66,7 +64,7 @@ def from_store(options: Options) -> Sides:
         if len(options.references) > 1:
             raise ValueError(f"--reference {named[0]} goes alone")
         store = opened(reference=named[0])
-    references, notes = read_files("--reference", () if named else options.references)
+    references, notes = read_files("--reference", () if named else options.references, out, options.flatten)
     domain, lobanov = store._domain, options.scale == "lobanov"
     if references and not (domain.scales and all(map(_is_formants, references.values()))):
         domain, (name, first), *others = domain.against("reference"), *references.items()

@@ -18,17 +18,18 @@ from rsajax.cli._arguments import (
 from rsajax.cli._sides import from_files, from_store
 from rsajax.cli._tokens import listing
 from rsajax.compare._sweep import sweep
-from rsajax.inputs._sources import system_layers
+from rsajax.inputs._sources import Reading, sources_of
 from rsajax.io._processes import is_leader
-from rsajax.io._tables import write_table
 from rsajax.measures._names import DEFAULT_MEASURES
 from rsajax.report._gap_figure import draw_gaps
 from rsajax.report._text import estimates_text, ranking_text
 from rsajax.results._ranking import MEAN
 from rsajax.results._result import Result
-from rsajax.results._saved import GAP_FIGURE, GAPS_TABLE, RANKING_TABLE, SCORES_TABLE
+from rsajax.results._saved import EXPORTS, check_replaceable, scores_folder
 from rsajax.results._scores import EVERY_LAYER, MOST_PAIRED_SYSTEMS
+from rsajax.results._view import table_writer
 
+_, SCORES_TABLE, GAPS_TABLE, RANKING_TABLE, GAP_FIGURE = EXPORTS["result"]
 MOST_PRINTED = 60  # rows of a table
 
 
@@ -36,7 +37,9 @@ def run_sweep(options: Options) -> None:
     resample = resample_of(options)
     if options.interval == "skewed" and options.over != "conditions":
         raise ValueError("--interval skewed needs --over conditions")
-    systems, references, domain, notes = from_store(options) if options.store else from_files(options)
+    (folder := scores_folder(options.out, "result")).check_writable()
+    check_replaceable(folder, EXPORTS[folder.kind])
+    systems, references, domain, notes = (from_store if options.store else from_files)(options, folder)
     protocol = domain.protocol
     if options.scale:
         protocol = replace(protocol, reference_transform=domain.scales.get(options.scale))
@@ -47,7 +50,7 @@ def run_sweep(options: Options) -> None:
         name for name in ("logmel", "pixels", "trigrams", *reversed(systems)) if name in systems
     )
     check_option("--baseline", baseline, systems)
-    known = [f"{system}={layer}" for system, layer in system_layers(systems, "propagate")]
+    known = [f"{system}={layer}" for system, layer in sources_of(systems, "system", Reading("propagate"))]
     every = EVERY_LAYER if options.layers == (EVERY_LAYER,) else None
     for item in (fixed := () if every else options.layers):
         check_option("--layer", item, known)
@@ -91,12 +94,11 @@ def _show(result: Result, options: Options, baseline: str, every: str | None, ha
     sampled, resample = (scores["inventory"] == "subsets").any(), settings["resample"]
     tables = {SCORES_TABLE: scores} | ({GAPS_TABLE: gaps} if len(gaps) else {})
     tables |= {RANKING_TABLE: result.ranking()} if sampled and len(result.systems) > 2 else {}
-    for name, table in tables.items():
-        write_table(out / name, table)
-    saved = ["summary.csv", *tables]
+    exports = {name: table_writer(table) for name, table in tables.items()}
     if sampled and len(histogram := result.histogram(baseline)):
-        draw_gaps(out / GAP_FIGURE, gaps_at() if every else gaps, histogram)
-        saved.append(GAP_FIGURE)
+        exports[GAP_FIGURE] = partial(draw_gaps, table=gaps_at() if every else gaps, histogram=histogram)
+    with (folder := scores_folder(out, "result")).writing():
+        saved = result._save(folder, exports)
 
     printed = {"Scores": (SCORES_TABLE, "score"), f"Gaps to {baseline}": (GAPS_TABLE, "gap")}
     for title, (name, value) in printed.items():

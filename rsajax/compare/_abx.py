@@ -8,11 +8,11 @@ import pandas as pd
 
 from rsajax._threads import core_count, in_threads, one_blas_thread
 from rsajax.arrays._checks import check_option
-from rsajax.compare._ceiling import subset_rows
-from rsajax.inputs._sources import layers_of
+from rsajax.inputs._sources import Reading, layers_of
+from rsajax.inputs._subsets import subset_rows
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._progress import progress_bar
-from rsajax.results._html import html_table
+from rsajax.results._view import html_table
 from rsajax.statistics._intervals import known_mean
 
 BLOCK_VALUES = 2**19
@@ -40,7 +40,11 @@ class Discriminability:
 
     def scores(self, subsets: Any = None) -> Any:
         """Each layer's mean over all pairs; or with labels [count, size], over those of each subset."""
-        rows = np.arange(len(self._labels))[None] if subsets is None else subset_rows(subsets, self._labels)
+        rows = (
+            np.arange(len(self._labels))[None]
+            if subsets is None
+            else subset_rows(subsets, self._labels, np.arange(len(self._labels)), None, "label")
+        )
         table = pd.DataFrame(pair_means(self._scores, rows).T, columns=pd.Index(self._layers, name="layer"))
         return table.iloc[0].rename("score") if subsets is None else table
 
@@ -120,7 +124,7 @@ def abx(
     check_option("distance", distance, ("angular", "euclidean"))
     labels, codes = np.unique(tokens.labels, return_inverse=True)
     speakers = 0 * codes if tokens.clusters is None else np.unique(tokens.clusters, return_inverse=True)[1]
-    layers, scores = layers_of(tokens, "the tokens", "raise"), []
+    layers, scores = layers_of(tokens, "the tokens", Reading()), []
     with progress_bar("abx", len(layers), "layers", progress) as bar, one_blas_thread():
         for source in layers.values():
             scores.append(pair_scores(source.read().values, codes, speakers, across, distance))

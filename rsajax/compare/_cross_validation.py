@@ -15,8 +15,11 @@ from rsajax.arrays._ranks import centred_ranks
 from rsajax.compare._weighted import Regression, Weighted
 from rsajax.engine._mixtures import mixture_scores
 from rsajax.engine._request import Request, request_of
-from rsajax.measures._measure import RANK_STATISTICS, Measure
+from rsajax.measures._correlations import RANK_STATISTICS
+from rsajax.measures._measure import Measure
+from rsajax.measures._rsa import RSA
 from rsajax.measures._side import Distances, Points, Side, over_defined
+from rsajax.statistics._choice import best_of, merit
 from rsajax.statistics._intervals import known_mean
 
 
@@ -35,7 +38,7 @@ class Splits(NamedTuple):
     tests: np.ndarray  # [splits, conditions]
     trains: np.ndarray
     folds: np.ndarray  # in which each subject is tested
-    teachers: np.ndarray  # [folds, subjects]: those who are trained on
+    training: np.ndarray  # [folds, subjects]: those who are trained on
 
     @classmethod
     def none(cls, conditions: int, subjects: int) -> Self:
@@ -45,8 +48,8 @@ class Splits(NamedTuple):
 
 @compiled
 def _vector(measure: Measure, side: Side, *, index: int) -> Array:
-    def read(own: Side) -> Distances:
-        return measure._reduce(own, index) if measure._family.compares_pairs else Distances(own.squared())  # type: ignore[return-value]
+    def read(rows: Side) -> Side:
+        return measure._reduced(rows, index) if measure._compares_pairs else Distances(rows.squared())
 
     return over_defined(read, side).values
 
@@ -57,12 +60,12 @@ def read_distances(measure: Measure, side: Side, index: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class CrossValidation:
+class SubjectData:
+    """The references, whose each is, and how a model is compared with them."""
+
     measure: Measure
-    models: dict[str, Candidate]
     references: list[Side]
     owners: np.ndarray  # the subject of each reference
-    splits: Splits
     standardize: str | None
 
     @cached_property
@@ -72,41 +75,54 @@ class CrossValidation:
         return owned / owned.sum(axis=1, keepdims=True)
 
     def request(self, layers: list[Side]) -> Request:
-        x, y = (jax.tree.map(lambda leaf: leaf[None], own) for own in (layers, self.references))
+        x, y = (jax.tree.map(lambda leaf: leaf[None], sides) for sides in (layers, self.references))
         return request_of(self.measure, x, y, self.standardize)
-
-    @cached_property
-    def _request(self) -> Request:
-        return self.request(
-            [side for own in self.models.values() if not own.weighted for side in own.sides.values()]
-        )
 
     def vectors(self, sides: Any, index: int) -> np.ndarray:
         """[sides, pairs]"""
         if index and self.standardize:
-            sides = [Points(own.values, standardize=True) for own in sides]
-        return np.array([read_distances(self.measure, own, index) for own in sides])
+            sides = [Points(side.values, standardize=True) for side in sides]
+        return np.array([read_distances(self.measure, side, index) for side in sides])
 
     @cached_property
     def reference_vectors(self) -> np.ndarray:
         return self.vectors(self.references, 1)
 
+
+@dataclass(frozen=True)
+class CrossValidation(SubjectData):
+    models: dict[str, Candidate]
+    splits: Splits
+
+    @cached_property
+    def _request(self) -> Request:
+        return self.request(
+            [side for model in self.models.values() if not model.weighted for side in model.sides.values()]
+        )
+
     @cached_property
     def _parts(self) -> dict[str, np.ndarray]:
         return {
-            name: self.vectors(own.sides.values(), 0) for name, own in self.models.items() if own.weighted
+            name: self.vectors(model.sides.values(), 0)
+            for name, model in self.models.items()
+            if model.weighted
         }
 
     @cached_property
     def _regressions(self) -> dict[str, Regression]:
-        family, targets = self.measure._family, self.reference_vectors
-        if not all(np.isfinite(own).all() for own in (targets, *self._parts.values())):
+        statistic, targets = (
+            self.measure.statistic if isinstance(self.measure, RSA) else "",
+            self.reference_vectors,
+        )
+        if not all(np.isfinite(vectors).all() for vectors in (targets, *self._parts.values())):
             raise ValueError("a Weighted model needs every distance, of its parts and of the references")
-        if family.statistic in (*RANK_STATISTICS, "soft-spearman"):
+        if statistic in (*RANK_STATISTICS, "soft-spearman"):
             with using_numpy():
-                targets = np.array([centred_ranks(own, np.isfinite(own)) for own in targets], float)
-        centred = family.compares_pairs and "cosine" not in family.statistic
-        whitened = "whitened" in family.statistic or family.name == "alignment"
+                targets = np.array([centred_ranks(target, np.isfinite(target)) for target in targets], float)
+        centred, whitened = (
+            bool(statistic) and "cosine" not in statistic,
+            "whitened" in statistic or not statistic,
+        )
         return {name: Regression(parts, targets, centred, whitened) for name, parts in self._parts.items()}
 
     def on_copies(
@@ -123,12 +139,12 @@ class CrossValidation:
         return scores.reshape(*copies.shape[:-1], *shape)
 
     def joined(self, scores: np.ndarray) -> np.ndarray:
-        """From [..., references, k] to [..., subjects, k]. A NaN stays with its own subject."""
+        """From [..., references, k] to [..., subjects, k]. A NaN stays with its model subject."""
         return np.where(self.joins @ np.isnan(scores) > 0, np.nan, self.joins @ np.nan_to_num(scores))
 
     def _layer_scores(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         """By model, [..., subjects, layers]."""
-        counts = {name: len(own.sides) for name, own in self.models.items() if not own.weighted}
+        counts = {name: len(model.sides) for name, model in self.models.items() if not model.weighted}
         if not counts:
             return {}
         shape = len(self.references), sum(counts.values())
@@ -145,17 +161,17 @@ class CrossValidation:
         Copies are of the conditions and counts of the subjects, for each draw or once for all.
         """
         trained, fits = copies[:, None] * self.splits.trains, {}
-        teachers = (counts[:, None, None] + 1e-9) * self.splits.teachers  # never none, whoever is drawn
-        layered = [name for name, own in self.models.items() if own.is_fitted and not own.weighted]
+        training = (counts[:, None, None] + 1e-9) * self.splits.training  # never none, whoever is drawn
+        layered = [name for name, model in self.models.items() if model.is_fitted and not model.weighted]
         scores = self._layer_scores(trained) if layered else {}
         for name in layered:
-            merits = teachers @ np.nan_to_num(scores[name]) * (1 if self.measure.higher_is_better else -1)
-            merits[teachers @ np.isnan(scores[name]) > 0] = -np.inf
-            fits[name] = 1.0 * (merits.argmax(axis=-1, keepdims=True) == np.arange(merits.shape[-1]))
+            merits = merit(training @ np.nan_to_num(scores[name]), self.measure.higher_is_better)
+            merits[training @ np.isnan(scores[name]) > 0] = -np.inf
+            fits[name] = 1.0 * (best_of(merits)[..., None] == np.arange(merits.shape[-1]))
         for name, model in self.models.items():
             if model.weighted:
                 gram, moments = self._regressions[name](trained)
-                fits[name] = model.weighted._solve(gram, teachers @ self.joins @ moments)
+                fits[name] = model.weighted._solve(gram, training @ self.joins @ moments)
         return fits
 
     def _mixed(self, name: str, copies: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -174,12 +190,12 @@ class CrossValidation:
         layers, found = self._layer_scores(tested), []
         for name, model in self.models.items():
             weights = fits[name][:, :, self.splits.folds] if model.is_fitted else np.ones(1)
-            own = (
+            scores = (
                 self._mixed(name, tested, weights)
                 if model.weighted
                 else np.where(weights, layers[name], 0).sum(-1)
             )
-            found.append(known_mean(own, axis=1))
+            found.append(known_mean(scores, axis=1))
         return np.stack(np.broadcast_arrays(*found), axis=-1)
 
     @cached_property
@@ -192,14 +208,14 @@ class CrossValidation:
             return replace(
                 self,
                 measure=self.measure._take(order),
-                references=[own.take(order) for own in self.references],
+                references=[side.take(order) for side in self.references],
             )
 
     @cached_property
     def whole_fits(self) -> dict[str, np.ndarray]:
         """On all conditions and subjects."""
         whole = replace(self, splits=Splits.none(self.splits.tests.shape[1], len(self.joins)))
-        return {name: own[0, 0, 0] for name, own in whole.fits(*self.once).items()}
+        return {name: weights[0, 0, 0] for name, weights in whole.fits(*self.once).items()}
 
     def final_side(self, name: str) -> Side:
         """A model under that fit."""

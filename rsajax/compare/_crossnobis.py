@@ -13,11 +13,12 @@ from rsajax.arrays._namespace import compiled, xp
 from rsajax.arrays._precision import evaluate, is_traced
 from rsajax.inputs._crossnobis import Folds, check_repeats, cross_validated
 from rsajax.inputs._labels import as_labels, category_order
-from rsajax.inputs._sides import NAN_POLICIES, RDM, REFUSE
-from rsajax.inputs._sources import layers_of
+from rsajax.inputs._rdm import RDM
+from rsajax.inputs._sides import REFUSE
+from rsajax.inputs._sources import Reading, layers_of
 from rsajax.inputs._tokens import Tokens
-from rsajax.measures._options import as_precision
-from rsajax.measures._shrinkage import times_noise_precision
+from rsajax.measures._measure import NAN_POLICIES
+from rsajax.measures._shrinkage import as_precision, times_noise_precision
 
 
 def _categories(tokens: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +31,7 @@ def _per_layer(
     tokens: Tokens, function: Callable[[Any], Any], wrap: Callable[[Any], Any], policy: str = REFUSE
 ) -> Any:
     """Results in the layout of the tokens' layers: one, a leading axis, or a mapping."""
-    layers = layers_of(tokens, "the input", policy)
+    layers = layers_of(tokens, "the input", Reading(policy))
     results = {layer: function(source.read().values) for layer, source in layers.items()}
     if isinstance(tokens.values, Mapping):
         return {layer: wrap(result) for layer, result in results.items()}

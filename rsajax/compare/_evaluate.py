@@ -1,50 +1,55 @@
 """Models against subjects: check the request, split the data, and score every draw."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Literal, get_args
 
 import jax
 import numpy as np
 
-from rsajax.arrays._checks import check_integer, check_option, quote
-from rsajax.compare._ceiling import has_pool, pool_request
+from rsajax.arrays._checks import check_integer, check_option
+from rsajax.backends import backend_for
+from rsajax.compare._ceiling import no_ceiling, pool_request
 from rsajax.compare._cross_validation import Candidate, CrossValidation, Splits
-from rsajax.compare._evaluation import Evaluation
+from rsajax.compare._evaluation import REFITTED, Evaluation
 from rsajax.compare._weighted import Weighted
 from rsajax.engine import _limits
+from rsajax.engine._description import describe
 from rsajax.engine._request import Request
-from rsajax.engine._unreduced import is_linear
-from rsajax.inputs import _sources
-from rsajax.inputs._inputs import matched_inputs
-from rsajax.inputs._labels import as_labels
-from rsajax.inputs._layers import numbered
+from rsajax.inputs._inputs import Inputs, Subjects, make_inputs
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._resampling import counted
+from rsajax.inputs._sources import Layers, Systems, by_name
 from rsajax.io._progress import progress_bar
-from rsajax.measures._measure import Measure
-from rsajax.measures._names import as_measure
-from rsajax.sampling._draws import draw_indices
-from rsajax.sampling._random import random_table, seed_words
+from rsajax.measures._cka import is_linear_cka
+from rsajax.measures._measure import Measure, NanPolicy
+from rsajax.measures._names import MeasureLike, as_measure
+from rsajax.measures._side import Side
+from rsajax.sampling._draws import draw_indices, draw_permutations
+from rsajax.sampling._random import Seed, random_table, seed_words
+from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS
 from rsajax.statistics._intervals import known_mean
-from rsajax.statistics._two_factor import Resampled
 
-FACTORS = "subjects", "conditions"
+Factor = Literal["subjects", "conditions"]
+FACTORS: tuple[Factor, ...] = get_args(Factor)
+CHANCE_ORDERS = 31
 MOST_FOLDS, FEWEST_SPLITS = 5, 10
 BATCH_SCORES = 2**22
 
 
 def evaluate(
-    models: Any,
-    references: Any,
-    measure: Any = "rsa",
-    subjects: Any = None,
+    models: Systems | Weighted | Mapping[Any, Layers | Weighted],
+    references: Systems,
+    measure: MeasureLike = "rsa",
+    subjects: Subjects = None,
     *,
-    over: str | Sequence[str] = FACTORS,
+    over: Factor | Sequence[Factor] = FACTORS,
     draws: int = 1000,
     folds: int | None = None,
     protocol: Protocol | None = None,
-    nan_policy: str | None = None,
-    seed: Any = 0,
+    flatten: bool = False,
+    nan_policy: NanPolicy | None = None,
+    seed: Seed = 0,
     progress: bool = True,
 ) -> Evaluation:
     """Score models against subjects, with intervals and tests that hold for new subjects and new conditions.
@@ -56,89 +61,75 @@ def evaluate(
     over: "subjects", "conditions" or both: what the results should generalise to.
     draws: of the bootstrap.
     folds: of the conditions, if anything is fitted. By default 2 to 5, by their number.
+    protocol, flatten, nan_policy: as in `sweep`.
 
     >>> truth, *noise = np.random.default_rng(0).normal(size=(7, 20, 3))  # synthetic data
     >>> evaluation = evaluate({"true": truth, "other": noise[0]}, truth + np.array(noise[1:]) / 2)
     >>> bool(evaluation.gaps()["p"][0] < 0.001)
     True
     """
-    measure, words = as_measure(measure, nan_policy), np.asarray(seed_words(seed))
-    over = [over] if isinstance(over, str) or not np.iterable(over) else list(over)
-    for factor in over or [None]:  # type: ignore[list-item]
+    factors = [over] if isinstance(over, str) or not np.iterable(over) else list(over)
+    for factor in factors or [None]:  # type: ignore[list-item]
         check_option("value of over", factor, FACTORS)
     check_integer("draws", draws, 2)
-    if not isinstance(protocol := Protocol() if protocol is None else protocol, Protocol):
-        raise ValueError("protocol must be an rsajax.Protocol")
-    named = _sources.by_name(models, "model")
-    weighted = {name: own for name, own in named.items() if isinstance(own, Weighted)}
+    named, words = by_name(models, "model"), np.asarray(seed_words(seed))
+    weighted = {name: model for name, model in named.items() if isinstance(model, Weighted)}
+    inputs = make_inputs(
+        named | {name: model.parts for name, model in weighted.items()},
+        references,
+        as_measure(measure),
+        protocol=protocol,
+        nan_policy=nan_policy,
+        flatten=flatten,
+        roles=("model", "reference"),
+    )
     if weighted:
-        _check_fits(measure, protocol)
-    layers = {
-        name: _sources.layers_of(
-            numbered(own.parts if name in weighted else own), f"model {name!r}", measure.nan_policy
-        )
-        for name, own in named.items()
-    }
-    sources = _sources.references(numbered(references), measure.nan_policy)
-    people, owners = _subjects(subjects, list(sources))
-    if "subjects" in over and len(people) < 2:
+        _check_fits(inputs.measure, inputs.protocol)
+    (people, owners), n = inputs.subjects(subjects), len(inputs.inventory.labels)
+    if "subjects" in factors and len(people) < 2:
         raise ValueError('there is one subject, so nothing can be said of others; give over="conditions"')
-    flat = [source for own in layers.values() for source in own.values()]
-    inputs = matched_inputs(flat, list(sources.values()), {"": measure}, protocol)
-    measure, n = inputs.measures[""], len(inputs.inventory.labels)
-    measure._check_count(n)
-
-    def side(source: _sources.Source, index: int) -> Any:
-        return jax.tree.map(lambda leaf: leaf[0], inputs.side(measure, source, index))
-
-    entrants = {
-        name: Candidate({key: side(own[key], 0) for key in own}, weighted.get(name))
-        for name, own in layers.items()
-    }
     splits = Splits.none(n, len(people))
-    if any(own.is_fitted for own in entrants.values()):
-        splits = _splits(splits, over, folds, measure.min_conditions, words)
+    if weighted or len(inputs.layers) > len(named):
+        splits = _splits(splits, factors, folds, inputs.measure.min_conditions, words)
     elif folds is not None:
         raise ValueError("folds are for models that have layers or are Weighted, and there is none")
-    cells = len(flat) * len(sources) * len(splits.tests)
+    cells = len(inputs.layers) * len(inputs.references) * len(splits.tests)
     _limits.check_draws(draws, n, cells)
     _limits.check_fits(draws * max(n, len(people) * (len(named) + 2)), "ask for fewer draws")
-    sides = [side(own, 1) for own in sources.values()]
-    contest = CrossValidation(measure, entrants, sides, owners, splits, protocol.standardize_reference)
-    resampled = _resampled(
-        contest, over, draws, words, max(1, BATCH_SCORES // max(cells, n * len(splits.tests))), progress
-    )
-    return Evaluation(contest, resampled, inputs.inventory.labels, people, words)
+    candidates = {name: Candidate({}, weighted.get(name)) for name in named}
+    for (name, layer), side in zip(inputs.layer_keys, _reduced(inputs, 0), strict=True):
+        candidates[name].sides[layer] = side
+    standardize = inputs.protocol.standardize_reference
+    sides = inputs.observed(1) if standardize else _reduced(inputs, 1)
+    validation = CrossValidation(inputs.measure, sides, owners, standardize, candidates, splits)
+    counts = _copies(words, "subjects", len(people), draws) if "subjects" in factors else None
+    step = max(1, BATCH_SCORES // max(cells, n * len(splits.tests)))
+    tables = _resampled(validation, counts, draws * ("conditions" in factors), words, step, progress)
+    description = describe(inputs, words) | {"references": people.tolist(), "over": factors}
+    return Evaluation._of(description, tables | _shuffled(validation, words), counts, validation)
+
+
+def _reduced(inputs: Inputs, index: int) -> list[Side]:
+    """Once, since every shuffle and every search for a reversal makes a request of its own."""
+    reduce = partial(backend_for(inputs.measure).reduce, inputs.measure, index=index)
+    return [
+        jax.tree.map(lambda leaf: leaf[0, 0], reduce(jax.tree.map(lambda leaf: leaf[None, None], side)))
+        for side in inputs.observed(index)
+    ]
 
 
 def _check_fits(measure: Measure, protocol: Protocol) -> None:
-    if not (measure._family.compares_pairs or is_linear(measure)) or measure._controls:
+    if not (measure._compares_pairs or is_linear_cka(measure)) or measure._controls:
         raise ValueError(f"a Weighted model takes RSA without controls, or linear CKA; not {measure!r}")
     if protocol.standardize_reference == "subset":
         raise ValueError('with a Weighted model, the reference can be standardised only over the "inventory"')
 
 
-def _subjects(subjects: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Their labels, and the number of each reference's."""
-    if subjects is None:
-        return np.array(names), np.arange(len(names))
-    if isinstance(subjects, Mapping):
-        given = _sources.by_name(subjects, "subject")
-        if missing := [name for name in names if name not in given]:
-            raise ValueError(f"subjects has no label for the references {quote(missing)}")
-        subjects = [given[name] for name in names]
-    if len(labels := as_labels(subjects, "subjects")) != len(names):
-        raise ValueError(
-            f"there are {len(names)} references but {len(labels)} subjects; give a label for each"
-        )
-    return np.unique(labels, return_inverse=True)
-
-
 def _splits(whole: Splits, over: Sequence[str], folds: int | None, fewest: int, seed: np.ndarray) -> Splits:
     n, people = whole.tests.shape[1], len(whole.folds)
     if "subjects" in over:
-        own = np.arange(people) % MOST_FOLDS
-        whole = whole._replace(folds=own, teachers=own != np.unique(own)[:, None])
+        held = np.arange(people) % MOST_FOLDS
+        whole = whole._replace(folds=held, training=held != np.unique(held)[:, None])
     if "conditions" not in over:
         if folds is not None:
             raise ValueError(
@@ -164,46 +155,62 @@ def _copies(seed: np.ndarray, stream: str, n: int, draws: int) -> np.ndarray:
     return counted(draw_indices(seed, stream, n, range(1, draws + 1)))
 
 
-def _ceilings(contest: CrossValidation) -> Callable[[np.ndarray], np.ndarray]:
+def _ceilings(validation: CrossValidation) -> Callable[[np.ndarray], np.ndarray]:
     """From copies to [draws, subjects, 2]. The pools are made once, and then scored as models are."""
     request: Request | None = None
-    if has_pool(contest.measure) and len(contest.joins) > 1:
-        request = pool_request(contest.measure, contest.references, contest.owners, contest.standardize)
+    if not no_ceiling(validation.measure, len(validation.joins)):
+        request = pool_request(
+            validation.measure, validation.references, validation.owners, validation.standardize
+        )
 
     def score(rows: np.ndarray, _: Any) -> Any:
         return np.nan if request is None else np.moveaxis(request.scores(rows)[:, 0], -1, 0)
 
     def of_copies(copies: np.ndarray) -> np.ndarray:
-        scores = contest.on_copies(score, copies[:, None] * contest.splits.tests, len(contest.owners), 2)
-        return known_mean(contest.joined(scores), axis=1)
+        scores = validation.on_copies(
+            score, copies[:, None] * validation.splits.tests, len(validation.owners), 2
+        )
+        return known_mean(validation.joined(scores), axis=1)
 
     return of_copies
 
 
 def _resampled(
-    contest: CrossValidation, over: Sequence[str], draws: int, seed: np.ndarray, step: int, progress: bool
-) -> Resampled:
-    """Of the models, and then of the lower and the upper ceiling."""
-    (whole, everyone), ceilings = contest.once, _ceilings(contest)
-    n, asked = whole.size, {"observed": contest.once}
-    counts = _copies(seed, "subjects", everyone.size, draws) if "subjects" in over else None
-    if counts is not None and any(own.is_fitted for own in contest.models.values()):
-        asked["refitted"] = whole, counts
-    if "conditions" in over:
-        asked["drawn"] = _copies(seed, "conditions", n, draws), everyone
-        if not contest.measure._family.compares_pairs:
-            asked["left_out"] = 1 - np.eye(n, dtype=int), everyone
-    found: dict[str, Any] = dict.fromkeys(("refitted", "drawn", "left_out"))
-    with progress_bar(
-        "evaluate", sum(max(map(len, own)) for own in asked.values()), "draws", progress
-    ) as bar:
+    validation: CrossValidation,
+    counts: np.ndarray | None,
+    draws: int,
+    seed: np.ndarray,
+    step: int,
+    progress: bool,
+) -> dict[str, np.ndarray]:
+    """By table, [draws, subjects, series]: of the models, and then of the lower and the upper ceiling."""
+    (whole, everyone), ceilings = validation.once, _ceilings(validation)
+    n, asked = whole.size, {FULL: validation.once}
+    if counts is not None and any(model.is_fitted for model in validation.models.values()):
+        asked[REFITTED] = whole, counts
+    if draws:
+        asked[DRAWN] = _copies(seed, "conditions", n, draws), everyone
+        if not validation.measure._compares_pairs:
+            asked[JACKKNIFE] = 1 - np.eye(n, dtype=int), everyone
+    tables, lengths = {}, {name: max(map(len, both)) for name, both in asked.items()}
+    with progress_bar("evaluate", sum(lengths.values()), "draws", progress) as bar:
         for name, both in asked.items():
             batches = []
-            for start in range(0, max(map(len, both)), step):
-                copies, own = (item if len(item) == 1 else item[start : start + step] for item in both)
-                scores = contest.scores(copies, own)
+            for start in range(0, lengths[name], step):
+                copies, drawn = (item if len(item) == 1 else item[start : start + step] for item in both)
+                scores = validation.scores(copies, drawn)
                 bounds = np.broadcast_to(ceilings(copies), (*scores.shape[:2], 2))
                 batches.append(np.concatenate([scores, bounds], axis=2))
                 bar.update(len(scores))
-            found[name] = np.concatenate(batches)
-    return Resampled(found.pop("observed")[0], counts, conditions=n, **found)
+            tables[name] = np.concatenate(batches)
+    return tables
+
+
+def _shuffled(validation: CrossValidation, seed: np.ndarray) -> dict[str, np.ndarray]:
+    """The models' scores when the conditions of all references are shuffled alike, unless those average 0."""
+    if validation.measure._is_centred:
+        return {}
+    orders = draw_permutations(seed, validation.once[0].size, CHANCE_ORDERS)[1:]
+    return {
+        PERMUTATIONS: np.array([validation.shuffled(order).scores(*validation.once)[0] for order in orders])
+    }

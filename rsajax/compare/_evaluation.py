@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import combinations, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,34 +10,33 @@ import pandas as pd
 from rsajax import plot
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.backends._digest import TIE
-from rsajax.compare._ceiling import NoiseCeiling
-from rsajax.compare._cross_validation import CrossValidation
+from rsajax.compare._ceiling import NoiseCeiling, no_ceiling
+from rsajax.compare._cross_validation import CrossValidation, SubjectData
 from rsajax.compare._model_pair import MOST_SEARCHED, ModelPair
+from rsajax.compare._stored_sides import restored_sides, stored_sides
+from rsajax.engine._description import plain_key
 from rsajax.io._progress import progress_bar
-from rsajax.results._html import html_table
-from rsajax.sampling._draws import draw_permutations
+from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
+from rsajax.results._maps import layer_index
+from rsajax.results._scores import Scores
+from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable, sampled_subsets
+from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS
 from rsajax.statistics._intervals import known_mean
-from rsajax.statistics._multiple import adjust_p
+from rsajax.statistics._tests import Adjustment, adjust_p
 from rsajax.statistics._two_factor import Resampled
 
-GAP_COLUMNS = ["system", "baseline", "gap", "se", "low", "high", "p"]
-ORDER_COLUMNS = [
-    "system",
-    "baseline",
-    "gap",
-    "holds",
-    "drivers",
-    "removed",
-    "labels",
-    "exact",
-    "removed_if_stable",
-]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ORDER_COLUMNS = [*GAP_COLUMNS[:3], "holds", "drivers", "removed", "labels", "exact", "removed_if_stable"]
 LARGEST_DEFAULT_SIZE, DRIVERS = 100, 3
-CHANCE_ORDERS = 31
+REFITTED = "refitted"  # the table of the draws of subjects, where something is fitted
+CEILING = "ceiling-"  # before the name of a table
 
 
-class Evaluation:
+class Evaluation(SystemsView):
     """Models against subjects. `evaluate` makes one.
 
     >>> rng = np.random.default_rng(0)
@@ -48,55 +47,100 @@ class Evaluation:
     [0.08]
     """
 
-    def __init__(
-        self,
-        contest: CrossValidation,
-        resampled: Resampled,
-        labels: np.ndarray,
-        subjects: np.ndarray,
-        seed: np.ndarray,
-    ) -> None:
-        self._contest, self._resampled = contest, resampled
-        self._labels, self._subjects, self._seed = labels, subjects, seed
-        self._systems, self._sign = list(contest.models), 1 if contest.measure.higher_is_better else -1
+    _kind = "evaluation"
+
+    def __init__(self, scores: Scores, measure: Measure | None = None) -> None:
+        super().__init__(scores)
+        self._given_measure, self._subjects = measure, np.array(self._description["references"])
+
+    @classmethod
+    def _of(
+        cls,
+        description: dict[str, Any],
+        tables: dict[str, np.ndarray],
+        counts: np.ndarray | None,
+        validation: CrossValidation,
+    ) -> Self:
+        """From [draws, subjects, series] by table. It keeps all that its methods need, and so can be saved."""
+        models, splits, scores = validation.models, validation.splits, {}
+        for name, table in tables.items():
+            scores[name], ceilings = np.split(table.T[:, :, None, None], [len(models)])
+            scores |= {CEILING + name: ceilings} if len(ceilings) else {}
+        stored, extras = stored_sides(validation, list(map(validation.final_side, models)))
+        extras |= {"tests": splits.tests, "folds": splits.folds} | (
+            {} if counts is None else {"counts": counts}
+        )
+        fits = validation.fits(*validation.once)
+        for number, name in enumerate(fits):
+            extras |= {
+                f"weights-{number}": validation.whole_fits[name],
+                f"fold-weights-{number}": fits[name][0],
+            }
+        description = description | {
+            "layers": [[name, 0] for name in models],
+            "fitted": [[name, list(map(plain_key, models[name].sides))] for name in fits],
+            "no_ceiling": no_ceiling(validation.measure, len(validation.joins)),
+        }
+        return cls(Scores(description | stored, scores, extras=extras), validation.measure)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._scores, None if self._description["options"] else self._given_measure)
 
     def __repr__(self) -> str:
-        counts = len(self._systems), len(self._subjects), len(self._labels)
+        counts = len(self.systems), len(self._subjects), len(self.conditions)
         return "<Evaluation: {} models, {} subjects, {} conditions>".format(*counts)
 
-    def _repr_html_(self) -> str:
-        return html_table(self, self.scores())
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        subjects = self.by_subject().stack(future_stack=True).rename_axis(["subject", "system"])
+        tables = {
+            "scores.csv": self.scores(),
+            "gaps.csv": self.gaps(),
+            "subjects.csv": subjects.reset_index(name="score"),
+        }
+        if weights := {name: self.weights(name) for name in self.fitted}:
+            tables["weights.csv"] = pd.concat(weights, names=["system", "part"]).reset_index(name="weight")
+        return tables
 
-    @property
-    def conditions(self) -> np.ndarray:
-        return self._labels.copy()
+    @cached_property
+    def _resampled(self) -> Resampled:
+        """Of the models, and then of the lower and the upper ceiling."""
+        tables = self._scores.scores
+
+        def table(name: str) -> Any:
+            return np.vstack([tables[name], tables[CEILING + name]])[:, :, 0, 0].T if name in tables else None
+
+        counts, n = self._scores.extras.get("counts"), len(self.conditions)
+        return Resampled(table(FULL)[0], counts, table(REFITTED), table(DRAWN), table(JACKKNIFE), n)
 
     @property
     def fitted(self) -> list[str]:
         """The models that have layers or are `Weighted`."""
-        return [name for name, own in self._contest.models.items() if own.is_fitted]
+        return [name for name in self.systems if name in dict(self._description["fitted"])]
 
     @property
     def ceiling(self) -> NoiseCeiling:
-        """The noise ceiling's lower and upper bound. NaN with one subject, or a measure that has no pool."""
+        """The noise ceiling's lower and upper bound. They are NaN where `no_ceiling` gives a reason."""
         return NoiseCeiling(*self._resampled.observed[:, -2:].mean(axis=0).tolist())
 
-    @cached_property
+    @property
+    def no_ceiling(self) -> str | None:
+        """Why there is no noise ceiling, or None if there is one."""
+        return self._description["no_ceiling"]
+
+    @property
     def _null(self) -> np.ndarray:
-        """[orders, models]: the scores when the conditions of all references are shuffled alike."""
-        if (contest := self._contest).measure._is_centred:
-            return np.zeros((2, len(self._systems)))
-        orders = draw_permutations(self._seed, len(self._labels), CHANCE_ORDERS)[1:]
-        return np.array([contest.shuffled(own).scores(*contest.once)[0].mean(axis=0) for own in orders])
+        """[orders, models]"""
+        shuffled = self._scores.scores.get(PERMUTATIONS)
+        return np.zeros((2, len(self.systems))) if shuffled is None else shuffled[:, :, 0, 0].mean(axis=1).T
 
     @property
     def chance(self) -> pd.Series:
         """Each model's mean score when the conditions are shuffled."""
-        return pd.Series(known_mean(self._null, axis=0), self._systems, name="chance")
+        return pd.Series(known_mean(self._null, axis=0), self.systems, name="chance")
 
     def by_subject(self) -> pd.DataFrame:
         """The scores, with a row for each subject and a column for each model."""
-        return pd.DataFrame(self._resampled.observed[:, :-2], self._subjects, self._systems, copy=True)
+        return pd.DataFrame(self._resampled.observed[:, :-2], self._subjects, self.systems, copy=True)
 
     def scores(self) -> pd.DataFrame:
         """Each model's mean score over subjects, its standard error and its 95% interval.
@@ -104,79 +148,85 @@ class Evaluation:
         `p` is small if it is better than chance, and `p_ceiling` if it is worse than the lower ceiling.
         Both are one-sided, and not corrected for the other models.
         """
-        rows, lower = [], len(self._systems)
+        rows, lower, measure = [], len(self.systems), self._scores.measures[0]
         for number, (system, chance) in enumerate(self.chance.items()):
-            own, null = self._resampled.of(number), pd.Series(self._null[:, number])
-            error, short = own.error(), self._resampled.of(*(lower, number)[:: self._sign])
-            low, high = error.interval(own.mean, self._contest.measure.bounds)
+            series, null = self._resampled.of(number), pd.Series(self._null[:, number])
+            error, short = series.error(), self._resampled.of(*(lower, number)[:: self._scores.merit(1, 0)])
+            low, high = error.interval(series.mean, measure["bounds"])
             against = error._replace(bias=0, deviation=np.hypot(error.deviation, null.sem()))
             rows.append(
-                {"system": system, "score": own.mean, "se": error.deviation, "low": low, "high": high}
-                | {"p": against.p_above(self._sign * (own.mean - chance))}
+                {"system": system, "score": series.mean, "se": error.deviation, "low": low, "high": high}
+                | {"p": against.p_above(self._scores.merit(series.mean - chance, 0))}
                 | {"p_ceiling": short.skewed().down.p_above(short.mean)}
             )
         return pd.DataFrame(rows)
 
-    def gaps(self, *, adjust: str = "holm") -> pd.DataFrame:
-        """For each pair, one model's score less the other's, with its 95% interval and its two-sided p.
+    def gaps(self, baseline: str | None = None, *, adjust: Adjustment = "holm") -> pd.DataFrame:
+        """Each model's score less the baseline's, with its 95% interval and its two-sided p.
+
+        Without a baseline it takes every pair of models.
 
         adjust: how `p_adjusted` allows for all the pairs: "holm" or "fdr", as in `adjust_p`.
         """
         rows = []
-        for (a, system), (b, baseline) in combinations(enumerate(self._systems), 2):
-            skewed = (own := self._resampled.of(a, b)).skewed()
+        for names in self._pairs(baseline):
+            skewed = (gap := self._resampled.of(*map(self.systems.index, names))).skewed()
             rows.append(
                 [
-                    system,
-                    baseline,
-                    own.mean,
-                    own.error().deviation,
-                    *skewed.interval(own.mean),
-                    skewed.p_value(own.mean),
+                    *names,
+                    gap.mean,
+                    gap.error().deviation,
+                    *skewed.interval(gap.mean),
+                    skewed.p_value(gap.mean),
                 ]
             )
-        gaps = pd.DataFrame(rows, columns=GAP_COLUMNS)
+        gaps = pd.DataFrame(rows, columns=GAP_COLUMNS[:-1])
         return gaps.assign(p_adjusted=adjust_p(gaps["p"].to_numpy(float), method=adjust))
 
-    def weights(self, system: str, *, by_fold: bool = False) -> Any:
+    def weights(self, system: str, *, by_fold: bool = False) -> pd.Series | pd.DataFrame:
         """A `Weighted` model's weights, of length 1, fitted on all the data. For layers, 1 marks the best.
 
         by_fold: give those that were scored instead, with a row for the conditions and subjects of each fold.
         """
         check_option("fitted model", system, self.fitted)
-        contest, splits = self._contest, self._contest.splits
-        parts = pd.Index(list(contest.models[system].sides), tupleize_cols=False)
+        fitted, extras = dict(self._description["fitted"]), self._scores.extras
+        number, parts = list(fitted).index(system), layer_index(fitted[system], None)
         if not by_fold:
-            return pd.Series(contest.whole_fits[system], parts, name=system, copy=True)
+            return pd.Series(extras[f"weights-{number}"], parts, name=system, copy=True)
+        weights = extras[f"fold-weights-{number}"]
         tested = [
-            (tuple(self._labels[own].tolist()), tuple(self._subjects[splits.folds == fold].tolist()))
-            for own in splits.tests
-            for fold in range(len(splits.teachers))
+            (tuple(self.conditions[held].tolist()), tuple(self._subjects[extras["folds"] == fold].tolist()))
+            for held in extras["tests"]
+            for fold in range(weights.shape[1])
         ]
         index = pd.MultiIndex.from_tuples(tested, names=["conditions", "subjects"])
-        return pd.DataFrame(contest.fits(*contest.once)[system].reshape(len(tested), -1), index, parts)
+        return pd.DataFrame(weights.reshape(len(tested), -1), index, parts, copy=True)
 
-    def _duel(self, system: str, baseline: str) -> ModelPair:
+    @cached_property
+    def _sides(self) -> tuple[SubjectData, list[Side]]:
+        """The subjects' data, and each model under its fit on all of them."""
+        return restored_sides(self._scores, self._given_measure)
+
+    def _pair(self, system: str, baseline: str) -> ModelPair:
         for name in (system, baseline):
-            check_option("model", name, self._systems)
-        if len(self._labels) > MOST_SEARCHED:
-            raise ValueError(
-                f"a reversal is sought among {MOST_SEARCHED:,} conditions at most, not {len(self._labels):,}"
-            )
-        return ModelPair(self._contest, self._contest.final_side(system), self._contest.final_side(baseline))
+            check_option("model", name, self.systems)
+        if (n := len(self.conditions)) > MOST_SEARCHED:
+            raise ValueError(f"a reversal is sought among {MOST_SEARCHED:,} conditions at most, not {n:,}")
+        data, models = self._sides
+        return ModelPair(data, *(models[self.systems.index(name)] for name in (system, baseline)))
 
     def reversal(self, system: str, baseline: str) -> list[Any] | None:
         """The fewest conditions found whose removal reverses the order of two models; None if none is found.
 
         `orders` says whether fewer could do. A fitted model is held at its fit on all the data.
         """
-        found = self._duel(system, baseline).reversal().removed
-        return None if found is None else self._labels[found].tolist()
+        found = self._pair(system, baseline).reversal().removed
+        return None if found is None else self.conditions[found].tolist()
 
     def orders(
         self,
         *,
-        pairs: str = "all",
+        pairs: Literal["all", "next"] = "all",
         size: int | None = None,
         subsets: int = 1000,
         simulations: int = 5,
@@ -192,7 +242,7 @@ class Evaluation:
         size: of the subsets. By default half of the conditions, and 100 at most.
         """
         check_option("value of pairs", pairs, ("all", "next"))
-        n, fewest = len(self._labels), self._contest.measure.min_conditions
+        n, fewest = len(self.conditions), self._sides[0].measure.min_conditions
         size = max(min(n // 2, LARGEST_DEFAULT_SIZE), fewest) if size is None else size
         for name, value, least in (
             ("size", size, fewest),
@@ -204,22 +254,25 @@ class Evaluation:
             raise ValueError(f"size {size} is above the inventory of {n} conditions")
         check_listable(subsets, size)
         ranked = (
-            self.by_subject().mean(skipna=False).dropna().sort_values(ascending=self._sign < 0, kind="stable")
+            self.by_subject()
+            .mean(skipna=False)
+            .dropna()
+            .sort_values(ascending=self._scores.merit(1, 0) < 0, kind="stable")
         )
         chosen = list(combinations(ranked.index, 2) if pairs == "all" else pairwise(ranked.index))
-        sampled, rows = sampled_subsets(self._seed, n, size, 0, subsets), []
+        sampled, rows = sampled_subsets(self._scores.seed, n, size, 0, subsets), []
         with progress_bar("orders", len(chosen), "pairs", progress) as bar:
             for names in chosen:
-                duel = self._duel(*names)
-                leads, found = pd.Series(duel.leads(sampled)).dropna(), duel.reversal()
-                labels = None if found.removed is None else tuple(self._labels[found.removed].tolist())
-                drivers = tuple(self._labels[duel.path[:DRIVERS]].tolist())
-                order = *names[:: duel.direction], abs(duel.gap), (leads > TIE).mean(), drivers
+                pair = self._pair(*names)
+                leads, found = pd.Series(pair.leads(sampled)).dropna(), pair.reversal()
+                labels = None if found.removed is None else tuple(self.conditions[found.removed].tolist())
+                drivers = tuple(self.conditions[pair.path[:DRIVERS]].tolist())
+                order = *names[:: pair.direction], abs(pair.gap), (leads > TIE).mean(), drivers
                 reversal = len(labels) if labels else np.nan, labels, found.exact
-                rows.append([*order, *reversal, duel.removed_if_stable(self._seed, simulations)])
+                rows.append([*order, *reversal, pair.removed_if_stable(self._scores.seed, simulations)])
                 bar.update()
         return pd.DataFrame(rows, columns=ORDER_COLUMNS)
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the scores, their intervals, the ceiling and the significant gaps. It returns the Axes."""
         return plot.scores(self, ax=ax)

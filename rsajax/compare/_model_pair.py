@@ -13,14 +13,15 @@ from scipy.stats import rankdata
 
 from rsajax.arrays._pairs import pair_count
 from rsajax.backends._digest import TIE
-from rsajax.backends.large._whole import has_vectors
-from rsajax.compare._cross_validation import CrossValidation
+from rsajax.backends._families import family_of
+from rsajax.compare._cross_validation import SubjectData
 from rsajax.compare._reversal import Candidates, Reversal, reversals_among
-from rsajax.measures._function import Function
+from rsajax.measures._rsa import RSA
 from rsajax.measures._side import Distances, Side
 from rsajax.sampling._draws import leave_one_out
 from rsajax.sampling._random import random_table
 from rsajax.sampling._subsets import enumerate_subsets
+from rsajax.statistics._choice import merit
 from rsajax.statistics._intervals import known_mean
 
 MOST_SEARCHED = 2000  # conditions
@@ -31,11 +32,15 @@ NOISE_WIDTH = 10
 
 
 class ModelPair:
-    def __init__(self, contest: CrossValidation, first: Side, second: Side) -> None:
-        self._contest, self._sides, self._request = contest, (first, second), contest.request([first, second])
-        self._n, self._fewest = first.n, contest.measure.min_conditions
-        self._shares = contest.joins.mean(axis=0) * (1 if contest.measure.higher_is_better else -1)
+    def __init__(self, data: SubjectData, first: Side, second: Side) -> None:
+        self._data, self._sides, self._request = data, (first, second), data.request([first, second])
+        self._n, self._fewest = first.n, data.measure.min_conditions
+        self._shares = merit(data.joins.mean(axis=0), data.measure.higher_is_better)
         self._merits = self._shares @ self._request.scores(np.arange(self._n)[None])[0, ..., 0]
+        self._statistic = data.measure.statistic if isinstance(data.measure, RSA) else ""
+        self._is_cosine = (
+            family_of(data.measure).name in ("ranks", "cosines", "alignment") and not data.measure._controls
+        )
         self.gap = float(self._merits[0] - self._merits[1])
         self.direction = -1 if self.gap < 0 else 1
 
@@ -46,12 +51,7 @@ class ModelPair:
 
     def _work(self, size: int) -> int:
         """Of one subset."""
-        return (
-            2
-            * len(self._shares)
-            * pair_count(size)
-            * (1 if has_vectors(self._contest.measure) else size // 4 + 1)
-        )
+        return 2 * len(self._shares) * pair_count(size) * (1 if self._is_cosine else size // 4 + 1)
 
     def _without(self, removed: np.ndarray) -> np.ndarray:
         return np.delete(np.arange(self._n), removed)[None]
@@ -67,30 +67,33 @@ class ModelPair:
         return np.array(path, int)
 
     def _matrix(self, vector: np.ndarray) -> np.ndarray:
-        """Whose correlation with another's is close to the measure. It is NaN on the diagonal."""
-        family = self._contest.measure._family
-        if family.reads_order_alone:
+        """Distances as a unit matrix, such that the inner product of two approximates their score.
+
+        Its diagonal is NaN.
+        """
+        if self._data.measure._reads_order_alone:
             vector = rankdata(vector, nan_policy="omit")
         matrix = squareform(vector, checks=False) + np.diag(np.full(self._n, np.nan))
-        if not family.compares_pairs or "whitened" in family.statistic:
+        if not self._statistic or "whitened" in self._statistic:
             means = known_mean(matrix, axis=0)
             matrix -= means + means[:, None]
-        matrix -= 0 if family.statistic == "cosine" else np.nanmean(matrix)
+        matrix -= 0 if self._statistic == "cosine" else np.nanmean(matrix)
         return matrix / (np.sqrt(np.nansum(matrix**2)) or 1)
 
     def _guessed_path(self) -> np.ndarray:
-        """The same greed, for a correlation with the pooled references. A removal only updates row sums."""
-        contest = self._contest
+        """A greedy search that is quick enough for many conditions. It scores each removal by a correlation
+        with the pooled references, which takes only row sums."""
+        data = self._data
         pool = sum(
-            abs(share) * self._matrix(own)
-            for share, own in zip(self._shares, contest.reference_vectors, strict=True)
+            abs(share) * self._matrix(vector)
+            for share, vector in zip(self._shares, data.reference_vectors, strict=True)
         )
-        sides = np.array([pool, *map(self._matrix, contest.vectors(self._sides[:: self.direction], 0))])
-        known, centred = ~np.isnan(sides).any(axis=0), contest.measure._family.statistic != "cosine"
+        sides = np.array([pool, *map(self._matrix, data.vectors(self._sides[:: self.direction], 0))])
+        known, centred = ~np.isnan(sides).any(axis=0), self._statistic != "cosine"
 
         def terms(row: int) -> np.ndarray:
-            own = np.where(known[row], sides[:, row], 0)
-            return np.vstack([own, own**2, own[0] * own[1:], known[row]])
+            values = np.where(known[row], sides[:, row], 0)
+            return np.vstack([values, values**2, values[0] * values[1:], known[row]])
 
         rows = np.transpose([terms(row).sum(axis=1) for row in range(self._n)])
         left, path = np.ones(self._n, bool), []
@@ -133,7 +136,7 @@ class ModelPair:
         return None
 
     def _offers(self, work: int) -> Iterator[Candidates]:
-        """All larger subsets than the search found, as far as that is affordable; and then its own."""
+        """Every subset that is larger than the search's, as far as that is affordable; and then the search's."""
         found, complete = self._searched(), True
         for size in range(self._n - 1, self._fewest - 1 if found is None else found.size, -1):
             work -= (count := comb(self._n, size)) * self._work(size)
@@ -149,36 +152,38 @@ class ModelPair:
 
     def _stable(self, noises: np.ndarray) -> "ModelPair | None":
         """Two blends of the references' mean with random geometries, with this gap and these scores."""
-        contest, every = self._contest, np.arange(self._n)[None]
-        vectors = contest.reference_vectors
+        data, every = self._data, np.arange(self._n)[None]
+        vectors = data.reference_vectors
         pool = known_mean(vectors / np.sqrt(known_mean(vectors**2, axis=1))[:, None], axis=0)
         pool = np.nan_to_num(pool, nan=np.nanmean(pool))
-        distance = "euclidean" if contest.measure._family.compares_pairs else "sqeuclidean"
-        first, second = (own * pool.std() / own.std() for own in (pdist(noise, distance) for noise in noises))
+        distance = "euclidean" if data.measure._compares_pairs else "sqeuclidean"
+        first, second = (rdm * pool.std() / rdm.std() for rdm in (pdist(noise, distance) for noise in noises))
 
         def blend(share: float, noise: np.ndarray) -> Distances:
             return Distances((1 - share) * pool + share * noise, None, True)
 
-        def merit(share: float, noise: np.ndarray, less: float = 0) -> float:
-            return self._shares @ contest.request([blend(share, noise)]).scores(every)[0, :, 0, 0] - less
+        def blended_merit(share: float, noise: np.ndarray, less: float = 0) -> float:
+            return self._shares @ data.request([blend(share, noise)]).scores(every)[0, :, 0, 0] - less
 
-        least, most = max(merit(1, first), merit(1, second)), merit(0, first) - abs(self.gap)
+        least, most = (
+            max(blended_merit(1, first), blended_merit(1, second)),
+            blended_merit(0, first) - abs(self.gap),
+        )
         if not least < most:
             return None
         target = np.clip(self._merits.min(), least + 1e-9, most - 1e-9)
         shares = (
-            brentq(merit, 0, 1, (noise, own), xtol=1e-4)
-            for noise, own in ((first, target + abs(self.gap)), (second, target))
+            brentq(blended_merit, 0, 1, (noise, wanted), xtol=1e-4)
+            for noise, wanted in ((first, target + abs(self.gap)), (second, target))
         )
-        return ModelPair(contest, *map(blend, shares, (first, second)))
+        return ModelPair(data, *map(blend, shares, (first, second)))
 
     def removed_if_stable(self, seed: np.ndarray, count: int) -> float:
         """The median over simulations: infinite if most have no reversal, and NaN if none can be made."""
-        measure, counts = self._contest.measure, []
-        takes_rdms = not isinstance(measure, Function) or measure._takes_rdms
-        for draw in range(count if takes_rdms and abs(self.gap) > TIE else 0):
+        measure, counts = self._data.measure, []
+        for draw in range(count if measure.takes_rdms and abs(self.gap) > TIE else 0):
             words = random_table(seed, {"stable gaps": 2 * self._n * NOISE_WIDTH}, [draw])
-            if duel := self._stable(ndtri((words + 0.5) / 2**32).reshape(2, self._n, -1)):
-                removed = duel.reversal(LISTED_WORK // 16).removed
+            if pair := self._stable(ndtri((words + 0.5) / 2**32).reshape(2, self._n, -1)):
+                removed = pair.reversal(LISTED_WORK // 16).removed
                 counts.append(np.inf if removed is None else len(removed))
         return float(np.median(counts)) if counts else np.nan

@@ -12,7 +12,7 @@ from rsajax._threads import even_step
 from rsajax.arrays._checks import check_integer, quote
 from rsajax.arrays._numbers import as_numbers, as_positive
 from rsajax.inputs._sides import REFUSE
-from rsajax.inputs._sources import Source, layers_of
+from rsajax.inputs._sources import Reading, Source, layers_of
 from rsajax.inputs._tokens import Tokens
 from rsajax.sampling._random import name_words, seed_words
 
@@ -52,7 +52,7 @@ def probe(
         raise ValueError("probe takes rsajax.Tokens(values, labels, clusters), with a row for each token")
     check_integer("folds", folds, 2)
     check_integer("min_tokens", min_tokens, 1)
-    penalty, layers = as_positive("penalty", penalty), layers_of(tokens, "the input", REFUSE)
+    penalty, layers = as_positive("penalty", penalty), layers_of(tokens, "the input", Reading(REFUSE))
     _, codes, counts = np.unique(tokens.labels, return_inverse=True, return_counts=True)
     rows = np.flatnonzero(counts[codes] >= min_tokens)
     if len(rows) < 2:

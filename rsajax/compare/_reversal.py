@@ -26,11 +26,11 @@ def reversals_among(offers: Iterable[Candidates], gaps: Mapping[Any, float], n: 
     left = [pair for pair, gap in gaps.items() if abs(gap) > TIE]
     for subsets, gaps_of, complete in offers if left else ():
         for pair in list(left):
-            own = gaps_of(pair) if len(subsets) else np.empty(0)
-            against, found[pair] = np.nan_to_num(-np.sign(gaps[pair]) * own), Reversal(exact=complete)
+            within = gaps_of(pair) if len(subsets) else np.empty(0)
+            against, found[pair] = np.nan_to_num(-np.sign(gaps[pair]) * within), Reversal(exact=complete)
             if against.max(initial=0) > TIE:
                 best = against.argmax()
-                found[pair] = Reversal(np.delete(np.arange(n), subsets[best]), own[best], complete)
+                found[pair] = Reversal(np.delete(np.arange(n), subsets[best]), within[best], complete)
                 left.remove(pair)
         if not left:
             break

@@ -1,133 +1,70 @@
 """Many comparisons, arrays in and out."""
 
 from dataclasses import replace
-from math import prod
+from functools import partial
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
+from numpy.typing import ArrayLike
 
-from rsajax.arrays._precision import follow_tracers, is_traced, tracing
-from rsajax.backends._reduction import reduce_side
-from rsajax.backends.xla._traced import score_traced
-from rsajax.engine._request import Request, is_mirrored
-from rsajax.inputs._protocol import Protocol
-from rsajax.measures._measure import Measure
-from rsajax.measures._names import as_measure
-from rsajax.measures._side import Points, Side
+from rsajax.compare._single import matched_sides
+from rsajax.engine._batches import score_rows
+from rsajax.inputs._protocol import Protocol, Standardization
+from rsajax.inputs._sources import Layers
+from rsajax.inputs._subsets import By, are_labels, subset_rows
+from rsajax.measures._measure import NanPolicy, Score
+from rsajax.measures._names import MeasureLike
 
 
 def score_subsets(
-    x: Any,
-    y: Any,
-    subsets: Any,
-    measure: Any,
+    x: Layers,
+    y: Layers,
+    subsets: ArrayLike,
+    measure: MeasureLike,
     *,
-    standardize_reference: str | None = None,
-    where: Any = None,
-    nan_policy: str | None = None,
-) -> Any:
+    by: By | None = None,
+    standardize_reference: Standardization | None = None,
+    where: ArrayLike | None = None,
+    protocol: Protocol | None = None,
+    flatten: bool = False,
+    nan_policy: NanPolicy | None = None,
+) -> Score:
     """Score x [..., n, d] against y [..., n, p] on each row of `subsets` [count, size], giving [..., count].
 
-    The leading axes of x and y broadcast. Either side may be an `RDM`, and a row may repeat an index. An
-    undefined score is NaN.
+    A side is any input of `sweep`. Leading axes broadcast, and a list or a mapping of layers is one such axis.
+    A row may repeat a condition. An undefined score is NaN.
 
-    measure: such as `RSA()`; or "rsa", "cka" or "procrustes"; or a traceable f(x, y) -> scalar.
+    subsets: labels, as from `Result.subsets`; or positions among the rows of the first labelled side.
+    measure: such as `RSA()`; or its name; or a traceable f(x, y) -> scalar.
+    by: "label" or "position", for whole numbers that could be either.
     standardize_reference: z-score the columns of y over the "inventory" or over each "subset".
     where: a boolean mask [..., n]. The other conditions are dropped from every subset.
-    nan_policy: replaces the measure's own.
+    protocol, flatten, nan_policy: as in `sweep`.
 
     >>> x, y = [[0], [1], [3], [7]], [[0], [1], [3], [-4]]
     >>> score_subsets(x, y, [[0, 1, 2], [0, 2, 3]], "rsa").round(6).tolist()
     [1.0, 0.5]
     """
-    measure, layers, reference, _ = as_measure(measure, nan_policy)._bind(x, y, where)
-    if np.ndim(where) > 1:  # a layer is reduced under its mask, so it is needed once for each
-        layers = _broadcast(layers, np.broadcast_shapes(layers.batch_shape, reference.batch_shape))
-    return score_rows(measure, layers, reference, checked_subsets(subsets, layers.n), standardize_reference)
+    options = {"protocol": with_standardization(protocol, standardize_reference), "flatten": flatten}
+    # Labels name the same conditions whatever is left out. Positions would not.
+    sides = matched_sides(
+        x,
+        y,
+        measure,
+        where,
+        nan_policy=nan_policy,
+        leave_out=where is None and are_labels(subsets, by),
+        **options,
+    )
+    inputs = sides.inputs
+    rows = subset_rows(subsets, inputs.inventory.labels, inputs.inventory.order, by)
+    return sides.map(
+        partial(score_rows, inputs.measure, rows=rows, standardize=inputs.protocol.standardize_reference)
+    )
 
 
-def score_rows(
-    measure: Measure,
-    layers: Side,
-    reference: Side,
-    rows: Any,
-    standardize: str | None,
-    permuted: bool = False,
-) -> Any:
-    """Bound sides to scores [..., count]: in one piece if anything is traced, and otherwise in chunks."""
-    Protocol(standardize_reference=standardize)._check([], [measure])
-    if standardize is not None and not isinstance(reference, Points):
-        raise ValueError("y is an RDM, which has no coordinates to standardise; drop standardize_reference")
-    batch = np.broadcast_shapes(layers.batch_shape, reference.batch_shape)
-    in_x, in_y = ((1,) * (len(batch) - len(own)) + own for own in (layers.batch_shape, reference.batch_shape))
-    # An axis that both sides have is one of draws. The others are of references, or of layers.
-    kinds = [0 if x == y else 1 if x == 1 else 2 for x, y in zip(in_x, in_y, strict=True)]
-    order = sorted(range(len(batch)), key=kinds.__getitem__)
-    draws = prod(length for length, kind in zip(batch, kinds, strict=True) if kind == 0)
-    sides = [_arranged(layers, in_x, order, draws), _arranged(reference, in_y, order, draws)]
-    counts = sides[0].batch_shape[1], sides[1].batch_shape[1]
-    if reference.keep is not None:
-        sides[0] = replace(sides[0], keep=sides[1].keep[:, :1].repeat(counts[0], axis=1))
-    mirrored = reference.keep is None and is_mirrored(measure, *counts, standardize)
-    if is_traced(measure, sides, rows):
-        with tracing():
-            measure, sides = follow_tracers((measure, sides))
-            scores = _traced(measure, sides, jnp.asarray(rows), standardize, permuted, mirrored)
-    else:
-        request = Request(measure, standardize, mirrored, narrow=False)
-        request.add(0, sides[0])
-        request.add(1, sides[1])
-        scores = request.scores(rows, permuted)
-    return scores.reshape(*(batch[axis] for axis in order), -1).transpose(*np.argsort(order).tolist(), -1)
-
-
-def _traced(
-    measure: Measure,
-    sides: list[Side],
-    rows: Any,
-    standardize: str | None,
-    permuted: bool,
-    mirrored: bool,
-) -> Any:
-    """What a `Request` does, inside the caller's program."""
-    measure = measure._reading(1, 0) if mirrored else measure
-    x = reduce_side(measure, sides[0], index=int(mirrored))
-    y = reduce_side(measure, sides[1], index=int(not mirrored), standardize=standardize)
-    if mirrored:
-        return score_traced(measure, y, x, jnp.argsort(rows) if permuted else rows, permuted).swapaxes(1, 2)
-    return score_traced(measure, x, y, rows, permuted)
-
-
-def _broadcast(side: Side, batch: tuple[int, ...]) -> Side:
-    module, axes = jnp if is_traced(side) else np, len(side.batch_shape)
-    return jax.tree.map(lambda leaf: module.broadcast_to(leaf, batch + leaf.shape[axes:]), side)
-
-
-def _arranged(side: Side, batch: tuple[int, ...], order: list[int], draws: int) -> Side:
-    """[draws, count], with its leading axes taken in that order."""
-
-    def arranged(leaf: Any) -> Any:
-        item = leaf.shape[len(side.batch_shape) :]
-        return leaf.reshape(*batch, -1).transpose(*order, -1).reshape(draws, -1, *item)
-
-    return jax.tree.map(arranged, side)
-
-
-def checked_subsets(subsets: Any, n: int) -> Any:
-    try:
-        subsets = jnp.asarray(subsets) if is_traced(subsets) else np.asarray(subsets)
-    except ValueError:
-        raise ValueError("subsets must all have one size; make one call for each size") from None
-    if subsets.ndim != 2 or subsets.size == 0 or subsets.dtype.kind not in "iu":
-        raise ValueError(
-            f"subsets must be whole numbers [count, size], not {subsets.dtype} with shape {subsets.shape}"
-        )
-    if not is_traced(subsets) and (subsets.min() < 0 or subsets.max() >= n):
-        row, column = np.argwhere((subsets < 0) | (subsets >= n))[0]
-        raise ValueError(
-            f"row {row} of subsets has the index {subsets[row, column]}, "
-            f"which is out of range: the {n} conditions are 0 to {n - 1}"
-        )
-    return subsets
+def with_standardization(protocol: Any, standardize: Standardization | None) -> Protocol | None:
+    if standardize is None or not isinstance(protocol, Protocol | None):
+        return protocol
+    if protocol and protocol.standardize_reference not in (None, standardize):
+        raise ValueError("standardize_reference differs from the protocol's; give it once")
+    return replace(protocol or Protocol(), standardize_reference=standardize)

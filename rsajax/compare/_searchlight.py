@@ -1,74 +1,94 @@
 """A score for each neighbourhood of features, with p-values that allow for all the others."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from rsajax.arrays._checks import check_integer, check_share
+from rsajax.engine._description import describe
 from rsajax.engine._limits import check_finishes
 from rsajax.engine._neighbourhoods import neighbourhood_scores
-from rsajax.inputs import _sources
-from rsajax.inputs._inputs import matched_inputs
+from rsajax.inputs._inputs import Inputs, make_inputs
 from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._sources import Input, Layers, Source
 from rsajax.io._progress import progress_bar
-from rsajax.measures._names import as_measure
-from rsajax.measures._options import Shrinkage
+from rsajax.measures._measure import NanPolicy
+from rsajax.measures._names import MeasureLike, as_measure
+from rsajax.measures._shrinkage import Shrinkage
+from rsajax.results._maps import Map, SearchlightMap
+from rsajax.results._scores import Scores
 from rsajax.sampling._draws import draw_permutations
-from rsajax.sampling._neighbourhoods import as_neighbourhoods
-from rsajax.sampling._random import seed_words
-from rsajax.statistics._intervals import corrected_p, known_mean, permutation_p
+from rsajax.sampling._neighbourhoods import Neighbourhoods, as_neighbourhoods
+from rsajax.sampling._random import Seed, seed_words
+from rsajax.statistics._choice import merit
+from rsajax.statistics._intervals import known_mean
 from rsajax.statistics._sign_flips import sign_flip_test
+from rsajax.statistics._tests import corrected_p, permutation_p
 
 CHANCE_ORDERS = 31  # that find a subject's level of chance, where it is not 0
 Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 def searchlight(
-    data: Any,
-    neighbours: Any,
-    reference: Any,
-    measure: Any = "rsa",
+    data: Layers,
+    neighbours: Neighbourhoods,
+    reference: Input,
+    measure: MeasureLike = "rsa",
     *,
     permutations: int = 0,
-    adjacency: Any = None,
+    adjacency: Neighbourhoods | None = None,
     cluster_threshold: float = 0.05,
-    nan_policy: str | None = None,
-    seed: Any = 0,
+    protocol: Protocol | None = None,
+    flatten: bool = False,
+    nan_policy: NanPolicy | None = None,
+    seed: Seed = 0,
     progress: bool = True,
-) -> pd.DataFrame:
+) -> Map:
     """Score each neighbourhood of the features against a reference. It gives a row for each, in their order.
 
-    data: [n, features] or `Tokens`. Or a mapping of subjects with the same features; `score` is their mean.
+    data: [n, features] or `Tokens`. Or a mapping or list of subjects with the same features;
+        `score` is their mean.
     neighbours: a list of arrays of indices, or a sparse matrix [neighbourhoods, features], as from `spheres`.
     permutations: adds the one-sided `p`, and `p_corrected`, which controls the family-wise error by the
         maximum statistic. One subject's conditions are shuffled; the signs of many subjects are flipped.
     adjacency: with many subjects, which neighbourhoods touch, in either form. `p_corrected` is then that of
         a neighbourhood's `cluster`, by its mass. Clusters join those whose t test passes `cluster_threshold`.
+    protocol, flatten: as in `sweep`. A flattened volume's features run as `volume.ravel()` does.
     nan_policy: a neighbourhood with a missing value is NaN. With "omit", such features are left out instead.
 
     >>> data = [[0, 5], [1, 0], [3, 1], [7, 2]]
     >>> searchlight(data, [[0], [1]], [[0], [1], [3], [7]])["score"].round(2).tolist()
     [1.0, -0.26]
     """
-    measure, words = as_measure(measure, nan_policy), np.asarray(seed_words(seed))
+    measure, words = as_measure(measure), np.asarray(seed_words(seed))
     check_integer("permutations", permutations, 0)
     check_share("cluster_threshold", cluster_threshold)
     if not isinstance(measure._option("precision", 0), Shrinkage | None):
         raise ValueError('each neighbourhood has a precision of its own, so give none, or "shrinkage"')
-    subjects, references = _subjects(data), list(_sources.references(reference, measure.nan_policy).values())
+    inputs = make_inputs(
+        data,
+        reference,
+        measure,
+        protocol=protocol,
+        nan_policy=nan_policy,
+        flatten=flatten,
+        roles=("subject", "reference"),
+    )
+    measure, subjects, references, n = (
+        inputs.measure,
+        _subjects(inputs),
+        inputs.references,
+        len(inputs.inventory.labels),
+    )
     if len(references) > 1:
         raise ValueError(f"a searchlight takes one reference, not {len(references)}; make a call for each")
     matrix = as_neighbourhoods(neighbours, subjects[0].width or 0, "neighbours")
-    count, sign = matrix.shape[0], 1 if measure.higher_is_better else -1
+    count, rises = matrix.shape[0], measure.higher_is_better
     if adjacency is not None:
         if not permutations or len(subjects) < 2:
             raise ValueError("an adjacency is for a test over subjects; give several, and permutations")
         if (adjacency := as_neighbourhoods(adjacency, count, "adjacency")).shape[0] != count:
             raise ValueError(f"adjacency must have a row for each of the {count:,} neighbourhoods")
-    inputs = matched_inputs(subjects, references, {"": measure}, Protocol())
-    measure._check_count(n := len(inputs.inventory.labels))
     shuffles = (
         permutations if len(subjects) == 1 else CHANCE_ORDERS * (permutations and not measure._is_centred)
     )
@@ -79,7 +99,7 @@ def searchlight(
             stream = f"permutations of {subjects[number].name}" if len(subjects) > 1 else "permutations"
             orders = draw_permutations(words, n, shuffles, stream) if shuffles else np.arange(n)[None]
             for numbers, scores in neighbourhood_scores(inputs, subjects[number], matrix, orders):
-                yield numbers, sign * scores
+                yield numbers, merit(scores, rises)
                 bar.update(len(numbers))
 
         if len(subjects) == 1:
@@ -90,23 +110,22 @@ def searchlight(
             if permutations:
                 effects = np.where(np.isnan(table["score"]), np.nan, merits - chance)
                 table |= sign_flip_test(effects, permutations, words, adjacency, cluster_threshold)
-    table["score"] = sign * table["score"]
-    return pd.DataFrame(table if permutations else {"score": table["score"]}).rename_axis("neighbourhood")
+    table["score"] = merit(table["score"], rises)
+    columns = table if permutations else {"score": table["score"]}
+    return SearchlightMap._of(Scores(describe(inputs, words, None, permutations), extras=columns))
 
 
-def _subjects(data: Any) -> list[_sources.Source]:
+def _subjects(inputs: Inputs) -> list[Source]:
     """In the order of their names, so that no other order changes a flip."""
-    subjects: list[_sources.Source] = []
-    for name, value in sorted(_sources.by_name(data, "subject").items()):
-        title = f"subject {name!r}" if isinstance(data, Mapping) else "the data"
-        own, *layers = _sources.layers_of(value, title, "propagate").values()
-        if layers or own.width is None:
-            raise ValueError(f"{title} must be [conditions, features] or Tokens, with no further axis")
-        if (subjects := [*subjects, own])[0].width != own.width:
+    names, first = [name for name, _ in inputs.layer_keys], inputs.layers[0]
+    for name, source in zip(names, inputs.layers, strict=True):
+        if source.width is None or names.count(name) > 1:
             raise ValueError(
-                f"{title} has {own.width} features, and {subjects[0].name} has {subjects[0].width}"
+                f"{source.name} must be [conditions, features] or Tokens, with no further axis, and no RDM"
             )
-    return subjects
+        if source.width != first.width:
+            raise ValueError(f"{source.name} has {source.width} features, and {first.name} has {first.width}")
+    return [inputs.layers[place] for place in sorted(range(len(names)), key=names.__getitem__)]
 
 
 def _of_one(batches: Batches, count: int) -> dict[str, np.ndarray]:

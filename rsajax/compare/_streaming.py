@@ -9,15 +9,14 @@ import pandas as pd
 
 from rsajax.arrays._checks import check_option, quote
 from rsajax.arrays._namespace import using_numpy
-from rsajax.arrays._numbers import as_stored
 from rsajax.arrays._precision import follow_tracers, is_traced, tracing
 from rsajax.backends.large._gram_sums import StoredRows, cell_products
 from rsajax.backends.large._hsic import Sums, alignment
-from rsajax.compare._pairwise import labelled
-from rsajax.inputs._layers import named_layers
-from rsajax.inputs._sides import REFUSE, as_side
+from rsajax.inputs._sides import REFUSE
+from rsajax.inputs._sources import Layers, Reading, as_mapping, is_bare, layers_of
 from rsajax.measures._cka import CKA
 from rsajax.measures._side import Points, double_centred
+from rsajax.results._maps import layer_index
 
 
 @jax.tree_util.register_pytree_node_class
@@ -49,22 +48,31 @@ class StreamingCKA:
         """In the order of the first batch."""
         sides = []
         for name, value in given.items():
-            layers = named_layers(value, name, self._flatten)
-            if layers is None or not all(hasattr(own, "dtype") for own in layers.values()):
-                raise ValueError(f"{name} must be an array [batch, d], or a stack, list or mapping of them")
-            sides.append({key: as_stored(own, name) for key, own in layers.items()})
+            if is_bare(value := as_mapping(value)) and len(value.shape) == 3 and not self._flatten:
+                value = dict(enumerate(value))
+            sources = layers_of(value, name, Reading(REFUSE, self._flatten, batched=True))
+            layers = {key: source.read() for key, source in sources.items()}
+            if any(
+                source.labels is not None or source.width is None or layers[key].batch_shape
+                for key, source in sources.items()
+            ):
+                raise ValueError(
+                    f"{name} must be an array [batch, d], or a stack, list or mapping of them; "
+                    "with flatten=True, all that follows the first axis is features"
+                )
+            sides.append({key: layer.values for key, layer in layers.items()})
         names = self._names or tuple(map(tuple, sides))
         if list(map(set, names)) != list(map(set, sides)):
-            listed = (" against ".join(map(quote, own)) for own in (sides, names))
+            listed = (" against ".join(map(quote, listing)) for listing in (sides, names))
             raise ValueError("this batch has the layers {}, but earlier ones had {}".format(*listed))
-        return [{key: side[key] for key in own} for side, own in zip(sides, names, strict=True)]
+        return [{key: side[key] for key in keys} for side, keys in zip(sides, names, strict=True)]
 
-    def update(self, xs: Any, ys: Any = None) -> Self:
+    def update(self, xs: Layers, ys: Layers | None = None) -> Self:
         """Add a batch: layers as in `pairwise`, with the same rows. It changes the stream and returns it."""
         sides = self._layers({"xs": xs} if ys is None else {"xs": xs, "ys": ys})
-        arrays = [own for side in sides for own in side.values()]
+        arrays = [layer for side in sides for layer in side.values()]
         n, layers = len(arrays[0]), len(sides[0])
-        if sizes := {len(own) for own in arrays} - {n}:
+        if sizes := {len(layer) for layer in arrays} - {n}:
             raise ValueError(
                 f"the layers of a batch must have the same rows, but have {n} and {quote(sizes)}"
             )
@@ -72,14 +80,11 @@ class StreamingCKA:
             raise ValueError(f"a batch needs at least {fewest} rows, not {n}; skip it, or join it to another")
         if is_traced(arrays):
             with tracing():
-                points = [Points(own) for own in follow_tracers(arrays)]
-                grams = [double_centred(own.gram(), own, unbiased=True).ravel() for own in points]
+                points = [Points(layer) for layer in follow_tracers(arrays)]
+                grams = [double_centred(side.gram(), side, unbiased=True).ravel() for side in points]
                 hsic = cell_products(jnp.stack(grams), layers)
         else:
-            for name, side in zip(("xs", "ys"), sides, strict=False):
-                for key, own in side.items():
-                    as_side(own, f"{name}, layer {key!r},", REFUSE)
-            read = [StoredRows(own, np.arange(n), rescale=False) for own in arrays]
+            read = [StoredRows(layer, np.arange(n), rescale=False) for layer in arrays]
             hsic = Sums(read, layers, np.array([n]), debiased=True).hsic(np.zeros((1, 1), int))[0][0]
         earlier = self._hsic if is_traced(self._hsic) or self._hsic is None else np.asarray(self._hsic, float)
         self._hsic = hsic / (n * (n - 3.0)) + (0 if earlier is None else earlier)
@@ -96,7 +101,7 @@ class StreamingCKA:
         hsic, rows, columns = np.asarray(self._hsic, float), self._names[0], self._names[-1]
         with using_numpy():
             scores = alignment(hsic, np.sqrt(np.maximum(hsic[-sum(map(len, self._names)) :], 0)), len(rows))
-        return pd.DataFrame(scores.T, labelled(rows, "x"), labelled(columns, "y"))
+        return pd.DataFrame(scores.T, layer_index(rows, "x"), layer_index(columns, "y"))
 
     def tree_flatten(self) -> tuple[tuple[Any], Any]:
         return (self._hsic,), (self._flatten, self._names)

@@ -4,48 +4,53 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.compare._unequal_noise import warn_of_unequal_noise
 from rsajax.engine import _limits
 from rsajax.engine._checkpoints import Workspace, run_in_folder
-from rsajax.engine._description import describe_measure, fingerprint, settings
+from rsajax.engine._description import describe, fingerprint
 from rsajax.engine._loop import Sweep
-from rsajax.engine._plan import make_plan
-from rsajax.inputs import _sources
-from rsajax.inputs._inputs import Inputs, matched_inputs, strictest_policy
+from rsajax.engine._plan import planned
+from rsajax.inputs._inputs import Inputs, make_inputs
 from rsajax.inputs._protocol import Protocol
-from rsajax.inputs._resampling import DRAWS, Bootstrap
-from rsajax.measures._measure import Measure
-from rsajax.measures._names import DEFAULT_MEASURES, as_measure
+from rsajax.inputs._resampling import Bootstrap
+from rsajax.inputs._sources import Systems
+from rsajax.inputs._subsets import By
+from rsajax.measures._measure import NanPolicy
+from rsajax.measures._names import Measures
 from rsajax.results._result import Result
-from rsajax.results._saved import result_folder
-from rsajax.results._scores import MOST_PAIRED_SYSTEMS, Scores
+from rsajax.results._saved import scores_folder
+from rsajax.results._scores import MOST_PAIRED_SYSTEMS
 from rsajax.sampling._draws import draw_permutations, leave_one_out
-from rsajax.sampling._random import seed_words
+from rsajax.sampling._random import Seed, seed_words
 from rsajax.sampling._tables import DRAWN, JACKKNIFE, PERMUTATIONS, Table, drawn_table
 
 
 def sweep(
-    systems: Any,
-    reference: Any,
+    systems: Systems,
+    reference: Systems,
     *,
-    measures: Mapping[str, Any] | Sequence[str] | None = None,
+    measures: Measures | None = None,
     protocol: Protocol | None = None,
     sizes: Sequence[int] = (),
-    subsets: int | str = 10_000,
+    subsets: int | Literal["all"] | ArrayLike = 10_000,
+    by: By | None = None,
     inventories: Mapping[str, Sequence[Any]] | None = None,
     resample: Bootstrap | None = None,
     permutations: int = 0,
-    nan_policy: str | None = None,
+    flatten: bool = False,
+    nan_policy: NanPolicy | None = None,
     layers: Mapping[str, Any] | None = None,
     keep: bool | None = None,
     baseline: str | None = None,
-    seed: Any = 0,
+    seed: Seed = 0,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Result:
@@ -54,14 +59,17 @@ def sweep(
     An input is an array whose rows are conditions, a DataFrame, an `RDM` or `Tokens`. Inputs are
     matched by label, or by position where one has none.
 
-    systems: inputs by name. A leading axis, or a mapping by name, gives a system layers.
-    reference: an input, or inputs by name.
-    measures: measures by name. The default is "rsa", "cka" and "procrustes", or "rsa" alone with an RDM.
+    systems: inputs by name. A leading axis, a list or a mapping by name gives a system layers.
+    reference: an input; or several, in any of those ways.
+    measures: one, a list, or a mapping by name. The default is "rsa", "cka" and "procrustes", or "rsa" alone
+        with an RDM.
     protocol: how tokens are pooled and the reference is prepared. The default is `Protocol()`.
     sizes, subsets: how many subsets of each size to sample, or "all". The full inventory is always scored.
+        Or `subsets` lists them, [count, size], with `by` as in `score_subsets`.
     inventories: lists of labels, by name, to score as well.
     resample: a `Bootstrap`, for intervals. Draws of tokens or clusters cross every subset.
     permutations: how many label permutations test each score on the full inventory.
+    flatten: each array is one layer [n, ...], such as [n, C, H, W] or [n, T, d], with all else as features.
     nan_policy: replaces the measures' own.
     layers: the layer at which the result's tables give a system, instead of its best.
     keep: whether to keep every score, or only summaries. By default, up to 200 million are kept.
@@ -73,31 +81,32 @@ def sweep(
     >>> result.scores()["count"].tolist()
     [1, 924, 1, 924]
     """
-    protocol = Protocol() if protocol is None else protocol
-    if not isinstance(protocol, Protocol) or not isinstance(resample, Bootstrap | None):
-        raise ValueError("protocol must be an rsajax.Protocol, and resample an rsajax.Bootstrap or None")
     words = np.asarray(seed_words(seed))
-    folder = None if out is None else result_folder(out)
+    folder = None if out is None else scores_folder(out, "result")
     if folder is not None:
         folder.check_writable()
     check_integer("permutations", permutations, 0)
     check_option("value of keep", keep, (None, False, True))
     if not isinstance(layers, Mapping | None):
         raise ValueError('layers maps systems to their layers, such as {"wav2vec2": 6}')
-    inputs, names = _inputs(systems, reference, measures, protocol, resample, nan_policy, words)
-    description = names | {
-        "conditions": inputs.inventory.labels.tolist(),
-        "plan": make_plan(inputs.inventory, sizes, subsets, inventories),
+    inputs = make_inputs(
+        systems, reference, measures, protocol=protocol, nan_policy=nan_policy, flatten=flatten
+    )
+    # References come first, and names decide the rest, since the first source orders the tokens of all.
+    sides = (sorted(side, key=lambda source: source.name) for side in (inputs.references, inputs.layers))
+    inputs = inputs.under(resample, words, list(chain(*sides)))
+    chosen = {
         "fixed_layers": {system: str(layer) for system, layer in (layers or {}).items()},
         "baseline": baseline,
-        "settings": settings(inputs, resample, permutations, words),
     }
-    empty = Scores(description)
+    empty = planned(
+        inputs, describe(inputs, words, resample, permutations) | chosen, sizes, subsets, by, inventories
+    )
     for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
         empty.candidates(system, None)  # which refuses an unknown system or layer
     tables = empty.tables | _inference_tables(inputs, resample, permutations, words)
     draws = 1 + resample.draws if resample and inputs.resampler else 1
-    work = Sweep(inputs, description, tables, draws, unreduced=protocol.aggregate is None)
+    work = Sweep(inputs, empty, tables, draws)
     total = sum(map(prod, work.shapes().values()))
     _limits.check_finishes(sum(table.count for table in tables.values()), total)
     work = replace(work, streams=total > _limits.KEPT_SCORES if keep is None else not keep)
@@ -113,35 +122,8 @@ def sweep(
     else:
         complete = partial(work.complete, progress=progress)
         result = run_in_folder(folder, fingerprint(work), work.kept_shapes(), complete)
-    warn_of_unequal_noise(inputs, result._sweep)
+    warn_of_unequal_noise(inputs, result._scores)
     return result
-
-
-def _inputs(
-    systems: Any,
-    reference: Any,
-    measures: Any,
-    protocol: Protocol,
-    resample: Bootstrap | None,
-    nan_policy: str | None,
-    seed: np.ndarray,
-) -> tuple[Inputs, dict[str, Any]]:
-    """The checked inputs, and their names."""
-    named = _named_measures("rsa" if measures is None else measures, nan_policy)
-    policy = strictest_policy(named)
-    layers, references = _sources.system_layers(systems, policy), _sources.references(reference, policy)
-    # References come first, and names decide the rest, since the first source orders the tokens of all.
-    sources = [s for side in (references, layers) for s in sorted(side.values(), key=lambda s: s.name)]
-    if measures is None and all(source.width is not None for source in sources):
-        named = _named_measures(list(DEFAULT_MEASURES), nan_policy)
-    inputs = matched_inputs([*layers.values()], [*references.values()], named, protocol)
-    if resample is not None and resample.over in DRAWS:
-        inputs = inputs.resampled(resample.over, seed, sources)
-    return inputs, {
-        "layers": [list(key) for key in layers],
-        "references": list(references),
-        "measures": {name: describe_measure(measure) for name, measure in named.items()},
-    }
 
 
 def _inference_tables(
@@ -152,20 +134,9 @@ def _inference_tables(
         cells = len(inputs.layers) * len(inputs.references) * len(inputs.measures)
         _limits.check_draws(resample.draws, n, cells)
         tables[DRAWN] = drawn_table(seed, n, resample.draws)
-        if not all(measure._family.compares_pairs for measure in inputs.measures.values()):
+        if not all(measure._compares_pairs for measure in inputs.measures.values()):
             tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
     if permutations:
         rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
         tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))
     return tables
-
-
-def _named_measures(measures: Any, nan_policy: str | None) -> dict[str, Measure]:
-    if not isinstance(measures, Mapping):
-        listed = measures if isinstance(measures, list | tuple) else [measures]
-        if not all(isinstance(item, str) for item in listed):
-            raise ValueError('measures maps names to measures, such as {"rsa": rsajax.RSA()}')
-        measures = {item: item for item in listed}
-    return {
-        name: as_measure(item, nan_policy) for name, item in _sources.by_name(measures, "measure").items()
-    }

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from rsajax.backends._reduction import is_procrustes
+from rsajax.backends._families import is_procrustes
 from rsajax.inputs._inputs import Inputs
 from rsajax.inputs._sources import Source
 from rsajax.results._scores import Scores

@@ -12,7 +12,7 @@ from rsajax.backends._seam import Rows
 from rsajax.backends.xla._kernels import LITTLE_WORK
 from rsajax.compare._sweep import sweep
 from rsajax.doctor import _definitions
-from rsajax.engine._request import listed, request_of
+from rsajax.engine._request import request_of
 from rsajax.measures._cka import CKA
 from rsajax.measures._neighbours import MutualKNN
 from rsajax.measures._procrustes import Procrustes
@@ -88,7 +88,7 @@ def _check_case(case: Case) -> Checked:
         table = make_tables(plan, case.n, seed)[f"subsets-{case.size}"]
         rows = Rows(table.size, table.count, table.rows, table.recipe)
     else:
-        rows = listed(draw_permutations(seed, case.n, 99), permuted=True)
+        rows = Rows.listed(draw_permutations(seed, case.n, 99), permuted=True)
     layers, measure = [Points(own[None]) for own in x], MEASURES[case.name](**case.options)
     scorer = request_of(measure, layers, [Points(y[None])], case.standardize).scorer(rows)
     score: Any = partial(_definitions.subset_score, case.name, standardize=case.standardize, **case.options)

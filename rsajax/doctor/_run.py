@@ -1,6 +1,5 @@
 """Running the checks and the timings, and saying what they found."""
 
-import json
 import platform as system
 import time
 import traceback
@@ -17,7 +16,7 @@ from rsajax.backends.xla._plan import memory_budget
 from rsajax.cpp._library import instruction_set, instruction_sets
 from rsajax.doctor._checks import ACCELERATOR, TOLERANCE, checks, platform
 from rsajax.doctor._timing import SIZE, SYSTEMS, N, timings
-from rsajax.io._files import atomic
+from rsajax.io._folder import Folder
 
 RECORD = "doctor.json"
 PACKAGES = "jax", "libtpu", "numpy", "scipy", "pandas", "torch"  # with jaxlib, and JAX's plugins
@@ -69,13 +68,15 @@ def _timing_text(row: dict[str, Any]) -> str:
 
 def run_doctor(out: Path | None) -> int:
     """The exit status: 1 if any number was wrong, or any work failed."""
+    folder = None if out is None else Folder(out, "doctor", 1)
+    if folder is not None:
+        folder.check_writable()
     start, record = time.monotonic(), dict[str, Any](machine=_machine(), checks=[], timings=[])
 
     def report(line: str) -> None:
         print(line, flush=True)
-        if out is not None:  # each time, so that a crash of the device leaves what came before it
-            with atomic(out / RECORD) as file:
-                file.write(json.dumps(record | {"seconds": time.monotonic() - start}, indent=1).encode())
+        if folder is not None:  # each time, so that a crash of the device leaves what came before it
+            folder.write(record | {"seconds": time.monotonic() - start})
 
     report("\n".join(f"{name}: {value}" for name, value in record["machine"].items()))
     report(f"\nAgainst the definitions, to {TOLERANCE:g}:")

@@ -17,7 +17,7 @@ from rsajax.io._files import read_array
 from rsajax.io._folder import Folder
 from rsajax.io._processes import exchange, from_leader, is_leader
 from rsajax.results._result import Result
-from rsajax.results._saved import open_result, publish, scores_path, write_arrays
+from rsajax.results._saved import check_replaceable, open_scores, scores_path
 from rsajax.results._scores import Scores
 
 CHECKPOINT_SECONDS = 10.0
@@ -28,7 +28,7 @@ class Workspace:
     def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
         self.scores = {key: np.empty(shape) for key, shape in shapes.items()}
         self.digests: dict[str, Digest] = {}
-        self.position = 0, 0  # the step and the row from which to go on
+        self.position = 0, 0  # the stage and the row from which to go on
 
     def put(self, key: str, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
         if key in self.scores:  # a process that leaves the folder to the leader keeps none
@@ -37,8 +37,8 @@ class Workspace:
     def add(self, name: str, digest: Digest) -> None:
         self.digests[name] = merge(self.digests.get(name, {}), digest)
 
-    def reach(self, step: int, row: int) -> None:
-        self.position = step, row
+    def reach(self, stage: int, row: int) -> None:
+        self.position = stage, row
 
     def check(self, done: Iterable[tuple[str, int, list[int], slice]]) -> None:
         """Start again unless these places, which were `put` before the position, are as they were."""
@@ -89,9 +89,9 @@ class FolderWorkspace(Workspace):
 
     def _digests_sum(self) -> int:
         return sum(
-            zlib.crc32(f"{name}/{key}{np.shape(own)}".encode() + np.asarray(own).tobytes())
+            zlib.crc32(f"{name}/{key}{np.shape(array)}".encode() + np.asarray(array).tobytes())
             for name, digest in self.digests.items()
-            for key, own in digest.items()
+            for key, array in digest.items()
         )
 
     def put(self, key: str, m: int, draws: list[int], rows: slice, scores: np.ndarray) -> None:
@@ -120,12 +120,12 @@ class FolderWorkspace(Workspace):
             for scores in self.scores.values():
                 scores.flush()  # type: ignore[attr-defined]
 
-    def reach(self, step: int, row: int) -> None:
-        super().reach(step, row)
+    def reach(self, stage: int, row: int) -> None:
+        super().reach(stage, row)
         if time.monotonic() - self._saved < CHECKPOINT_SECONDS:
             return
         self.flush()
-        path = self._folder / f"checkpoint-{step}-{row}"
+        path = self._folder / f"checkpoint-{stage}-{row}"
         with self._writing():
             total = ((self._sum + self._digests_sum()) % 2**64).to_bytes(8)
             _checkpointer().save(path, {"sum": np.frombuffer(total, np.uint8), **self.digests}, force=True)
@@ -161,17 +161,17 @@ def run_in_folder(
         if not from_leader(finished=False)["finished"]:
             complete(Workspace({}))
         exchange([])
-        return Result(open_result(folder, verify=False))
+        return Result(open_scores(folder, verify=False))
     with folder.writing():
+        check_replaceable(folder, ["summary.csv"])
         sweep = None
         with suppress(ValueError):  # whatever is damaged is made again
             if folder.read().get("arrays") == arrays.name:
-                sweep = open_result(folder, verify=True)
+                sweep = open_scores(folder, verify=True)
         from_leader(finished=sweep is not None)
         if sweep is None:
             sweep = complete(workspace := FolderWorkspace(shapes, arrays))
             workspace.flush()
-        write_arrays(sweep, arrays)
-        publish(sweep, folder, arrays)
+        Result(sweep)._save(folder, arrays=arrays)
     exchange([])
-    return Result(open_result(folder, verify=False))
+    return Result(open_scores(folder, verify=False))

@@ -1,46 +1,53 @@
-"""What a result records about its sweep, and a name for all that determines its scores."""
+"""What scores record about their inputs, and a name for all that determines a sweep's."""
 
 import hashlib
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from rsajax import __version__
-from rsajax.engine._loop import Sweep
 from rsajax.inputs._inputs import Inputs
 from rsajax.inputs._pooling import transformed
 from rsajax.inputs._resampling import Bootstrap
-from rsajax.measures._measure import Measure
 
-STEPS = 2  # raise it when the loop orders its steps anew, so that it meets no older checkpoint
+if TYPE_CHECKING:
+    from rsajax.engine._loop import Sweep
 
-
-def describe_measure(measure: Measure) -> dict[str, Any]:
-    bounds = measure.bounds and list(measure.bounds)
-    return {
-        "definition": repr(measure),
-        "higher_is_better": measure.higher_is_better,
-        "bounds": bounds,
-        "repeats_bias_it": not measure._family.compares_pairs,
-    }
+STAGES = 2  # raise it when the loop orders its stages anew, so that it meets no older checkpoint
 
 
-def settings(
-    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray
+def plain_key(key: Any) -> Any:
+    """A layer's name as JSON can hold it."""
+    key = key.item() if isinstance(key, np.generic) else key
+    if isinstance(key, tuple):
+        return tuple(map(plain_key, key))
+    return key if isinstance(key, str | int | float | None) else str(key)
+
+
+def describe(
+    inputs: Inputs, seed: np.ndarray, resample: Bootstrap | None = None, permutations: int = 0
 ) -> dict[str, Any]:
-    transform, inventory = inputs.protocol.reference_transform, inputs.inventory
+    """The axes of the scores, and the settings that made them, as JSON values."""
+    protocol, inventory, transform = inputs.protocol, inputs.inventory, inputs.protocol.reference_transform
     units = inputs.resampler.units if inputs.resampler else len(inventory.labels)
     counts = [inventory.counts(source) for source in inputs.layers + inputs.references if source.has_tokens]
-    return {
+    measures = {
+        name: {
+            "definition": repr(measure),
+            "higher_is_better": bool(measure.higher_is_better),
+            "bounds": measure.bounds and list(map(float, measure.bounds)),
+            "repeats_bias_it": not measure._compares_pairs,
+        }
+        for name, measure in inputs.measures.items()
+    }
+    settings = {
         "protocol": {
-            "aggregate": np.asarray(inputs.protocol.aggregate).tolist(),
-            "reference_transform": None
-            if transform is None
-            else getattr(transform, "__name__", repr(transform)),
-            "standardize_reference": inputs.protocol.standardize_reference,
-            "min_tokens": int(inputs.protocol.min_tokens),
+            "aggregate": np.asarray(protocol.aggregate).tolist(),
+            "reference_transform": transform and getattr(transform, "__name__", repr(transform)),
+            "standardize_reference": protocol.standardize_reference,
+            "min_tokens": int(protocol.min_tokens),
         },
         "resample": resample and {"draws": int(resample.draws), "over": resample.over, "units": units},
         "permutations": int(permutations),
@@ -49,15 +56,24 @@ def settings(
         "left_out": inventory.left_out,
         "versions": {"rsajax": __version__, "jax": jax.__version__, "numpy": np.__version__},
     }
+    return {
+        "layers": [list(name) for name in inputs.layer_names],
+        "references": inputs.reference_names,
+        "measures": measures,
+        "conditions": inventory.labels.tolist(),
+        "fixed_layers": {},
+        "baseline": None,
+        "settings": settings,
+    }
 
 
-def fingerprint(sweep: Sweep) -> str:
-    inputs, description = sweep.inputs, sweep.description
+def fingerprint(sweep: "Sweep") -> str:
+    inputs, description = sweep.inputs, sweep.empty.description
     settings = {key: value for key, value in description["settings"].items() if key != "versions"}
     settings["protocol"] = settings["protocol"] | {"reference_transform": None}
     request = description | {"settings": settings, "measures": list(description["measures"])}
     digest = hashlib.sha256(
-        json.dumps([__version__, STEPS, request, sweep.streams, sweep.batches()]).encode()
+        json.dumps([__version__, STAGES, request, sweep.streams, sweep.batches()]).encode()
     )
 
     def add(*items: Any) -> None:
@@ -66,18 +82,13 @@ def fingerprint(sweep: Sweep) -> str:
             digest.update(f"{array.dtype}{array.shape}".encode())
             digest.update(array.reshape(-1).view(np.uint8).data)
 
+    add(*sweep.empty.extras.values())
     for measure in inputs.measures.values():
-        add(measure.nan_policy, getattr(measure, "computation", "") or repr(measure))
+        add(measure.nan_policy, measure._computation or repr(measure))
         add(measure.min_conditions, measure.higher_is_better, measure.bounds or (), *jax.tree.leaves(measure))
     for source in inputs.layers + inputs.references:
         clusters = () if source.clusters is None else source.clusters
-        add(
-            source.read().values,
-            source.squared,
-            clusters,
-            inputs.inventory.flat(source),
-            inputs.inventory.counts(source),
-        )
+        add(source.read().values, source.squared, clusters, *inputs.inventory.places[source])
     for source in inputs.references if inputs.protocol.reference_transform else ():
         side = inputs.pooled(source, 1, True) if inputs.protocol.aggregate else inputs.unpooled(source)
         add(transformed(side, inputs.protocol.reference_transform, source.name).values)

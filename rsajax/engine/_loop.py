@@ -1,6 +1,6 @@
-"""Running a sweep: step by step, a chunk of rows at a time, on every device of every process.
+"""Running a sweep: stage by stage, a chunk of rows at a time, on every device of every process.
 
-Progress is a step and a row. Neither depends on the devices, so a sweep can go on with any number.
+Progress is a stage and a row. Neither depends on the devices, so a sweep can go on with any number.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,21 +8,23 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rsajax._threads import even_step, in_threads
+from rsajax.backends import held_values
 from rsajax.backends._digest import CHANGES, Digest, Series
 from rsajax.backends._seam import Rows
-from rsajax.backends.large._hsic import held_values
 from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._request import Request, is_mirrored, single
-from rsajax.engine._unreduced import Unreduced
+from rsajax.engine._stored import StoredRequest
 from rsajax.inputs._inputs import Inputs
 from rsajax.io._processes import Message, exchange, from_leader, is_leader, process_count, process_index
 from rsajax.io._progress import progress_bar
-from rsajax.measures._function import Function
+from rsajax.measures._cka import CKA
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._rsa import RSA
 from rsajax.results._scores import Scores, digest_name
 from rsajax.sampling._tables import PERMUTATIONS, SUBSETS, Table
 
@@ -54,16 +56,17 @@ class Stage(NamedTuple):
 @dataclass(frozen=True)
 class Sweep:
     inputs: Inputs
-    description: dict[str, Any]
+    empty: Scores  # with the description, and no scores yet
     tables: dict[str, Table]
     draws: int = 1  # of tokens or clusters, counting draw 0
     streams: bool = False  # whether subsets are folded into digests, rather than kept
-    unreduced: bool = False  # whether its sets of rows may be too large for an ordinary request
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of every table's scores, kept or not."""
         cells = len(self.inputs.layers), len(self.inputs.references), len(self.inputs.measures)
-        return {key: (*cells, self.draws if own.title else 1, own.count) for key, own in self.tables.items()}
+        return {
+            key: (*cells, self.draws if table.title else 1, table.count) for key, table in self.tables.items()
+        }
 
     def kept_shapes(self) -> dict[str, tuple[int, ...]]:
         return {key: shape for key, shape in self.shapes().items() if not self._folds(key)}
@@ -79,21 +82,23 @@ class Sweep:
         inputs, n = self.inputs, len(self.inputs.inventory.labels)
         sources = inputs.layers + inputs.references
         sizes = [n * max(n, source.width or 0) for source in sources]
-        wide = any(isinstance(measure, Function) for measure in inputs.measures.values())
-        heaviest = max(sum(sizes) if wide else n * n * len(sizes), *sizes, *(own.rows for own in sources))
+        wide = any(not isinstance(measure, RSA | CKA | Procrustes) for measure in inputs.measures.values())
+        heaviest = max(
+            sum(sizes) if wide else n * n * len(sizes), *sizes, *(source.rows for source in sources)
+        )
         cells = len(inputs.layers) * len(inputs.references)
-        if self.unreduced:  # each draw has sums of its own
+        if inputs.protocol.aggregate is None:  # each draw has sums of its own
             heaviest = held_values(sources[0].rows, n, len(inputs.layers), len(inputs.references))
         most = min(MOST_BATCH_DRAWS, BATCH_VALUES // heaviest, MOST_BATCH_CELLS // cells)
         lead = [0] if self.streams and self.draws > 1 else []
         step = even_step(self.draws - len(lead), most)
         return [[*lead, *range(start, start + step)] for start in range(len(lead), self.draws, step)]
 
-    def _requests(self, draws: list[int]) -> Sequence[Request | Unreduced]:
+    def _requests(self, draws: list[int]) -> Sequence[Request | StoredRequest]:
         """One for each measure. Each source is pooled once for them all."""
-        if self.unreduced:
-            own = [draw for draw in draws if draw < self.draws]
-            return [Unreduced(measure, self.inputs, own) for measure in self.inputs.measures.values()]
+        if not self.inputs.pools:
+            made = [draw for draw in draws if draw < self.draws]
+            return [StoredRequest(measure, self.inputs, made) for measure in self.inputs.measures.values()]
         inputs, weights = self.inputs, self.inputs.drawn(draws)
         sides, standardize = (inputs.layers, inputs.references), inputs.protocol.standardize_reference
         requests = [
@@ -111,69 +116,73 @@ class Sweep:
                 if inputs.is_crossed(measure, source, index):
                     side = inputs.side(measure, source, index, weights)
                 else:
-                    side = inputs.seen(measure, pooled(measure.nan_policy == "omit"), source, index)
+                    side = inputs.as_measured(measure, pooled(measure.nan_policy == "omit"), source, index)
                 request.add(index, single(side))
         return [request for _, request in requests]
 
     def _anchors(self) -> Scores:
         """The observed scores of the full and the named inventories, which digests are relative to."""
         given = {key: table for key, table in self.tables.items() if table.title not in ("", SUBSETS)}
-        sweep = Sweep(replace(self.inputs, resampler=None), self.description, given, unreduced=self.unreduced)
+        sweep = Sweep(replace(self.inputs, resampler=None), self.empty, given)
         return sweep.complete(Workspace(sweep.shapes()), progress=False)
 
-    def _steps(self, anchors: Scores | None) -> Iterator[Stage]:
+    def _stages(self, anchors: Scores | None) -> Iterator[Stage]:
         every, shapes = range(len(self.inputs.references)), self.shapes()
         followed = len(self.inputs.layers) + len(anchors.pairs(0, 0) if anchors else ())
         for (batch, draws), m, key in product(
             enumerate(self.batches()), range(len(self.inputs.measures)), self.tables
         ):
             together = max(1, MOST_FOLDED // followed) if self._folds(key) else len(every)
-            own = [draw for draw in draws if draw < shapes[key][3]]
+            made = [draw for draw in draws if draw < shapes[key][3]]
             for first in every[::together] if batch == 0 or self.tables[key].title else ():
-                yield Stage(batch, own, m, key, every[first : first + together])
+                yield Stage(batch, made, m, key, every[first : first + together])
 
     def complete(self, workspace: Workspace, progress: bool) -> Scores:
         anchors, batches = self._anchors() if self.streams else None, self.batches()
-        steps, requests = list(self._steps(anchors)), lru_cache(1)(lambda k: self._requests(batches[k]))
+        stages, requests = list(self._stages(anchors)), lru_cache(1)(lambda k: self._requests(batches[k]))
         workspace.check(
             (
-                step.key,
-                step.m,
-                step.draws,
+                stage.key,
+                stage.m,
+                stage.draws,
                 slice(workspace.position[1] if number == workspace.position[0] else None),
             )
-            for number, step in enumerate(steps[: workspace.position[0] + 1])
-            if not self._folds(step.key)
+            for number, stage in enumerate(stages[: workspace.position[0] + 1])
+            if not self._folds(stage.key)
         )
         first, row = map(int, from_leader(position=workspace.position)["position"])
         total, depth = sum(map(prod, self.shapes().values())), len(self.inputs.layers)
         with progress_bar("sweep", total, "scores", progress and is_leader()) as bar:
-            for number, step in enumerate(steps):
-                count = self.tables[step.key].count
+            for number, stage in enumerate(stages):
+                count = self.tables[stage.key].count
                 weight = (
-                    depth * len(step.references) * (len(step.draws) - (step.batch > 0 and step.draws[0] == 0))
+                    depth
+                    * len(stage.references)
+                    * (len(stage.draws) - (stage.batch > 0 and stage.draws[0] == 0))
                 )
                 done = count if number < first else row if number == first else 0
                 bar.update(weight * done)
                 if done == count:
                     continue
-                worker = self._worker(step, requests(step.batch)[step.m], anchors)
+                worker = self._worker(stage, requests(stage.batch)[stage.m], anchors)
                 for outcomes, reached in _rounds(worker, done, count):
                     for outcome in outcomes:
                         start, stop = map(int, outcome.pop("span"))
-                        if self._folds(step.key):
-                            workspace.add(step.digest, outcome)
+                        if self._folds(stage.key):
+                            workspace.add(stage.digest, outcome)
                         else:
-                            workspace.put(step.key, step.m, step.draws, slice(start, stop), outcome["scores"])
+                            workspace.put(
+                                stage.key, stage.m, stage.draws, slice(start, stop), outcome["scores"]
+                            )
                         bar.update(weight * (stop - start))
                     workspace.reach(number, reached)
         digests: dict[str, Digest] = {}
-        for step in (step for step in steps if step.batch == 0 and step.digest in workspace.digests):
-            digests |= _by_reference(step, workspace.digests[step.digest], depth)
-        return Scores(self.description, workspace.scores, digests)
+        for stage in (stage for stage in stages if stage.batch == 0 and stage.digest in workspace.digests):
+            digests |= _by_reference(stage, workspace.digests[stage.digest], depth)
+        return Scores(self.empty.description, workspace.scores, digests, self.empty.extras)
 
-    def _worker(self, step: Stage, request: Request | Unreduced, anchors: Scores | None) -> Worker:
-        table, (_, draws, m, key, references) = self.tables[step.key], step
+    def _worker(self, stage: Stage, request: Request | StoredRequest, anchors: Scores | None) -> Worker:
+        table, (_, draws, m, key, references) = self.tables[stage.key], stage
         rows = Rows(table.size, table.count, table.rows, table.recipe, key == PERMUTATIONS)
         if anchors is None or not self._folds(key):
             scorer = request.scorer(rows, int(not table.title), references)
@@ -192,26 +201,29 @@ class Sweep:
             )
             for r, a, b in [*singles, *((r, *pair) for r in references for pair in anchors.pairs(r, m))]
         ]
-        folder = request.scorer(rows, 0, references, followed, observed=step.batch == 0).backend
+        digester = request.scorer(rows, 0, references, followed, observed=stage.batch == 0).backend
 
         def digested(span: tuple[int, int]) -> Message:
-            digest = folder.digest(*span)
+            digest = digester.digest(*span)
             for name in digest.keys() & CHANGES:  # from this batch's draws to all
-                own, digest[name] = digest[name], np.zeros((len(followed), self.draws), digest[name].dtype)
-                digest[name][:, draws[1:]] = own[:, 1 : len(draws)]
+                changes, digest[name] = (
+                    digest[name],
+                    np.zeros((len(followed), self.draws), digest[name].dtype),
+                )
+                digest[name][:, draws[1:]] = changes[:, 1 : len(draws)]
             return {"span": span} | digest
 
-        return Worker(digested, folder.length, folder.workers)
+        return Worker(digested, digester.length, digester.workers)
 
 
-def _by_reference(step: Stage, digest: Digest, depth: int) -> dict[str, Digest]:
+def _by_reference(stage: Stage, digest: Digest, depth: int) -> dict[str, Digest]:
     """As a result keeps them: each reference's layers, and then its gaps."""
-    count = len(step.references)
+    count = len(stage.references)
     layers, gaps = np.split(np.arange(len(digest["count"])), [count * depth])
     places = np.hstack([layers.reshape(count, -1), gaps.reshape(count, -1)])
     return {
-        digest_name(step.key, r, step.m): {name: array[own] for name, array in digest.items()}
-        for r, own in zip(step.references, places, strict=True)
+        digest_name(stage.key, r, stage.m): {name: array[series] for name, array in digest.items()}
+        for r, series in zip(stage.references, places, strict=True)
     }
 
 
@@ -221,7 +233,7 @@ def _rounds(worker: Worker, start: int, count: int) -> Iterator[tuple[Iterable[M
     length, share = map(int, from_leader(steps=steps)["steps"])
     step = share * process_count()
     for first in range(start, count, step):
-        own = first + share * process_index()
-        spans = [(at, min(at + length, count)) for at in range(own, min(own + share, count), length)]
+        ours = first + share * process_index()
+        spans = [(at, min(at + length, count)) for at in range(ours, min(ours + share, count), length)]
         outcomes = in_threads(worker.work, spans, worker.threads)
         yield outcomes if process_count() == 1 else exchange(list(outcomes)), min(first + step, count)

@@ -13,6 +13,7 @@ from rsajax.arrays._namespace import compiled, vmap
 from rsajax.arrays._platform import has_only_cpus
 from rsajax.arrays._precision import computing, evaluate
 from rsajax.backends import backend_for, xla
+from rsajax.backends._families import family_of
 from rsajax.backends.xla._plan import rounded
 from rsajax.engine._request import Request, single
 from rsajax.inputs._crossnobis import Halves, mean_products
@@ -20,7 +21,7 @@ from rsajax.inputs._inputs import Inputs
 from rsajax.inputs._pooling import folds_of
 from rsajax.inputs._sources import Source
 from rsajax.measures._measure import Measure
-from rsajax.measures._side import Distances, Points, Side
+from rsajax.measures._side import CUSTOM, Distances, Points, Side
 
 CPU_VALUES, ACCELERATOR_VALUES = 2**20, 2**24  # of the neighbourhoods that are scored together
 Sides = Callable[[np.ndarray], Side]  # from features [count, size] to layers [1, count]
@@ -28,10 +29,10 @@ Sides = Callable[[np.ndarray], Side]  # from features [count, size] to layers [1
 
 def _with_values(inputs: Inputs, source: Source, values: np.ndarray) -> tuple[Inputs, Source]:
     """The same rows, with other features."""
-    own = replace(source, read=lambda: Points(values), width=values.shape[1], stored=None)
+    other = replace(source, read=lambda: Points(values), width=values.shape[1], stored=None)
     return replace(
-        inputs, inventory=replace(inputs.inventory, places={own: inputs.inventory.places[source]})
-    ), own
+        inputs, inventory=replace(inputs.inventory, places={other: inputs.inventory.places[source]})
+    ), other
 
 
 def _columns(table: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -47,9 +48,9 @@ def _columns(table: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 @compiled
 def _crossed(tests: Array, trains: Array, present: Array, weights: Array) -> Array:
-    def distances(own: tuple[Array, Array]) -> Array:
+    def distances(parts: tuple[Array, Array]) -> Array:
         def halves(split: Array) -> Halves:
-            return Halves(own[0][split], own[1][split], present[split], weights[split])
+            return Halves(parts[0][split], parts[1][split], present[split], weights[split])
 
         return mean_products(halves, len(present), present.shape[1], tests.dtype)
 
@@ -61,8 +62,8 @@ def _sides(measure: Measure, inputs: Inputs, source: Source, values: np.ndarray)
 
     def one_by_one(members: np.ndarray) -> Side:
         """Each has a noise of its own to estimate."""
-        parts = [_with_values(inputs, source, values[:, own[own >= 0]]) for own in members]
-        sides = [own.side(measure, part, 0) for own, part in parts]
+        parts = [_with_values(inputs, source, values[:, row[row >= 0]]) for row in members]
+        sides = [alone.side(measure, part, 0) for alone, part in parts]
         return jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *sides)
 
     has_noise = distance == "mahalanobis" and inputs.inventory.counts(source).max() > 1
@@ -73,14 +74,14 @@ def _sides(measure: Measure, inputs: Inputs, source: Source, values: np.ndarray)
         with computing():
             halves = folds.halves(folds.arguments(values[inputs.inventory.flat(source)]))
             tests, trains, *rest = map(np.array, zip(*map(halves, range(len(folds.parts))), strict=True))  # type: ignore[arg-type]
-        tables = [np.moveaxis(own, -1, 0).copy() for own in (tests, trains)]
+        tables = [np.moveaxis(part, -1, 0).copy() for part in (tests, trains)]
         return lambda members: measure._as_read(
             Distances(
-                evaluate(_crossed, *(_columns(own, members) for own in tables), *rest)[None], None, True
+                evaluate(_crossed, *(_columns(table, members) for table in tables), *rest)[None], None, True
             )
         )
-    own, whole = _with_values(inputs, source, values)
-    table = own.pooled(whole, 0, False).values[0].T.copy()
+    alone, whole = _with_values(inputs, source, values)
+    table = alone.pooled(whole, 0, False).values[0].T.copy()
 
     def points(members: np.ndarray) -> Points:
         taken, pads = _columns(table, members), members[:, None] < 0
@@ -102,16 +103,16 @@ def _batches(
     for width in np.unique(widths[chosen]).tolist():
         alike, step = chosen[widths[chosen] == width], most(width)
         for numbers in np.split(alike, range(step, len(alike), step)):
-            own = np.resize(numbers, step) if pads and len(alike) > step else numbers
-            members = matrix.indices.take(matrix.indptr[own, None] + np.arange(width), mode="clip")
-            yield numbers, np.where(np.arange(width) < sizes[own, None], members, -1)
+            padded = np.resize(numbers, step) if pads and len(alike) > step else numbers
+            members = matrix.indices.take(matrix.indptr[padded, None] + np.arange(width), mode="clip")
+            yield numbers, np.where(np.arange(width) < sizes[padded, None], members, -1)
 
 
 def neighbourhood_scores(
     inputs: Inputs, source: Source, matrix: sparse.csr_array, orders: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of neighbourhoods: their numbers, and their scores [count, orders] against the reference."""
-    (measure,), values = inputs.measures.values(), source.read().values
+    measure, values = inputs.measure, source.read().values
     missing = ~np.isfinite(values)[inputs.inventory.flat(source)].all(axis=0)
     if missing.any():
         values = np.where(missing, 0, values)
@@ -123,7 +124,7 @@ def neighbourhood_scores(
     reference = single(inputs.side(measure, inputs.references[0], 1))
 
     def score(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        request = Request(measure, None, mirrored=False, narrow=False)
+        request = Request(measure, inputs.protocol.standardize_reference, mirrored=False, narrow=False)
         request.add(0, sides(batch[1]))
         request.add(1, reference)
         return batch[0], request.scores(orders, permuted=len(orders) > 1)[0, 0, : len(batch[0])]
@@ -131,8 +132,8 @@ def neighbourhood_scores(
     budget = CPU_VALUES if has_only_cpus() else ACCELERATOR_VALUES
     pads = (
         backend_for(measure) is xla.BACKEND
-        and measure._family.has_kernels
-        and measure._family.distances[0] != "own"
+        and bool(family_of(measure).name)
+        and measure._distances[0] != CUSTOM
     )
     batches = _batches(
         matrix,

@@ -4,10 +4,15 @@ from collections.abc import Iterable, Mapping
 from math import comb
 from typing import Any
 
+import numpy as np
+
 from rsajax.arrays._checks import check_integer, quote
+from rsajax.inputs._inputs import Inputs
 from rsajax.inputs._inventory import Inventory
 from rsajax.inputs._labels import as_labels, check_unique, rows_of
+from rsajax.inputs._subsets import By, subset_rows
 from rsajax.measures._measure import FEWEST_CONDITIONS
+from rsajax.results._scores import LISTED, Scores
 from rsajax.sampling._tables import FULL, SUBSETS
 
 MOST_SAMPLED = 2**32  # the rows of a random stream
@@ -29,11 +34,45 @@ def _named_rows(name: str, labels: Any, inventory: Inventory) -> list[int]:
     return rows.tolist()
 
 
-def make_plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) -> dict[str, Any]:
+def _listed_size(subsets: np.ndarray, n: int, sizes: Any) -> int:
+    size, ordered = subsets.shape[1], np.sort(subsets)
+    if len(repeats := np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))):
+        raise ValueError(
+            f"row {repeats[0]} of subsets repeats a condition; rsajax.score_subsets takes such rows"
+        )
+    if size == n:
+        raise ValueError(
+            f"subsets of {size} are the whole inventory, which is always scored; list smaller ones"
+        )
+    if sizes is not None and {*np.ravel(sizes).tolist()} - {size}:
+        raise ValueError(f"the listed subsets have the size {size}, so give no other")
+    return size
+
+
+def planned(
+    inputs: Inputs,
+    description: dict[str, Any],
+    sizes: Any,
+    subsets: Any,
+    by: By | None,
+    inventories: Any = None,
+) -> Scores:
+    """With no scores yet."""
+    inventory, extras = inputs.inventory, {}
+    if np.iterable(subsets) and not isinstance(subsets, str):
+        subsets = extras[LISTED] = np.array(
+            subset_rows(subsets, inventory.labels, inventory.order, by), np.int32
+        )
+    return Scores(description | {"plan": _plan(inventory, sizes, subsets, inventories)}, extras=extras)
+
+
+def _plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) -> dict[str, Any]:
     """The request, checked, as JSON values."""
-    n, counts = len(inventory.labels), {}
+    n, counts, is_listed = len(inventory.labels), {}, isinstance(subsets, np.ndarray)
+    if is_listed:
+        sizes, subsets = _listed_size(subsets, n, sizes), len(subsets)
     if isinstance(subsets, str) and subsets != "all":
-        raise ValueError(f'subsets must be a number or "all", not {subsets!r}')
+        raise ValueError(f'subsets must be a number, "all" or a table [count, size], not {subsets!r}')
     if subsets != "all":
         check_integer("subsets", subsets, 1)
         if subsets > MOST_SAMPLED:
@@ -48,5 +87,12 @@ def make_plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) 
             counts[int(size)] = comb(n, size) if subsets == "all" else int(subsets)
     if not isinstance(inventories, Mapping | None):
         raise ValueError('inventories maps names to lists of labels, such as {"corners": ["i", "a", "u"]}')
-    named = {str(name): _named_rows(str(name), own, inventory) for name, own in (inventories or {}).items()}
-    return {"all": subsets == "all", "counts": sorted(map(list, counts.items())), "inventories": named}
+    named = {
+        str(name): _named_rows(str(name), labels, inventory) for name, labels in (inventories or {}).items()
+    }
+    return {
+        "all": subsets == "all",
+        "listed": is_listed,
+        "counts": sorted(map(list, counts.items())),
+        "inventories": named,
+    }

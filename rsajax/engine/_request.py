@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sized
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from rsajax._threads import in_threads
-from rsajax.backends import _seam, backend_for
+from rsajax.backends import _seam, backend_for, scorer_for
 from rsajax.backends._digest import Series
 from rsajax.backends._seam import Rows, Stack, Summary, Work
 from rsajax.measures._measure import Measure
@@ -25,7 +25,7 @@ def is_mirrored(measure: Measure, layers: int, references: int, standardize: str
     What changes with the subset or the order stays a reference.
     """
     plain = standardize != "subset" and not measure._controls and measure.nan_policy != "omit"
-    return references > layers and plain and measure._family.symmetric
+    return references > layers and plain and measure.symmetric
 
 
 def _stacks(parts: list[Stack]) -> list[Stack]:
@@ -93,14 +93,10 @@ class Request:
             x, y, cells, given = y, x, cells.reshape(len(wanted[0]), -1).T.ravel(), rows.between
             rows = rows._replace(between=lambda *span: np.argsort(given(*span))) if rows.permuted else rows
         work = Work(self._measure, x, y, rows, Summary(series, cells, observed) if series else None)
-        return RequestScorer(self._backend.score(work), work.shape, self._mirrored)
+        return RequestScorer(scorer_for(work), work.shape, self._mirrored)
 
     def scores(self, rows: np.ndarray, permuted: bool = False) -> np.ndarray:
-        return self.scorer(listed(rows, permuted)).scores(0, len(rows))
-
-
-def listed(rows: np.ndarray, permuted: bool = False) -> Rows:
-    return Rows(rows.shape[1], len(rows), lambda start, stop: rows[start:stop], None, permuted)
+        return self.scorer(Rows.listed(rows, permuted)).scores(0, len(rows))
 
 
 def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:
@@ -138,12 +134,14 @@ def single(side: Side) -> Side:
 def request_of(
     measure: Measure,
     layers: Iterable[Side],
-    references: Sequence[Side],
+    references: Iterable[Side],
     standardize: str | None = None,
+    counts: tuple[int, int] | None = None,
 ) -> Request:
-    """From single sides, each [draws]. Layers that come one by one are taken to be many."""
-    count = len(layers) if isinstance(layers, Sized) else len(references)
-    request = Request(measure, standardize, is_mirrored(measure, count, len(references), standardize))
+    """From single sides, each [draws]. Without `counts`, sides that come one by one are taken to be many."""
+    if counts is None and isinstance(layers, Sized) and isinstance(references, Sized):
+        counts = len(layers), len(references)
+    request = Request(measure, standardize, bool(counts and is_mirrored(measure, *counts, standardize)))
     for index, sides in enumerate((layers, references)):
         for side in sides:
             request.add(index, single(side))

@@ -17,8 +17,7 @@ from rsajax.arrays._pairs import both, pair_count
 from rsajax.arrays._precision import ratio
 from rsajax.inputs._labels import as_labels, rows_of
 from rsajax.measures._distances import difference_products, rates
-from rsajax.measures._options import Shrinkage
-from rsajax.measures._shrinkage import category_means, category_totals, times_noise_precision
+from rsajax.measures._shrinkage import Shrinkage, category_means, category_totals, times_noise_precision
 from rsajax.measures._side import check_width, near_origin
 
 MOST_FOLDS = 1000

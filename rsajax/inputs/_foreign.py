@@ -14,6 +14,10 @@ from rsajax.inputs._labels import LABELS, NAMES, stored_labels
 AMBIGUOUS = "euclidean", "mahalanobis"
 
 
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
 def is_xarray(value: Any) -> bool:
     return hasattr(value, "dims") and hasattr(value, "coords")
 

@@ -1,36 +1,93 @@
-"""Layers, references and measures, matched on one inventory. Every labelled request starts from these."""
+"""Layers, references and measures, matched on one inventory. Every entry point starts from these."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from numbers import Integral
+from typing import Any
 
 import jax
 import numpy as np
 
+from rsajax.arrays._checks import check_option, quote
 from rsajax.inputs._inventory import Inventory, match
-from rsajax.inputs._mistakes import warn_of_bare_distances
+from rsajax.inputs._labels import as_labels
+from rsajax.inputs._mistakes import warn_of_mistakes
 from rsajax.inputs._pooling import conditions, crossed, folds_of, in_order, transformed, under_noise
 from rsajax.inputs._protocol import Protocol
-from rsajax.inputs._resampling import DRAWS, Draws, Weights, shared
-from rsajax.inputs._sides import NAN_POLICIES
-from rsajax.inputs._sources import Source, layers_of
-from rsajax.measures._measure import Measure
-from rsajax.measures._side import Side
+from rsajax.inputs._resampling import DRAWS, Bootstrap, Draws, Weights, shared
+from rsajax.inputs._sides import check_counts
+from rsajax.inputs._sources import Reading, Source, by_name, layers_of, sources_of
+from rsajax.measures._measure import NAN_POLICIES, Measure, NanPolicy
+from rsajax.measures._names import DEFAULT_MEASURES, Measures, named_measures
+from rsajax.measures._side import CROSSED, Side
+
+Subjects = Sequence[Any] | Mapping[Any, Any] | np.ndarray | None  # a label for each reference
+Key = tuple[str, Any]  # a name and a layer
 
 
 @dataclass(frozen=True)
 class Inputs:
     layers: list[Source]
     references: list[Source]
+    layer_keys: list[Key]
+    reference_keys: list[Key]
     measures: dict[str, Measure]  # with their controls matched
     protocol: Protocol
     inventory: Inventory
     resampler: Draws | None = None
 
+    @property
+    def measure(self) -> Measure:
+        """Of an entry point that takes one."""
+        (measure,) = self.measures.values()
+        return measure
+
+    @property
+    def pools(self) -> bool:
+        return self.protocol.aggregate is not None and any(
+            one.has_tokens for one in self.layers + self.references
+        )
+
+    @property
+    def layer_names(self) -> list[Key]:
+        """As results give them. Layers are numbers, unless one has a name: then all are text."""
+        kind = int if all(isinstance(layer, Integral) for _, layer in self.layer_keys) else str
+        return [(system, kind(layer)) for system, layer in self.layer_keys]
+
+    @property
+    def reference_names(self) -> list[str]:
+        """A reference with a leading axis becomes name/0, name/1 and so on."""
+        counts = Counter(name for name, _ in self.reference_keys)
+        return [name if counts[name] == 1 else f"{name}/{layer}" for name, layer in self.reference_keys]
+
+    def subjects(self, subjects: Subjects) -> tuple[np.ndarray, np.ndarray]:
+        """Their labels, and the number of each reference's. By default each reference is one."""
+        names = self.reference_names
+        if subjects is None:
+            return np.array(names), np.arange(len(names))
+        if isinstance(subjects, Mapping):
+            given = by_name(subjects, "subject")
+            if missing := [name for name in names if name not in given]:
+                raise ValueError(f"subjects has no label for the references {quote(missing)}")
+            subjects = [given[name] for name in names]
+        if len(labels := as_labels(subjects, "subjects")) != len(names):
+            raise ValueError(
+                f"there are {len(names)} references but {len(labels)} subjects; give a label for each"
+            )
+        return np.unique(labels, return_inverse=True)
+
     def resampled(self, over: str, seed: np.ndarray, sources: list[Source]) -> "Inputs":
         """The first of the sources puts the tokens of all in order."""
         resampler = DRAWS[over](seed, self.inventory, sources)
         return replace(self, inventory=resampler.inventory, resampler=resampler)
+
+    def under(self, resample: Bootstrap | None, seed: np.ndarray, sources: list[Source]) -> "Inputs":
+        """Ready for a caller's draws, if those are of tokens or clusters."""
+        if not isinstance(resample, Bootstrap | None):
+            raise ValueError(f"resample must be an rsajax.Bootstrap or None, not {resample!r}")
+        return self.resampled(resample.over, seed, sources) if resample and resample.over in DRAWS else self
 
     def drawn(self, draws: Sequence[int]) -> Weights:
         return shared(self.resampler, lambda resampler, source: resampler.weights(source, draws))
@@ -40,7 +97,7 @@ class Inputs:
         return shared(
             self.resampler,
             lambda resampler, source: [
-                np.vstack([h, ~h]).astype(int) for h in resampler.halves(source, splits)
+                np.vstack([half, ~half]).astype(int) for half in resampler.halves(source, splits)
             ],
         )
 
@@ -53,20 +110,33 @@ class Inputs:
         """[1, rows, ...], category by category."""
         return in_order(source, self.inventory)
 
+    def has_repeats(self, source: Source) -> bool:
+        return source.has_tokens and self.inventory.counts(source).max() > 1
+
     def is_crossed(self, measure: Measure, source: Source, index: int) -> bool:
-        return measure._crosses(index) and self.inventory.counts(source).max() > 1
+        return measure._option("distance", index) in CROSSED and self.has_repeats(source)
 
     def side(self, measure: Measure, source: Source, index: int, weights: Weights | None = None) -> Side:
-        """Pooled and seen; or cross-validated, which no pooled side would serve."""
+        """A source's conditions [draws, n, ...], as a measure takes them.
+
+        A cross-validated distance is made from the tokens themselves, so those are not pooled first.
+        """
         omit = measure.nan_policy == "omit"
         if not self.is_crossed(measure, source, index):
-            return self.seen(measure, self.pooled(source, index, omit, weights), source, index)
+            return self.as_measured(measure, self.pooled(source, index, omit, weights), source, index)
         if index and self.protocol._changes_references:
             raise ValueError(f"{source.name} is cross-validated, so it cannot be transformed or standardised")
         folds = folds_of(source, self.inventory, measure, index)
         return measure._as_read(crossed(source, self.inventory, folds, weights and weights(source), omit))
 
-    def seen(self, measure: Measure, side: Side, source: Source, index: int) -> Side:
+    def observed(self, index: int) -> list[Side]:
+        """All layers (index 0) or all references (index 1) as the one measure takes them, without draws."""
+        sources = (self.layers, self.references)[index]
+        return [
+            jax.tree.map(lambda leaf: leaf[0], self.side(self.measure, source, index)) for source in sources
+        ]
+
+    def as_measured(self, measure: Measure, side: Side, source: Source, index: int) -> Side:
         """Pooled conditions as a measure takes them: transformed, or under the noise of their tokens."""
         if self.is_crossed(measure, source, index):
             raise ValueError(
@@ -76,32 +146,14 @@ class Inputs:
             labels = self.inventory.labels
             labels = labels if side.n == len(labels) else labels[self.inventory.codes(source)]
             return transformed(side, self.protocol.reference_transform, source.name, labels)
-        measure._check_counts(side, index, source.name)
-        estimates = measure._option("distance", index) == "mahalanobis"
-        if (
-            estimates
+        check_counts(measure, side, index, source.name)
+        estimates = (
+            measure._option("distance", index) == "mahalanobis"
             and measure._option("precision", index) is None
-            and self.inventory.counts(source).max() > 1
-        ):
+        )
+        if estimates and self.has_repeats(source):
             return under_noise(side, source, self.inventory)
         return measure._as_read(side)
-
-
-def strictest_policy(measures: Mapping[str, Measure]) -> str:
-    return min((measure.nan_policy for measure in measures.values()), key=NAN_POLICIES.index)
-
-
-def _warn_of_mistakes(
-    layers: list[Source], references: list[Source], measures: Mapping[str, Measure]
-) -> None:
-    """One layer stands for its system. Tokens are not read."""
-    firsts = ({own.name: own for own in side[::-1]} for side in (layers, references))
-    sides = tuple(
-        {name: None if own.has_tokens else own.read() for name, own in side.items()} for side in firsts
-    )
-    warn_of_bare_distances(*({name: own for name, own in side.items() if own} for side in sides))
-    for measure in measures.values():
-        measure._warn_of_squares(sides, [own.name for own in layers + references if own.may_be_squared])
 
 
 def _check_shared(sources: list[Source], inventory: Inventory) -> None:
@@ -109,9 +161,8 @@ def _check_shared(sources: list[Source], inventory: Inventory) -> None:
 
     def columns(source: Source) -> tuple[np.ndarray, np.ndarray | None]:
         rows = inventory.flat(source)
-        return inventory.codes(source)[
-            np.argsort(rows)
-        ], None if source.clusters is None else source.clusters[rows]
+        clusters = None if source.clusters is None else source.clusters[rows]
+        return inventory.codes(source)[np.argsort(rows)], clusters
 
     distinct = list({id(source.labels): source for source in sources}.values())
     if bare := [source for source in distinct if not source.has_tokens]:
@@ -128,27 +179,91 @@ def _check_shared(sources: list[Source], inventory: Inventory) -> None:
                 )
 
 
-def matched_inputs(
-    layers: list[Source], references: list[Source], measures: Mapping[str, Measure], protocol: Protocol
+def _check_measure(measure: Measure, inputs: Inputs) -> None:
+    sides = inputs.layers or inputs.references, inputs.references
+    if not measure.takes_rdms and (rdm := next((one for one in chain(*sides) if one.width is None), None)):
+        remedy = (
+            ""
+            if measure._runs_in_numpy
+            else '; if it reads distances, use make_measure(function, distance="euclidean")'
+        )
+        raise ValueError(
+            f"the measure {measure!r} is a function of features, so it cannot take an RDM, as {rdm.name.rstrip(',')} is{remedy * (not measure._needs_jax)}"
+        )
+    crossing = [side for index, side in enumerate(sides) if measure._option("distance", index) in CROSSED]
+    if crossing and not any(map(inputs.has_repeats, chain(*crossing))):
+        raise ValueError(
+            "a cross-validated distance needs several tokens of a condition; give "
+            "rsajax.Tokens(values, labels, runs), or make an RDM with rsajax.crossnobis"
+        )
+
+
+def make_inputs(
+    systems: Any,
+    references: Any,
+    measures: Measures | None,
+    *,
+    protocol: Protocol | None = None,
+    nan_policy: NanPolicy | None = None,
+    flatten: bool = False,
+    roles: tuple[str, str] = ("system", "reference"),
+    lone: bool = False,
+    batched: bool = False,
+    leave_out: bool = True,
 ) -> Inputs:
-    protocol._check(references, list(measures.values()))
+    """Check and match what a caller gave. There may be no systems; without references, the layers serve.
+
+    measures: by default "rsa", "cka" and "procrustes", or "rsa" alone if an input is an RDM.
+    roles: what messages call the two sides.
+    lone: whether each side is one system, so that a mapping names its layers.
+    batched: whether arrays keep their leading axes and may be traced. Their values are then not checked.
+    leave_out: whether a condition that some sides lack is left out, rather than refused.
+    """
+    if not isinstance(protocol := Protocol() if protocol is None else protocol, Protocol):
+        raise ValueError(f"protocol must be an rsajax.Protocol, not {protocol!r}")
+    check_option("value of flatten", flatten, (False, True))
+    named = named_measures("rsa" if measures is None else measures, nan_policy)
+    strictest = min((measure.nan_policy for measure in named.values()), key=NAN_POLICIES.index)
+
+    def read(value: Any, role: str) -> dict[Key, Source]:
+        # A searchlight's missing value spoils only the neighbourhoods that hold it.
+        reading = Reading("propagate" if batched or role == "subject" else strictest, flatten, batched)
+        if lone:
+            return {(role, layer): source for layer, source in layers_of(value, role, reading).items()}
+        return sources_of(value, role, reading)
+
+    x = {} if systems is None else read(systems, roles[0])
+    y = x if references is None and x else read(references, roles[1])
+    layers, against = list(x.values()), list(y.values())
+    if measures is None and all(source.width for source in layers + against):
+        named = named_measures(DEFAULT_MEASURES, nan_policy)
+    protocol._check(against, list(named.values()))
     controls = {
-        name: [layers_of(rdm, f"a control of {name!r}", own.nan_policy)[0] for rdm in own._controls]
-        for name, own in measures.items()
+        name: [
+            layers_of(
+                rdm,
+                f"control {number} of {name!r}",
+                Reading("propagate" if batched else measure.nan_policy, batched=batched),
+            )[0]
+            for number, rdm in enumerate(measure._controls)
+        ]
+        for name, measure in named.items()
     }
-    inventory = match([*references, *layers, *chain(*controls.values())], protocol.min_tokens)
-    _warn_of_mistakes(layers or references, references, measures)
+    every = [*layers, *against, *chain(*controls.values())]
+    inventory = match(every, protocol.min_tokens, leave_out, in_given_order=batched)
     n = len(inventory.labels)
     if protocol.aggregate is None:
-        _check_shared([*references, *layers, *chain(*controls.values())], inventory)
-        n = int(inventory.counts(references[0]).sum())
-    widths, matched = [side[0].width or 1 for side in (layers or references, references)], {}
-    repeats = [
-        any(inventory.counts(own).max() > 1 for own in side) for side in (layers or references, references)
-    ]
-    for name, measure in measures.items():
-        measure._check_crossed((repeats[0], repeats[1]))
-        if own := [jax.tree.map(lambda leaf: leaf[0], conditions(rdm, inventory)) for rdm in controls[name]]:
-            measure = measure._with(controls=tuple(map(measure._as_read, own)))
-        matched[name] = measure._as_it_is_now(n, *widths)
-    return Inputs(layers, references, matched, protocol, inventory)
+        _check_shared([*against, *every], inventory)
+        n = int(inventory.counts(against[0]).sum())
+    inputs = Inputs(layers, against, list(x), list(y), {}, protocol, inventory)
+    if not (batched and references is None):  # which asks only for distances
+        warn_of_mistakes(layers or against, against, named.values())
+        min(named.values(), key=lambda measure: measure.min_conditions)._check_count(n)
+    for name, measure in named.items():
+        _check_measure(measure, inputs)
+        if rdms := [jax.tree.map(lambda leaf: leaf[0], in_order(rdm, inventory)) for rdm in controls[name]]:
+            measure = measure._with(controls=tuple(map(measure._as_read, rdms)))
+        inputs.measures[name] = measure._for_shapes(
+            n, (layers or against)[0].width or 1, against[0].width or 1
+        )
+    return inputs

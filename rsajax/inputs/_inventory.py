@@ -9,7 +9,7 @@ import numpy as np
 
 from rsajax.arrays._checks import quote
 from rsajax.inputs._foreign import usable_labels
-from rsajax.inputs._labels import category_order, rows_of
+from rsajax.inputs._labels import category_order, check_unique, rows_of
 from rsajax.inputs._sources import Source
 from rsajax.measures._measure import FEWEST_CONDITIONS
 
@@ -21,9 +21,13 @@ class Places(NamedTuple):
 
 @dataclass(frozen=True)
 class Inventory:
-    labels: np.ndarray  # sorted, so that no input's row order matters
+    labels: np.ndarray  # sorted, so that no input's row order matters; or in the order that they were given
     left_out: dict[str, str]  # label to reason
     places: dict[Source, Places]
+    order: np.ndarray | None = (
+        None  # the condition at each position of the first labelled input, if it lost none
+    )
+    is_labelled: bool = True
 
     def counts(self, source: Source) -> np.ndarray:
         return self.places[source].counts
@@ -74,19 +78,49 @@ def _labels_by_position(sources: list[Source]) -> np.ndarray:
     return orders[0]
 
 
-def match(sources: list[Source], min_tokens: int) -> Inventory:
+def _usable(sources: list[Source], by_row: bool) -> dict[int, Source]:
+    """One source for each array of labels, which layers share. It loses labels that name no conditions."""
+    distinct = {id(source.labels): source for source in sources[::-1]}
+    distinct = {id(source.labels): distinct[id(source.labels)] for source in sources}
+    given = {source.name: source.labels for source in distinct.values() if source.labels is not None}
+    usable = usable_labels(given, [source.name for source in distinct.values() if source.is_xarray])
+    first = next(iter(usable.values()), np.empty(0))
+    are_alike = by_row and not any(source.has_tokens for source in sources)
+    if (
+        are_alike
+        and all(np.array_equal(first, labels) for labels in usable.values())
+        and len(np.unique(first)) < len(first)
+    ):
+        usable = {}  # they repeat, but in the same way on all sides
+    for source in distinct.values():
+        if source.name in usable and not source.has_tokens:
+            check_unique(usable[source.name], source.name)
+    return {key: one if one.name in usable else replace(one, labels=None) for key, one in distinct.items()}
+
+
+def match(sources: list[Source], min_tokens: int, leave_out: bool, in_given_order: bool) -> Inventory:
     """Keep the labels that every source has, with enough tokens wherever it has tokens."""
-    distinct = {id(source.labels): source for source in sources}  # layers share their labels
-    given = {own.name: own.labels for own in distinct.values() if own.labels is not None}
-    unusable = given.keys() - usable_labels(given, [own.name for own in distinct.values() if own.is_xarray])
-    distinct = {k: replace(own, labels=None) if own.name in unusable else own for k, own in distinct.items()}
+    distinct = _usable(sources, in_given_order)
     every = [source if source.labels is None else distinct[id(source.labels)] for source in sources]
-    labels = {k: _labels_by_position(every) if s.labels is None else s.labels for k, s in distinct.items()}
-    if any(item.dtype.kind == "U" for item in labels.values()):
-        labels = {key: item.astype(str, copy=False) for key, item in labels.items()}
+    if all(source.labels is None for source in every):
+        rows = _labels_by_position(every)
+        return Inventory(rows, {}, dict.fromkeys(sources, Places(rows, np.ones_like(rows))), rows, False)
+    labels = {
+        key: _labels_by_position(every) if one.labels is None else one.labels for key, one in distinct.items()
+    }
+    if any(given.dtype.kind == "U" for given in labels.values()):
+        labels = {key: given.astype(str, copy=False) for key, given in labels.items()}
     seen = np.unique(np.concatenate(list(labels.values())))
-    codes = {key: rows_of(item, seen) for key, item in labels.items()}
-    counts = {key: np.bincount(own, minlength=len(seen)) for key, own in codes.items()}
+    leader = next(source for source in every if source.labels is not None)
+    listed = np.unique(leader.labels) if (order := _order(leader)) is None and leader.has_tokens else order
+    positions = rows_of(leader.labels if listed is None else listed, seen)  # type: ignore[arg-type]
+    if in_given_order:
+        seen, positions = (
+            np.concatenate([seen[positions], np.delete(seen, positions)]),
+            np.arange(len(positions)),
+        )
+    codes = {key: rows_of(given, seen) for key, given in labels.items()}
+    counts = {key: np.bincount(code, minlength=len(seen)) for key, code in codes.items()}
 
     rare, absent = {}, {}
     for key, source in distinct.items():
@@ -96,19 +130,22 @@ def match(sources: list[Source], min_tokens: int) -> Inventory:
             elif source.has_tokens and count < min_tokens:
                 rare[str(label)] = f"{count} tokens, under {min_tokens}"
     left_out = rare | absent
+    if absent and not leave_out:
+        raise ValueError(f"some sides lack conditions: {_reasons(absent)}; keep the shared rows")
     kept = np.array([str(label) not in left_out for label in seen.tolist()])
-    if kept.sum() < FEWEST_CONDITIONS:
+    if left_out and kept.sum() < FEWEST_CONDITIONS:
         raise ValueError(
-            f"a comparison needs {FEWEST_CONDITIONS} conditions on all sides, but there are {kept.sum()}"
-            + (f"; left out: {_reasons(left_out)}" if left_out else "")
+            f"a comparison needs {FEWEST_CONDITIONS} conditions on all sides, but there are {kept.sum()}; "
+            f"left out: {_reasons(left_out)}"
         )
     if absent:
-        warnings.warn(f"left out conditions that some sides lack: {_reasons(absent)}", stacklevel=3)
+        warnings.warn(f"left out conditions that some sides lack: {_reasons(absent)}", stacklevel=4)
     places = {
-        key: Places(np.argsort(own, kind="stable")[kept[np.sort(own)]], counts[key][kept])
-        for key, own in codes.items()
+        key: Places(np.argsort(code, kind="stable")[kept[np.sort(code)]], counts[key][kept])
+        for key, code in codes.items()
     }
-    return Inventory(seen[kept], left_out, {source: places[id(source.labels)] for source in sources})
+    order = (np.cumsum(kept) - 1)[positions] if kept[positions].all() else None
+    return Inventory(seen[kept], left_out, {source: places[id(source.labels)] for source in sources}, order)
 
 
 def _reasons(left_out: dict[str, str]) -> str:

@@ -1,16 +1,19 @@
 """Inputs that give a score, but almost surely not the one that was meant. Each gets a warning."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from rsajax.arrays._pairs import condition_count, is_triangular
 from rsajax.arrays._precision import is_traced
-from rsajax.inputs._sides import square_fault
+from rsajax.inputs._rdm import square_fault
+from rsajax.inputs._sources import Source
+from rsajax.measures._measure import Measure
 from rsajax.measures._side import Distances, Points, Side
 
 Sides = Mapping[str, Side]  # by their names in a message
+WRAP = "; if they are distances, wrap them in rsajax.RDM(...)"
 LOOKED_AT = 12  # rows, and conditions of each
 
 
@@ -21,48 +24,40 @@ def look_condensed(rows: np.ndarray) -> bool:
     n, first = condition_count(rows.shape[-1]), rows[(0,) * (rows.ndim - 2)][:LOOKED_AT]
     i, j = np.triu_indices(min(n, LOOKED_AT), 1)
     roots = np.zeros((len(first), j[-1] + 1, j[-1] + 1))
-    if not (own := first[:, i * (2 * n - i - 3) // 2 + j - 1]).any() or not (own >= 0).all():
+    if not (distances := first[:, i * (2 * n - i - 3) // 2 + j - 1]).any() or not (distances >= 0).all():
         return False
-    roots[:, i, j] = roots[:, j, i] = np.sqrt(own)
+    roots[:, i, j] = roots[:, j, i] = np.sqrt(distances)
     return bool(np.all(roots[:, :, None] <= (roots[..., None] + roots[:, None]) * (1 + 1e-6)))
 
 
 def _look_square(values: np.ndarray) -> bool:
     first = values[(0,) * (values.ndim - 2)]
     is_square = first.shape[0] == first.shape[1] > 2
-    return is_square and square_fault(first[:LOOKED_AT, :LOOKED_AT]) is None and bool(np.any(first > 0))
+    return (
+        is_square
+        and square_fault(first[:LOOKED_AT, :LOOKED_AT].astype(float)) is None
+        and bool(np.any(first > 0))
+    )
 
 
 def bare_distances(layers: Sides, references: Sides) -> str | None:
     """What is wrong, if distances are given as features. Condensed ones must be on both sides to show."""
     x, y = (
-        {name: own.values for name, own in sides.items() if isinstance(own, Points) and not is_traced(own)}
+        {
+            name: side.values
+            for name, side in sides.items()
+            if isinstance(side, Points) and not is_traced(side)
+        }
         for sides in (layers, references)
     )
     for name, values in (x | y).items():
         if _look_square(values):
-            return f"{name} is symmetric and 0 on its diagonal, but its rows are scored as features"
+            return f"{name} is symmetric and 0 on its diagonal, but its rows are scored as features{WRAP}"
     widths = {values.shape[-1] for values in y.values() if look_condensed(values)}
     for name, values in x.items():
         if values.shape[-1] in widths and look_condensed(values):
-            return (
-                f"each row of {name} looks like an RDM of its own, but is scored as one condition's features"
-            )
+            return f"each row of {name} looks like an RDM of its own, but is scored as one condition's features{WRAP}"
     return None
-
-
-def warn_of_bare_distances(layers: Sides, references: Sides) -> None:
-    if fault := bare_distances(layers, references):
-        warnings.warn(f"{fault}; if they are distances, wrap them in rsajax.RDM(...)", stacklevel=5)
-
-
-def warn_of_doubt(name: str) -> None:
-    warnings.warn(
-        f"{name} comes from rsatoolbox, which has one name for distances and their squares, and is "
-        "taken as not squared. Those of calc_rdm_movie and calc_rdm_unbalanced are squared. Say which with "
-        "`squared`, an option of read_input, of rsajax.RDM(...) and of a file on the command line",
-        stacklevel=5,
-    )
 
 
 def _is_plain(side: Side | None, distance: str) -> bool:
@@ -75,13 +70,38 @@ def _is_plain(side: Side | None, distance: str) -> bool:
     return apart.size > 0 and apart.min() < apart.max()
 
 
-def warn_of_mixed_squares(sides: tuple[Mapping[str, Side | None], ...], distances: tuple[str, str]) -> None:
+def _mixed_squares(sides: tuple[Mapping[str, Side | None], ...], distances: tuple[str, str]) -> str | None:
     """Of layers and references, where None stands for tokens."""
-    for own, others, distance in ((sides[0], sides[1], distances[1]), (sides[1], sides[0], distances[0])):
-        squared = next((name for name, side in own.items() if getattr(side, "are_squared", False)), None)
-        if squared and (plain := next((k for k, side in others.items() if _is_plain(side, distance)), None)):
-            return warnings.warn(
+    for ours, others, distance in ((sides[0], sides[1], distances[1]), (sides[1], sides[0], distances[0])):
+        squared = next((name for name, side in ours.items() if getattr(side, "are_squared", False)), None)
+        if squared and (
+            plain := next((name for name, side in others.items() if _is_plain(side, distance)), None)
+        ):
+            return (
                 f"the distances of {squared} are squared and those of {plain} are not, which changes this "
-                "statistic; give RSA squared=True to square both, or squared=False to square neither",
-                stacklevel=5,
+                "statistic; give RSA squared=True to square both, or squared=False to square neither"
             )
+    return None
+
+
+def warn_of_mistakes(layers: list[Source], references: list[Source], measures: Iterable[Measure]) -> None:
+    """One layer stands for its stack, and tokens are not read."""
+
+    def glance(source: Source) -> Side | None:
+        return None if source.has_tokens else Points(source.stored()) if source.stored else source.read()
+
+    firsts = ({source.name: source for source in side[::-1]} for side in (layers, references))
+    sides = tuple({name: glance(source) for name, source in side.items()} for side in firsts)
+    faults = [bare_distances(*({name: one for name, one in side.items() if one} for side in sides))]
+    doubted = next((source.name for source in layers + references if source.may_be_squared), None)
+    for measure in (measure for measure in measures if not measure._reads_order_alone):
+        if doubted:
+            faults.append(
+                f"{doubted} comes from rsatoolbox, which has one name for distances and their squares, and is "
+                "taken as not squared. Those of calc_rdm_movie and calc_rdm_unbalanced are squared. Say which with "
+                "`squared`, an option of read_input, of rsajax.RDM(...) and of a file on the command line"
+            )
+        elif measure._compares_pairs and measure._squared is None:
+            faults.append(_mixed_squares(sides, measure._distances))
+    for fault in filter(None, dict.fromkeys(faults)):
+        warnings.warn(fault, stacklevel=4)

@@ -11,16 +11,16 @@ from rsajax._threads import core_count, in_threads, one_blas_thread
 from rsajax.arrays._namespace import compiled, vmap
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._platform import is_native
-from rsajax.arrays._precision import evaluate, float64
+from rsajax.arrays._precision import evaluate, float64, is_traced
 from rsajax.cpp import _pairwise
 from rsajax.inputs._crossnobis import Folds, cross_validated
 from rsajax.inputs._inventory import Inventory
-from rsajax.inputs._sides import REFUSE, check_finite, take_rows
+from rsajax.inputs._sides import REFUSE, check_counts, check_finite
 from rsajax.inputs._sources import Source
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._measure import Measure
 from rsajax.measures._shrinkage import times_noise_precision
-from rsajax.measures._side import Distances, Points, Side, near_origin, over_defined
+from rsajax.measures._side import Distances, Points, Side, near_origin, over_defined, take_rows
 
 MEDIAN_VALUES = 2**24  # draws × tokens × features, at a time
 
@@ -41,7 +41,10 @@ def conditions(
     """[draws, n, ...], with each category's tokens weighted [draws, tokens]. Without weights, one draw."""
     if not source.has_tokens:
         return in_order(source, inventory)
-    side = source.read()
+    if is_traced(side := source.read()):
+        raise ValueError(
+            f"the tokens of {source.name.rstrip(',')} are traced; pool them first, as with jax.ops.segment_sum"
+        )
     pool, finite = _means if aggregate == "mean" else _medians, np.isfinite(side.values).all(axis=1)
     weights = weights or [np.ones((1, count), int) for count in inventory.counts(source)]
     if pool is _means and finite.all() and is_native():
@@ -82,12 +85,15 @@ def transformed(
     if transform is None:
         return reference
     name = f"{name.rstrip(',')}, after reference_transform,"
+    if is_traced(reference):
+        raise ValueError("a traced reference takes no reference_transform; apply it before the call")
+    draws = reference.values.reshape(-1, *reference.values.shape[-2:])
     with float64(), np.errstate(all="ignore"):
-        result = Points(np.stack([as_numbers(transform(draw), name) for draw in reference.values]))
+        result = Points(np.stack([as_numbers(transform(draw), name) for draw in draws]))
     if result.values.ndim != 3 or result.n != reference.n:
         raise ValueError(f"{name} must be [{reference.n}, p], but has shape {result.values.shape[1:]}")
-    check_finite(Points(result.values[0]), name, labels, np.isfinite(reference.values[0]).all(axis=1), REFUSE)
-    return result
+    check_finite(Points(result.values[0]), name, labels, np.isfinite(draws[0]).all(axis=1), REFUSE)
+    return Points(result.values.reshape(*reference.values.shape[:-1], -1))
 
 
 def under_noise(side: Side, source: Source, inventory: Inventory) -> Side:
@@ -117,7 +123,7 @@ def folds_of(source: Source, inventory: Inventory, measure: Measure, index: int)
     if (of_counts := distance == "poisson-cv") and measure.nan_policy == "omit":
         raise ValueError("poisson-cv cannot omit missing values; drop those units or trials")
     if of_counts:
-        measure._check_counts(source.read(), index, source.name)
+        check_counts(measure, source.read(), index, source.name)
     runs = source.clusters[inventory.flat(source)]
     return Folds(inventory.codes(source), runs, None if of_counts else precision, of_counts)
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
 from rsajax.arrays._checks import check_integer, check_option, per_side
 from rsajax.inputs._sources import Source
 from rsajax.measures._measure import Measure
-from rsajax.measures._side import UNSCALABLE
+from rsajax.measures._side import CUSTOM, UNSCALABLE
 
-AGGREGATES = ("mean", "median")
-STANDARDIZATIONS = (None, "inventory", "subset")
+Aggregate = Literal["mean", "median"]
+Standardization = Literal["inventory", "subset"]
+AGGREGATES, STANDARDIZATIONS = get_args(Aggregate), (None, *get_args(Standardization))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +34,9 @@ class Protocol:
     [0.9]
     """
 
-    aggregate: str | tuple[str, str] | None = "mean"
+    aggregate: Aggregate | tuple[Aggregate, Aggregate] | None = "mean"
     reference_transform: Callable[[np.ndarray], np.ndarray] | None = None
-    standardize_reference: str | None = None
+    standardize_reference: Standardization | None = None
     min_tokens: int = 1
 
     def __post_init__(self) -> None:
@@ -61,9 +63,9 @@ class Protocol:
         return bool(self.reference_transform or self.standardize_reference)
 
     def _check(self, references: list[Source], measures: list[Measure]) -> None:
-        for distance in (own._family.distances[1] for own in measures if self.standardize_reference):
+        for distance in (measure._distances[1] for measure in measures if self.standardize_reference):
             if distance in UNSCALABLE:
-                title = "your own" if distance == "own" else f"the {distance.capitalize()}"
+                title = "your own" if distance == CUSTOM else f"the {distance.capitalize()}"
                 raise ValueError(
                     f"{title} distance does its own scaling, so its reference cannot be standardised; "
                     'give a pair of distances with "euclidean" second, or drop standardize_reference'

@@ -7,6 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Bootstrap:
 
     draws: int
     _: KW_ONLY
-    over: str = "tokens"
+    over: Literal["tokens", "clusters", "conditions"] = "tokens"
 
     def __post_init__(self) -> None:
         check_integer("draws", self.draws, 1)

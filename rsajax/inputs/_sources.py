@@ -1,24 +1,39 @@
-"""A sweep's inputs, taken apart into single layers and single references."""
+"""The one grammar of inputs: systems, layers and references, taken apart into single sources."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._numbers import as_stored
 from rsajax.arrays._precision import is_traced
-from rsajax.inputs._foreign import is_xarray, rdm_names
-from rsajax.inputs._labels import check_unique
-from rsajax.inputs._sides import as_side, is_ordered, may_be_squared
+from rsajax.inputs._foreign import is_frame, is_xarray, rdm_names
+from rsajax.inputs._rdm import RDM
+from rsajax.inputs._sides import as_side, may_be_squared
 from rsajax.inputs._tokens import Tokens
 from rsajax.measures._side import Distances, Side
 
 
+class ToolboxRDMs(Protocol):
+    dissimilarities: Any
+
+
+class ToolboxDataset(Protocol):
+    obs_descriptors: Any
+
+
+Input = ArrayLike | RDM | Tokens | ToolboxRDMs | ToolboxDataset  # a DataFrame and an xarray are ArrayLike
+Layers = Input | Sequence[Input] | Mapping[Any, Input]
+Systems = Layers | Mapping[Any, Layers]
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
+    """One layer or one reference. It reads its values only when asked, so they may stay on disk."""
+
     name: str  # as a message should call it
     read: Callable[[], Side]
     labels: np.ndarray | None  # of its rows
@@ -33,6 +48,15 @@ class Source:
     stored: Callable[[], np.ndarray] | None = None  # its features unchecked, and uncopied where they can be
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How inputs are read."""
+
+    nan_policy: str = "raise"
+    flatten: bool = False  # whether all that follows an array's first axis is features
+    batched: bool = False  # whether an array keeps its leading axes and may be traced, as in a single call
+
+
 def _read(values: Any, layer: Any, name: str, nan_policy: str) -> Side:
     return as_side(values if layer is None else values[layer], name, nan_policy)[0]
 
@@ -41,81 +65,114 @@ def _stored(values: Any, layer: Any, name: str) -> np.ndarray:
     return as_stored(values if layer is None else values[layer], name)
 
 
-def lazy_source(values: np.ndarray, name: str, nan_policy: str) -> Source:
-    """Of a bare array [n, d], which may lie on disk."""
-    read = partial(_read, values, None, name, nan_policy)
-    return Source(name, read, None, len(values), values.shape[1], stored=lambda: values)
+def _title(name: str, layer: Any) -> str:
+    return name if layer is None else f"{name}, layer {layer!r},"
 
 
-def _token_layers(tokens: Tokens, name: str, nan_policy: str) -> dict[Any, Source]:
-    values = tokens.values
+def _lazy_layers(
+    values: Any, names: list[Any] | None, template: Source, nan_policy: str
+) -> dict[Any, Source]:
+    """Of an array, a stack or a mapping of arrays, which share their rows."""
     if isinstance(values, Mapping):
-        widths = {layer: item.shape[-1] for layer, item in values.items()}
+        widths = {layer: array.shape[-1] for layer, array in values.items()}
     else:
         widths = dict.fromkeys(range(values.shape[0]) if len(values.shape) == 3 else [None], values.shape[-1])
     layers = {}
-    for number, (place, width) in enumerate(widths.items()):
-        layer = place if tokens.layers is None else tokens.layers[number]
-        title = name if layer is None else f"{name}, layer {layer!r},"
-        read = partial(_read, values, place, title, nan_policy)
-        layers[0 if layer is None else layer] = Source(
-            name,
-            read,
-            tokens.labels,
-            len(tokens.labels),
-            width,
-            True,
-            tokens.clusters,
-            stored=partial(_stored, values, place, title),
+    for (place, width), layer in zip(widths.items(), names or widths, strict=True):
+        title = _title(template.name, layer)
+        read, stored = (
+            partial(_read, values, place, title, nan_policy),
+            partial(_stored, values, place, title),
         )
+        layers[0 if layer is None else layer] = replace(template, read=read, stored=stored, width=width)
     return layers
 
 
-def _array_layers(value: Any, name: str, nan_policy: str) -> dict[Any, Source]:
-    side, labels = as_side(value, name, nan_policy)
-    if is_traced(side):
+def _token_layers(tokens: Tokens, name: str, reading: Reading) -> dict[Any, Source]:
+    if reading.flatten and len(getattr(tokens.values, "shape", ())) > 2:
+        raise ValueError(f"flatten is for arrays, and {name} is Tokens; flatten its values first")
+    template = Source(name, NotImplemented, tokens.labels, len(tokens.labels), None, True, tokens.clusters)
+    return _lazy_layers(tokens.values, tokens.layers, template, reading.nan_policy)
+
+
+def is_bare(value: Any) -> bool:
+    """Whether it is an array without labels."""
+    return hasattr(value, "shape") and not (is_frame(value) or is_xarray(value))
+
+
+def _check_untraced(value: Any, name: str) -> None:
+    if is_traced(value):
         raise ValueError(
             f"{name} is traced, but only the measures and score_subsets run under jit, vmap or grad"
         )
+
+
+def _array_layers(value: Any, name: str, reading: Reading) -> dict[Any, Source]:
+    if reading.flatten and (is_bare(value) or isinstance(value, list | tuple)):
+        value = as_stored(value, name)
+        value = value.reshape(len(value), -1) if value.ndim > 2 and value.size else value
+    if is_bare(value) and not reading.batched and len(value.shape) in (2, 3) and all(value.shape):
+        _check_untraced(array := as_stored(value, name), name)
+        return _lazy_layers(
+            array, None, Source(name, NotImplemented, None, array.shape[-2], None), reading.nan_policy
+        )
+    side, labels = as_side(value, name, reading.nan_policy, reading.flatten)
+    source = Source(
+        name,
+        lambda: side,
+        labels,
+        side.n,
+        None if isinstance(side, Distances) else side.values.shape[-1],
+        squared=isinstance(side, Distances) and side.are_squared,
+        is_ordered=not isinstance(value, RDM) or value._is_ordered,
+        may_be_squared=may_be_squared(value),
+        is_xarray=is_xarray(value),
+    )
+    if reading.batched:
+        return {0: source}
+    _check_untraced(side, name)
     if len(side.batch_shape) > 1:
-        raise ValueError(f"{name} has the leading axes {side.batch_shape}; a sweep takes one, for layers")
+        raise ValueError(
+            f"{name} has the leading axes {side.batch_shape}, and only one can be its layers; "
+            "with flatten=True, all that follows the first axis is features"
+        )
     if labels is not None and hasattr(value, "obs_descriptors") and len(set(labels)) < len(labels):
-        return _token_layers(Tokens(side.values, labels), name, nan_policy)
-    if labels is not None and not is_xarray(value):
-        check_unique(labels, name)
-    width = None if isinstance(side, Distances) else side.values.shape[-1]
-    squared = isinstance(side, Distances) and side.are_squared
-    items = side.values if side.batch_shape else [side.values]
-    named = side.batch_shape and hasattr(value, "rdm_descriptors")
+        return _token_layers(Tokens(side.values, labels), name, reading)
+    if not side.batch_shape:
+        return {0: source}
+    count = len(side.values)
+    layers = rdm_names(value.rdm_descriptors, count) if hasattr(value, "rdm_descriptors") else range(count)
     return {
-        layer: Source(
-            name,
-            partial(replace, side, values=item),
-            labels,
-            side.n,
-            width,
-            squared=squared,
-            is_ordered=is_ordered(value),
-            may_be_squared=may_be_squared(value),
-            is_xarray=is_xarray(value),
-        )
-        for layer, item in zip(
-            rdm_names(value.rdm_descriptors, len(items)) if named else range(len(items)), items, strict=True
-        )
+        layer: replace(source, read=partial(replace, side, values=values))
+        for layer, values in zip(layers, side.values, strict=True)
     }
 
 
-def layers_of(value: Any, name: str, nan_policy: str) -> dict[Any, Source]:
-    if isinstance(value, Tokens):
-        layers = _token_layers(value, name, nan_policy)
+def as_mapping(value: Any) -> Any:
+    """A list of inputs as a mapping from their numbers. All else stays, as does a list of rows of numbers."""
+
+    def is_input(item: Any) -> bool:
+        is_foreign = hasattr(item, "dissimilarities") or hasattr(item, "obs_descriptors")
+        return is_foreign or isinstance(item, RDM | Tokens | Mapping) or len(getattr(item, "shape", ())) > 1
+
+    return dict(enumerate(value)) if isinstance(value, list | tuple) and all(map(is_input, value)) else value
+
+
+def layers_of(value: Any, name: str, reading: Reading) -> dict[Any, Source]:
+    """From one input, a stack, a list or a mapping."""
+    if isinstance(value := as_mapping(value), Tokens):
+        layers = _token_layers(value, name, reading)
     elif isinstance(value, Mapping):
         layers = {}
         for key, item in value.items():
-            layers[key], *others = layers_of(item, f"{name}, layer {key!r},", nan_policy).values()
+            layers[key], *others = layers_of(item, _title(name, key), reading).values()
             if others:
-                raise ValueError(f"{name}, layer {key!r}, has layers of its own; give each its own name")
+                raise ValueError(
+                    f"{_title(name, key)} has layers of its own; give each its own name. "
+                    "Or with flatten=True, all that follows an array's first axis is features"
+                )
     else:
-        layers = _array_layers(value, name, nan_policy)
+        layers = _array_layers(value, name, reading)
     if not layers:
         raise ValueError(f"{name} is empty")
     return layers
@@ -131,23 +188,14 @@ def by_name(value: Any, role: str) -> dict[str, Any]:
     return named
 
 
-def system_layers(systems: Any, nan_policy: str) -> dict[tuple[str, Any], Source]:
-    """Sources by system and layer. Layers are numbers, unless one has a name: then all are text."""
-    sources = {
-        (system, layer): source
-        for system, value in by_name(systems, "system").items()
-        for layer, source in layers_of(value, f"system {system!r}", nan_policy).items()
+def sources_of(value: Any, role: str, reading: Reading) -> dict[tuple[str, Any], Source]:
+    """By name and layer. A list of systems or models is one of them, with layers; any other list is of several."""
+    has_layers = role in ("system", "model")
+    value = value if has_layers else as_mapping(value)
+    return {
+        (name, layer): source
+        for name, item in by_name(value, role).items()
+        for layer, source in layers_of(
+            item, f"{role} {name!r}" if has_layers or isinstance(value, Mapping) else f"the {role}", reading
+        ).items()
     }
-    kind = int if all(isinstance(layer, Integral) for _, layer in sources) else str
-    return {(system, kind(layer)): source for (system, layer), source in sources.items()}
-
-
-def references(reference: Any, nan_policy: str) -> dict[str, Source]:
-    """Sources by name. A reference with a leading axis becomes name/0, name/1 and so on."""
-    sources = {}
-    for name, value in by_name(reference, "reference").items():
-        title = f"reference {name!r}" if isinstance(reference, Mapping) else "the reference"
-        layers = layers_of(value, title, nan_policy)
-        for layer, source in layers.items():
-            sources[name if len(layers) == 1 else f"{name}/{layer}"] = source
-    return sources

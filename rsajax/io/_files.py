@@ -119,8 +119,8 @@ def read_cached(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
     return None
 
 
-def read_array(path: Path) -> np.ndarray | None:
-    """Stored scores, memory-mapped, or None if they are missing or their layout is damaged."""
+def read_array(path: Path, dtype: Any = np.float64) -> np.ndarray | None:
+    """Memory-mapped, or None if it is missing or its layout is damaged. A dtype of None takes any."""
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
         is_whole = array.offset + array.nbytes == path.stat().st_size
@@ -128,7 +128,9 @@ def read_array(path: Path) -> np.ndarray | None:
         raise
     except Exception:  # a damaged header can raise anything
         return None
-    return array if is_whole and array.dtype == np.float64 and array.flags.c_contiguous else None
+    return (
+        array if is_whole and (dtype is None or array.dtype == dtype) and array.flags.c_contiguous else None
+    )
 
 
 def _encoding(data: bytes) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from rsajax.io._files import TEMPORARY, atomic, cache_key
 
 Manifest = dict[str, Any]
+STAGING = ".staging"
 
 
 class Folder:
@@ -45,6 +47,10 @@ class Folder:
             )
         return manifest
 
+    def unchecked(self) -> Manifest:
+        """As far as it can be read, for a writer that is about to replace it."""
+        return self._parsed() if self._manifest.exists() else dict(self._header)
+
     def read(self) -> Manifest:
         manifest = self._parsed()
         # The checksum counts only in first place. The first release moves it down when it changes a store.
@@ -58,10 +64,10 @@ class Folder:
             f"{self._manifest} is damaged or was edited; restore a copy, or make the {self.kind} again"
         )
 
-    def write(self, manifest: Manifest) -> None:
+    def write(self, manifest: Manifest, place: Path | None = None) -> None:
         manifest = json.loads(json.dumps(self._header | manifest))  # as it will be read
         first = {"checksum": cache_key(manifest)} if self._is_whole else {}
-        with atomic(self._manifest) as file:
+        with atomic((place or self.path) / self._manifest.name) as file:
             file.write(json.dumps(first | manifest, indent=1, ensure_ascii=False).encode())
 
     def check_writable(self) -> None:
@@ -85,14 +91,41 @@ class Folder:
         except Timeout:
             raise ValueError(f"another process is writing to {self.path}; wait for it to finish") from None
         with lock:
-            if not self._manifest.exists():
+            if is_new := not self._manifest.exists():
                 self.write({})  # first, so that a run which is cut short leaves a folder known as ours
             self._clear_temporaries()
-            yield
+            try:
+                yield
+            except BaseException:
+                if is_new and {item.name for item in self.path.iterdir()} == {self._manifest.name, ".lock"}:
+                    self._manifest.unlink()  # nothing was made, so the folder is free for any other use
+                raise
+
+    @contextmanager
+    def replacing(self, manifest: Manifest, earlier: Iterable[str]) -> Iterator[Path]:
+        """Gives a place to write files in. They replace the `earlier` ones, with the manifest, once all are whole.
+
+        Until then the folder is as it was. The switch only removes and renames, and the earlier files go first,
+        so not even a kill leaves the files of two runs side by side.
+        """
+        staging = self.path / STAGING
+        staging.mkdir()
+        try:
+            yield staging
+            made = [path.relative_to(staging) for path in staging.rglob("*") if path.is_file()]
+            self.write(manifest, staging)
+            for name in earlier:
+                (self.path / name).unlink(missing_ok=True)
+            for path in (Path(self._manifest.name), *made):
+                (self.path / path).parent.mkdir(exist_ok=True)
+                (staging / path).replace(self.path / path)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
 
     def _clear_temporaries(self) -> None:
         """Those that a killed writer left. A folder with a lock of its own may have a writer now."""
+        shutil.rmtree(self.path / STAGING, ignore_errors=True)
         for place, folders, names in os.walk(self.path):
-            folders[:] = [own for own in folders if not Path(place, own, ".lock").exists()]
+            folders[:] = [name for name in folders if not Path(place, name, ".lock").exists()]
             for name in filter(TEMPORARY.fullmatch, names):
                 Path(place, name).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ import pandas as pd
 from rsajax.arrays._pairs import is_triangular, pair_count
 from rsajax.inputs._labels import as_labels, rows_of
 from rsajax.inputs._mistakes import look_condensed
-from rsajax.inputs._sides import RDM, ROUNDING, square_fault
+from rsajax.inputs._rdm import RDM, ROUNDING, square_fault
 from rsajax.io._listed_pairs import EITHER, listed_pairs
 from rsajax.io._tables import Table
 

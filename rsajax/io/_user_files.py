@@ -13,7 +13,7 @@ import pandas as pd
 from rsajax.arrays._checks import check_option, quote
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._pairs import condition_count, is_triangular
-from rsajax.inputs._sides import RDM
+from rsajax.inputs._rdm import RDM
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._arrays import read_arrays
 from rsajax.io._cells import MISSING, SHEET_SUFFIXES, TABLE_SUFFIXES, is_number

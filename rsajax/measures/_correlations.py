@@ -6,18 +6,29 @@ after the prepared controls are projected out.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from jax import Array
 
 from rsajax.arrays._linalg import solve
 from rsajax.arrays._namespace import rows_at, xp
 from rsajax.arrays._pairs import condition_count, pairs, square
-from rsajax.arrays._precision import cosine_similarity, inner, norm, ratio, rescaled, root
-from rsajax.arrays._ranks import centred_ranks, kendall_sums, soft_ranks
+from rsajax.arrays._precision import inner, norm, ratio, rescaled, root
+from rsajax.arrays._ranks import centred_ranks, soft_ranks
 
+Statistic = Literal[
+    "spearman",
+    "pearson",
+    "cosine",
+    "whitened-cosine",
+    "whitened-pearson",
+    "soft-spearman",
+    "tau-a",
+    "tau-b",
+    "rho-a",
+]
 COSINES = ("spearman", "pearson", "cosine", "whitened-cosine", "whitened-pearson", "soft-spearman")
-STATISTICS = (*COSINES, "tau-a", "tau-b", "rho-a")
+RANK_STATISTICS = "spearman", "rho-a", "tau-a", "tau-b"
 MOST_SOFT_CONDITIONS = 1024  # soft ranks compare all pairs of pairs
 
 
@@ -65,7 +76,7 @@ def preparation(statistic: str, softness: Any) -> Callable[[Array, Array], Array
     return others.get(statistic, _ranks)
 
 
-def _without(vector: Array, basis: list[Array]) -> Array:
+def _orthogonal(vector: Array, basis: list[Array]) -> Array:
     """The part orthogonal to an orthonormal basis, or 0 if only rounding is left."""
     rest = vector
     for direction in 2 * basis:  # a second pass removes the first one's rounding
@@ -73,18 +84,10 @@ def _without(vector: Array, basis: list[Array]) -> Array:
     return xp.where(norm(rest) <= xp.finfo(rest.dtype).eps ** 0.75 * norm(vector), 0, rest)
 
 
-def compare(statistic: str, a: Array, b: Array, controls: list[Array], keep: Array, softness: Any) -> Array:
-    count = xp.sum(keep, dtype=a.dtype)
-    if statistic in ("tau-a", "tau-b"):
-        balance, in_a, in_b = kendall_sums(a, b, keep)
-        untied = root(in_a) * root(in_b)
-        scale = untied if statistic == "tau-b" else xp.sign(untied) * count * (count - 1) / 2
-        return ratio(balance, scale)
-    a, b, *controls = (preparation(statistic, softness)(d, keep) for d in (a, b, *controls))
-    if statistic == "rho-a":
-        return ratio(inner(a, b), xp.sign(norm(a)) * xp.sign(norm(b)) * (count**3 - count) / 3)
+def without(vector: Array, *controls: Array) -> Array:
+    """The part of a vector that the controls do not explain."""
     basis: list[Array] = []
     for control in controls:
-        rest = _without(control, basis)
+        rest = _orthogonal(control, basis)
         basis.append(ratio(rest, norm(rest), at_zero=0))
-    return cosine_similarity(_without(a, basis), _without(b, basis)) if basis else cosine_similarity(a, b)
+    return _orthogonal(vector, basis) if basis else vector

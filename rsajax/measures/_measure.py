@@ -1,11 +1,12 @@
-"""What every measure offers to a caller and to the engine."""
+"""The base of every measure. A subclass states the formula; masks, missing values and repeats are here."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 import jax
 import jax.numpy as jnp
@@ -13,84 +14,88 @@ import numpy as np
 from jax import Array
 
 from rsajax.arrays._checks import check_option
-from rsajax.arrays._namespace import compiled, xp
-from rsajax.arrays._pairs import both, pair_count, pairs_within, square
-from rsajax.arrays._precision import evaluate, is_traced
-from rsajax.inputs._matching import matched
-from rsajax.inputs._mistakes import warn_of_bare_distances, warn_of_doubt, warn_of_mixed_squares
-from rsajax.inputs._sides import NAN_POLICIES, may_be_squared
-from rsajax.measures._side import STATIC, Distances, Side, map_batch, stand_ins
+from rsajax.arrays._namespace import xp
+from rsajax.arrays._pairs import both, pairs_within, square
+from rsajax.arrays._precision import is_traced
+from rsajax.arrays._user_code import checked_scalar, fingerprint
+from rsajax.measures._side import Distances, Points, Side, stand_ins
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from rsajax.inputs._sources import Layers
+
+NanPolicy = Literal["raise", "propagate", "omit"]
+NAN_POLICIES = get_args(NanPolicy)
+Score = np.float64 | np.ndarray | Array  # NumPy from concrete inputs, and JAX from traced ones
 FEWEST_CONDITIONS = 3  # two conditions have one distance, and so no geometry
-RANK_STATISTICS = "spearman", "rho-a", "tau-a", "tau-b"
-KERNELS = "ranks", "cosines", "concordances", "alignment", "shapes", "neighbours"
-CROSSED = {"crossnobis": "sqeuclidean", "poisson-cv": "poisson"}  # and what each is, without repeats
-
-
-class Family(NamedTuple):
-    """The kind of kernel that scores a measure, and the options that such a kernel reads."""
-
-    # One of KERNELS. Or, for a definition that no kernel serves, what it keeps of a side: "features" or
-    # "matrices" [n, n]. Or "" for a function that only JAX can run.
-    name: str
-    statistic: str = ""
-    distances: tuple[str, str] = ("sqeuclidean", "sqeuclidean")  # that it reads of x and of y
-    rank: int = 0  # components or neighbours; 0 for no limit
-    scale: Any = 0.0  # a softness, a bandwidth or a share of variance
-    debiased: bool = False
-    rooted: bool = False  # whether the score is the root of the kernel's
-    symmetric: bool = True  # whether the sides may change places
-
-    @property
-    def has_kernels(self) -> bool:
-        return self.name in KERNELS
-
-    @property
-    def reads_order_alone(self) -> bool:
-        return self.statistic in RANK_STATISTICS or "neighbours" in (self.name, self.statistic)
-
-    @property
-    def compares_pairs(self) -> bool:
-        """If so, it can drop a missing pair, and drops a repeat's pair."""
-        return self.name in ("ranks", "cosines", "concordances")
+MOST_UNDER_A_TRACED_MASK = 64  # conditions, for a formula that knows no mask. Each count is compiled
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Measure(ABC):
-    """A way to score two sides, with its options. It is a pytree, whose leaves are its numeric options.
+    """A way to score two sides, called as `measure(x, y, where=None, flatten=False)`.
 
-    A subclass gives `_family`, `_reduce` and `_compare`. Three names of options mean the same in all:
-    `distance` and `precision` may be pairs, with one for each side, and `controls` follow the sides' rows.
+    A subclass is a frozen dataclass whose fields are its options. It defines `compare`, in `jax.numpy`,
+    and may override any of the other members. A measure is a pytree, whose leaves are its array options.
+
+    nan_policy: "raise", "propagate", or "omit" to use the conditions that both sides have.
+
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class Error(Measure):
+    ...     power: int = 2
+    ...     higher_is_better = False
+    ...     def compare(self, x, y):
+    ...         return (abs(x - y) ** self.power).mean()
+    >>> float(Error(power=1)([[0], [1], [2], [9]], [[0], [1], [5], [0]], where=np.arange(4) < 3))
+    1.0
     """
 
-    nan_policy: str = field(default="raise", metadata=STATIC)
+    nan_policy: NanPolicy = "raise"
+
+    _is_built_in: ClassVar[bool]
+    _needs_jax: ClassVar[bool] = False  # otherwise a built-in one is written with `xp`, and NumPy can run it
+    _traced_options: ClassVar[tuple[str, ...]] = ()
+    _per_side_options: ClassVar[tuple[str, ...]] = ()  # which may be a pair, for x and for y
+    _compares_pairs: ClassVar[bool] = False  # so it can drop one missing distance, or a repeat's pair
+    _reads_repeats: ClassVar[bool] = False  # from `side.counted`
+    _holds_squares: ClassVar[bool] = False  # whether a prepared side is [n, n]
+    _omits_defaults: ClassVar[bool] = False  # in its repr
+    # Of a user's code: a hash of what it now computes, and the traced values that it closes over.
+    _computation: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
-        def flatten(measure: Measure) -> tuple[list[Any], tuple[Any, ...]]:
-            values = [(item.metadata, getattr(measure, item.name)) for item in fields(cls)]
-            return [v for static, v in values if not static], tuple(v for static, v in values if static)
-
-        def unflatten(static: tuple[Any, ...], leaves: Any) -> Measure:
-            names = [item.name for item in sorted(fields(cls), key=lambda item: not item.metadata)]
-            return object.__new__(cls)._with(**dict(zip(names, (*static, *leaves), strict=True)))
-
-        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+        cls._is_built_in = cls.__module__.startswith("rsajax.")
+        jax.tree_util.register_pytree_node(cls, _flatten, partial(_unflatten, cls))
 
     def __post_init__(self) -> None:
         check_option("nan_policy", self.nan_policy, NAN_POLICIES)
 
-    def _with(self, **options: Any) -> Self:
-        """A copy with other options, unchecked: JAX puts placeholders in the leaves."""
-        other = copy(self)
-        vars(other).update(options)
-        return other
-
     def __repr__(self) -> str:
+        """Results and caches store it, so it must not change."""
+
         def brief(value: Any) -> str:
             return repr(jax.tree.map(lambda leaf: f"array{leaf.shape}" if np.ndim(leaf) else leaf, value))
 
-        options = [(item.name, brief(getattr(self, item.name)), brief(item.default)) for item in fields(self)]
-        return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v, default in options if v != default)})"
+        shown = [
+            f"{option.name}={brief(getattr(self, option.name))}"
+            for option in fields(self)
+            if brief(getattr(self, option.name)) != brief(option.default)
+            or (option.repr and not self._omits_defaults and option.name != "nan_policy")
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __call__(
+        self, x: Layers, y: Layers, *, where: ArrayLike | None = None, flatten: bool = False
+    ) -> Score:
+        from rsajax.compare._single import (
+            score,
+        )  # the one import that points up, so that a measure is callable
+
+        return score(self, x, y, where, flatten)
+
+    # What a subclass says
 
     @property
     def min_conditions(self) -> int:
@@ -99,155 +104,195 @@ class Measure(ABC):
 
     @property
     def higher_is_better(self) -> bool:
+        """False for a distance. It decides the best layer, and the side of a test."""
         return True
 
     @property
     def bounds(self) -> tuple[float, float] | None:
         """The least and the greatest score, where they are known."""
-        return -1.0, 1.0
+        return None
 
     @property
-    @abstractmethod
-    def _family(self) -> Family: ...
+    def symmetric(self) -> bool:
+        """Whether x and y may change places."""
+        return False
+
+    @property
+    def takes_rdms(self) -> bool:
+        """Whether a side may be an RDM. Its coordinates are then those of classical scaling."""
+        return False
+
+    @property
+    def reads_mask(self) -> bool:
+        """Whether the formula leaves out the rows that `side.keep` does. If not, it is given only the rest."""
+        return self._is_built_in
+
+    @property
+    def no_ceiling(self) -> str | None:
+        """Why this measure has no noise ceiling, or None if it has one."""
+        return "rsajax cannot know how to pool references under a measure of your own"
+
+    def reduce(self, side: Side) -> Side:
+        """A smaller stand-in for a whole side, which gives every subset of its rows the same score."""
+        return Points(side.coordinates()) if isinstance(side, Points) else side
+
+    def prepare(self, side: Side) -> Any:
+        """What `compare` reads of one side. By default that is its features, [n, d].
+
+        A side offers `coordinates()`, `centred()`, `gram()` and `distances(name)`, and its mask `keep`.
+        """
+        return side.coordinates()
 
     @abstractmethod
-    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
-        """The definition. `keep` marks the pairs of two different conditions, neither of them masked."""
+    def compare(self, x: Any, y: Any) -> Array:
+        """The score of two prepared sides."""
 
-    @abstractmethod
-    def _reduce(self, side: Side, index: int) -> Side:
-        """A small stand-in for x (index 0) or y (index 1) that gives every subset the same score."""
+    # What the engine asks
+
+    @property
+    def _runs_in_numpy(self) -> bool:
+        return self._is_built_in and not self._needs_jax
+
+    @property
+    def _distances(self) -> tuple[str, str]:
+        """Those that it reads of x and of y."""
+        return "sqeuclidean", "sqeuclidean"
+
+    @property
+    def _squared(self) -> bool | None:
+        """Whether it squares an RDM's distances or takes their roots. With None they stay as given."""
+        return None
+
+    @property
+    def _controls(self) -> tuple[Any, ...]:
+        return ()
+
+    @property
+    def _reads_order_alone(self) -> bool:
+        """Whether the score stays the same when distances are squared."""
+        return False
 
     @property
     def _is_centred(self) -> bool:
         """Whether the mean score over all orders of the conditions is exactly 0, whatever the data."""
-        family = self._family
-        is_correlation = family.statistic in (
-            *RANK_STATISTICS,
-            "pearson",
-            "whitened-pearson",
-            "soft-spearman",
-        )
-        return (is_correlation or family.debiased) and self.nan_policy != "omit"
+        return False
 
-    def _check_counts(self, side: Side, index: int, name: str) -> None:
-        are_counts = self._family.distances[index] == "poisson" and not isinstance(side, Distances)
-        if are_counts and not is_traced(side) and (side.values < 0).any():
-            raise ValueError(
-                f"the Poisson distance is for counts, but {name.rstrip(',')} has a negative value; "
-                'to use it on one side only, give distance=("poisson", "euclidean") or the reverse'
-            )
+    def _pool(self, sides: Distances, pairs: Array, members: Array) -> Array:
+        """For a noise ceiling: the consensus of those RDMs [references, pairs] that `members` weighs 1."""
+        raise NotImplementedError(self.no_ceiling)
 
-    def _as_it_is_now(self, n: int, *widths: int) -> Self:
-        """A copy that differs, as a pytree, whenever it would compute something else."""
-        return self
-
-    def _as_read(self, side: Side) -> Side:
-        """An RDM, squared or not as this measure is told to read it."""
-        squared = getattr(self, "squared", None)
-        if not isinstance(side, Distances) or squared in (None, side.are_squared):
-            return side
-        module = jnp if is_traced(side) else np
-        sizes = module.where(side.values == 0, 1, abs(side.values))  # cross-validated ones may be negative
-        return replace(
-            side, values=module.sign(side.values) * sizes ** (2 if squared else 0.5), are_squared=squared
-        )
-
-    def _warn_of_squares(self, sides: tuple[Mapping[str, Side | None], ...], doubted: list[str]) -> None:
-        """Ranks are the same whether distances are squared or not."""
-        if not self._family.reads_order_alone:
-            if doubted:
-                warn_of_doubt(doubted[0])
-            elif self._family.compares_pairs and getattr(self, "squared", None) is None:
-                warn_of_mixed_squares(sides, self._family.distances)
-
-    @property
-    def _controls(self) -> tuple[Any, ...]:
-        return getattr(self, "controls", ())
+    def _with(self, **options: Any) -> Self:
+        """A copy with other options, unchecked: JAX puts placeholders in the leaves."""
+        other = copy(self)
+        vars(other).update(options)
+        return other
 
     def _option(self, name: str, index: int) -> Any:
-        value = getattr(self, name, None)
+        """A per-side option's value for x (index 0) or for y (index 1)."""
+        value = getattr(self, name) if name in self._per_side_options else None
         return value[index] if isinstance(value, tuple) else value
-
-    def _crosses(self, index: int) -> bool:
-        return self._option("distance", index) in CROSSED
-
-    def _check_crossed(self, has_tokens: tuple[bool, bool]) -> None:
-        crosses = [own for index, own in enumerate(has_tokens) if self._crosses(index)]
-        if crosses and not any(crosses):
-            raise ValueError(
-                "a cross-validated distance needs several tokens of a condition; give sweep or searchlight "
-                "rsajax.Tokens(values, labels, runs), or make an RDM with rsajax.crossnobis"
-            )
 
     def _reading(self, first: int, second: int) -> Self:
         """A copy that reads x as this one reads the side `first`, and y as it reads the side `second`."""
-        own = [name for name in ("distance", "precision") if isinstance(getattr(self, name, None), tuple)]
-        return self._with(**{name: (self._option(name, first), self._option(name, second)) for name in own})
+        paired = [name for name in self._per_side_options if isinstance(getattr(self, name), tuple)]
+        options = {name: (self._option(name, first), self._option(name, second)) for name in paired}
+        return self._with(**options) if options else self
+
+    def _reduced(self, side: Side, index: int) -> Side:
+        return self._reading(index, index).reduce(side)
+
+    def _prepared(self, side: Side, index: int) -> Any:
+        return self._reading(index, index).prepare(side)
 
     def _take(self, rows: Any) -> Self:
         """This measure for those rows. Its controls must have been matched."""
         return (
-            self._with(controls=tuple(own.take(rows) for own in self._controls)) if self._controls else self
+            self._with(controls=tuple(rdm.take(rows) for rdm in self._controls)) if self._controls else self
         )
 
-    def _score(self, x: Side, y: Side, rows: Array | None = None) -> Array:
-        """The definition, on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
-        every = xp.broadcast_to(True, (pair_count(x.n),))  # which takes no memory
-        different = every if rows is None else pairs_within(rows, x.n)[1]
-        keep = y.keep
-        if self.nan_policy == "omit":
-            keep = x.defined(different) & y.defined(different) & (True if keep is None else keep)
-        if keep is None:
-            return self._compare(x, y, different)
-        distinct = (
-            keep if rows is None else keep & ~(square(~different) & np.tri(x.n, dtype=bool)).any(axis=1)
-        )
-        score = self._take(stand_ins(keep))._compare(x.masked(keep), y.masked(keep), different & both(keep))
-        return xp.where(xp.sum(distinct) >= self.min_conditions, score, xp.nan)
+    def _as_read(self, side: Side) -> Side:
+        """An RDM, squared or not as this measure is told to read it."""
+        if not isinstance(side, Distances) or self._squared in (None, side.are_squared):
+            return side
+        module = jnp if is_traced(side) else np
+        sizes = module.where(side.values == 0, 1, abs(side.values))  # cross-validated ones may be negative
+        values = module.sign(side.values) * sizes ** (2 if self._squared else 0.5)
+        return replace(side, values=values, are_squared=bool(self._squared))
 
-    def _bind(self, x: Any, y: Any, where: Any = None) -> tuple[Self, Side, Side, np.ndarray | None]:
-        """This measure with its controls matched to the sides, the checked sides, and their labels."""
-        self._check_crossed((False, False))
-        others = {f"control {number}": rdm for number, rdm in enumerate(self._controls)}
-        sides, labels = matched(inputs := {"x": x, "y": y, **others}, self.nan_policy, where)
-        warn_of_bare_distances(*(named := ({"x": sides[0]}, {"y": sides[1]})))
-        self._warn_of_squares(named, [name for name, value in inputs.items() if may_be_squared(value)])
-        for index, name in enumerate("xy"):
-            self._check_counts(sides[index], index, name)
-        first, second, *controls = map(self._as_read, sides)
-        measure = self._with(controls=tuple(controls)) if controls else self
-        widths = (1 if isinstance(side, Distances) else side.values.shape[-1] for side in (first, second))
-        return measure._as_it_is_now(first.n, *widths), first, second, labels
-
-    def __call__(self, x: Any, y: Any, *, where: Any = None) -> Any:
-        measure, first, second, _ = self._bind(x, y, where)
-        self._check_count(first.n)
-        if self.nan_policy == "omit" and not self._family.compares_pairs:
-            self._check_no_gaps(first, second)
-        return measure._evaluate(score_batch, first, second)
-
-    def _evaluate(self, function: Callable[..., Any], *sides: Any) -> Any:
-        return evaluate(function, self, *sides, built_in=bool(self._family.name))
+    def _for_shapes(self, n: int, x_width: int, y_width: int) -> Measure:
+        """The measure to run on such sides. JAX knows code by its identity alone, so a user's, which may read
+        a variable that has changed, is marked with what it now computes."""
+        if self._is_built_in:
+            return self
+        shapes = (n, x_width), (n, y_width)
+        return self._with(**fingerprint(lambda x, y: self._formula(Points(x), Points(y)), shapes))
 
     def _check_count(self, n: int) -> None:
         if n < self.min_conditions:
             raise ValueError(f"{self!r} needs at least {self.min_conditions} conditions, not {n}")
 
-    def _check_sides(self, x: Side, y: Side) -> None:  # noqa: B027
-        """Refuse sides of a form that it cannot read."""
+    def _formula(self, x: Side, y: Side) -> Array:
+        return self.compare(self._prepared(x, 0), self._prepared(y, 1))
 
-    def _check_no_gaps(self, *sides: Side) -> None:
-        for side in sides:
-            if isinstance(side, Distances) and not is_traced(sides) and sides[-1].keep is None:
-                known = np.isfinite(side.values)
-                conditions = evaluate(partial(map_batch, lambda item: both(item.defined())), side)
-                if np.any(conditions & ~known):
-                    raise ValueError(
-                        f"{self!r} can omit whole conditions, but only RSA can omit single distances"
-                    )
+    def _checked_formula(self, x: Side, y: Side) -> Array:
+        if self._is_built_in:
+            return self._formula(x, y)
+        return checked_scalar(self._formula, repr(self), x, y, watch=not vars(self).get("_tracers"))
+
+    def _score(self, x: Side, y: Side, rows: Array | None = None) -> Array:
+        """The score on the conditions that `y.keep` and `nan_policy` leave. `rows` shows repeats."""
+        different = None if rows is None else pairs_within(rows, x.n)[1]
+        keep, measure = y.keep, self
+        if self.nan_policy == "omit":
+            keep = x.defined(different) & y.defined(different) & (True if keep is None else keep)
+        if keep is not None:
+            x, y, measure = x.masked(keep), y.masked(keep), self._take(stand_ins(keep))
+        if self._reads_repeats:
+            counted = different if keep is None else both(keep) & (True if rows is None else different)
+            x, y = replace(x, counted=counted), replace(y, counted=counted)
+        if keep is None:
+            return measure._checked_formula(x, y)
+        score = measure._checked_formula(x, y) if self.reads_mask else measure._on_kept_rows(x, y, keep)
+        if different is not None:
+            keep &= ~(square(~different) & np.tri(x.n, dtype=bool)).any(axis=1)
+        return xp.where(xp.sum(keep) >= self.min_conditions, score, xp.nan)
+
+    def _on_kept_rows(self, x: Side, y: Side, keep: Array) -> Array:
+        """A traced mask leaves an unknown number of rows, so the program has a branch for each number."""
+        if x.n > MOST_UNDER_A_TRACED_MASK:
+            raise ValueError(
+                f"{self!r} takes a traced mask over {MOST_UNDER_A_TRACED_MASK} conditions at most, not {x.n}; "
+                "give a concrete one, or subclass rsajax.Measure, read side.keep and set reads_mask = True"
+            )
+        kept_first = jnp.argsort(~keep, stable=True)
+
+        def of_count(count: int) -> Array:
+            return self._checked_formula(
+                *(replace(side, keep=None).take(kept_first[:count]) for side in (x, y))
+            )
+
+        counts = range(min(self.min_conditions, x.n), x.n + 1)
+        return jax.lax.switch(jnp.sum(keep) - counts[0], [partial(of_count, count) for count in counts])
 
 
-@compiled
-def score_batch(measure: Measure, x: Side, y: Side) -> Array:
-    return map_batch(measure._score, x, y)
+def _flatten(measure: Measure) -> tuple[list[Any], Any]:
+    def holds_arrays(value: Any) -> bool:
+        return not callable(value) and any(
+            isinstance(leaf, np.ndarray | Array) for leaf in jax.tree.leaves(value)
+        )
+
+    options = dict(sorted(vars(measure).items()))
+    declared = *measure._traced_options, *options.pop("_leaves", ())
+    traced = tuple(
+        name
+        for name, value in options.items()
+        if name in declared or (not measure._is_built_in and holds_arrays(value))
+    )
+    return [options.pop(name) for name in traced], (traced, tuple(options.items()))
+
+
+def _unflatten(kind: type[Measure], static: Any, leaves: Any) -> Measure:
+    traced, options = static
+    measure = object.__new__(kind)
+    vars(measure).update(options, _leaves=traced, **dict(zip(traced, leaves, strict=True)))
+    return measure

@@ -11,24 +11,21 @@ from rsajax.arrays._linalg import matrix_root, solve, svd
 from rsajax.arrays._namespace import xp
 from rsajax.arrays._numbers import as_positive
 from rsajax.arrays._precision import norm, ratio, rescaled, root
-from rsajax.measures._function import Declared
-from rsajax.measures._measure import Family, Measure
+from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes, angle, narrow, narrowed
-from rsajax.measures._side import Side
+from rsajax.measures._side import Side, kept_count
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class _Metric(Declared):
-    @property
-    def higher_is_better(self) -> bool:
-        return False
+class _Metric(Measure):
+    higher_is_better = False
+    symmetric = takes_rdms = True
 
     @property
-    def _takes_rdms(self) -> bool:
-        return True
+    def no_ceiling(self) -> str | None:
+        return "no formula gives the geometry that is nearest to several references by this distance"
 
-    def _reduce(self, side: Side, index: int) -> Side:
-        return narrowed(super()._reduce(side, index))
+    def reduce(self, side: Side) -> Side:
+        return narrowed(super().reduce(side))
 
 
 def _axes(x: Array) -> tuple[Array, Array]:
@@ -38,22 +35,12 @@ def _axes(x: Array) -> tuple[Array, Array]:
     return xp.where(real[None], vectors, 0), xp.where(xp.max(values) > 0, xp.where(real, values, 0), xp.nan)
 
 
-def _hat(side: Side, family: Family, distance: str) -> tuple[Array, Array]:
-    """The eigenvectors and eigenvalues of the matrix that takes any target to its ridge regression's fit."""
-    vectors, values = _axes(rescaled(side.centred()))
-    variances = values**2 / xp.sum(values**2)
-    return vectors, ratio(variances, variances + family.scale, at_zero=0)
+def _angle(x: Array, y: Array) -> Array:
+    return angle(*sorted((rescaled(x), rescaled(y)), key=lambda side: side.shape[1]))
 
 
-def _gulp(x: Any, y: Any, family: Family) -> Array:
-    """‖Hx − Hy‖, as its parts within x's span and outside it. Those are small, and do not cancel."""
-    (u, a), (v, b) = x, y
-    shared = u.T @ v
-    within, outside = u * a[None] - v * b[None] @ shared.T, (v - u @ shared) * b[None]
-    return root(xp.sum(within**2) + xp.sum(outside**2))
-
-
-def GULP(*, ridge: float = 0.01) -> Measure:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GULP(_Metric):
     """How far ridge regressions on the two sides can differ in what they predict (Boix-Adserà et al. 2022).
 
     ridge: the penalty λ, for sides that are centred and scaled to a total variance of 1.
@@ -62,20 +49,30 @@ def GULP(*, ridge: float = 0.01) -> Measure:
     >>> float(GULP(ridge=0)([[0], [1], [2]], [[0], [2], [1]]).round(4))
     1.2247
     """
-    family = Family("features", scale=0.0 if ridge == 0 else as_positive("ridge", ridge))
-    return _Metric(prepare=_hat, function=_gulp, name=f"GULP(ridge={ridge})", family=family)
+
+    ridge: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ridge != 0:
+            as_positive("ridge", self.ridge)
+
+    def prepare(self, side: Side) -> tuple[Array, Array]:
+        """The eigenvectors and eigenvalues of H, which takes any target to its ridge regression's fit."""
+        vectors, values = _axes(rescaled(side.centred()))
+        variances = values**2 / xp.sum(values**2)
+        return vectors, ratio(variances, variances + self.ridge, at_zero=0)
+
+    def compare(self, x: Any, y: Any) -> Array:
+        """‖Hx − Hy‖, as its parts within x's span and outside it. Those are small, and do not cancel."""
+        (u, a), (v, b) = x, y
+        shared = u.T @ v
+        within, outside = u * a[None] - v * b[None] @ shared.T, (v - u @ shared) * b[None]
+        return root(xp.sum(within**2) + xp.sum(outside**2))
 
 
-def _partly_whitened(side: Side, family: Family, distance: str) -> Array:
-    vectors, values = _axes(side.centred())
-    return vectors * (family.scale * values + 1 - family.scale)[None]
-
-
-def _angle(x: Array, y: Array, family: Family) -> Array:
-    return angle(*sorted((rescaled(x), rescaled(y)), key=lambda side: side.shape[1]))
-
-
-def ShapeMetric(*, alpha: float = 1.0) -> Measure:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ShapeMetric(_Metric):
     """The angle between two sides' shapes, in radians, after the best rotation (Williams et al. 2021).
 
     alpha: each singular value s first becomes alpha · s + 1 − alpha. So 1 is `Procrustes(angular=True)`.
@@ -84,29 +81,40 @@ def ShapeMetric(*, alpha: float = 1.0) -> Measure:
     >>> float(ShapeMetric(alpha=0.5)([[0], [1], [2]], [[0], [2], [1]]).round(4))
     1.0472
     """
-    check_share("alpha", alpha)
-    if alpha == 1:
-        return Procrustes(angular=True)
-    return _Metric(
-        prepare=_partly_whitened,
-        function=_angle,
-        name=f"ShapeMetric(alpha={alpha})",
-        limits=(0.0, pi / 2),
-        family=Family("features", scale=float(alpha)),
-    )
+
+    alpha: float = 1.0
+
+    bounds = (0.0, pi / 2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_share("alpha", self.alpha)
+
+    def __repr__(self) -> str:
+        return repr(self._as_procrustes()) if self.alpha == 1 else super().__repr__()
+
+    @property
+    def no_ceiling(self) -> str | None:
+        return None if self.alpha == 1 else super().no_ceiling
+
+    def prepare(self, side: Side) -> Array:
+        vectors, values = _axes(side.centred())
+        return vectors * (self.alpha * values + 1 - self.alpha)[None]
+
+    def compare(self, x: Array, y: Array) -> Array:
+        return _angle(x, y)
+
+    def _as_procrustes(self) -> Procrustes:
+        return Procrustes(angular=True, nan_policy=self.nan_policy)
+
+    def _for_shapes(self, n: int, x_width: int, y_width: int) -> Measure:
+        if self.alpha == 1 and self._is_built_in:  # which has kernels, and a noise ceiling
+            return self._as_procrustes()
+        return super()._for_shapes(n, x_width, y_width)
 
 
-def _shape(side: Side, family: Family, distance: str) -> Array:
-    x = narrow(side.centred())
-    return ratio(x, norm(x)) if family.statistic == "normalized" else x
-
-
-def _bures(x: Array, y: Array, family: Family) -> Array:
-    """By the law of cosines, in a form that does not cancel."""
-    return root((norm(x) - norm(y)) ** 2 + 4 * norm(x) * norm(y) * xp.sin(_angle(x, y, family) / 2) ** 2)
-
-
-def Bures(*, normalize: bool = False) -> Measure:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Bures(_Metric):
     """The Bures distance of the centred Gram matrices, which is ‖X − YQ‖ at the best rotation Q.
 
     Harvey et al. (2023) show that the two are equal.
@@ -116,27 +124,28 @@ def Bures(*, normalize: bool = False) -> Measure:
     >>> float(Bures()([[0], [1], [2]], [[0], [2], [1]]).round(4))
     1.4142
     """
-    check_option("value of normalize", normalize, (False, True))
-    return _Metric(
-        prepare=_shape,
-        function=_bures,
-        name=f"Bures(normalize={normalize})",
-        limits=(0.0, sqrt(2)) if normalize else None,
-        family=Family("features", "normalized" * normalize),
-    )
+
+    normalize: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("value of normalize", self.normalize, (False, True))
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        return (0.0, sqrt(2)) if self.normalize else None
+
+    def prepare(self, side: Side) -> Array:
+        x = narrow(side.centred())
+        return ratio(x, norm(x)) if self.normalize else x
+
+    def compare(self, x: Array, y: Array) -> Array:
+        """By the law of cosines, in a form that does not cancel."""
+        return root((norm(x) - norm(y)) ** 2 + 4 * norm(x) * norm(y) * xp.sin(_angle(x, y) / 2) ** 2)
 
 
-def _roots(side: Side, family: Family, distance: str) -> tuple[Array, Array]:
-    gram, identity = rescaled(side.gram()), xp.eye(side.n, dtype=side.values.dtype)
-    half = matrix_root(ratio(side.n * gram, xp.sum(identity * gram)) + family.scale * identity)
-    return half, solve(half, identity)
-
-
-def _riemannian(x: Any, y: Any, family: Family) -> Array:
-    return 2 * norm(xp.log(svd(x[1] @ y[0])[1]))
-
-
-def Riemannian(*, ridge: float = 0.05) -> Measure:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Riemannian(_Metric):
     """The affine-invariant distance ‖log(K⁻¹L)‖ of the centred Gram matrices (Shahbazi et al. 2021).
 
     ridge: what is added to their diagonals, which are first scaled to a mean of 1. It makes them invertible.
@@ -144,5 +153,20 @@ def Riemannian(*, ridge: float = 0.05) -> Measure:
     >>> float(Riemannian()([[0], [1], [2]], [[0], [2], [1]]).round(4))
     5.4219
     """
-    family = Family("matrices", scale=as_positive("ridge", ridge))
-    return _Metric(prepare=_roots, function=_riemannian, name=f"Riemannian(ridge={ridge})", family=family)
+
+    ridge: float = 0.05
+
+    _holds_squares = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_positive("ridge", self.ridge)
+
+    def prepare(self, side: Side) -> tuple[Array, Array]:
+        """The matrix's root, and the inverse of that. A masked row has the same ridge on both sides."""
+        gram, identity = rescaled(side.gram()), xp.eye(side.n, dtype=side.values.dtype)
+        half = matrix_root(ratio(kept_count(side) * gram, xp.sum(identity * gram)) + self.ridge * identity)
+        return half, solve(half, identity)
+
+    def compare(self, x: Any, y: Any) -> Array:
+        return 2 * norm(xp.log(svd(x[1] @ y[0])[1]))

@@ -1,115 +1,80 @@
 """Measures of each condition's nearest neighbours. Those tied for the last places share them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
-import numpy as np
 from jax import Array
 
 from rsajax.arrays._checks import check_integer
 from rsajax.arrays._namespace import xp
-from rsajax.arrays._pairs import square
-from rsajax.arrays._precision import computing, is_traced, ratio, root
-from rsajax.backends.large._nearest import nearest, overlap
-from rsajax.measures._function import Declared, distance_pair
-from rsajax.measures._measure import Family, Measure
-from rsajax.measures._side import Side
-
-MOST_IN_A_MATRIX = 512  # conditions
-OF_MATRICES = Family("matrices", "neighbours")
+from rsajax.arrays._pairs import both, square
+from rsajax.arrays._precision import ratio, root
+from rsajax.measures._measure import Measure
+from rsajax.measures._side import Distances, PlainDistance, Side, distance_pair, kept_count, kept_rows
 
 
-def _nearest(side: Side, k: int, distance: str) -> tuple[Array, Array, Array]:
-    """[n, n]: 1 for each row's k nearest others. Also all the distances, and each row's k least."""
-    condensed = side.distances(distance)
-    apart = xp.where(xp.eye(side.n, dtype=bool), xp.inf, square(condensed))
-    least = xp.sort(apart, axis=1)[:, :k]
-    nearer, tied = (apart < least[:, -1:]).astype(apart.dtype), (apart == least[:, -1:]).astype(apart.dtype)
-    places = (k - xp.sum(nearer, axis=1, keepdims=True)) / xp.sum(tied, axis=1, keepdims=True)
-    defined = xp.isfinite(condensed).all() & (condensed != 0).any()
-    return xp.where(defined, nearer + tied * places, xp.nan), apart, least
-
-
-def _members(side: Side, family: Family, distance: str) -> Array:
-    return _nearest(side, family.rank, distance)[0]
-
-
-def _mutual_knn(x: Array, y: Array, family: Family) -> Array:
-    return xp.sum(x * y) / (family.rank * len(x))
-
-
-def _jaccard(x: Array, y: Array, family: Family) -> Array:
-    shared = xp.sum(x * y, axis=1)
-    return xp.mean(shared / (2 * family.rank - shared))
-
-
-def _with_ranks(side: Side, family: Family, distance: str) -> tuple[Array, Any]:
-    members, apart, least = _nearest(side, family.rank, distance)
-    places = (least[:, k : k + 1] for k in range(family.rank))
-    return members, sum((own < apart).astype(apart.dtype) + (own <= apart) for own in places) / 2 + 0.5
-
-
-def _rank_similarity(x: Any, y: Any, family: Family) -> Array:
-    shared, places = x[0] * y[0], xp.arange(family.rank, dtype=x[0].dtype)[None]
-    found = xp.sum(shared * 2 / ((1 + xp.abs(x[1] - y[1])) * (x[1] + y[1])), axis=1)
-    best = xp.sum(xp.clip(xp.sum(shared, axis=1, keepdims=True) - places, 0, 1) / (places + 1), axis=1)
-    return xp.mean(ratio(found, best, at_zero=0))
-
-
-def _with_cosines(side: Side, family: Family, distance: str) -> tuple[Array, Array]:
-    members, apart, _ = _nearest(side, family.rank, "cosine")
-    return members, xp.where(xp.eye(side.n, dtype=bool), 0, 1 - apart)
-
-
-def _second_order_cosine(x: Any, y: Any, family: Family) -> Array:
-    either = 1 - (1 - x[0]) * (1 - y[0])
-    ab, aa, bb = (xp.sum(either * a[1] * b[1], axis=1) for a, b in ((x, y), (x, x), (y, y)))
-    return xp.clip(xp.mean(ratio(ab, root(aa * bb))), -1, 1)
-
-
-def _masked_hsic(x: Any, y: Any) -> Array:
-    """The unbiased estimator, of similarities that are 0 but between the neighbours of both sides."""
-    a, b, n = x[0] * y[0] * x[1], x[0] * y[0] * y[1], len(x[0])
-    crossed = 2 * xp.sum(a, axis=0) @ xp.sum(b, axis=1)
-    return xp.sum(a * b.T) + xp.sum(a) * xp.sum(b) / ((n - 1) * (n - 2)) - crossed / (n - 2)
-
-
-def _cknna(x: Any, y: Any, family: Family) -> Array:
-    return ratio(_masked_hsic(x, y), root(_masked_hsic(x, x)) * root(_masked_hsic(y, y)))
+class Neighbourhoods(NamedTuple):
+    members: Array  # [n, n]: 1 for each row's k nearest others. A masked row has none
+    values: Any  # [n, n]: what else the measure reads of each two conditions
+    count: Any  # of the conditions that are not masked
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Neighbours(Declared):
-    def _evaluate(self, function: Callable[..., Any], *sides: Any) -> Any:
-        if is_traced(sides) or sides[0].n <= MOST_IN_A_MATRIX:
-            return super()._evaluate(function, *sides)
-        self._check_sides(*sides)
-        graphs = [np.empty(side.batch_shape, object) for side in sides]
-        with computing():
-            for own, side, distance in zip(graphs, sides, self._family.distances, strict=True):
-                for item in np.ndindex(own.shape):
-                    own[item] = nearest(jax.tree.map(itemgetter(item), side), self.family.rank, distance)
-        return np.vectorize(overlap, [float])(*graphs)[()]
+class _Neighbours(Measure):
+    k: int = 3
+
+    symmetric = _reads_order_alone = _holds_squares = True
+    no_ceiling = "the references' neighbours cannot be averaged into one geometry"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("k", self.k, 1)
+        vars(self).update(k=int(self.k))
+
+    @property
+    def min_conditions(self) -> int:
+        return 2 * self.k + 1
+
+    def _nearest(self, side: Side, distance: str) -> tuple[Array, Array, Array]:
+        """Each row's members, its distances to all others, and the k least of those."""
+        condensed, is_other = side.distances(distance), ~xp.eye(side.n, dtype=bool)
+        if side.keep is not None:
+            condensed, is_other = xp.where(both(side.keep), condensed, 0), is_other & side.keep[None]
+        apart = xp.where(is_other, square(condensed), xp.inf)
+        least = xp.sort(apart, axis=1)[:, : self.k]
+        nearer, tied = (
+            (apart < least[:, -1:]).astype(apart.dtype),
+            (apart == least[:, -1:]).astype(apart.dtype),
+        )
+        places = (self.k - xp.sum(nearer, axis=1, keepdims=True)) / xp.sum(tied, axis=1, keepdims=True)
+        is_defined = xp.isfinite(condensed).all() & (condensed != 0).any()
+        return xp.where(is_defined, kept_rows(nearer + tied * places, side.keep), xp.nan), apart, least
 
 
-def _measure(
-    title: str, k: int, family: Family = OF_MATRICES, kind: type[Declared] = Declared, **members: Any
-) -> Measure:
-    check_integer("k", k, 1)
-    options = f"k={k}"
-    if "distance" in members:
-        options += f", distance={members['distance']!r}"
-        members["distance"] = distance_pair(members["distance"])
-    members = {"limits": (0.0, 1.0)} | members
-    return kind(
-        name=f"{title}({options})", fewest=2 * int(k) + 1, family=family._replace(rank=int(k)), **members
-    )
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _ByDistance(_Neighbours):
+    distance: PlainDistance | tuple[PlainDistance, PlainDistance] = "euclidean"
+
+    bounds, takes_rdms = (0.0, 1.0), True
+    _per_side_options = ("distance",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        pair = distance_pair(self.distance)
+        vars(self).update(distance=self.distance if isinstance(self.distance, str) else pair)
+
+    @property
+    def _distances(self) -> tuple[str, str]:
+        return self._option("distance", 0), self._option("distance", 1)
+
+    def reduce(self, side: Side) -> Side:
+        return Distances(side.distances(self._distances[0]))
+
+    def prepare(self, side: Side) -> Neighbourhoods:
+        return Neighbourhoods(self._nearest(side, self._distances[0])[0], None, kept_count(side))
 
 
-def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> Measure:
+class MutualKNN(_ByDistance):
     """The mean share of a condition's k nearest neighbours that both sides name (Huh et al. 2024).
 
     k: chance is k / (n − 1), and may be half at most. So it takes 2k + 1 conditions.
@@ -118,18 +83,12 @@ def MutualKNN(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> M
     >>> float(MutualKNN(k=1)([[0], [1], [3], [7]], [[0], [1], [3], [-4]]))
     0.75
     """
-    return _measure(
-        "MutualKNN",
-        k,
-        Family("neighbours"),
-        Neighbours,
-        prepare=_members,
-        function=_mutual_knn,
-        distance=distance,
-    )
+
+    def compare(self, x: Neighbourhoods, y: Neighbourhoods) -> Array:
+        return xp.sum(x.members * y.members) / (self.k * x.count)
 
 
-def Jaccard(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> Measure:
+class Jaccard(_ByDistance):
     """The neighbours that both sides name, as a share of those that either names, averaged over conditions.
 
     k, distance: as in `MutualKNN`.
@@ -137,10 +96,13 @@ def Jaccard(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> Mea
     >>> float(Jaccard(k=1)([[0], [1], [3], [7]], [[0], [1], [3], [-4]]))
     0.75
     """
-    return _measure("Jaccard", k, distance=distance, prepare=_members, function=_jaccard)
+
+    def compare(self, x: Neighbourhoods, y: Neighbourhoods) -> Array:
+        shared = xp.sum(x.members * y.members, axis=1)
+        return xp.sum(shared / (2 * self.k - shared)) / x.count
 
 
-def RankSimilarity(*, k: int = 3, distance: str | tuple[str, str] = "euclidean") -> Measure:
+class RankSimilarity(_ByDistance):
     """How alike the two sides rank the neighbours that they share. Near ones count most (Wang et al. 2020).
 
     k, distance: as in `MutualKNN`.
@@ -148,10 +110,27 @@ def RankSimilarity(*, k: int = 3, distance: str | tuple[str, str] = "euclidean")
     >>> float(RankSimilarity(k=1)([[0], [1], [3], [7]], [[0], [1], [3], [-4]]))
     0.75
     """
-    return _measure("RankSimilarity", k, distance=distance, prepare=_with_ranks, function=_rank_similarity)
+
+    def prepare(self, side: Side) -> Neighbourhoods:
+        members, apart, least = self._nearest(side, self._distances[0])
+        columns = (least[:, place : place + 1] for place in range(self.k))
+        ranks = sum((column < apart).astype(apart.dtype) + (column <= apart) for column in columns) / 2 + 0.5
+        return Neighbourhoods(members, ranks, kept_count(side))
+
+    def compare(self, x: Neighbourhoods, y: Neighbourhoods) -> Array:
+        shared, places = x.members * y.members, xp.arange(self.k, dtype=x.members.dtype)[None]
+        found = xp.sum(shared * 2 / ((1 + xp.abs(x.values - y.values)) * (x.values + y.values)), axis=1)
+        best = xp.sum(xp.clip(xp.sum(shared, axis=1, keepdims=True) - places, 0, 1) / (places + 1), axis=1)
+        return xp.sum(ratio(found, best, at_zero=0)) / x.count
 
 
-def SecondOrderCosine(*, k: int = 3) -> Measure:
+class _ByCosine(_Neighbours):
+    def prepare(self, side: Side) -> Neighbourhoods:
+        members, apart, _ = self._nearest(side, "cosine")
+        return Neighbourhoods(members, xp.where(apart == xp.inf, 0, 1 - apart), kept_count(side))
+
+
+class SecondOrderCosine(_ByCosine):
     """The cosine between a condition's cosines to its neighbours, on the two sides (Hamilton et al. 2016).
 
     k: the neighbours that each side names, by cosine. Those of both sides are used.
@@ -159,12 +138,24 @@ def SecondOrderCosine(*, k: int = 3) -> Measure:
     >>> float(SecondOrderCosine(k=1)([[1, 0], [2, 1], [1, 3]], [[0, 2], [1, 2], [3, 1]]).round(6))
     1.0
     """
-    return _measure(
-        "SecondOrderCosine", k, prepare=_with_cosines, function=_second_order_cosine, limits=(-1.0, 1.0)
-    )
+
+    bounds = (-1.0, 1.0)
+
+    def compare(self, x: Neighbourhoods, y: Neighbourhoods) -> Array:
+        either = 1 - (1 - x.members) * (1 - y.members)
+        ab, aa, bb = (xp.sum(either * a.values * b.values, axis=1) for a, b in ((x, y), (x, x), (y, y)))
+        cosines = xp.where(xp.sum(either, axis=1) == 0, 0, ratio(ab, root(aa * bb)))
+        return xp.clip(xp.sum(cosines) / x.count, -1, 1)
 
 
-def CKNNA(*, k: int = 3) -> Measure:
+def _masked_hsic(x: Neighbourhoods, y: Neighbourhoods) -> Array:
+    """The unbiased estimator, of similarities that are 0 but between the neighbours of both sides."""
+    a, b, n = x.members * y.members * x.values, x.members * y.members * y.values, x.count
+    crossed = 2 * xp.sum(a, axis=0) @ xp.sum(b, axis=1)
+    return xp.sum(a * b.T) + xp.sum(a) * xp.sum(b) / ((n - 1) * (n - 2)) - crossed / (n - 2)
+
+
+class CKNNA(_ByCosine):
     """Debiased CKA of the cosines between those neighbours that both sides name (Huh et al. 2024).
 
     k: the neighbours that each side names, by cosine.
@@ -173,5 +164,8 @@ def CKNNA(*, k: int = 3) -> Measure:
     >>> float(CKNNA()(x, 2 * x).round(6))
     1.0
     """
-    family = OF_MATRICES._replace(symmetric=False)
-    return _measure("CKNNA", k, family, prepare=_with_cosines, function=_cknna, limits=None)
+
+    symmetric = False
+
+    def compare(self, x: Neighbourhoods, y: Neighbourhoods) -> Array:
+        return ratio(_masked_hsic(x, y), root(_masked_hsic(x, x)) * root(_masked_hsic(y, y)))

@@ -1,18 +1,19 @@
 """Procrustes similarity: how well one side fits the other under rotation, reflection and scale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import pi
-from typing import Any
 
 from jax import Array
 
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.arrays._linalg import nuclear_norm, row_basis, svd
-from rsajax.arrays._namespace import rows_at, xp
+from rsajax.arrays._namespace import rows_at, vmap, while_loop, xp
 from rsajax.arrays._pairs import square
 from rsajax.arrays._precision import norm, ratio, rescaled, root
-from rsajax.measures._measure import FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._side import STATIC, Points, Side, near_origin
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._side import Distances, Points, Side, near_origin
+
+MOST_TURNS = 200
 
 
 def narrow(x: Array) -> Array:
@@ -56,8 +57,11 @@ class Procrustes(Measure):
     0.53
     """
 
-    rank: int | None = field(default=None, metadata=STATIC)
-    angular: bool = field(default=False, metadata=STATIC)
+    rank: int | None = None
+    angular: bool = False
+
+    symmetric = takes_rdms = _omits_defaults = True
+    no_ceiling = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -77,42 +81,32 @@ class Procrustes(Measure):
     def bounds(self) -> tuple[float, float]:
         return 0.0, pi / 2 if self.angular else 1.0
 
-    @property
-    def _family(self) -> Family:
-        return Family("shapes", "angular" if self.angular else "similarity", rank=self.rank or 0)
-
-    def _reduce(self, side: Side, index: int) -> Side:
+    def reduce(self, side: Side) -> Side:
         # Distances alone would do, but a singular value taken from them has only half the digits.
-        if not isinstance(side, Points):
-            return side
-        points = Points(side.coordinates(), side.keep, side.squared())
-        return narrowed(points) if index == 1 else points  # layers are narrowed by the kernel that needs it
+        return Points(side.coordinates(), side.keep, side.squared()) if isinstance(side, Points) else side
 
-    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
-        a, b = (project(rescaled(side.centred()), self.rank) for side in (x, y))
-        a, b = sorted((a, b), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
+    def prepare(self, side: Side) -> Array:
+        return project(rescaled(side.centred()), self.rank)
+
+    def compare(self, x: Array, y: Array) -> Array:
+        a, b = sorted((x, y), key=lambda side: side.shape[1])  # one narrow side keeps the SVD small
         if self.angular:
             return angle(narrow(a), b)
         return xp.minimum(ratio(nuclear_norm(b.T @ narrow(a)), norm(a) * norm(b)), 1)
 
+    def _pool(self, sides: Distances, pairs: Array, members: Array) -> Array:
+        """Generalised Procrustes analysis: turn each shape towards the mean, and average again."""
+        shapes = vmap(lambda side: project(side.centred(), self.rank), sides)
+        shapes = shapes * ratio(members, vmap(norm, shapes))[:, None, None]
 
-def procrustes(
-    x: Any,
-    y: Any,
-    *,
-    rank: int | None = None,
-    angular: bool = False,
-    where: Any = None,
-    nan_policy: str = "raise",
-) -> Any:
-    """Procrustes similarity, ‖XᵀY‖_* / (‖X‖_F ‖Y‖_F), of x [..., n, d] and y [..., n, p] after centring.
+        def turned(shape: Array, mean: Array) -> Array:
+            u, _, v = svd(shape.T @ mean)
+            return shape @ u @ v.T
 
-    rank: first project each wider side on its top principal components. That takes `rank + 1` conditions.
-    angular: return the arccosine, in radians. It is a metric, and lower is better.
-    where: a boolean mask [..., n] of the conditions to compare.
-    nan_policy: "raise", "propagate", or "omit" to use the conditions that both sides have.
+        def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            mean = xp.sum(vmap(lambda shape: turned(shape, state[0]), shapes), axis=0)
+            return mean, norm(mean) / norm(state[0]) - 1, state[2] + 1
 
-    >>> float(procrustes([[0], [1], [2]], [[0], [2], [1]]).round(6))
-    0.5
-    """
-    return Procrustes(rank=rank, angular=angular, nan_policy=nan_policy)(x, y, where=where)
+        start = rows_at(shapes, xp.argmax(members)), xp.ones((), shapes.dtype), xp.zeros((), int)
+        mean = while_loop(lambda state: (state[1] > 1e-12) & (state[2] < MOST_TURNS), improve, start)[0]
+        return Points(mean).squared()

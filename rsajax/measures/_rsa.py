@@ -1,42 +1,45 @@
 """Representational similarity analysis: a statistic of two sides' distances."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from jax import Array
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_option
-from rsajax.arrays._namespace import compiled, in_numpy, xp
+from rsajax.arrays._namespace import in_numpy, vmap, xp
 from rsajax.arrays._numbers import as_positive
 from rsajax.arrays._pairs import COMPARISON_BYTES, check_memory
-from rsajax.arrays._precision import evaluate
-from rsajax.inputs._sides import RDM, as_side
-from rsajax.measures._correlations import COSINES, STATISTICS, compare
-from rsajax.measures._measure import CROSSED, FEWEST_CONDITIONS, Family, Measure
-from rsajax.measures._options import as_precision
-from rsajax.measures._side import DISTANCES, STATIC, Distances, Points, Side, map_batch, over_defined
+from rsajax.arrays._precision import Vector, cosine, norm, ratio, root
+from rsajax.arrays._ranks import kendall_sums
+from rsajax.measures._correlations import COSINES, RANK_STATISTICS, Statistic, preparation, without
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._shrinkage import as_precision
+from rsajax.measures._side import CROSSED, CUSTOM, DISTANCES, Distance, Distances, Points, Side, counted_pairs
 from rsajax.measures._user_distance import UserDistance
 
+if TYPE_CHECKING:
+    from rsajax.inputs._rdm import RDM
 
-def _distance_pair(distance: Any, squared: bool | None) -> tuple[Any, ...]:
-    pair: list[Any] = []
-    for own in distance if isinstance(distance, tuple | list) and len(distance) == 2 else [distance] * 2:
-        if callable(own):
-            pair.append(own if isinstance(own, UserDistance) else UserDistance(own))
-            continue
-        check_option("distance", own, [*DISTANCES, *CROSSED])
-        if squared and own == "mahalanobis":
-            raise ValueError("Mahalanobis distances cannot be squared; give squared=False")
-        if squared is not None and "poisson" in own:
-            raise ValueError("the Poisson distance has one form, so drop `squared`")
-        pair.append(
-            ("sqeuclidean" if squared else "euclidean")
-            if squared is not None and "euclidean" in own
-            else str(own)
-        )
-    return tuple(pair)
+AnyDistance = Distance | Literal["crossnobis", "poisson-cv"] | Callable[[Any, Any], Any]
+Precision = ArrayLike | Literal["shrinkage"] | Mapping[Any, ArrayLike] | None
+
+
+def _checked_distance(distance: Any, squared: bool | None) -> Any:
+    if callable(distance):
+        return distance if isinstance(distance, UserDistance) else UserDistance(distance)
+    check_option("distance", distance, [*DISTANCES, *CROSSED])
+    if squared and distance == "mahalanobis":
+        raise ValueError("Mahalanobis distances cannot be squared; give squared=False")
+    if squared is not None and "poisson" in distance:
+        raise ValueError("the Poisson distance has one form, so drop `squared`")
+    if squared is not None and "euclidean" in distance:
+        return "sqeuclidean" if squared else "euclidean"
+    return str(distance)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -48,132 +51,117 @@ class RSA(Measure):
     0.22
     """
 
-    distance: Any = field(default="euclidean", metadata=STATIC)
-    statistic: str = field(default="spearman", metadata=STATIC)
-    precision: Any = None
-    controls: Any = ()
-    softness: Any = 0.1
-    squared: bool | None = field(default=None, metadata=STATIC)
+    distance: AnyDistance | tuple[AnyDistance, AnyDistance] = "euclidean"
+    statistic: Statistic = "spearman"
+    precision: Precision | tuple[Precision, Precision] = None
+    controls: RDM | Sequence[RDM] = ()
+    softness: float | Array = 0.1
+    squared: bool | None = None
+
+    bounds = (-1.0, 1.0)
+    symmetric = takes_rdms = True
+    _compares_pairs = _reads_repeats = _omits_defaults = True
+    _traced_options = ("precision", "controls", "softness")
+    _per_side_options = ("distance", "precision")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_option("statistic", self.statistic, STATISTICS)
+        check_option("statistic", self.statistic, get_args(Statistic))
         check_option("value of squared", self.squared, (None, False, True))
-        pair = _distance_pair(self.distance, self.squared)
+        distance: Any = self.distance
+        given = distance if isinstance(distance, tuple | list) and len(distance) == 2 else [distance] * 2
+        pair = tuple(_checked_distance(one, self.squared) for one in given)
         if self.precision is not None and not {"mahalanobis", "crossnobis"} & {*pair}:
             raise ValueError('a precision is for distance="mahalanobis" or "crossnobis"')
+        precision: Any = self.precision
         checked = partial(as_precision, by_folds="mahalanobis" not in pair)
-        is_pair = isinstance(self.precision, tuple) and len(self.precision) == 2
+        is_pair = isinstance(precision, tuple) and len(precision) == 2
         controls = tuple(self.controls) if isinstance(self.controls, Sequence) else (self.controls,)
-        if not all(isinstance(control, RDM) for control in controls):
+        if not all(hasattr(control, "_singles") for control in controls):
             raise ValueError("controls must be RDMs, such as rsajax.RDM(rsajax.rdm(features))")
-        if controls and self.statistic not in COSINES:
+        if controls:
             check_option("statistic for controls", self.statistic, COSINES)
         vars(self).update(
             distance=pair[0] if pair[0] == pair[1] else pair,
-            precision=tuple(map(checked, self.precision)) if is_pair else checked(self.precision),
+            precision=tuple(map(checked, precision)) if is_pair else checked(precision),
             controls=tuple(single for control in controls for single in control._singles()),
             softness=as_positive("softness", self.softness),
         )
 
     @property
-    def _distances(self) -> tuple[Any, Any]:
-        return self._option("distance", 0), self._option("distance", 1)
-
-    def _as_it_is_now(self, n: int, *widths: int) -> Self:
-        if "own" not in self._family.distances:
-            return self
-        sides = zip(self._distances, widths, strict=True)
-        return self._with(distance=tuple(own.as_it_is_now(d) if callable(own) else own for own, d in sides))
+    def no_ceiling(self) -> str | None:
+        return "no pool of references is known to be the best after controls" if self.controls else None
 
     @property
-    def _family(self) -> Family:
-        ranked = self.statistic in ("spearman", "rho-a") and not self.controls
-        name = "ranks" if ranked else "concordances" if self.statistic in ("tau-a", "tau-b") else "cosines"
+    def _distances(self) -> tuple[str, str]:
         # A side with one row for each condition has no noise to cross-validate.
-        x, y = ("own" if callable(own) else CROSSED.get(own, own) for own in self._distances)
-        return Family(name, self.statistic, (x, y), scale=self.softness)
+        given = (self._option("distance", index) for index in (0, 1))
+        x, y = (CUSTOM if callable(one) else CROSSED.get(one, one) for one in given)
+        return x, y
 
-    def _reduce(self, side: Side, index: int) -> Distances:
-        if callable(own := self._distances[index]) and isinstance(side, Points):
-            return Distances(own(side.values))
-        return Distances(side.distances(self._family.distances[index], self._option("precision", index)))
+    @property
+    def _squared(self) -> bool | None:
+        return self.squared
 
-    def _compare(self, x: Side, y: Side, keep: Array) -> Array:
+    @property
+    def _controls(self) -> Any:
+        return self.controls
+
+    @property
+    def _reads_order_alone(self) -> bool:
+        return self.statistic in RANK_STATISTICS
+
+    @property
+    def _is_centred(self) -> bool:
+        return "cosine" not in self.statistic and self.nan_policy != "omit"
+
+    def reduce(self, side: Side) -> Distances:
+        if callable(distance := self._option("distance", 0)) and isinstance(side, Points):
+            return Distances(distance(side.values))
+        return Distances(side.distances(self._distances[0], self._option("precision", 0)))
+
+    def prepare(self, side: Side) -> Any:
         if in_numpy():
-            check_memory(x.n, COMPARISON_BYTES)
-        vectors = [side.values for side in (self._reduce(x, 0), self._reduce(y, 1), *self.controls)]
-        known = xp.stack([xp.isfinite(vector) for vector in vectors]).all(axis=0)
-        if self.nan_policy == "omit":
-            keep = keep & known
-        a, b, *controls = (xp.where(keep & known, vector, 0) for vector in vectors)
-        score = compare(self.statistic, a, b, controls, keep, self.softness)
-        defined = (known | ~keep).all() & (xp.sum(keep) >= FEWEST_CONDITIONS)
-        return xp.where(defined, xp.clip(score, -1, 1), xp.nan)
+            check_memory(side.n, COMPARISON_BYTES)
+        pairs, vectors = counted_pairs(side), [rdm.values for rdm in (self.reduce(side), *self._controls)]
+        known, count = (
+            xp.stack([xp.isfinite(one) for one in vectors]).all(axis=0),
+            xp.sum(pairs, dtype=vectors[0].dtype),
+        )
+        is_defined = (known | ~pairs).all() & (count >= FEWEST_CONDITIONS)
+        vectors = [xp.where(pairs & known, one, 0) for one in vectors]
+        if self.statistic in ("tau-a", "tau-b"):
+            return vectors[0], pairs, is_defined
+        vector = without(*(preparation(self.statistic, self.softness)(one, pairs) for one in vectors))
+        length = norm(vector)
+        if self.statistic == "rho-a":  # the length that the ranks would have without ties
+            length = xp.sign(length) * root((count**3 - count) / 3)
+        return Vector(vector, xp.where(is_defined, length, 0))
 
+    def compare(self, x: Any, y: Any) -> Array:
+        if isinstance(x, Vector):
+            return cosine(x, y)
+        balance, in_x, in_y = kendall_sums(x[0], y[0], x[1])
+        untied, count = root(in_x) * root(in_y), xp.sum(x[1], dtype=x[0].dtype)
+        scale = untied if self.statistic == "tau-b" else xp.sign(untied) * count * (count - 1) / 2
+        return xp.clip(ratio(balance, xp.where(x[2] & y[2], scale, 0)), -1, 1)
 
-def rsa(
-    x: Any,
-    y: Any,
-    *,
-    distance: Any = "euclidean",
-    statistic: str = "spearman",
-    precision: Any = None,
-    controls: RDM | Sequence[RDM] = (),
-    softness: Any = 0.1,
-    squared: bool | None = None,
-    where: Any = None,
-    nan_policy: str = "raise",
-) -> Any:
-    """Compare the distances within x [..., n, d] with those within y [..., n, p].
+    def _formula(self, x: Side, y: Side) -> Array:
+        if self.nan_policy == "omit":  # a distance that one side lacks is dropped from both
+            pairs, x, y = counted_pairs(x), self._reduced(x, 0), self._reduced(y, 1)
+            pairs = pairs & xp.stack([xp.isfinite(rdm.values) for rdm in (x, y, *self._controls)]).all(axis=0)
+            x, y = replace(x, counted=pairs), replace(y, counted=pairs)
+        return super()._formula(x, y)
 
-    distance, precision: as in `rdm`, or a tuple with one for each side. An `RDM` brings its own distances.
-        Where `Tokens` are taken, as in `sweep`, the distance may also be "crossnobis" or "poisson-cv".
-    statistic: "spearman", "pearson", "cosine", "whitened-cosine", "whitened-pearson", "tau-a", "tau-b",
-        "rho-a" or "soft-spearman". Rank statistics have zero gradient; the soft one is there for training.
-    controls: RDMs to partial out of both sides.
-    softness: the width of a soft rank's step, in standard deviations of the distances.
-    squared: whether Euclidean distances and RDMs are all squared, or none is. By default, each is as given.
-    where: a boolean mask [..., n] of the conditions to compare.
-    nan_policy: "raise", "propagate", or "omit" to use the pairs that both sides have.
+    def _pool(self, sides: Distances, pairs: Array, members: Array) -> Array:
+        statistic = self.statistic.removeprefix("whitened-")  # as in rsatoolbox
+        vectors = vmap(lambda rdm: preparation(statistic, self.softness)(rdm, pairs), sides.values)
+        return (
+            ratio(members, vmap(norm, vectors)) if statistic in ("pearson", "cosine") else members
+        ) @ vectors
 
-    >>> float(rsa([[0], [1], [3], [7]], [[0], [2], [5], [20]]).round(6))
-    1.0
-    """
-    return RSA(
-        distance=distance,
-        statistic=statistic,
-        precision=precision,
-        controls=controls,
-        softness=softness,
-        squared=squared,
-        nan_policy=nan_policy,
-    )(x, y, where=where)
-
-
-def rdm(x: Any, *, distance: Any = "euclidean", precision: Any = None, nan_policy: str = "raise") -> Any:
-    """The distances between the rows of x [..., n, d], as [..., n(n−1)/2] in the order of SciPy's `pdist`.
-
-    distance: "euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis", "poisson",
-        or your own function of two rows.
-    precision: [d, d], for "mahalanobis". Without one, a shrinkage estimate is made from the rows of x.
-    nan_policy: unless it is "raise", a row with a non-finite value has NaN distances.
-
-    >>> rdm([[0, 0], [3, 4], [6, 8]]).tolist()
-    [5.0, 10.0, 5.0]
-    """
-    if not callable(distance):
-        check_option("distance", distance, DISTANCES)
-    measure = RSA(distance=distance, precision=precision, nan_policy=nan_policy)
-    measure._check_counts(side := as_side(x, "x", nan_policy)[0], 0, "x")
-    return evaluate(_distances, measure._as_it_is_now(side.n, *side.values.shape[-1:] * 2), side)
-
-
-@compiled
-def _distances(measure: RSA, x: Side) -> Array:
-    def reduce(side: Side) -> Side:
-        return measure._reduce(side, 0)
-
-    return map_batch(
-        reduce if measure.nan_policy == "raise" else lambda side: over_defined(reduce, side), x
-    ).values
+    def _for_shapes(self, n: int, x_width: int, y_width: int) -> Measure:
+        if CUSTOM not in self._distances:
+            return super()._for_shapes(n, x_width, y_width)
+        given = ((self._option("distance", index), width) for index, width in enumerate((x_width, y_width)))
+        return self._with(distance=tuple(one.marked(width) if callable(one) else one for one, width in given))

@@ -7,22 +7,30 @@ so that whatever it held reaches neither a score nor a gradient, and `keep` take
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Any
+from typing import Any, Literal, get_args
 
 import jax
 import numpy as np
 from jax import Array
 
+from rsajax.arrays._checks import per_side
 from rsajax.arrays._linalg import matrix_root
-from rsajax.arrays._namespace import each, rows_at, xp
-from rsajax.arrays._pairs import both, check_memory, condition_count, pairs_within, square
+from rsajax.arrays._namespace import each, rows_at, using_numpy, xp
+from rsajax.arrays._pairs import both, check_memory, condition_count, pair_count, pairs_within, square
 from rsajax.arrays._precision import ratio, root
 from rsajax.measures import _distances
 from rsajax.measures._shrinkage import times_precision
 
-DISTANCES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock", "mahalanobis", "poisson")
-UNSCALABLE = "mahalanobis", "poisson", "own"  # distances whose features cannot be standardised first
+PlainDistance = Literal["euclidean", "sqeuclidean", "cosine", "correlation", "cityblock"]
+Distance = Literal[PlainDistance, "mahalanobis", "poisson"]
+DISTANCES, CUSTOM = get_args(Distance), "custom"  # the last stands for a user's own
+UNSCALABLE = "mahalanobis", "poisson", CUSTOM  # distances whose features cannot be standardised first
+CROSSED = {"crossnobis": "sqeuclidean", "poisson-cv": "poisson"}  # and what each is, without repeats
 STATIC = {"static": True}
+
+
+def distance_pair(distance: str | tuple[str, str]) -> tuple[str, str]:
+    return per_side("distance", distance, get_args(PlainDistance))
 
 
 def stand_ins(keep: Array) -> Array:
@@ -37,6 +45,11 @@ def kept_count(side: "Side") -> Any:
     if side.keep is None:
         return len(side.values) if isinstance(side, Points) else side.n  # points may have a trailing block
     return xp.maximum(xp.sum(side.keep, dtype=side.values.dtype), 1)
+
+
+def counted_pairs(side: "Side") -> Array:
+    """Which pairs join two different conditions, neither of them masked."""
+    return xp.broadcast_to(True, (pair_count(side.n),)) if side.counted is None else side.counted
 
 
 def double_centred(matrix: Array, side: "Side", unbiased: bool = False) -> Array:
@@ -78,6 +91,7 @@ class Points:
     keep: Any = None  # [..., n]
     known_squared: Any = None  # `squared()`, where it is already at hand
     standardize: bool = field(default=False, metadata=STATIC)
+    counted: Any = None  # as `counted_pairs` gives them
 
     @property
     def n(self) -> int:
@@ -155,11 +169,12 @@ class Points:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Distances:
-    """Conditions known only by their distances. All but RSA read them as Euclidean."""
+    """Conditions known only by their distances. Measures of shape read them as Euclidean."""
 
     values: Any  # [..., pairs]
     keep: Any = None  # [..., n]
     are_squared: bool = field(default=False, metadata=STATIC)
+    counted: Any = None
 
     @property
     def n(self) -> int:
@@ -184,6 +199,9 @@ class Distances:
 
     def undefined_unless(self, defined: Array) -> "Distances":
         return Distances(xp.where(both(defined), self.values, xp.nan), None, self.are_squared)
+
+    def coordinates(self) -> Array:
+        return self.centred()
 
     def centred(self) -> Array:
         """Classical scaling."""
@@ -231,3 +249,19 @@ def map_batch(function: Callable[..., Any], *sides: Side) -> Any:
     values = sum(side.n**2 + prod(side.values.shape[len(side.batch_shape) :]) for side in sides)
     results = each(one, [flat(side) for side in sides], values)
     return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), results)
+
+
+def take_rows(side: Side, rows: np.ndarray) -> Side:
+    """Distinct, known rows of a batch. NumPy values stay NumPy, and so stay float64."""
+
+    if len(rows) == side.n and np.array_equal(rows, np.arange(side.n)):
+        return side
+
+    def between(condensed: Any) -> Any:
+        with using_numpy():
+            return condensed[..., pairs_within(rows, side.n)[0]]
+
+    if isinstance(side, Points):
+        known = jax.tree.map(between, side.known_squared)
+        return replace(side, values=side.values[..., rows, :], known_squared=known)
+    return replace(side, values=between(side.values))

@@ -1,6 +1,8 @@
 """Measures that match single units, such as neurons, and so do depend on the axes of the features."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -8,9 +10,8 @@ from jax import Array
 from rsajax.arrays._checks import check_option
 from rsajax.arrays._namespace import on_host, xp
 from rsajax.arrays._precision import inner, ratio, rescaled, root
-from rsajax.measures._function import Declared
-from rsajax.measures._measure import Family, Measure
-from rsajax.measures._side import Points
+from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
 
 
 def _best_plan(is_soft: bool, gains: np.ndarray) -> Any:
@@ -28,35 +29,41 @@ def _best_plan(is_soft: bool, gains: np.ndarray) -> Any:
     return plan
 
 
-def _units(side: Points, family: Family, distance: str) -> Array:
-    x = side.centred() if family.statistic == "metric" else rescaled(side.centred())
-    lengths = root(xp.sum(x**2, axis=0, keepdims=True))
-    x = x if family.statistic == "metric" else ratio(x, lengths, at_zero=0)
-    return xp.where(xp.max(lengths) > 0, x, xp.nan)
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _Matching(Measure):
+    metric: bool = False
+
+    symmetric = True
+    no_ceiling = "the references' units cannot be pooled, since no two have the same ones"
+    _is_soft: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("value of metric", self.metric, (False, True))
+
+    @property
+    def higher_is_better(self) -> bool:
+        return not self.metric
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        return None if self.metric else (-1.0, 1.0)
+
+    def prepare(self, side: Side) -> Array:
+        x = side.centred() if self.metric else rescaled(side.centred())
+        lengths = root(xp.sum(x**2, axis=0, keepdims=True))
+        return xp.where(xp.max(lengths) > 0, x if self.metric else ratio(x, lengths, at_zero=0), xp.nan)
+
+    def compare(self, x: Array, y: Array) -> Array:
+        gains = x.T @ y
+        plan = on_host(partial(_best_plan, self._is_soft), gains.shape, gains)
+        if not self.metric:
+            return xp.clip(inner(plan, gains) / xp.sum(plan), -1, 1)
+        squares = xp.sum(x**2) / x.shape[1] ** self._is_soft + xp.sum(y**2) / y.shape[1] ** self._is_soft
+        return root(squares - 2 * inner(plan, gains))
 
 
-def _matched(x: Array, y: Array, family: Family) -> Array:
-    gains, is_soft = x.T @ y, bool(family.scale)
-    plan = on_host(lambda own: _best_plan(is_soft, own), gains.shape, gains)
-    if family.statistic != "metric":
-        return xp.clip(inner(plan, gains) / xp.sum(plan), -1, 1)
-    squares = xp.sum(x**2) / x.shape[1] ** is_soft + xp.sum(y**2) / y.shape[1] ** is_soft
-    return root(squares - 2 * inner(plan, gains))
-
-
-def _measure(title: str, is_soft: bool, metric: bool) -> Measure:
-    check_option("value of metric", metric, (False, True))
-    return Declared(
-        prepare=_units,
-        function=_matched,
-        name=f"{title}(metric={metric})",
-        limits=None if metric else (-1.0, 1.0),
-        rises=not metric,
-        family=Family("features", "metric" * metric, scale=is_soft),
-    )
-
-
-def PermutationMatching(*, metric: bool = False) -> Measure:
+class PermutationMatching(_Matching):
     """The mean correlation of units, when each of the narrower side has its own partner (Li et al. 2016).
 
     metric: give ‖X − YP‖ at the best permutation P instead, for which lower is better. The sides are
@@ -65,10 +72,11 @@ def PermutationMatching(*, metric: bool = False) -> Measure:
     >>> float(PermutationMatching()([[0, 1], [1, 0], [2, 5]], [[1, 0], [0, 1], [5, 2]]).round(6))
     1.0
     """
-    return _measure("PermutationMatching", False, metric)
+
+    _is_soft = False
 
 
-def SoftMatching(*, metric: bool = False) -> Measure:
+class SoftMatching(_Matching):
     """The mean correlation of units under optimal transport, in which all count (Khosla and Williams 2024).
 
     metric: give the Wasserstein distance between the centred units instead, for which lower is better.
@@ -76,4 +84,5 @@ def SoftMatching(*, metric: bool = False) -> Measure:
     >>> float(SoftMatching()([[0], [1], [2]], [[0, 0], [1, 2], [2, 1]]).round(6))
     0.75
     """
-    return _measure("SoftMatching", True, metric)
+
+    _is_soft = True

@@ -1,4 +1,4 @@
-"""A caller's own distance between two rows."""
+"""A user's own distance between two rows."""
 
 import hashlib
 import secrets
@@ -26,7 +26,7 @@ class UserDistance:
     def __repr__(self) -> str:
         return f"{getattr(self.function, '__qualname__', type(self.function).__name__)}{self.behaviour}"
 
-    def as_it_is_now(self, width: int) -> Self:
+    def marked(self, width: int) -> Self:
         try:
             with float64():
                 rows = np.random.default_rng(0).uniform(size=(4, 2, width))
@@ -46,12 +46,14 @@ class UserDistance:
         (n, d), (i, j) = values.shape[-2:], pairs(values.shape[-2])
         blocks = np.array_split(np.arange(len(i)), -(-len(i) * d // ACCELERATOR_VALUES))
         found = np.empty((*values.shape[:-2], len(i)))
-        for x, own in zip(values.reshape(-1, n, d), found.reshape(-1, len(i)), strict=True):
+        for x, distances in zip(values.reshape(-1, n, d), found.reshape(-1, len(i)), strict=True):
             try:
                 with computing(built_in=False):
-                    own[:] = np.concatenate([self._of_pairs(x[i[block]], x[j[block]]) for block in blocks])
+                    distances[:] = np.concatenate(
+                        [self._of_pairs(x[i[block]], x[j[block]]) for block in blocks]
+                    )
             except TypeError:  # it is written in NumPy, which JAX cannot trace
-                own[:] = [self.function(x[a], x[b]) for a, b in zip(i, j, strict=True)]
+                distances[:] = [self.function(x[a], x[b]) for a, b in zip(i, j, strict=True)]
         return found
 
     def __call__(self, x: Array) -> Array:

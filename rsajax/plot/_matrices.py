@@ -1,5 +1,6 @@
 """Matrices as pictures."""
 
+import warnings
 from math import ceil
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
 
-from rsajax.inputs._mistakes import warn_of_bare_distances
+import rsajax
+from rsajax.inputs._mistakes import bare_distances
 from rsajax.inputs._sides import as_side
-from rsajax.measures import _rsa
 from rsajax.plot._axes import given_or_new, literal_text, shortened
 
 MOST_TICKS, MOST_LABELS, LONGEST_LABEL = 26, 60, 3
@@ -58,8 +59,9 @@ def rdm(
     side, given = as_side(x, "x", "propagate")
     if side.batch_shape:
         raise ValueError(f"x holds {np.prod(side.batch_shape)} RDMs or layers; plot one of them at a time")
-    warn_of_bare_distances({"x": side}, {})
-    values = pd.Series(_rsa.rdm(x, distance=distance, nan_policy="propagate"))
+    if fault := bare_distances({"x": side}, {}):
+        warnings.warn(fault, stacklevel=3)
+    values = pd.Series(rsajax.rdm(x, distance=distance, nan_policy="propagate"))
     matrix = squareform((values.round(12).rank(pct=True) if ranks else values).to_numpy(), checks=False)
     np.fill_diagonal(matrix, np.nan)
     ax = given_or_new(ax, 5.2, 4.4)

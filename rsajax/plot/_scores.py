@@ -27,8 +27,8 @@ ROLES = {
 
 
 def _of_evaluation(found: Any) -> pd.DataFrame:
-    measure, subjects, gaps = found._contest.measure, found.by_subject(), found.gaps()
-    table = found.scores().sort_values("score", ascending=not measure.higher_is_better, kind="stable")
+    rises, subjects, gaps = found._scores.measures[0]["higher_is_better"], found.by_subject(), found.gaps()
+    table = found.scores().sort_values("score", ascending=not rises, kind="stable")
     names = list(table["system"])
     differ = set(map(frozenset, gaps.loc[gaps["p_adjusted"] < LEVEL, ["system", "baseline"]].to_numpy()))
     beats = [[b for b in names[k:] if {a, b} in differ] for k, a in enumerate(names)]
@@ -82,7 +82,7 @@ def scores(
     if isinstance(found, Result):
         table, title = _of_result(found, measure, reference)
     elif hasattr(found, "by_subject"):
-        table, title = _of_evaluation(found), repr(found._contest.measure).removesuffix("()")
+        table, title = _of_evaluation(found), found._scores.measures[0]["definition"].removesuffix("()")
         ceiling = found.ceiling if ceiling is None else ceiling
     else:
         table, title = with_columns(found, "system", "score"), ""

@@ -10,15 +10,11 @@ import pandas as pd
 from rsajax.report._text import aligned, number_text, p_text, range_text
 
 
-def evaluation_text(
-    scores: pd.DataFrame,
-    gaps: pd.DataFrame,
-    ceiling: Any,
-    weights: dict[str, pd.Series],
-    higher_is_better: bool,
-) -> str:
+def evaluation_text(evaluation: Any) -> str:
     """The best model first, each with its gap to the next."""
-    scores = scores.sort_values("score", ascending=not higher_is_better, kind="stable")
+    gaps, weights = evaluation.gaps(), {name: evaluation.weights(name) for name in evaluation.fitted}
+    rises = evaluation._scores.measures[0]["higher_is_better"]
+    scores = evaluation.scores().sort_values("score", ascending=not rises, kind="stable")
     adjusted = {frozenset((row.system, row.baseline)): row.p_adjusted for row in gaps.itertuples()}
     to_next = [adjusted[frozenset(pair)] for pair in pairwise(scores["system"])] + [np.nan]
     rows = [
@@ -35,7 +31,9 @@ def evaluation_text(
         for row, p in zip(scores.itertuples(), to_next, strict=True)
     ]
     lines = [aligned(rows)]
-    if np.isfinite(ceiling).all():
+    if evaluation.no_ceiling:
+        lines.append(fill(f"{evaluation.no_ceiling[0].upper()}{evaluation.no_ceiling[1:]}.", 110))
+    elif np.isfinite(ceiling := evaluation.ceiling).all():
         lines.append(f"The noise ceiling is from {range_text(ceiling[0], ceiling[1], '')}.")
     if len(gaps):
         differ = np.sum(gaps["p_adjusted"] < 0.05)

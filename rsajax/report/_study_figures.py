@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rsajax import plot
-from rsajax.inputs._sides import RDM
+from rsajax.inputs._rdm import RDM
 from rsajax.plot._axes import COLOURS
 from rsajax.report._figures import legend_entries, new_figure
 from rsajax.report._study_words import SHARED, Tables, moves

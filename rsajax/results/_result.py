@@ -5,25 +5,26 @@ from collections.abc import Iterator
 from copy import deepcopy
 from functools import cache
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from rsajax.arrays._checks import check_option, quote
-from rsajax.results._html import html_table
+from rsajax.inputs._subsets import Labels
 from rsajax.results._ranking import MEAN, ranked
-from rsajax.results._scores import EVERY_LAYER, Cell, Layers, Scores
+from rsajax.results._scores import EVERY_LAYER, Cell, LayerChoice, Scores
+from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable
 from rsajax.sampling._tables import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
 from rsajax.statistics._distribution import Distribution
-from rsajax.statistics._intervals import Error, bootstrap_error, jackknife_error, permutation_p, skewed_error
-from rsajax.statistics._multiple import adjust_p
+from rsajax.statistics._intervals import Error, bootstrap_error, jackknife_error, skewed_error
+from rsajax.statistics._tests import Adjustment, adjust_p, permutation_p
 
 Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its cell, and its baseline's
 
 
-class Result:
+class Result(SystemsView):
     """The scores of a sweep, or its summaries if it kept none. `sweep` and `load_result` make one.
 
     Where a table gives one layer for a system, that is its best on the full inventory as observed,
@@ -36,8 +37,10 @@ class Result:
     [1.0, 1.0]
     """
 
+    _kind = "result"
+
     def __init__(self, sweep: Scores) -> None:
-        self._sweep, self._description = sweep, sweep.description
+        super().__init__(sweep)
         self._shape = tuple(len(self._description[axis]) for axis in ("layers", "references", "measures"))
         self._sizes: dict[int, list[str]] = {}  # to tables, in the order of their subsets' numbers
         for key, table in sorted(sweep.tables.items(), key=lambda item: item[1].size):
@@ -47,17 +50,8 @@ class Result:
         kind = "scores" if self.kept else "summaries"
         return f"<Result: {kind} of {quote(self.systems)} at sizes {list(self._sizes)}>"
 
-    def _repr_html_(self) -> str:
-        return html_table(self, self.scores())
-
-    @property
-    def systems(self) -> list[str]:
-        return list(self._sweep.systems)
-
-    @property
-    def conditions(self) -> np.ndarray:
-        """The labels of the full inventory."""
-        return np.array(self._description["conditions"])
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"summary.csv": self.summary()}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -67,14 +61,14 @@ class Result:
     @property
     def kept(self) -> bool:
         """Whether every score is here. If not, quantiles are within half a bin of `histogram`."""
-        return self._sweep.tables.keys() <= self._sweep.scores.keys()
+        return self._scores.tables.keys() <= self._scores.scores.keys()
 
     def subsets(self, size: int) -> np.ndarray:
         """Labels [count, size]. Row i is subset i of that size; named inventories come last."""
         check_option("size", size, self._sizes)
-        tables = [self._sweep.tables[key] for key in self._sizes[size]]
+        tables = [self._scores.tables[key] for key in self._sizes[size]]
         check_listable(tables[0].count, size)
-        return self.conditions[np.concatenate([table.rows(0, table.count) for table in tables])]
+        return self.conditions[np.concatenate([table.rows(0, table.count) for table in tables])].view(Labels)
 
     def to_frame(self) -> pd.DataFrame:
         """One row a score: system, layer, reference, measure, n_conditions, subset, draw, score.
@@ -83,7 +77,7 @@ class Result:
         """
         return self._tidy(list(self._every_cell()), "score")
 
-    def gap(self, system: str, baseline: str, *, layers: Layers = None) -> pd.DataFrame:
+    def gap(self, system: str, baseline: str, *, layers: LayerChoice = None) -> pd.DataFrame:
         """One system's score less another's, in every subset and draw.
 
         Columns: layer, baseline_layer, reference, measure, n_conditions, subset, draw, gap.
@@ -96,71 +90,86 @@ class Result:
         """The observed scores over the subsets of each size, for every layer, reference and measure."""
         rows = []
         for (keys, cell, _), (size, (first, *named)) in product(self._every_cell(), self._sizes.items()):
-            extra = tuple(self._sweep.values(table, cell)[0, 0] for table in named)
+            extra = tuple(self._scores.values(table, cell)[0, 0] for table in named)
             rows.append(
-                {**keys, "n_conditions": size, **self._sweep.distribution(first, cell).describe(extra)}
+                {**keys, "n_conditions": size, **self._scores.distribution(first, cell).describe(extra)}
             )
         return pd.DataFrame(rows)
 
-    def scores(self, *, layers: Layers = None) -> pd.DataFrame:
+    def scores(self, *, layers: LayerChoice = None) -> pd.DataFrame:
         """Each system at one layer: its spread over subsets, the 95% interval of its mean, and its p-value.
 
         p is from the label permutations, one-sided, and allows for the choice of the best layer. With
         `layers="all"` it is each layer's own, and `p_corrected` allows for all the layers of its system.
         """
-        rows, sweep = [], self._sweep
+        rows, sweep = [], self._scores
 
         @cache
         def maxima(system: str, r: int, m: int) -> np.ndarray:
             return np.fmax.reduce(merits(sweep.candidates(system, layers), r, m))
 
         def merits(layer: Any, r: int, m: int) -> np.ndarray:
-            return sweep.scores[PERMUTATIONS][layer, r, m, 0] * (
-                1 if sweep.measures[m]["higher_is_better"] else -1
-            )
+            return sweep.merit(sweep.scores[PERMUTATIONS][layer, r, m, 0], m)
 
         for (keys, cell, _), table in product(self._chosen(self.systems, None, layers), sweep.tables):
             p = corrected = np.nan
             if table == FULL and PERMUTATIONS in sweep.scores:
-                own, best = merits(*cell), maxima(keys["system"], *cell[1:])
+                alone, best = merits(*cell), maxima(keys["system"], *cell[1:])
                 p, corrected = (
-                    float(permutation_p(null, "greater")) for null in (own, np.append(own[0], best[1:]))
+                    float(permutation_p(null, "greater")) for null in (alone, np.append(alone[0], best[1:]))
                 )
             tests = {"p": p, "p_corrected": corrected} if layers == EVERY_LAYER else {"p": corrected}
             rows.append(keys | self._estimate(table, cell, None)[0] | tests)
         return pd.DataFrame(rows)
 
-    def gaps(self, baseline: str, *, layers: Layers = None, interval: str = "t") -> pd.DataFrame:
-        """The same for each other system's gap to `baseline`, with its share of wins and its displacement.
+    def gaps(
+        self,
+        baseline: str | None = None,
+        *,
+        layers: LayerChoice = None,
+        interval: Literal["t", "skewed"] = "t",
+        adjust: Adjustment = "holm",
+    ) -> pd.DataFrame:
+        """The same for each system's gap to `baseline`, with its share of wins and its displacement.
+
+        Without a baseline it takes the sweep's, or else every pair of systems.
 
         The interval and the two-sided p-value are paired: both systems see the same draws. With
         `layers="all"`, `p_corrected` allows for all the layers of a system, by Holm's method.
 
         interval: with draws of conditions, "skewed" follows the shape of the draws, and finds more real gaps.
+        adjust: how `p_adjusted` allows for all the pairs of systems: "holm" or "fdr", as in `adjust_p`.
         """
         check_option("interval", interval, ("t", "skewed"))
         rows, resample = [], self._description["settings"]["resample"]
         if interval == "skewed" and (resample is None or resample["over"] != "conditions"):
             raise ValueError('the "skewed" interval is for a sweep with Bootstrap(draws, over="conditions")')
-        for (keys, cell, less), table in product(self._against(baseline, layers), self._sweep.tables):
-            row, error, own = self._estimate(table, cell, less)
-            contest = own.contest(self._sweep.measures[cell[2]]["higher_is_better"])
+        pairs = self._pairs(self._description["baseline"] if baseline is None else baseline)
+        items = [item for system, other in pairs for item in self._chosen([system], other, layers)]
+        for (keys, cell, less), table in product(items, self._scores.tables):
+            row, error, spread = self._estimate(table, cell, less)
+            contest = spread.contest(self._scores.measures[cell[2]]["higher_is_better"])
             row["p"] = error.p_value(row["mean"])
             if interval == "skewed" and row["draws"]:
-                bias = error.bias if self._sweep.measures[cell[2]]["repeats_bias_it"] else 0
-                skewed = skewed_error(row["mean"], row["mean"] + own.changes(), bias, row["n_conditions"])
+                bias = error.bias if self._scores.measures[cell[2]]["repeats_bias_it"] else 0
+                skewed = skewed_error(row["mean"], row["mean"] + spread.changes(), bias, row["n_conditions"])
                 (row["low"], row["high"]), row["p"] = (
                     skewed.interval(row["mean"]),
                     skewed.p_value(row["mean"]),
                 )
             rows.append(keys | row | contest)
         gaps = pd.DataFrame(rows)
-        if layers == EVERY_LAYER and rows:
-            families = gaps.groupby(["system", "reference", "measure", "inventory", "n_conditions"])
-            gaps.insert(list(gaps).index("p") + 1, "p_corrected", families["p"].transform(adjust_p))
+        if not rows:
+            return pd.DataFrame(columns=GAP_COLUMNS)
+        alike, place = ["reference", "measure", "inventory", "n_conditions"], list(gaps).index("p") + 1
+        gaps.insert(place, "p_adjusted", gaps.groupby(alike)["p"].transform(adjust_p, method=adjust))
+        if layers == EVERY_LAYER:
+            gaps.insert(
+                place, "p_corrected", gaps.groupby(["system", "baseline", *alike])["p"].transform(adjust_p)
+            )
         return gaps
 
-    def ranking(self, *, layers: Layers = None) -> pd.DataFrame:
+    def ranking(self, *, layers: LayerChoice = None) -> pd.DataFrame:
         """The systems in their order on the full inventory: rank, system, score and its lead over the next.
 
         For each size, `wins` is the share of subsets in which that lead holds. With several references whose
@@ -170,38 +179,38 @@ class Result:
             raise ValueError('a ranking has one layer of each system, so layers cannot be "all"')
         groups = [(name, [r]) for r, name in enumerate(self._description["references"])]
         groups += [(MEAN, list(range(len(groups))))] * (len(groups) > 1 and self.kept)
-        tables = {key: own for key, own in self._sweep.tables.items() if own.title == SUBSETS}
+        tables = {key: table for key, table in self._scores.tables.items() if table.title == SUBSETS}
         return pd.DataFrame(
-            {"reference": reference, "measure": measure, "n_conditions": self._sweep.tables[key].size} | row
+            {"reference": reference, "measure": measure, "n_conditions": self._scores.tables[key].size} | row
             for reference, numbers in groups
             for (m, measure), key in product(enumerate(self._description["measures"]), tables or [FULL])
-            for row in ranked(self._sweep, key, numbers, m, layers)
+            for row in ranked(self._scores, key, numbers, m, layers)
         )
 
-    def extremes(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+    def extremes(self, baseline: str | None = None, *, layers: LayerChoice = None) -> pd.DataFrame:
         """For each size, the least and the greatest score, or gap to `baseline`, with their subsets."""
         rows = []
-        for keys, own in self._over_subsets(baseline, layers):
+        for keys, spread in self._over_subsets(baseline, layers):
             for name in ("min", "max"):
-                value, number, members = own.extreme(name)
+                value, number, members = spread.extreme(name)
                 labels = tuple(self.conditions[members].tolist())
                 rows.append(keys | {"extreme": name, "value": value, "subset": number, "conditions": labels})
         return pd.DataFrame(rows)
 
-    def histogram(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+    def histogram(self, baseline: str | None = None, *, layers: LayerChoice = None) -> pd.DataFrame:
         """For each size, the count of subsets from `low` to `high`, in those of 4,000 bins that have any."""
         return pd.DataFrame(
             keys | {"low": low, "high": high, "count": count}
-            for keys, own in self._over_subsets(baseline, layers)
-            for low, high, count in zip(*own.histogram(), strict=True)
+            for keys, spread in self._over_subsets(baseline, layers)
+            for low, high, count in zip(*spread.histogram(), strict=True)
         )
 
-    def effects(self, baseline: str | None = None, *, layers: Layers = None) -> pd.DataFrame:
+    def effects(self, baseline: str | None = None, *, layers: LayerChoice = None) -> pd.DataFrame:
         """For each size and condition, the mean score or gap of the subsets with it, less the others'."""
         return pd.DataFrame(
             keys | {"condition": label, "effect": effect}
-            for keys, own in self._over_subsets(baseline, layers)
-            for label, effect in zip(self.conditions.tolist(), own.effects(), strict=True)
+            for keys, spread in self._over_subsets(baseline, layers)
+            for label, effect in zip(self.conditions.tolist(), spread.effects(), strict=True)
         )
 
     def _keys(self, cell: Cell, less: Cell | None) -> dict[str, Any]:
@@ -217,16 +226,18 @@ class Result:
         for layer, r, m in np.ndindex(self._shape):
             yield self._keys((layer, r, m), None), (layer, r, m), None
 
-    def _chosen(self, systems: list[str], baseline: str | None, layers: Layers) -> Iterator[Item]:
+    def _chosen(self, systems: list[str], baseline: str | None, layers: LayerChoice) -> Iterator[Item]:
         for system, (r, m) in product(systems, np.ndindex(self._shape[1:])):
-            cell = self._sweep.best(system, r, m, layers)
+            cell = self._scores.best(system, r, m, layers)
             if layers == EVERY_LAYER:
-                yield from ((self._keys(*own), *own) for own in self._sweep.every(system, baseline, r, m))
+                yield from (
+                    (self._keys(*cells), *cells) for cells in self._scores.every(system, baseline, r, m)
+                )
                 continue
-            less = None if baseline is None else self._sweep.best(baseline, r, m, layers)
+            less = None if baseline is None else self._scores.best(baseline, r, m, layers)
             if (
-                np.isnan(self._sweep.values(FULL, cell)[0, 0])
-                and len(self._sweep.candidates(system, layers)) > 1
+                np.isnan(self._scores.values(FULL, cell)[0, 0])
+                and len(self._scores.candidates(system, layers)) > 1
             ):
                 warnings.warn(
                     f"no layer of {system!r} has a score on the full inventory, so its first is given",
@@ -234,31 +245,31 @@ class Result:
                 )
             yield self._keys(cell, less), cell, less
 
-    def _against(self, baseline: str | None, layers: Layers) -> Iterator[Item]:
+    def _against(self, baseline: str | None, layers: LayerChoice) -> Iterator[Item]:
         check_option("system", baseline, [*self.systems] if baseline is not None else [None])
         return self._chosen([system for system in self.systems if system != baseline], baseline, layers)
 
     def _over_subsets(
-        self, baseline: str | None, layers: Layers
+        self, baseline: str | None, layers: LayerChoice
     ) -> Iterator[tuple[dict[str, Any], Distribution]]:
         for (keys, cell, less), (key, table) in product(
-            self._against(baseline, layers), self._sweep.tables.items()
+            self._against(baseline, layers), self._scores.tables.items()
         ):
             if table.title == SUBSETS:
-                yield keys | {"n_conditions": table.size}, self._sweep.distribution(key, cell, less)
+                yield keys | {"n_conditions": table.size}, self._scores.distribution(key, cell, less)
 
     def _estimate(
         self, key: str, cell: Cell, less: Cell | None
     ) -> tuple[dict[str, Any], Error, Distribution]:
         """A row of `scores`, or with `less` of `gaps`."""
-        sweep, resample = self._sweep, self._description["settings"]["resample"]
-        table, measure, own = (
+        sweep, resample = self._scores, self._description["settings"]["resample"]
+        table, measure, spread = (
             sweep.tables[key],
             sweep.measures[cell[2]],
             sweep.distribution(key, cell, less),
         )
-        summary, error = own.describe(), Error()
-        drawn = summary["mean"] + own.changes()
+        summary, error = spread.describe(), Error()
+        drawn = summary["mean"] + spread.changes()
         if len(drawn) and resample["over"] == "conditions" and measure["repeats_bias_it"]:
             error = jackknife_error(summary["mean"], sweep.values(JACKKNIFE, cell, less)[0])
         elif len(drawn):
@@ -267,13 +278,17 @@ class Result:
         named, among, percentile = sweep.named(table.size), f"{SUBSETS}-{table.size}", np.nan
         if key in named and among in sweep.tables:
             percentile = sweep.distribution(among, cell, less).percentile(named.index(key))
-        row = {"inventory": table.title, "n_conditions": table.size}
+        row = {
+            "inventory": table.title,
+            "n_conditions": table.size,
+            "score" if less is None else "gap": summary["mean"],
+        }
         row |= {name: summary[name] for name in ("count", "undefined", "mean", "std", "q025", "q975")}
         row |= {"percentile": percentile, "draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
         return (
             row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high},
             error,
-            own,
+            spread,
         )
 
     def _tidy(self, items: list[Item], column: str) -> pd.DataFrame:
@@ -286,8 +301,8 @@ class Result:
         for size, keys in self._sizes.items():
             first = 0
             for key in keys:
-                array = np.stack([self._sweep.values(key, cell, less) for _, cell, less in items])
-                (_, draws, count), title = array.shape, self._sweep.tables[key].title
+                array = np.stack([self._scores.values(key, cell, less) for _, cell, less in items])
+                (_, draws, count), title = array.shape, self._scores.tables[key].title
                 columns = {name: heads[name].array.repeat(draws * count) for name in heads} | {
                     "n_conditions": np.full(array.size, size),
                     "subset": np.tile(np.arange(first, first + count), len(heads) * draws),

@@ -1,10 +1,12 @@
-"""A result on disk."""
+"""Scores on disk: a manifest, a subfolder of the arrays that it names, and tables for other tools."""
 
 import io
 import os
 import re
+import secrets
 import shutil
 import zipfile
+from collections.abc import Callable, Mapping
 from itertools import product
 from math import factorial
 from pathlib import Path
@@ -15,22 +17,27 @@ import numpy as np
 from rsajax._threads import core_count, in_threads
 from rsajax.backends._digest import CHANGES, TOTALS, Digest
 from rsajax.io._files import atomic, checksum, read_array
-from rsajax.io._folder import Folder
-from rsajax.io._tables import write_table
-from rsajax.results._result import Result
+from rsajax.io._folder import Folder, Manifest
 from rsajax.results._scores import Scores, digest_name
 from rsajax.sampling._draws import is_exhaustive
 from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS, SUBSETS, Table
 
-VERSION = 1
+VERSION = 2
 WRITTEN_ROWS = 2**18
 ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
-# What the command line adds. These describe one result, so they go when it is replaced.
-SCORES_TABLE, GAPS_TABLE, RANKING_TABLE, GAP_FIGURE = "scores.csv", "gaps.csv", "ranking.csv", "gap.png"
+LAYOUT = "format", "version", "arrays", "scores", "digests", "extras", "checksums", "exports"
+# By kind, the tables and figures that may lie beside its manifest.
+EXPORTS = {
+    "result": ("summary.csv", "scores.csv", "gaps.csv", "ranking.csv", "gap.png"),
+    "evaluation": ("scores.csv", "gaps.csv", "subjects.csv", "weights.csv", "orders.csv", "scores.png"),
+    "pairwise": ("pairwise.csv", "pairwise.png"),
+    "searchlight": ("searchlight.csv",),
+}
+Exports = Mapping[str, Callable[[Path], None]]  # by file name, what writes it
 
 
-def _is_whole(manifest: dict[str, Any]) -> bool:
-    """One that has only its header belongs to a sweep that has not finished."""
+def _is_whole(manifest: Manifest) -> bool:
+    """Of a sweep's, which may have no checksum. One that has only its header has not finished."""
     if manifest.keys() == {"format", "version"}:
         return True
     sweep, resample = Scores(manifest), manifest["settings"]["resample"]
@@ -40,19 +47,53 @@ def _is_whole(manifest: dict[str, Any]) -> bool:
     }
     return bool(
         ARRAYS.fullmatch(manifest["arrays"])
-        and all({"higher_is_better", "bounds", "repeats_bias_it"} <= own.keys() for own in sweep.measures)
+        and all({"higher_is_better", "bounds", "repeats_bias_it"} <= one.keys() for one in sweep.measures)
         and all(sweep.candidates(system, None) for system in sweep.systems)
-        and all(own["bounds"] is None or own["bounds"][0] < own["bounds"][1] for own in sweep.measures)
+        and all(one["bounds"] is None or one["bounds"][0] < one["bounds"][1] for one in sweep.measures)
         and manifest["settings"]["permutations"] >= 0
         and manifest["baseline"] in (None, *sweep.systems)
         and (resample is None or {"draws", "over", "units"} <= resample.keys())
         and {*manifest["scores"]} <= {*sweep.tables, DRAWN, JACKKNIFE, PERMUTATIONS}
         and folded == {*manifest["digests"]}
+        and (manifest["version"] == 1 or {*LAYOUT} <= manifest.keys())
     )
 
 
-def result_folder(path: str | os.PathLike[str]) -> Folder:
-    return Folder(path, "result", VERSION, _is_whole)
+def _has_layout(manifest: Manifest) -> bool:
+    return "arrays" not in manifest or bool(
+        {*LAYOUT} <= manifest.keys() and ARRAYS.fullmatch(manifest["arrays"])
+    )
+
+
+def scores_folder(path: str | os.PathLike[str], kind: str) -> Folder:
+    return Folder(path, kind, VERSION, _is_whole if kind == "result" else _has_layout)
+
+
+def scores_path(folder: Path, key: str) -> Path:
+    return folder / f"scores-{key}.npy"
+
+
+def _exported(folder: Folder) -> list[str]:
+    """The files that the earlier run left beside its manifest. Version 1 did not list them."""
+    manifest = folder.unchecked()
+    listed = EXPORTS[folder.kind] if manifest["version"] == 1 else manifest.get("exports", ())
+    return [name for name in EXPORTS[folder.kind] if name in listed]
+
+
+def check_replaceable(folder: Folder, names: Any, inputs: Any = ()) -> None:
+    """Refuse to lose a user's file: one that has the name of an output, or an output that is now an input."""
+    exported = _exported(folder)
+    for name in names:
+        if (folder.path / name).exists() and name not in exported:
+            raise ValueError(
+                f"{folder.path / name} was not written by rsajax; move it, or choose another folder"
+            )
+    for path in (Path(path).resolve() for path in inputs):
+        top = path.relative_to(home).parts[0] if path.is_relative_to(home := folder.path.resolve()) else ""
+        if top in exported or ARRAYS.fullmatch(top):
+            raise ValueError(
+                f"the input {path} would be replaced; copy it elsewhere, or choose another folder"
+            )
 
 
 def _write_rows(path: Path, table: Table, n: int) -> None:
@@ -65,52 +106,68 @@ def _write_rows(path: Path, table: Table, n: int) -> None:
             file.write(table.rows(start, min(start + WRITTEN_ROWS, table.count)).astype(dtype).tobytes())
 
 
-def write_arrays(sweep: Scores, arrays: Path) -> None:
-    """All but the scores, which went into their files as they were made."""
-    for name, digest in sweep.digests.items():
+def _write_arrays(scores: Scores, arrays: Path, with_scores: bool) -> None:
+    plain = {scores_path(arrays, key): array for key, array in scores.scores.items() if with_scores}
+    for path, array in (
+        plain | {arrays / f"{name}.npy": array for name, array in scores.extras.items()}
+    ).items():
+        with atomic(path) as file:
+            np.save(file, np.asarray(array, order="C"), allow_pickle=False)
+    for name, digest in scores.digests.items():
         with atomic(arrays / f"digest-{name}.npz") as file:
             np.savez_compressed(file, **digest)  # type: ignore[arg-type]
-    for key, table in sweep.tables.items():
-        if table.title == SUBSETS and key in sweep.scores:
-            _write_rows(arrays / f"{key}.npy", table, len(sweep.description["conditions"]))
+    for key, table in scores.tables.items() if "plan" in scores.description else ():
+        if table.title == SUBSETS and key in scores.scores:
+            _write_rows(arrays / f"{key}.npy", table, len(scores.description["conditions"]))
 
 
 def _checksums(paths: list[Path]) -> dict[str, str]:
-    return {
-        path.name: own for path, own in zip(paths, in_threads(checksum, paths, core_count()), strict=True)
-    }
+    return dict(zip((path.name for path in paths), in_threads(checksum, paths, core_count()), strict=True))
 
 
-def publish(sweep: Scores, folder: Folder, arrays: Path) -> None:
-    write_table(arrays / "summary.csv", Result(sweep).summary())
-    layout = {"arrays": arrays.name, "scores": list(sweep.scores), "digests": list(sweep.digests)}
-    folder.write(sweep.description | layout | {"checksums": _checksums(sorted(arrays.glob("[!.]*.np[yz]")))})
-    (arrays / "summary.csv").replace(folder.path / "summary.csv")
-    for name in (SCORES_TABLE, GAPS_TABLE, RANKING_TABLE, GAP_FIGURE):
-        (folder.path / name).unlink(missing_ok=True)
+def save(scores: Scores, folder: Folder, exports: Exports, arrays: Path | None = None) -> None:
+    """`arrays` is the subfolder in which the scores already lie, if they were made there or read from there."""
+    check_replaceable(folder, exports)
+    if arrays is None and scores.home and scores.home == folder.path / str(folder.unchecked().get("arrays")):
+        arrays = scores.home
+    fresh = folder.path / f"arrays-{secrets.token_hex(16)}"
+    try:
+        if arrays != scores.home or arrays is None:
+            _write_arrays(scores, arrays or fresh, with_scores=arrays is None)
+        arrays = arrays or fresh
+        manifest = {key: value for key, value in scores.description.items() if key not in LAYOUT}
+        manifest |= {"arrays": arrays.name, "scores": list(scores.scores), "digests": list(scores.digests)}
+        manifest |= {"extras": list(scores.extras), "exports": list(exports)}
+        manifest["checksums"] = _checksums(sorted(arrays.glob("[!.]*.np[yz]")))
+        with folder.replacing(manifest, _exported(folder)) as staging:
+            for name, write in exports.items():
+                write(staging / name)
+    except BaseException:
+        if folder.unchecked().get("arrays") != fresh.name:
+            shutil.rmtree(fresh, ignore_errors=True)
+        raise
     earlier = [item for item in folder.path.iterdir() if ARRAYS.fullmatch(item.name) and item != arrays]
     for item in [*earlier, *arrays.glob("checkpoint-*")]:
         shutil.rmtree(item, ignore_errors=True)
 
 
 def _shape(sweep: Scores, key: str) -> tuple[int, ...]:
-    """Of a table's scores."""
+    """Of a sweep's scores in a table."""
     description, settings = sweep.description, sweep.description["settings"]
     n, resample = len(description["conditions"]), settings["resample"] or {"draws": 0, "over": ""}
     cells = tuple(len(description[axis]) for axis in ("layers", "references", "measures"))
     if key in sweep.tables:
         return *cells, 1 + resample["draws"] * (resample["over"] != "conditions"), sweep.tables[key].count
-    shuffled = n if settings["protocol"]["aggregate"] else sum(settings["tokens"])
-    orders = (
-        factorial(shuffled)
-        if is_exhaustive(shuffled, settings["permutations"])
-        else settings["permutations"] + 1
+    shuffled, count = (
+        n if settings["protocol"]["aggregate"] else sum(settings["tokens"]),
+        settings["permutations"],
     )
+    orders = factorial(shuffled) if is_exhaustive(shuffled, count) else count + 1
     return *cells, 1, {DRAWN: resample["draws"], JACKKNIFE: n, PERMUTATIONS: orders}[key]
 
 
 def _damaged(path: Path) -> ValueError:
-    return ValueError(f"{path} is missing or cut short, or has been changed; run the sweep again")
+    return ValueError(f"{path} is missing or cut short, or has been changed; run the work again")
 
 
 def _read_digest(path: Path, keys: tuple[str, ...]) -> Digest:
@@ -122,37 +179,31 @@ def _read_digest(path: Path, keys: tuple[str, ...]) -> Digest:
         raise _damaged(path) from None
 
 
-def open_result(folder: Folder, verify: bool) -> Scores:
-    manifest = folder.read()
+def open_scores(folder: Folder, verify: bool) -> Scores:
+    manifest, is_sweep = folder.read(), folder.kind == "result"
     if "arrays" not in manifest:
-        raise ValueError(f"the sweep in {folder.path} did not finish; run it again, and it will go on")
-    arrays, sweep = folder.path / manifest["arrays"], Scores(manifest)
-    for key in manifest["scores"]:
-        if (scores := read_array(path := scores_path(arrays, key))) is None or scores.shape != _shape(
-            sweep, key
-        ):
+        if manifest["version"] == 1 and not is_sweep:
+            raise ValueError(f"{folder.path} is of version 1, which kept its CSV tables alone; open those")
+        raise ValueError(
+            f"the work in {folder.path} did not finish; run it again" + ", and it will go on" * is_sweep
+        )
+    scores = Scores(manifest, home=(arrays := folder.path / manifest["arrays"]))
+    # Version 1 had no extras, and its first writer recorded no checksums.
+    extras = manifest["extras"] if manifest["version"] > 1 else ()
+    stored = manifest["checksums"] if verify and manifest["settings"]["versions"]["rsajax"] != "0.1.0" else {}
+    for name in extras:
+        if (array := read_array(path := arrays / f"{Path(name).name}.npy", None)) is None:
             raise _damaged(path)
-        sweep.scores[key] = scores
+        scores.extras[name] = array
+    for key in manifest["scores"]:
+        array = read_array(path := scores_path(arrays, key))
+        if array is None or (is_sweep and array.shape != _shape(scores, key)):
+            raise _damaged(path)
+        scores.scores[key] = array
     for name in manifest["digests"]:
-        keys = TOTALS + CHANGES * (_shape(sweep, FULL)[3] > 1)
-        sweep.digests[name] = _read_digest(arrays / f"digest-{name}.npz", keys)
-    stored = manifest.get("checksums", {}) if verify else {}  # the first release wrote none
-    for name, own in _checksums([arrays / name for name in stored if not name.startswith(SUBSETS)]).items():
-        if own != stored[name]:
+        keys = TOTALS + CHANGES * (_shape(scores, FULL)[3] > 1)
+        scores.digests[name] = _read_digest(arrays / f"digest-{name}.npz", keys)
+    for name, found in _checksums([arrays / name for name in stored if not name.startswith(SUBSETS)]).items():
+        if found != stored[name]:
             raise _damaged(arrays / name)
-    return sweep
-
-
-def load_result(path: str | os.PathLike[str]) -> Result:
-    """Open a saved sweep, and check its files. Its scores stay on disk until they are used.
-
-    >>> x = np.random.default_rng(0).normal(size=(12, 4))
-    >>> saved = rsajax.sweep({"model": x[:, :3]}, x, sizes=[6], subsets=100, out="run")
-    >>> load_result("run").summary().equals(saved.summary())
-    True
-    """
-    return Result(open_result(result_folder(path), verify=True))
-
-
-def scores_path(folder: Path, key: str) -> Path:
-    return folder / f"scores-{key}.npy"
+    return scores

@@ -1,10 +1,11 @@
-"""A sweep's scores: of each layer against a reference by a measure, and of the gaps between systems."""
+"""The engine's scores, which know their axes and which way is better. Every result is a view of these."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,25 +13,40 @@ from rsajax.arrays._checks import check_option
 from rsajax.backends._digest import Digest, Folding, negated
 from rsajax.sampling._random import seed_words
 from rsajax.sampling._tables import DRAWN, FULL, SUBSETS, Table, make_tables
+from rsajax.statistics._choice import best_of, merit
 from rsajax.statistics._distribution import Distribution
 
 Cell = tuple[int, int, int]  # layer, reference, measure
-Layers = Mapping[str, Any] | str | None
+LayerChoice = Mapping[str, Any] | Literal["all"] | None
 EVERY_LAYER = "all"
+LISTED = "listed"  # among the extras: the subsets that the caller listed
 MOST_PAIRED_SYSTEMS = 32  # of which every pair's gap is summarised
 
 
 @dataclass(frozen=True)
 class Scores:
-    description: dict[str, Any]  # as in result.json
+    description: dict[str, Any]  # as in its manifest
     # By table, [layer, reference, measure, draw, row].
     scores: dict[str, np.ndarray] = field(default_factory=dict)
     digests: dict[str, Digest] = field(default_factory=dict)  # by `digest_name`, where no scores were kept
+    extras: dict[str, np.ndarray] = field(default_factory=dict)  # whatever else a view needs
+    home: Path | None = None  # of its arrays, if they were read from disk
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what it has cached, and in memory."""
+        scores, extras = (
+            {key: np.asarray(array) for key, array in arrays.items()} for arrays in (self.scores, self.extras)
+        )
+        return Scores, (self.description, scores, self.digests, extras)
+
+    @cached_property
+    def seed(self) -> np.ndarray:
+        return seed_words(self.description["settings"]["seed"])
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        seed = seed_words(self.description["settings"]["seed"])
-        return make_tables(self.description["plan"], len(self.description["conditions"]), seed)
+        plan, n = self.description["plan"], len(self.description["conditions"])
+        return make_tables(plan, n, self.seed, lambda: self.extras[LISTED])
 
     @cached_property
     def systems(self) -> dict[str, dict[str, int]]:
@@ -44,7 +60,10 @@ class Scores:
     def measures(self) -> list[dict[str, Any]]:
         return list(self.description["measures"].values())
 
-    def candidates(self, system: str, layers: Layers) -> list[int]:
+    def merit(self, values: Any, m: int) -> Any:
+        return merit(values, self.measures[m]["higher_is_better"])
+
+    def candidates(self, system: str, layers: LayerChoice) -> list[int]:
         """The system's layers that are open to choice."""
         if isinstance(layers, str):
             check_option("value of layers", layers, [EVERY_LAYER])
@@ -56,16 +75,15 @@ class Scores:
         check_option(f"layer of {system}", str(layers[system]), self.systems[system])
         return [self.systems[system][str(layers[system])]]
 
-    def best(self, system: str, r: int, m: int, layers: Layers = None) -> Cell:
+    def best(self, system: str, r: int, m: int, layers: LayerChoice = None) -> Cell:
         rows = self.candidates(system, layers)
-        merit = self.scores[FULL][rows, r, m, 0, 0] * (1 if self.measures[m]["higher_is_better"] else -1)
-        return rows[int(np.argmax(np.nan_to_num(merit, nan=-np.inf)))], r, m
+        return rows[best_of(self.merit(self.scores[FULL][rows, r, m, 0, 0], m))], r, m
 
     def every(self, system: str, baseline: str | None, r: int, m: int) -> Iterator[tuple[Cell, Cell | None]]:
         """Each layer, with the baseline's: its namesake if both have the same layers, or else its best."""
-        own = self.systems[system]
-        for layer, row in own.items():
-            fixed = {baseline: layer} if baseline and own.keys() == self.systems[baseline].keys() else None
+        rows = self.systems[system]
+        for layer, row in rows.items():
+            fixed = {baseline: layer} if baseline and rows.keys() == self.systems[baseline].keys() else None
             yield (row, r, m), None if baseline is None else self.best(baseline, r, m, fixed)
 
     def pairs(self, r: int, m: int) -> list[tuple[int, int]]:
@@ -106,9 +124,9 @@ class Scores:
         )
 
     def distribution(self, table: str, cell: Cell, less: Cell | None = None) -> Distribution:
-        own = self.tables[table], self.folding(table, cell, less)
+        basis = self.tables[table], self.folding(table, cell, less)
         if table in self.scores:
-            return Distribution(*own, values=self.values(table, cell, less))
+            return Distribution(*basis, values=self.values(table, cell, less))
         (layer, r, m), place, backwards = cell, cell[0], False
         if less is not None:
             pairs = self.pairs(r, m)
@@ -120,7 +138,7 @@ class Scores:
                 )
             place = len(self.description["layers"]) + pairs.index(pair)
         digest = {key: array[place] for key, array in self.digests[digest_name(table, r, m)].items()}
-        return Distribution(*own, stored=negated(digest) if backwards else digest)
+        return Distribution(*basis, stored=negated(digest) if backwards else digest)
 
 
 def digest_name(table: str, r: int, m: int) -> str:

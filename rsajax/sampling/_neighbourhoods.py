@@ -1,16 +1,19 @@
 """Neighbourhoods of features, as a sparse matrix with a row for each."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from rsajax.arrays._numbers import as_numbers
 
+Neighbourhoods = sparse.sparray | sparse.spmatrix | Iterable[ArrayLike]
 MOST_MEMBERS = 2**28  # of all neighbourhoods together
 
 
-def spheres(mask: Any, radius: float, *, spacing: Any = 1.0) -> sparse.csr_array:
+def spheres(mask: ArrayLike, radius: float, *, spacing: ArrayLike = 1.0) -> sparse.csr_array:
     """For each voxel of a mask, the voxels of the mask that lie within the radius, its own included.
 
     Voxels are numbered as `volume[mask]` lists them. The mask may have any number of axes, so one of
@@ -55,13 +58,13 @@ def as_neighbourhoods(value: Any, features: int, name: str) -> sparse.csr_array:
         if matrix.shape[1] != features:
             raise ValueError(f"{name} has {matrix.shape[1]:,} columns, but must have {features:,}")
         return matrix
-    rows = [np.asarray(own) for own in value] if np.iterable(value) else []
+    rows = [np.asarray(row) for row in value] if np.iterable(value) else []
     if not rows:
         raise ValueError(f"{name} must be a sparse matrix, or a list with an array of indices for each")
-    for number, own in enumerate(rows):
-        if own.ndim != 1 or (own.size and own.dtype.kind not in "iu"):
+    for number, row in enumerate(rows):
+        if row.ndim != 1 or (row.size and row.dtype.kind not in "iu"):
             raise ValueError(
-                f"item {number} of {name} must be whole numbers [size], not {own.dtype} of shape {own.shape}"
+                f"item {number} of {name} must be whole numbers [size], not {row.dtype} of shape {row.shape}"
             )
     members, sizes = np.concatenate(rows, dtype=np.int64, casting="unsafe"), list(map(len, rows))
     if len(outside := np.flatnonzero((members < 0) | (members >= features))):

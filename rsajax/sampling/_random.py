@@ -16,6 +16,8 @@ from rsajax.arrays._checks import check_integer
 from rsajax.arrays._precision import is_traced
 from rsajax.backends import backend_for
 
+Seed = int | np.integer | np.ndarray | jax.Array  # a whole number, or a JAX key
+
 
 def seed_words(seed: Any) -> Any:
     """An integer or a JAX key as two uint32 words. The seed s and `jax.random.key(s)` are the same."""

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rsajax.arrays._checks import quote
 from rsajax.inputs._protocol import Protocol
-from rsajax.inputs._sides import RDM
+from rsajax.inputs._rdm import RDM
 from rsajax.measures._cka import CKA
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes

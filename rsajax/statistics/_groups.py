@@ -8,11 +8,13 @@ import pandas as pd
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.arrays._numbers import as_numbers
 from rsajax.inputs._labels import as_labels, check_unique
-from rsajax.inputs._sides import NAN_POLICIES, check_finite
+from rsajax.inputs._sides import check_finite
+from rsajax.measures._measure import NAN_POLICIES
 from rsajax.measures._side import Points
 from rsajax.sampling._draws import MOST_PERMUTED, draw_indices, draw_signs
 from rsajax.sampling._random import seed_words
-from rsajax.statistics._intervals import Error, permutation_p
+from rsajax.statistics._intervals import Error
+from rsajax.statistics._tests import permutation_p
 
 AGGREGATES: dict[str, Any] = {"median": np.median, "mean": np.mean}
 FEWEST_GROUPS = 3

@@ -1,4 +1,4 @@
-"""Intervals and p-values from resampled scores. docs/inference.md has the reasons and the evidence."""
+"""Intervals, and their p-values, from resampled scores. docs/inference.md has the reasons and the evidence."""
 
 from typing import Any, NamedTuple
 
@@ -104,18 +104,3 @@ def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
     """`nanmean`, without its warning where all are NaN."""
     known = ~np.isnan(values)
     return np.sum(values, axis, where=known) / np.where(known.any(axis), known.sum(axis), np.nan)
-
-
-def permutation_p(scores: np.ndarray, alternative: str) -> np.ndarray:
-    """The share of the defined scores [..., permutations] as extreme as the first, which is observed."""
-    if alternative == "two-sided":
-        return np.minimum(2 * np.minimum(permutation_p(scores, "greater"), permutation_p(scores, "less")), 1)
-    merit = scores if alternative == "greater" else -scores
-    reached = np.sum(merit >= merit[..., :1] - TIE, axis=-1)
-    return np.where(reached > 0, reached, np.nan) / np.isfinite(scores).sum(axis=-1)
-
-
-def corrected_p(observed: np.ndarray, maxima: Any) -> np.ndarray:
-    """The share of the permutations, the observed one among them, whose greatest statistic reaches each."""
-    below = np.searchsorted(np.sort(maxima), observed - TIE * np.maximum(1, np.abs(observed)))
-    return np.where(np.isnan(observed), np.nan, (np.size(maxima) - below) / np.size(maxima))

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from rsajax.backends._digest import TIE
 from rsajax.sampling._draws import draw_signs
-from rsajax.statistics._intervals import corrected_p
+from rsajax.statistics._tests import corrected_p
 
 BLOCK_VALUES = 2**21
 

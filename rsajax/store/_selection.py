@@ -13,7 +13,7 @@ import pandas as pd
 from rsajax.arrays._checks import check_option, quote
 from rsajax.arrays._numbers import as_numbers
 from rsajax.inputs._labels import as_labels, check_unique
-from rsajax.inputs._sides import RDM
+from rsajax.inputs._rdm import RDM
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._cells import SIGNS, as_number, as_text, is_number
 from rsajax.io._user_files import read_input

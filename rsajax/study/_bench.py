@@ -12,15 +12,16 @@ import pandas as pd
 from rsajax._threads import core_count, in_threads
 from rsajax.arrays._checks import check_option
 from rsajax.engine._request import request_of
-from rsajax.inputs._inputs import Inputs, matched_inputs, strictest_policy
+from rsajax.inputs._inputs import Inputs, make_inputs
 from rsajax.inputs._labels import as_labels
 from rsajax.inputs._pooling import transformed
 from rsajax.inputs._resampling import Weights
-from rsajax.inputs._sources import Source, by_name, references, system_layers
+from rsajax.inputs._sources import Source, by_name
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 from rsajax.sampling._random import random_table, seed_words
 from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
+from rsajax.statistics._choice import best_of, merit
 from rsajax.study._design import Design, members
 
 SPLITS = 4  # of the tokens into halves
@@ -65,7 +66,7 @@ def merits(
     """[weightings, references, rows, layers], by default on all conditions. A distance is negated."""
     rows = np.arange(references[0].n)[None] if rows is None else rows
     scores = request_of(measure, layers, references, standardize).scores(rows).mT
-    return scores if measure.higher_is_better else -scores
+    return merit(scores, measure.higher_is_better)
 
 
 class Bench:
@@ -79,8 +80,9 @@ class Bench:
         speakers: Any,
     ) -> None:
         self.design, self.given, self._fixed = design, by_name(systems, "system"), dict(layers)
-        policy = strictest_policy(design.measures)
-        self.sources, self.references = system_layers(systems, policy), references(reference, policy)
+        self.inputs = make_inputs(systems, reference, design.measures, protocol=design.protocol)
+        self.sources = dict(zip(self.inputs.layer_names, self.inputs.layers, strict=True))
+        self.references = dict(zip(self.inputs.reference_names, self.inputs.references, strict=True))
         self.roles = {system: design.roles.get(system, "trained") for system, _ in self.sources}
         self.systems, self._seed = list(self.roles), seed_words(design.seed)
         for name in design.gap:
@@ -88,14 +90,15 @@ class Bench:
         for system, layer in self._fixed.items():
             check_option("system", system, self.systems)
             check_option(f"layer of {system}", layer, self.layer_sources(system))
-        sides = list(self.sources.values()), list(self.references.values())
-        self.inputs, every = matched_inputs(*sides, design.measures, design.protocol), sides[1] + sides[0]
+        every = self.inputs.references + self.inputs.layers
         self.durations = None if durations is None else np.asarray(durations, float)
         if self.durations is not None and {source.rows for source in every} != {self.durations.size}:
             raise ValueError("durations must have one value for each token, and all sides the same tokens")
         self.remeasured: dict[str, Any] = {}  # values, or functions that make them
         self.speakers = None if speakers is None else as_labels(speakers, "speakers")
-        if self.speakers is not None and {source.rows for source in sides[0]} != {len(self.speakers)}:
+        if self.speakers is not None and {source.rows for source in self.inputs.layers} != {
+            len(self.speakers)
+        }:
             raise ValueError("speakers must have one label for each token of every system")
         counts = np.array(
             [self.inputs.inventory.counts(source) for source in every if source.has_tokens], int
@@ -150,7 +153,7 @@ class Bench:
     # Scores. With several references, each is the mean over them.
 
     def seen(self, measure: Measure, pooled: Pooled, inputs: Inputs | None = None) -> Pooled:
-        seen = partial((inputs or self.inputs).seen, measure)
+        seen = partial((inputs or self.inputs).as_measured, measure)
         return Pooled(
             [seen(side, source, 0) for side, source in zip(pooled.systems, self.chosen, strict=True)],
             [
@@ -176,7 +179,7 @@ class Bench:
         """[weightings, sources]. Threads read and pool a few layers at a time."""
 
         def side(index: int, source: Source) -> Side:
-            return self.inputs.seen(
+            return self.inputs.as_measured(
                 measure, self.inputs.pooled(source, index, self._omit, weights), source, index
             )
 
@@ -194,7 +197,7 @@ class Bench:
     def layers(self) -> dict[str, Any]:
         def best(own: dict[Any, Source]) -> Any:
             scores = self.layer_scores(list(own.values()), self.resampling(0))[0] if len(own) > 1 else [0]
-            return list(own)[np.argmax(np.nan_to_num(scores, nan=-np.inf))]
+            return list(own)[best_of(scores)]
 
         return {
             name: self._fixed[name] if name in self._fixed else best(self.layer_sources(name))

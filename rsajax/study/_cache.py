@@ -10,7 +10,7 @@ import pandas as pd
 
 from rsajax import __version__
 from rsajax.io._files import cache_key, read_own_parquet, write_parquet
-from rsajax.measures._function import Function
+from rsajax.measures._measure import Measure
 from rsajax.study._analyses._layers import best_layers
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
@@ -27,9 +27,12 @@ def described(design: Design) -> dict[str, Any]:
         if hasattr(value, "items"):
             return {key: plain(own) for key, own in value.items()}
         if hasattr(value, "__dataclass_fields__"):
-            return {"kind": type(value).__name__} | {
-                own.name: plain(getattr(value, own.name)) for own in fields(value)
-            }
+            name = {"name": repr(value)} if isinstance(value, Measure) else {}
+            return (
+                {"kind": type(value).__name__}
+                | {own.name: plain(getattr(value, own.name)) for own in fields(value)}
+                | name
+            )
         return list(value) if isinstance(value, tuple) else getattr(value, "__name__", value)
 
     return plain(design) | {"groupings": list(design.groupings)}
@@ -66,7 +69,7 @@ class Cache:
         settings = described(c.design)
         tables: dict[str, pd.DataFrame] = {}
         settings["groupings"] = [[name, *map(join, c.labels)] for name, join in c.design.groupings.items()]
-        if code := [own.computation for own in c.inputs.measures.values() if isinstance(own, Function)]:
+        if code := [measure._computation for measure in c.inputs.measures.values() if measure._computation]:
             settings["code"] = code
         for name, step in STEPS.items():
             if step.analysis is None or step.analysis in analyses:

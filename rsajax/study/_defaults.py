@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rsajax.measures._names import DEFAULT_MEASURES, FURTHER_MEASURES, is_own_function, measure_from_text
+from rsajax.measures._names import MEASURES, measure_from_text, names_a_function
 from rsajax.store._domain import Domain, every_scale
 from rsajax.study._design import Design
 from rsajax.study._file import Study, check_name
@@ -32,8 +32,8 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain
     roles = {**roles, **study.roles}
     for name in study.gap or ():
         check_name("system or role in gap", name, [*roles, *sorted(set(roles.values()))])
-    for name in (name for name in study.measures if not is_own_function(name)):
-        check_name("measure", name.partition(":")[0], [*DEFAULT_MEASURES, *FURTHER_MEASURES])
+    for name in (name for name in study.measures if not names_a_function(name)):
+        check_name("measure", name.partition(":")[0], MEASURES)
     scales = domain.scales if study.scale in (None, *domain.scales) else every_scale()
     changes: dict[str, Any] = {"min_tokens": study.min_tokens} if study.min_tokens is not None else {}
     changes |= {"aggregate": tuple(study.aggregate)} if study.aggregate else {}

@@ -12,7 +12,7 @@ import jax
 import pandas as pd
 
 from rsajax import __version__
-from rsajax.inputs._sources import references
+from rsajax.inputs._sources import Reading, sources_of
 from rsajax.io._files import atomic, checksum, write_parquet
 from rsajax.io._folder import Folder
 from rsajax.io._tables import write_table
@@ -87,7 +87,7 @@ def write_outputs(
     settings["flagged"] = {name: [label for own, label in suspects if own == name] for name, _ in suspects}
     settings["negated"] = [name for name, own in design.measures.items() if not own.higher_is_better]
     settings["references"] = max(
-        len(references(own.reference, "propagate")) for own in inputs.languages.values()
+        len(sources_of(own.reference, "reference", Reading("propagate"))) for own in inputs.languages.values()
     )
     derived = derived_tables(Findings(results, settings))
     tables = results | derived | {"inputs": _input_table(inputs.files, folder.path.resolve())}

@@ -13,7 +13,7 @@ from rsajax.benchmark._formants import read_speakers
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._trials import Trials
 from rsajax.cli._main import main
-from rsajax.measures._names import DEFAULT_MEASURES, FURTHER_MEASURES
+from rsajax.measures._names import MEASURES
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -105,4 +105,4 @@ def test_planted_networks_give_the_planted_answers(rng):
 
 def test_every_measure_is_in_the_whole_benchmark():
     names = {name.partition(":")[0] for name in _run._chosen(None, "all")}
-    assert names == {*DEFAULT_MEASURES, *FURTHER_MEASURES, _run.CONTROL} - {"ridge"}
+    assert names == {*MEASURES, _run.CONTROL} - {"ridge"}

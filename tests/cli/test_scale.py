@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.results._saved import result_folder
+from rsajax.results._saved import scores_folder
 from tests.definitions import assert_close
 from tests.quick import QUICK
 
@@ -122,7 +122,7 @@ def test_sigterm_ends_a_process_and_the_other_says_so(start, tmp_path, victim):
 
 def test_a_process_that_fails_leaves_none_waiting(start, tmp_path):
     """Only the first takes the lock."""
-    with result_folder(tmp_path / "run").writing():
+    with scores_folder(tmp_path / "run", "result").writing():
         processes = cluster(start, SWEEP)
         errors = [process.communicate(timeout=30)[1] for process in processes]
     assert (processes[0].returncode, "another process is writing" in errors[0]) == (2, True)

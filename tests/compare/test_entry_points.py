@@ -13,10 +13,10 @@ import xarray
 from scipy.spatial.distance import pdist
 
 import rsajax
-from rsajax.measures._names import DEFAULT_MEASURES, FURTHER_MEASURES, as_measure
+from rsajax.measures._names import MEASURES, as_measure
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
-NAMES = [*DEFAULT_MEASURES, *FURTHER_MEASURES]
+NAMES = [*MEASURES]
 N, QUIET = 12, {"progress": False}
 _rng = np.random.default_rng(3)
 X = _rng.normal(size=(N, 4))
@@ -70,19 +70,7 @@ def reads_rdms(name):
         return False
 
 
-def is_still_missing(entry_point, kind, collection):
-    if entry_point in ("pairwise", "evaluate"):
-        return (entry_point, kind) == ("evaluate", "maps")
-    if entry_point == "sweep" or kind == "maps" or collection != "alone":
-        return True
-    if entry_point == "score_subsets":
-        return kind in ("frame", "rdm", "tokens", "xarray")
-    return kind == ("rdm" if entry_point == "searchlight" else "tokens")
-
-
 def check(entry_point, name, kind, collection="alone"):
-    if is_still_missing(entry_point, kind, collection):
-        pytest.xfail("this entry point does not take this input yet")
     x, y = COLLECTIONS[collection](KINDS[kind](X, EVERY)), KINDS[kind](Y, SHUFFLE)
     score = ENTRY_POINTS[entry_point]
     if kind == "rdm" and (entry_point == "searchlight" or not reads_rdms(name)):

@@ -13,7 +13,7 @@ from rsajax.arrays import _platform
 from rsajax.backends import _costs, native, xla
 from rsajax.backends.native import _spans
 from rsajax.engine import _checkpoints, _loop
-from rsajax.results._saved import result_folder
+from rsajax.results._saved import scores_folder
 from tests.chunks import shorten
 from tests.corpora import contents
 from tests.variants import X, Y
@@ -130,7 +130,10 @@ def test_a_full_disk_is_named_and_harms_nothing(tmp_path, scored, monkeypatch, w
 
 
 def test_a_second_writer_is_refused(tmp_path):
-    with result_folder(tmp_path).writing(), pytest.raises(ValueError, match="another process is writing"):
+    with (
+        scores_folder(tmp_path, "result").writing(),
+        pytest.raises(ValueError, match="another process is writing"),
+    ):
         sweep(tmp_path)
 
 

@@ -11,7 +11,7 @@ from scipy import linalg, stats
 from scipy.spatial.distance import cdist, pdist
 
 import rsajax
-from rsajax.measures._names import DEFAULT_MEASURES, FURTHER_MEASURES, measure_from_text
+from rsajax.measures._names import DEFAULT_MEASURES, MEASURES, measure_from_text
 from tests.measures import cited
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -201,7 +201,7 @@ def documented():
     return {name: [own == "yes" for own in re.findall("yes|no", cells)] for name, cells in rows}
 
 
-@pytest.mark.parametrize("name", [*DEFAULT_MEASURES, *FURTHER_MEASURES])
+@pytest.mark.parametrize("name", [*MEASURES])
 def test_the_table_of_invariances_is_true(name, rng):
     measure, x = measure_from_text(name, DEFAULT_MEASURES), rng.normal(size=(40, 6)) + 0.5
     y = x[:, :4] + rng.normal(size=(40, 4))

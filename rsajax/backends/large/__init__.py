@@ -1,1 +1,160 @@
-"""Kernels for sets of rows that are too large to hold the distances between all of them."""
+"""Sides whose conditions are many rows, or categories that keep their tokens.
+
+A choice of conditions is then a large set of rows, and the distances between all of them may not fit in
+memory. So each is scored by the cheapest of three kernels: "sums" by category, for linear CKA; the ordinary
+ones, on "distances" between all the rows; or "alone", from the features of its own rows.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from rsajax._threads import core_count, even_step, one_blas_thread, stop_if_abandoned
+from rsajax.arrays._namespace import using_numpy
+from rsajax.arrays._pairs import machine_bytes, pair_count
+from rsajax.backends._costs import NETWORK_SIZE, SUMS_SIZE
+from rsajax.backends._families import family_of
+from rsajax.backends._host import HostScorer
+from rsajax.backends._seam import Rows, StoredSide, StoredWork, Summary
+from rsajax.backends.large._gram_sums import StoredRows
+from rsajax.backends.large._hsic import MOST_VALUES, Sums, held_values
+from rsajax.backends.large._whole import whole_scores
+from rsajax.measures._cka import is_linear_cka
+from rsajax.measures._side import Points, Side
+
+CHUNK_ROWS, CHUNK_VALUES = 2**13, 2**21  # of the rows that are scored together, and of their scores or copies
+
+
+class Draw(NamedTuple):
+    tokens: np.ndarray  # their places in the inventory's order, with the copies that were drawn
+    counts: np.ndarray  # of each category
+    distinct: np.ndarray  # the same, without the copies
+
+    def sizes(self, subsets: np.ndarray) -> np.ndarray:
+        """The distinct tokens of each."""
+        ordered = np.sort(subsets)
+        return np.sum(self.distinct[ordered], axis=1, where=np.diff(ordered, prepend=-1) > 0)
+
+    def within(self, subsets: np.ndarray) -> np.ndarray:
+        """The tokens of subsets that have equally many."""
+        ends, counts = np.cumsum(self.counts)[subsets].ravel(), self.counts[subsets].ravel()
+        places = np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())
+        return self.tokens[places].reshape(len(subsets), -1)
+
+
+class LargeKernels:
+    def __init__(self, work: StoredWork) -> None:
+        self._work, self._measure, self._sides = work, work.measure, [*work.layers, *work.references]
+        self._n, self._categories = int(work.counts.sum()), len(work.counts)
+        starts = np.cumsum(work.counts) - work.counts
+        self._draws = [
+            Draw(
+                np.repeat(np.arange(self._n), copies), *np.add.reduceat([copies, copies > 0], starts, axis=1)
+            )
+            for copies in work.copies
+        ]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether a set of rows can be scored from those rows alone."""
+        measure = self._measure
+        is_special = measure._controls or measure.nan_policy == "omit" or "mahalanobis" in measure._distances
+        return measure._runs_in_numpy and not is_special and self._work.standardize != "subset"
+
+    def _sums_of(self, tokens: np.ndarray, counts: np.ndarray) -> Sums:
+        with np.errstate(all="ignore"):
+            sides = [
+                StoredRows(side.values, rows[tokens]) for side, rows in (one.read() for one in self._sides)
+            ]
+        return Sums(sides, len(self._work.layers), counts, family_of(self._measure).debiased)
+
+    @cached_property
+    def _sums(self) -> list[Sums] | None:
+        held = held_values(self._n, self._categories, len(self._work.layers), len(self._work.references))
+        if not (
+            held <= MOST_VALUES
+            and self._n > self._categories
+            and is_linear_cka(self._measure)
+            and self._is_plain
+        ):
+            return None
+        sums = [self._sums_of(draw.tokens, draw.counts) for draw in self._draws]
+        return sums if all(draw.is_finite for draw in sums) else None
+
+    def _alone(self, tokens: np.ndarray) -> np.ndarray:
+        """[references, layers]"""
+
+        def read(stored: StoredSide) -> Side:
+            side, rows = stored.read()
+            if isinstance(side, Points):
+                return Points(side.values[rows[tokens]].astype(np.float64, copy=False))
+            with using_numpy():
+                return side.take(rows[tokens])
+
+        if is_linear_cka(self._measure) and all(side.has_features for side in self._sides):
+            scores = self._sums_of(tokens, np.array([len(tokens)])).scores(np.zeros((1, 1), int))[0][0]
+        else:
+            sides, layers = [partial(read, side) for side in self._sides], len(self._work.layers)
+            scores = whole_scores(self._measure, sides[:layers], sides[layers:], tokens)
+        for side in self._sides if np.isnan(scores).any() else ():
+            side.check()
+        return scores
+
+    def _choice(self, rows: Rows) -> str:
+        """The ordinary kernels need all the distances, once, and are then fast on small sets."""
+        if rows.permuted or not self._is_plain or self._n == self._categories <= NETWORK_SIZE:
+            return "distances"
+        if self._sums:
+            return "sums"
+        size = rows.size * self._n / self._categories
+        is_small = size <= (SUMS_SIZE if is_linear_cka(self._measure) and rows.count > 8 else NETWORK_SIZE)
+        is_small |= (
+            self._measure._compares_pairs and len(self._work.references) == 1
+        )  # nothing to prepare once
+        is_repaid = len(self._draws) * rows.count * size**2 >= self._n**2
+        fits = 8 * len(self._sides) * pair_count(self._n) <= machine_bytes() // 4
+        return "distances" if is_small and is_repaid and fits else "alone"
+
+    def _score(self, kernel: str, number: int, subsets: np.ndarray, ordinary: Callable) -> np.ndarray:
+        """[subsets, references, layers]"""
+        draw, work = self._draws[number], self._work
+        left = np.flatnonzero(draw.sizes(subsets) >= self._measure.min_conditions)
+        scores = np.full((len(subsets), len(work.references or work.layers), len(work.layers)), np.nan)
+        if kernel == "distances":
+            lengths = draw.counts[subsets[left]].sum(axis=1)
+            for alike in (left[lengths == length] for length in np.unique(lengths)):
+                scores[alike] = np.moveaxis(ordinary(draw.within(subsets[alike]))[0], -1, 0)
+            return scores
+        if self._sums and len(left):
+            with one_blas_thread():
+                scores[left], unsure = self._sums[number].scores(subsets[left])
+            left = left[unsure]
+        for place in left:
+            stop_if_abandoned()
+            scores[place] = self._alone(draw.within(subsets[place, None])[0])
+        return scores
+
+    def scorer(
+        self, rows: Rows, draws: int, references: range, summary: Summary | None, ordinary: Callable
+    ) -> HostScorer | None:
+        """None if the ordinary kernels should take these rows as they are. `ordinary` scores tokens by those."""
+        kernel = self._choice(rows)
+        if kernel == "distances" and (rows.permuted or self._n == self._categories):
+            return None
+
+        def score(subsets: np.ndarray) -> np.ndarray:
+            found = [self._score(kernel, draw, subsets, ordinary)[:, references] for draw in range(draws)]
+            return np.moveaxis(np.array(found), 1, -1)
+
+        size = rows.size * self._n // self._categories
+        values = max(
+            prod([draws, len(references), len(self._work.layers)]),
+            self._categories if kernel == "sums" else size,
+        )
+        most = 1 if kernel == "alone" else min(CHUNK_ROWS, CHUNK_VALUES // values)
+        # All cores share a large set, and the ordinary kernels have threads of their own.
+        workers = core_count() if kernel == "sums" or (kernel == "alone" and size <= SUMS_SIZE) else 1
+        return HostScorer(score, rows, summary, even_step(-(-rows.count // workers), most), workers, {kernel})

@@ -1,6 +1,7 @@
 """A comparison's kernels: one for each size of row, and slower ones for the scores that it is unsure of."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from rsajax.backends._costs import Cost
-from rsajax.backends._reduction import is_procrustes
+from rsajax.backends._families import is_procrustes
+from rsajax.backends._missing import StackPair
 from rsajax.backends.native import _kernels
 from rsajax.backends.native._choice import DEFINITION, choose
-from rsajax.backends.native._comparison import StackPair, embedded
 from rsajax.backends.native._permutations import simplified
+from rsajax.measures._side import Points, Side, map_batch
 
 EMBEDDED_WORK = 20  # count × size³ / n³, from which one decomposition of the inventory repays itself
+ROUNDING, CLEAR = 1e-13, 1e-6  # of the top eigenvalue. One between the two might be either.
 FEW = 32  # unsure scores, which repay no second kernel
 
 
@@ -28,7 +31,7 @@ class Chain:
             and is_procrustes(own.measure)
             and count * size**3 > EMBEDDED_WORK * own.layers.n**3
         ):
-            own = embedded(own)
+            own = _embedded(own)
         self._own, self._count, self._second_try, self._lock = own, count, second_try, Lock()
         self._made: dict[Any, Any] = {}
         self.cost = self._cost(max(size, self._fewest))
@@ -59,3 +62,21 @@ class Chain:
         if self._second_try or count < FEW:
             return _kernels.make(DEFINITION, own, size)
         return self._once(cell, partial(Chain, own, count, size, second_try=True))
+
+
+def _embedded(own: StackPair) -> StackPair:
+    """For Procrustes. If an RDM is Euclidean, its points can be found once, rather than in every subset."""
+    return replace(own, layers=_as_points(own.layers), references=_as_points(own.references))
+
+
+def _as_points(side: Side) -> Side:
+    if isinstance(side, Points) or not np.isfinite(side.values).all():
+        return side
+    values, vectors = np.linalg.eigh(map_batch(lambda item: item.gram(), side))
+    shares = values / values[..., -1:]
+    if not np.all((shares > CLEAR) | (np.abs(shares) < ROUNDING)):
+        return side
+    width = np.count_nonzero(shares > CLEAR, axis=-1).max()
+    points = Points((vectors * np.sqrt(np.where(shares > CLEAR, values, 0))[..., None, :])[..., -width:])
+    faithful = np.allclose(map_batch(lambda item: item.squared(), points), side.squared(), 1e-12, 0)
+    return replace(points, known_squared=side.squared()) if faithful else side

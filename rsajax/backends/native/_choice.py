@@ -5,15 +5,15 @@ from math import inf
 import numpy as np
 
 from rsajax.arrays._pairs import pair_count
-from rsajax.backends._costs import MOST_PAIRS, NETWORK_SIZE, Cost, rank_cost, sorting
-from rsajax.backends._row_sums import MOST_VALUES, is_linear_cka
-from rsajax.backends.native._comparison import StackPair
+from rsajax.backends._costs import MOST_PAIRS, NETWORK_SIZE, SUMS_SIZE, Cost, rank_cost, sorting
+from rsajax.backends._families import Family, family_of
+from rsajax.backends._missing import StackPair
+from rsajax.backends._row_sums import MOST_VALUES, is_plain_cka
 from rsajax.backends.native._permutations import is_product
-from rsajax.measures._measure import Family
 from rsajax.measures._side import Points, Side
 
 DEFINITION, ROW_SUMS = "definition", "row sums"  # in NumPy; the other kernels are C++
-EIGEN_SIZE, SUMS_SIZE = 128, 2048
+EIGEN_SIZE = 128
 LANES = 8
 MOST_CELLS = 2**31  # a kernel counts a layer's values in 32 bits
 
@@ -38,19 +38,24 @@ def choose(own: StackPair, size: int, count: int, second_try: bool = False) -> C
 
 
 def _is_supported(own: StackPair) -> bool:
-    measure, family, sides = own.measure, own.measure._family, (own.layers, own.references)
+    measure, family, sides = own.measure, family_of(own.measure), (own.layers, own.references)
     omits = measure.nan_policy == "omit"
-    if not family.has_kernels or own.layers.values.dtype != np.float64:
+    if not family.name or own.layers.values.dtype != np.float64:
         return False
     if max(own.layers.n * max(own.layers.n, width(side)) for side in sides) >= MOST_CELLS:
         return False
-    if omits and own.is_standardized and family.distances[1] in ("cosine", "correlation"):
+    if omits and own.is_standardized and measure._distances[1] in ("cosine", "correlation"):
         return False  # standardising may leave a row with no direction, whose distances are then omitted
-    return own.known is None or (measure._family.compares_pairs and not own.permuted)
+    return own.known is None or (measure._compares_pairs and not own.permuted)
 
 
 def _fast(own: StackPair, size: int, count: int, second_try: bool) -> Cost | None:
-    family, n, layers, pairs = own.measure._family, own.layers.n, own.layers.batch_shape[1], pair_count(size)
+    family, n, layers, pairs = (
+        family_of(own.measure),
+        own.layers.n,
+        own.layers.batch_shape[1],
+        pair_count(size),
+    )
     if family.name == "shapes":
         return _for_shapes(own, size, count, second_try)
     if second_try:
@@ -61,7 +66,7 @@ def _fast(own: StackPair, size: int, count: int, second_try: bool) -> Cost | Non
         return rank_cost(layers, n, size, count, own.is_standardized)
     table = own.references.batch_shape[1] * (3 * layers + 2) * n * n
     dense = size > NETWORK_SIZE and n <= 3 * size and table <= MOST_VALUES
-    if dense and is_linear_cka(own.measure) and not own.is_standardized and own.layers.batch_shape[0] == 1:
+    if dense and is_plain_cka(own.measure) and not own.is_standardized and own.layers.batch_shape[0] == 1:
         return Cost((3 * layers + 2) * n * n / 20, ROW_SUMS)
     kernel = "cosines" if family.name == "ranks" else family.name
     if family.statistic == "soft-spearman":
@@ -78,7 +83,7 @@ def _fast(own: StackPair, size: int, count: int, second_try: bool) -> Cost | Non
 
 
 def _for_shapes(own: StackPair, size: int, count: int, second_try: bool) -> Cost | None:
-    family, layers = own.measure._family, own.layers.batch_shape[1]
+    family, layers = family_of(own.measure), own.layers.batch_shape[1]
     if any(needs_eigenvectors(family, side) for side in (own.layers, own.references)):
         each = size**3 * (0.2 if 0 < 2 * family.rank <= size else 4) + 100
         return None if second_try or size > EIGEN_SIZE else Cost((layers + 1) * each, "shapes")

@@ -13,8 +13,9 @@ from rsajax.arrays._pairs import square
 from rsajax.arrays._precision import root
 from rsajax.backends import _row_sums
 from rsajax.backends._definition import distinct_counts, score_order, score_subset
+from rsajax.backends._families import family_of
+from rsajax.backends._missing import StackPair
 from rsajax.backends.native._choice import DEFINITION, ROW_SUMS, needs_eigenvectors, width
-from rsajax.backends.native._comparison import StackPair
 from rsajax.backends.native._permutations import factor
 from rsajax.cpp._library import packed
 from rsajax.cpp._scoring import Prepared, SideStruct
@@ -30,7 +31,7 @@ def make(name: str, own: StackPair, size: int) -> Kernel:
         return partial(_by_definition, own)
     if name == ROW_SUMS:
         return _by_row_sums(own)
-    family, controls = own.measure._family, own.measure._controls
+    family, controls = family_of(own.measure), own.measure._controls
     kernel = Prepared(
         kernel=name,
         statistic=family.statistic,
@@ -58,8 +59,8 @@ def _rooted(kernel: Kernel, rows: np.ndarray, scores: np.ndarray) -> bool:
 
 
 def _side(kernel: str, own: StackPair, index: int) -> SideStruct:
-    family, side = own.measure._family, (own.layers, own.references)[index]
-    count, distance = side.batch_shape[1], family.distances[index]
+    family, side = family_of(own.measure), (own.layers, own.references)[index]
+    count, distance = side.batch_shape[1], own.measure._distances[index]
     standardize = isinstance(side, Points) and side.standardize
     if kernel == "products":
         return SideStruct(pairs=packed(map_batch(partial(factor, own.measure, index), side)), count=count)

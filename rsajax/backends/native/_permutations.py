@@ -8,39 +8,34 @@ from jax import Array
 
 from rsajax.arrays._namespace import xp
 from rsajax.arrays._pairs import pairs
-from rsajax.arrays._precision import norm, ratio, rescaled
-from rsajax.backends._reduction import is_procrustes
-from rsajax.backends.native._comparison import StackPair
-from rsajax.measures._cka import centred_kernel
+from rsajax.arrays._precision import ratio
+from rsajax.backends._families import family_of, is_procrustes
+from rsajax.backends._missing import StackPair
 from rsajax.measures._correlations import preparation
 from rsajax.measures._measure import Measure
-from rsajax.measures._procrustes import narrow, project
+from rsajax.measures._procrustes import narrow
 from rsajax.measures._side import Distances, Points, Side, map_batch
 
 
 def is_product(own: StackPair) -> bool:
     """Whether each score is the inner product of a layer's `factor` and the reference's, reordered."""
-    family = own.measure._family
+    family = family_of(own.measure)
     plain = not own.measure._controls and "whitened" not in family.statistic
     return own.permuted and plain and family.name in ("ranks", "cosines", "alignment")
 
 
 def factor(measure: Measure, index: int, side: Side) -> Array:
-    family = measure._family
-    if family.name == "alignment":
-        kernel = centred_kernel(side, family.statistic, family.debiased, family.scale)
-        flat, (i, j) = ratio(kernel.ravel(), norm(kernel)), pairs(side.n)
-        # The other side's rows sum to 0, so the reference's diagonal can move into its pairs.
-        diagonal = flat[i * (side.n + 1)] + flat[j * (side.n + 1)] if index else 0
-        return 2 * flat[i * side.n + j] if index == 0 else flat[i * side.n + j] - diagonal / 2
-    prepared = _prepared(measure, measure._reduce(side, index)).values
-    count = float(len(prepared))
-    length = xp.sign(norm(prepared)) * ((count**3 - count) / 3) ** 0.5
-    return ratio(prepared, length if family.statistic == "rho-a" else norm(prepared))
+    vector = ratio(*measure._prepared(side, index))
+    if measure._compares_pairs:
+        return vector
+    flat, (i, j) = vector.ravel(), pairs(side.n)
+    # The other side's rows sum to 0, so the reference's diagonal can move into its pairs.
+    diagonal = flat[i * (side.n + 1)] + flat[j * (side.n + 1)] if index else 0
+    return 2 * flat[i * side.n + j] if index == 0 else flat[i * side.n + j] - diagonal / 2
 
 
 def _prepared(measure: Measure, side: Side) -> Distances:
-    known, family = xp.isfinite(side.values), measure._family
+    known, family = xp.isfinite(side.values), family_of(measure)
     prepared = preparation(family.statistic, family.scale)(
         xp.where(known, side.values, 0), xp.ones(known.shape, bool)
     )
@@ -49,11 +44,11 @@ def _prepared(measure: Measure, side: Side) -> Distances:
 
 def simplified(own: StackPair) -> StackPair:
     """The same scores from a measure that has less to do for each order."""
-    measure, family = own.measure, own.measure._family
+    measure, family = own.measure, family_of(own.measure)
     if is_procrustes(measure):
 
         def shape(side: Side) -> Points:
-            return Points(narrow(project(rescaled(side.centred()), family.rank or None)))
+            return Points(narrow(measure.prepare(side)))
 
         layers, reference = map_batch(shape, own.layers), map_batch(shape, own.references)
         return replace(own, measure=measure._with(rank=None), layers=layers, references=reference)
@@ -63,6 +58,6 @@ def simplified(own: StackPair) -> StackPair:
             own,
             measure=measure._with(statistic="pearson", controls=tuple(map(ranked, measure._controls))),
             layers=map_batch(ranked, own.layers),
-            references=map_batch(lambda side: ranked(measure._reduce(side, 1)), own.references),
+            references=map_batch(lambda side: ranked(measure._reduced(side, 1)), own.references),
         )
     return own

@@ -8,11 +8,11 @@ import numpy as np
 from rsajax._threads import interruptibly
 from rsajax.arrays._namespace import using_numpy
 from rsajax.arrays._pairs import pair_count
+from rsajax.backends import _missing
 from rsajax.backends._costs import LEAST_TASK
-from rsajax.backends.native import _missing
+from rsajax.backends._missing import StackPair
 from rsajax.backends.native._chain import Chain
 from rsajax.backends.native._choice import DEFINITION
-from rsajax.backends.native._comparison import StackPair
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 
@@ -24,7 +24,6 @@ class StackScorer:
     def __init__(
         self, measure: Measure, layers: Side, references: Side, count: int, size: int, permuted: bool
     ) -> None:
-        measure._check_sides(layers, references)
         with using_numpy():
             parts = _missing.split(StackPair(measure, layers, references, permuted))
             self._parts = [

@@ -20,6 +20,7 @@ from rsajax.arrays._pairs import pair_count
 from rsajax.arrays._ranks import order_only
 from rsajax.backends._costs import LEAST_TASK, Cost
 from rsajax.backends._definition import score_subset
+from rsajax.backends._families import family_of
 from rsajax.cpp._library import library
 from rsajax.measures._measure import Measure
 from rsajax.measures._rsa import RSA
@@ -37,9 +38,9 @@ def score_ranks(measure: Measure, layers: Side, references: Side, rows: Array, c
         order_only(layers.values),
         order_only(references.values),
         rows,
-        distance=measure._family.distances[1],
+        distance=measure._distances[1],
         kernel=cost.kernel,
-        statistic=measure._family.statistic,
+        statistic=family_of(measure).statistic,
         threads=max(1, min(cost.workers(), core_count(), int(work / LEAST_TASK))),
     )
 

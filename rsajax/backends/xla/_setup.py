@@ -20,7 +20,6 @@ from rsajax.backends.xla._kernels import _direct
 from rsajax.backends.xla._kernels._kernel import Kernel
 from rsajax.backends.xla._plan import make_plan, rounded, shape_of
 from rsajax.backends.xla._sampling import Enumerated, RowSource, Sampled
-from rsajax.measures._function import Function
 from rsajax.measures._side import Side
 
 # Each pair is for a CPU, and for an accelerator.
@@ -50,7 +49,7 @@ class Setup:
         def is_light(size: int, count: int) -> bool:
             return prod(work.shape) * pair_count(size) * count <= LIGHT_WORK[kind]
 
-        takes_masks = not isinstance(work.measure, Function) and rows.size >= work.measure.min_conditions
+        takes_masks = work.measure._runs_in_numpy and rows.size >= work.measure.min_conditions
         self._pads = bool(recipe and takes_masks and is_light(recipe.most_size, recipe.most_count))
         self._slots, count = recipe[1:] if recipe and self._pads else (rows.size, rows.count)
         light = is_light(self._slots, count)

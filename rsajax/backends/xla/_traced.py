@@ -10,6 +10,7 @@ from jax import Array
 from rsajax.arrays._namespace import compiled, rows_at
 from rsajax.arrays._platform import is_native, on_cpu
 from rsajax.backends._costs import rank_cost
+from rsajax.backends._families import family_of
 from rsajax.backends.xla._core import Plan, flagged, has_enough, prepare, score_block
 from rsajax.backends.xla._ffi import score_ranks
 from rsajax.backends.xla._kernels import _direct, is_plain
@@ -70,7 +71,7 @@ def _scores(
 def score_traced(measure: Measure, layers: Side, references: Side, subsets: Array, permuted: bool) -> Array:
     """Reduced sides to scores [draws, references, layers, count], at once."""
     subsets, (count, size) = subsets.astype(jnp.int32), subsets.shape
-    is_rank = measure._family.name == "ranks" and size >= measure.min_conditions
+    is_rank = family_of(measure).name == "ranks" and size >= measure.min_conditions
     if is_rank and on_cpu() and is_plain(measure, references, permuted) and is_native():
         cost = rank_cost(layers.batch_shape[1], layers.n, size, count, isinstance(references, Points))
         if cost.nanoseconds < inf:

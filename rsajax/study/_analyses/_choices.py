@@ -143,7 +143,7 @@ def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     scales = (has_columns and c.design.scales) or {"as declared": c.design.protocol.reference_transform}
     scaled = [replace(c.inputs, protocol=Protocol(reference_transform=own)) for own in scales.values()]
     for name, measure in c.inputs.measures.items():
-        can_standardize = has_columns and measure._family.distances[1] not in UNSCALABLE
+        can_standardize = has_columns and measure._distances[1] not in UNSCALABLE
         for words, variant in _variants(measure, has_features).items():
             if variant.min_conditions > len(c.labels):
                 continue

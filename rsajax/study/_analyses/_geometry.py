@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rsajax.compare._cross_validation import read_distances
-from rsajax.engine._unreduced import is_linear
+from rsajax.measures._cka import is_linear_cka
 from rsajax.measures._measure import Measure
+from rsajax.measures._rsa import RSA
 from rsajax.measures._side import Points
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
@@ -19,12 +20,11 @@ STATISTICS = "spearman", "pearson", "cosine", "tau-a"
 
 def _statistic(measure: Measure, standardize: str | None) -> str | None:
     """As report/templates/explorer.js knows it."""
-    family = measure._family
-    if measure._controls or (standardize == "subset" and "euclidean" not in family.distances[1]):
+    if measure._controls or (standardize == "subset" and "euclidean" not in measure._distances[1]):
         return None
-    if is_linear(measure) and not family.debiased:
+    if is_linear_cka(measure) and not measure.debiased:
         return "cka"
-    return family.statistic if family.statistic in STATISTICS else None
+    return measure.statistic if type(measure) is RSA and measure.statistic in STATISTICS else None
 
 
 def geometry(comparison: Comparison) -> pd.DataFrame:
@@ -50,7 +50,7 @@ def geometry(comparison: Comparison) -> pd.DataFrame:
     }
     for key, own in zip(c.references, references, strict=True):
         if c.standardize == "subset":
-            sides[f"points, {measure._family.distances[1]}", key] = own.values.ravel()
+            sides[f"points, {measure._distances[1]}", key] = own.values.ravel()
         else:
             sides["reference", key] = read_distances(
                 measure, Points(own.values, standardize=True) if c.standardize else own, 1

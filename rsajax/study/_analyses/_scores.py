@@ -5,10 +5,13 @@ import pandas as pd
 from scipy.spatial.distance import cdist, squareform
 from scipy.special import ndtri
 
-from rsajax.compare._ceiling import ceiling_bounds, has_pool
-from rsajax.measures._function import Function
+from rsajax.compare._ceiling import ceiling_bounds
+from rsajax.measures._cka import CKA
 from rsajax.measures._measure import Measure
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._rsa import RSA
 from rsajax.measures._side import UNSCALABLE, Distances, Points, Side
+from rsajax.statistics._choice import best_of, merit
 from rsajax.study._bench import Bench, merits, standardized
 from rsajax.study._comparison import Comparison
 
@@ -52,15 +55,17 @@ def anchors(comparison: Comparison) -> pd.DataFrame:
 def _ceiling(c: Bench, measure: Measure) -> float:
     references, n = c.seen(measure, c.observed).references, len(c.labels)
     if len(references) > 1:
-        if not has_pool(measure) or n < measure.min_conditions:
+        if measure.no_ceiling or n < measure.min_conditions:
             return np.nan
-        upper = ceiling_bounds(measure, references, np.arange(n)[None], c.standardize)[0, 1]
-        return upper if measure.higher_is_better else -upper
+        upper = ceiling_bounds(
+            measure, references, np.arange(n)[None], c.standardize, np.arange(len(references))
+        )[0, 1]
+        return merit(upper, measure.higher_is_better)
     exact = references[0]
     if (
         isinstance(exact, Distances)
-        or isinstance(measure, Function)
-        or {*UNSCALABLE} & {*measure._family.distances}
+        or not isinstance(measure, RSA | CKA | Procrustes)
+        or {*UNSCALABLE} & {*measure._distances}
     ):
         measure, exact = (
             measure._reading(1, 1),
@@ -89,7 +94,7 @@ def distances(comparison: Comparison) -> pd.DataFrame:
     c = comparison._bench
     measure, scores = c.measure(), c.score(c.observed)[0]
     (systems, (y, *others)), shown = c.seen(measure, c.observed), slice(MOST_DRAWN)
-    distance = measure._family.distances[0] if measure._family.compares_pairs else "euclidean"
+    distance = measure._distances[0] if measure._compares_pairs else "euclidean"
 
     def matrix(side: Side, distance: str) -> np.ndarray:
         if isinstance(side, Distances):
@@ -102,7 +107,7 @@ def distances(comparison: Comparison) -> pd.DataFrame:
     matrices = {title: matrix(Points(standardized(y.values[0])[None]) if c.standardize else y, "euclidean")}
     for name in c.design.gap:
         own = [k for k, system in enumerate(c.systems) if name in (system, c.roles[system])]
-        best = own[np.argmax(np.nan_to_num(scores[own], nan=-np.inf))]
+        best = own[best_of(scores[own])]
         matrices[c.systems[best]] = matrix(systems[best], distance)
     pairs = pd.MultiIndex.from_product([c.labels[shown]] * 2, names=["first", "second"])
     return (

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rsajax.backends._definition import score_subset
-from rsajax.backends._reduction import is_procrustes
+from rsajax.backends._families import is_procrustes
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, present, side_bytes
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrowed

@@ -14,8 +14,8 @@ from jax import Array
 from rsajax.arrays._namespace import rows_at
 from rsajax.arrays._pairs import pair_count, pairs
 from rsajax.arrays._precision import ratio, root
-from rsajax.backends._reduction import is_procrustes
-from rsajax.backends._row_sums import is_linear_cka
+from rsajax.backends._families import family_of, is_procrustes
+from rsajax.backends._row_sums import is_plain_cka
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, between_members, per_subset, side_bytes, stage
 from rsajax.backends.xla._kernels._pair_sums import (
     UNROLLED,
@@ -110,11 +110,11 @@ def _suits(
     reference: Side,
     shape: Shape,
 ) -> bool:
-    unprojected = is_planar(measure, layers, reference) and not measure._family.rank
+    unprojected = is_planar(measure, layers, reference) and not family_of(measure).rank
     dense = not shape.on_cpu and shape.n**2 <= DENSE_WASTE * shape.size**2
     return (
-        measure._family.name == family
-        and (is_linear_cka(measure) or unprojected)
+        family_of(measure).name == family
+        and (is_plain_cka(measure) or unprojected)
         and shape.size <= MOST_SIZE
         and dense == (kind is Dense)
     )

@@ -6,6 +6,7 @@ from jax import Array
 
 from rsajax.arrays._ranks import centred_ranks
 from rsajax.backends._definition import score_order
+from rsajax.backends._families import family_of
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, side_bytes
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Distances, Side
@@ -23,11 +24,11 @@ def _ranked(side: Side) -> Distances:
 def _score_ranked(measure: Measure, layers: Side, reference: Side, orders: Array, size: int) -> Array:
     """A permutation moves ranks without changing them, so Spearman is Pearson on ranks taken once."""
     pearson = measure._with(statistic="pearson", controls=tuple(map(_ranked, measure._controls)))
-    return _score(pearson, layers, _ranked(measure._reduce(reference, 1)), orders, size)
+    return _score(pearson, layers, _ranked(measure._reduced(reference, 1)), orders, size)
 
 
 def _suits_ranked(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
-    return measure._family.statistic == "spearman" and measure.nan_policy != "omit"
+    return family_of(measure).statistic == "spearman" and measure.nan_policy != "omit"
 
 
 def _footprint(layers: Side, reference: Side, shape: Shape) -> int:

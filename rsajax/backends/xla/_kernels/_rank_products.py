@@ -17,6 +17,7 @@ from rsajax.arrays._namespace import rows_at
 from rsajax.arrays._pairs import pair_count, pairs, pairs_within
 from rsajax.arrays._precision import ratio, root
 from rsajax.arrays._ranks import centred_ranks, order_only
+from rsajax.backends._families import family_of
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, between_members, in_subset, members_of
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
@@ -32,7 +33,7 @@ def _suits(measure: Measure, layers: Side, reference: Side, shape: Shape) -> boo
     within, every = pair_count(shape.size), pair_count(shape.n)
     is_exact = within <= INT32_PAIRS or layers.values.dtype == jnp.float64
     fits = SIGN_BYTES * shape.draws * shape.layers * every**2 <= shape.budget and every <= WASTE * within
-    return measure._family.name == "ranks" and not shape.on_cpu and is_exact and fits
+    return family_of(measure).name == "ranks" and not shape.on_cpu and is_exact and fits
 
 
 def _prepare(layers: Side, reference: Side) -> tuple[Array, Array]:
@@ -70,7 +71,7 @@ def _score_subset(
     ranks = _ranks(signs, jnp.pad(first * second, (0, len(signs) - len(first))), positions)
     ranks = jnp.where(different[:, None], ranks, 0)
 
-    distances = measure._reduce(members_of(reference, rows, size), 1).values
+    distances = measure._reduced(members_of(reference, rows, size), 1).values
     own = centred_ranks(distances, different).astype(integer)[:, None]
     product, squares, own_squares = (
         jnp.sum(terms, axis=0, dtype=integer).astype(distances.dtype)
@@ -80,7 +81,7 @@ def _score_subset(
         (rows_at(known, positions) & jnp.isfinite(distances)[:, None]) | ~different[:, None], axis=0
     )
     scale = root(squares * own_squares)
-    if measure._family.statistic == "rho-a":
+    if family_of(measure).statistic == "rho-a":
         count = jnp.sum(different, dtype=distances.dtype)
         scale = jnp.sign(scale) * (count**3 - count) / 3
     return jnp.clip(ratio(product, jnp.where(defined, scale, 0)), -1, 1)

@@ -9,7 +9,7 @@ from jax import Array
 
 from rsajax.arrays._namespace import rows_at
 from rsajax.arrays._pairs import pair_count
-from rsajax.backends._row_sums import MOST_VALUES, alignment, columns, is_linear_cka
+from rsajax.backends._row_sums import MOST_VALUES, alignment, columns, is_plain_cka
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, in_subset, stage
 from rsajax.backends.xla._kernels._pair_products import DENSE_WASTE, MOST_SIZE, Prepared
 from rsajax.backends.xla._kernels._pair_sums import UNROLLED, in_whole_vectors, membership, square_rows, total
@@ -27,7 +27,7 @@ def _suits(dense: bool, measure: Measure, layers: Side, reference: Side, shape: 
         wins = large and shape.n**2 <= (CPU_DENSE_WASTE if shape.on_cpu else DENSE_WASTE) * shape.size**2
     else:
         wins = large and shape.size <= MOST_SIZE
-    return is_linear_cka(measure) and fixed and fits and wins
+    return is_plain_cka(measure) and fixed and fits and wins
 
 
 def _prepare_gathered(layers: Side, reference: Side) -> Prepared:

@@ -13,6 +13,7 @@ from jax import Array
 from rsajax.arrays._namespace import rows_at
 from rsajax.arrays._platform import on_cpu
 from rsajax.arrays._precision import ratio
+from rsajax.backends._families import family_of
 from rsajax.backends.xla._kernels._kernel import Kernel, Shape, in_subset, stage
 from rsajax.backends.xla._kernels._pair_products import (
     Prepared,
@@ -31,7 +32,7 @@ MOST_SQUARINGS = 16  # which part eigenvalues that are 0.1% apart; closer ones g
 
 
 def _suits(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
-    low = 2 <= measure._family.rank <= MOST_RANK
+    low = 2 <= family_of(measure).rank <= MOST_RANK
     # Its loop ends when it has converged, and JAX cannot differentiate that in reverse.
     return is_planar(measure, layers, reference) and low and shape.size <= MOST_SIZE and not shape.traced
 

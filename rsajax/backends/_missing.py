@@ -1,16 +1,37 @@
-"""Masked and omitted conditions. They leave the inventory and the rows, so that no kernel meets them."""
+"""Layers against references, in groups that lack the same conditions. No kernel then meets a missing one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from rsajax.backends.native._comparison import StackPair
-from rsajax.inputs._sides import take_rows
-from rsajax.measures._measure import FEWEST_CONDITIONS
-from rsajax.measures._side import Distances, Side, map_batch
+from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
+from rsajax.measures._side import Distances, Points, Side, map_batch, take_rows
+
+
+@dataclass(frozen=True)
+class StackPair:
+    """A stack of layers against a stack of references."""
+
+    measure: Measure
+    layers: Side  # [draws, layers]
+    references: Side  # [draws, references]
+    permuted: bool
+    known: np.ndarray | None = None  # [pairs], where single distances are omitted
+
+    @property
+    def is_standardized(self) -> bool:
+        return isinstance(self.references, Points) and self.references.standardize
+
+    def of(self, draws: list[int], references: list[int], layers: list[int]) -> "StackPair":
+        return replace(
+            self,
+            layers=jax.tree.map(lambda leaf: leaf[np.ix_(draws, layers)], self.layers),
+            references=jax.tree.map(lambda leaf: leaf[np.ix_(draws, references)], self.references),
+        )
 
 
 class Group(NamedTuple):
@@ -18,7 +39,7 @@ class Group(NamedTuple):
 
     place: Any  # among the scores
     present: np.ndarray  # [n]
-    comparison: StackPair | None  # of the present conditions, if there are enough
+    pair: StackPair | None  # of the present conditions, if there are enough
 
 
 def split(whole: StackPair) -> list[Group]:

@@ -1,17 +1,21 @@
-"""A caller's function inside compiled code: with its faults explained, and its decompositions safe."""
+"""A user's function inside compiled code: with its faults explained, and its decompositions safe."""
 
+import hashlib
 import re
+import secrets
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.custom_batching import sequential_vmap
 
+from rsajax.arrays._namespace import using_numpy
 from rsajax.arrays._platform import on_cpu
-from rsajax.arrays._precision import tracing
+from rsajax.arrays._precision import is_traced, tracing
 
 LAPACK = re.compile(
     r"= (svd|eigh?|qr|geqrf|geqp3|householder_product|ormqr|cholesky|lu|schur|hessenberg"
@@ -29,22 +33,52 @@ REMEDIES = {
 }
 
 
-def scalar_of(function: Callable[..., Any], name: str, x: Array, y: Array) -> Array:
-    """`function(x, y)`, as one real number of the sides' type."""
+def fingerprint(
+    function: Callable[..., Any], shapes: Iterable[tuple[int, ...]], salt: str = ""
+) -> dict[str, Any]:
+    """A hash of what a function now computes, and any traced values that it closes over."""
+    unknown = {"_computation": secrets.token_hex()}
+    try:
+        with jax.enable_x64(True), using_numpy(False):
+            arrays = [jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes]
+            traced = jax.make_jaxpr(lambda *given: function(*given))(*arrays)
+    except Exception:  # it may take only a subset's shape; any real fault shows when it is scored
+        return unknown
+    if is_traced(traced.consts):
+        return unknown | {"_tracers": [const for const in traced.consts if is_traced(const)]}
+    digest = hashlib.sha256((re.sub("0x[0-9a-f]+", "", str(traced)) + salt).encode())
+    for const in traced.consts:
+        is_key = jnp.issubdtype(const.dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(const) if is_key else const).tobytes())
+    return {"_computation": digest.hexdigest()}
 
-    def checked(x: Array, y: Array) -> Array:
+
+def checked_scalar(function: Callable[..., Any], name: str, x: Any, y: Any, watch: bool) -> Array:
+    """`function(x, y)` of two sides, as one real number. With `watch`, it warns if it has no gradient."""
+    leaves, structure = jax.tree.flatten((x, y))
+    dtype, shapes = x.values.dtype, f"x {list(x.values.shape)} and y {list(y.values.shape)}"
+    are_masks = [
+        leaf.dtype == bool for leaf in leaves
+    ]  # which travel as numbers, since those have derivatives
+
+    def checked(*arrays: Array) -> Array:
+        given = [array > 0 if is_mask else array for array, is_mask in zip(arrays, are_masks, strict=False)]
         try:
-            score = function(x, y)
+            score = function(*structure.unflatten(given))
         except Exception as error:
-            raise ValueError(f"the measure {name} {_fault(error, x, y)}") from error
+            raise ValueError(f"the measure {name} {_fault(error, shapes)}") from error
         if fault := _no_scalar(score):
             raise ValueError(f"the measure {name} must return a scalar, not {fault}")
-        return jnp.asarray(score, x.dtype)
+        return jnp.asarray(score, dtype)
 
-    if on_cpu() and LAPACK.search(str(jax.make_jaxpr(checked)(x, y))):
-        closed, traced = jax.closure_convert(checked, x, y)
-        return _one_by_one(closed)(x, y, *traced)
-    return checked(x, y)
+    def safely(*arrays: Array) -> Array:
+        if on_cpu() and LAPACK.search(str(jax.make_jaxpr(checked)(*arrays))):
+            closed, traced = jax.closure_convert(checked, *arrays)
+            return _one_by_one(closed)(*arrays, *traced)
+        return checked(*arrays)
+
+    arrays = [jnp.asarray(leaf, dtype) for leaf in leaves]
+    return safely(*(warning_if_flat(safely, name, *arrays) if watch else arrays))
 
 
 def _has_gradient(function: Callable[..., Array], sides: Any) -> bool:
@@ -52,13 +86,13 @@ def _has_gradient(function: Callable[..., Array], sides: Any) -> bool:
     called = []
     watch = jax.custom_jvp(lambda score: score)
     watch.defjvp(lambda score, change: called.append(True) or (score[0], change[0]))  # type: ignore[func-returns-value]
-    jax.eval_shape(lambda *own: jax.jvp(lambda *moved: watch(function(*moved)), own, own), *sides)
+    jax.eval_shape(lambda *point: jax.jvp(lambda *moved: watch(function(*moved)), point, point), *sides)
     return bool(called)
 
 
 def warning_if_flat(function: Callable[..., Array], name: str, *sides: Any) -> Any:
     """The sides, unchanged. Differentiating them gives a warning if that function has no gradient."""
-    same = jax.custom_jvp(lambda own: own)
+    same = jax.custom_jvp(lambda values: values)
 
     @same.defjvp
     def _(values: Any, changes: Any) -> Any:
@@ -74,12 +108,12 @@ def warning_if_flat(function: Callable[..., Array], name: str, *sides: Any) -> A
     return same(sides)
 
 
-def _fault(error: Exception, x: Array, y: Array) -> str:
+def _fault(error: Exception, shapes: str) -> str:
     for kind, remedy in REMEDIES.items():
         if isinstance(error, kind):
             return f"cannot be traced by JAX ({type(error).__name__}); {remedy}; or {IN_NUMPY}"
     return (
-        f"failed when JAX traced it with x {list(x.shape)} and y {list(y.shape)}; it must be a function "
+        f"failed when JAX traced it with {shapes}; it must be a function "
         f"f(x, y) in jax.numpy that takes those shapes. {type(error).__name__}: {error}"
     )
 
@@ -101,11 +135,11 @@ def _one_by_one(function: Callable[..., Array]) -> Callable[..., Array]:
 
     Such a loop cannot be transposed, so its derivative is the gradient, taken inside it.
     """
-    looped = jax.custom_jvp(lambda *arrays: sequential_vmap(lambda own: function(*own))(arrays))
+    looped = jax.custom_jvp(lambda *arrays: sequential_vmap(lambda item: function(*item))(arrays))
 
     @looped.defjvp
     def _(arrays: tuple[Array, ...], changes: tuple[Array, ...]) -> tuple[Array, Any]:
-        score, slopes = sequential_vmap(jax.value_and_grad(lambda own: function(*own)))(arrays)
+        score, slopes = sequential_vmap(jax.value_and_grad(lambda item: function(*item)))(arrays)
         return score, sum(jnp.sum(a * b) for a, b in zip(slopes, changes, strict=True))
 
     return looped

@@ -1,0 +1,95 @@
+"""The tables of `pairwise` and `searchlight`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rsajax.results._scores import Scores
+from rsajax.results._view import Saveable
+from rsajax.sampling._tables import DRAWN, FULL
+from rsajax.statistics._choice import best_of, shares_of_wins
+from rsajax.statistics._distribution import describe
+
+SPREAD = "mean", "std", "q025", "q975"
+
+
+class Map(pd.DataFrame, Saveable):
+    """A DataFrame that keeps the scores that it was made from, so that it can `save` them.
+
+    What you compute from it is a plain DataFrame.
+
+    >>> x = np.array([[0.0], [1], [2]])
+    >>> rsajax.pairwise({"early": x, "late": x[[0, 2, 1]]}).save("map")
+    >>> rsajax.load_result("map").round(2).to_numpy().tolist()
+    [[1.0, 0.25], [0.25, 1.0]]
+    """
+
+    _metadata = ["_scores"]  # noqa: RUF012
+
+    @classmethod
+    def _of(cls, scores: Scores) -> Any:
+        table = cls(cls._frame(scores))
+        table._scores = scores
+        return table
+
+    @staticmethod
+    def _frame(scores: Scores) -> pd.DataFrame:
+        raise NotImplementedError
+
+
+def layer_index(layers: Any, name: str | None) -> pd.Index:
+    """JSON keeps a tuple as a list."""
+    return pd.Index(
+        [tuple(one) if isinstance(one, list) else one for one in layers], name=name, tupleize_cols=False
+    )
+
+
+def match_merits(scores: Scores, values: np.ndarray) -> np.ndarray:
+    """Of [rows, columns, ...], as candidates for a row's best match. A layer is no match for itself."""
+    merits = np.array(scores.merit(values, 0))
+    if scores.description["is_square"]:
+        merits[np.diag_indices(len(merits))] = np.nan
+    return merits
+
+
+class LayerMap(Map):
+    _kind = "pairwise"
+
+    @staticmethod
+    def _frame(scores: Scores) -> pd.DataFrame:
+        whole = scores.scores[FULL][:, :, 0, :, 0]
+        maps = {"score": np.array(whole[..., 0])}
+        others = [
+            array[:, :, 0, 0]
+            for key, array in scores.scores.items()
+            if key == DRAWN or key in scores.tables.keys() - {FULL}
+        ]
+        if (varied := others[0] if others else whole[..., 1:]).size:
+            cells = [[describe(cell) for cell in row] for row in varied]
+            maps |= {name: np.array([[cell[name] for cell in row] for row in cells]) for name in SPREAD}
+            maps["wins"] = shares_of_wins(match_merits(scores, varied))
+        rows, columns = (layer_index(layers, name) for name, layers in scores.description["axes"].items())
+        frames = {name: pd.DataFrame(values, rows, columns) for name, values in maps.items()}
+        return pd.concat(frames, axis=1) if len(frames) > 1 else frames["score"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        maps = self._frame(self._scores)
+        maps = maps if maps.columns.nlevels > 1 else pd.concat({"score": maps}, axis=1)
+        merits = match_merits(self._scores, maps["score"].to_numpy())
+        is_best = np.isfinite(merits) & (best_of(merits)[:, None] == range(merits.shape[1]))
+        table = maps.stack(future_stack=True).rename_axis(["x", "y"]).reset_index()
+        return {"pairwise.csv": table.assign(best=is_best.ravel())}
+
+
+class SearchlightMap(Map):
+    _kind = "searchlight"
+
+    @staticmethod
+    def _frame(scores: Scores) -> pd.DataFrame:
+        return pd.DataFrame({name: np.array(column) for name, column in scores.extras.items()}).rename_axis(
+            "neighbourhood"
+        )
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"searchlight.csv": self._frame(self._scores).reset_index()}
