@@ -65,9 +65,11 @@ def _commands(out: Path, language: str, dictionary: str, acoustic: str) -> list[
     """Downloads of the models that are not files; and last, the alignment."""
     models = {"dictionary": dictionary, "acoustic": acoustic}
     corpus, aligned = (out / part / language for part in ("input", "aligned"))
-    unknown = ["--single_speaker"] * (not any(own.is_dir() for own in corpus.iterdir()))
+    unknown = ["--single_speaker"] * (not any(path.is_dir() for path in corpus.iterdir()))
     options = ["--clean", "--overwrite", *unknown, "--temporary_directory", str(out / "mfa")]
-    downloads = [["mfa", "model", "download", *own] for own in models.items() if not Path(own[1]).exists()]
+    downloads = [
+        ["mfa", "model", "download", *model] for model in models.items() if not Path(model[1]).exists()
+    ]
     return [*downloads, ["mfa", "align", str(corpus), dictionary, acoustic, str(aligned), *options]]
 
 
@@ -95,7 +97,7 @@ def align(
     1
     """
     folder, skipped = Folder(out, "alignment", 1), Skipped(strict)
-    languages, splits = ([own] if isinstance(own, str) else own for own in (languages, splits))
+    languages, splits = ([names] if isinstance(names, str) else names for names in (languages, splits))
     folder.check_writable()
     if not (path := Path(source).expanduser().absolute()).is_dir():
         if os.fspath(source) != FLEURS:
@@ -117,28 +119,32 @@ def align(
             failed[language] = error
 
     with folder.writing(), progress_bar("audio", None, "files", progress) as bar:
-        for own in utterances(path, languages, splits or SPLITS, skipped):
-            with trying(own.language):
-                models[own.language] = choose_models(own.language, dictionary, acoustic_model)
-                with skipped.trying(f"{own.language}/{own.name.as_posix()}"):
-                    key = _prepare(folder.path, own)
-                    keys.setdefault(own.language, []).append(key)
+        for utterance in utterances(path, languages, splits or SPLITS, skipped):
+            with trying(utterance.language):
+                models[utterance.language] = choose_models(utterance.language, dictionary, acoustic_model)
+                with skipped.trying(f"{utterance.language}/{utterance.name.as_posix()}"):
+                    key = _prepare(folder.path, utterance)
+                    keys.setdefault(utterance.language, []).append(key)
             bar.update()
-        if (absent := [own for own in languages if own not in keys | failed]) or not (keys or failed):
+        if (absent := [language for language in languages if language not in keys | failed]) or not (
+            keys or failed
+        ):
             raise ValueError(
                 f"{source} has no audio with transcripts" + f" in {quote(absent)}" * bool(absent)
             )
-        for language, own_keys in keys.items():
+        for language, language_keys in keys.items():
             with trying(language):
                 commands += _run(
-                    folder, language, cache_key(sorted(own_keys), models[language]), models[language]
+                    folder, language, cache_key(sorted(language_keys), models[language]), models[language]
                 )
         if keys.keys() <= failed.keys():
             raise ValueError("\n".join(map(str, failed.values())))
         for language, error in failed.items():
             skipped.add(language, error)
             shutil.rmtree(folder.path / "audio" / language, ignore_errors=True)  # copies, which are no corpus
-    counts = {language: len(own) for language, own in keys.items() if language not in failed}
+    counts = {
+        language: len(language_keys) for language, language_keys in keys.items() if language not in failed
+    }
     left = list(dict.fromkeys(commands))
     return Aligned(folder.path / "audio", folder.path / "aligned", counts, left, dict(skipped))
 

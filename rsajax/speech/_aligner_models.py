@@ -29,8 +29,8 @@ def choose_models(language: str, dictionary: str | None, acoustic: str | None) -
     ):
         if given is None and name not in MODELS.values():
             raise ValueError(f"no model is known for the language {language!r}; give --language, or --{kind}")
-        path = Path(own := usual if given is None else given.replace("{language}", language)).expanduser()
-        models.append(str(path.absolute()) if given is not None and path.exists() else own)
+        path = Path(model := usual if given is None else given.replace("{language}", language)).expanduser()
+        models.append(str(path.absolute()) if given is not None and path.exists() else model)
     return models
 
 
@@ -54,7 +54,7 @@ def check_phones(dictionary: str, acoustic: str) -> None:
         lines = [line.partition("\t")[2].split() or line.split()[1:] for line in read_text(words).split("\n")]
     # Probabilities may come between a word and its phones.
     strange = [
-        {own for own in {*line} - known if not re.fullmatch(r"[\d.]+|spn|sil|sp", own)}
+        {phone for phone in {*line} - known if not re.fullmatch(r"[\d.]+|spn|sil|sp", phone)}
         for line in lines
         if line
     ]

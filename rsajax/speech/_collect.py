@@ -85,14 +85,17 @@ def collect_tokens(
     pairs = pair(corpus, None if alignments is None else Path(alignments).expanduser().resolve(), skipped)
     tokens, labels = read_tokens(corpus, pairs, tier, select, vowels or Vowels(), folders, skipped, progress)
     if tokens.empty:
-        others = quote((label for own in labels.values() for label in own.others), 30)
+        others = quote((label for inventory in labels.values() for label in inventory.others), 30)
         raise ValueError(
             f"no {select} could be read from {corpus}: "
             f"its labels are {others}; name the alphabet, or add labels as vowels"
         )
     files, attrs = (
         tokens["audio"].unique(),
-        {"corpus": str(corpus), "alphabets": {k: own.alphabet for k, own in labels.items()}},
+        {
+            "corpus": str(corpus),
+            "alphabets": {language: inventory.alphabet for language, inventory in labels.items()},
+        },
     )
     if speaker_pattern or speaker_table:
         named = by_table(files, speaker_table) if speaker_table else by_pattern(files, speaker_pattern or "")
@@ -105,7 +108,7 @@ def collect_tokens(
         return Collected(tokens, 0, 0, dict(skipped), labels, {})
     if formant_table is not None:
         table = Path(formant_table).expanduser()
-        audio = [own.as_posix() for own in files_in(corpus) if own.suffix.lower() in AUDIO_SUFFIXES]
+        audio = [path.as_posix() for path in files_in(corpus) if path.suffix.lower() in AUDIO_SUFFIXES]
         audio.sort(key=pairs.__contains__)  # of two with one name, the later counts
         tokens, computed = with_formants(tokens, table, formant_columns, audio), 0
         settings = {"table": table.name, "checksum": checksum(table), "columns": formant_columns}

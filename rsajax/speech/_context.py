@@ -42,10 +42,10 @@ def contexts(tier: Tier, words: Tier | None, has_marks: bool) -> list[tuple]:
     """The values of COLUMNS for each interval. A pause is no neighbour."""
     found: list[tuple] = [()] * len(tier.labels)
     for speaker in set(tier.speakers):
-        own = np.flatnonzero(tier.speakers == speaker)
-        spans, labels = tier.spans[own], [label * is_speech(label) for label in tier.labels[own]]
+        rows = np.flatnonzero(tier.speakers == speaker)
+        spans, labels = tier.spans[rows], [label * is_speech(label) for label in tier.labels[rows]]
         touches = [False, *(spans[1:, 0] - spans[:-1, 1] <= TOUCHING), False]
-        homes, names = np.full(len(own), -1), [""]
+        homes, names = np.full(len(rows), -1), [""]
         if (
             words is not None
             and (spoken := (words.speakers == speaker) & np.array([*map(is_speech, words.labels)])).any()
@@ -58,8 +58,8 @@ def contexts(tier: Tier, words: Tier | None, has_marks: bool) -> list[tuple]:
             homes = np.searchsorted(starts, middles, "right") - 1
             homes[middles >= ends[homes]] = -1
         edges = np.diff(homes, prepend=-2, append=-2) != 0
-        for k, (number, label) in enumerate(zip(own, tier.labels[own], strict=True)):
-            neighbours = labels[k - 1] * bool(touches[k]), labels[(k + 1) % len(own)] * bool(touches[k + 1])
+        for k, (number, label) in enumerate(zip(rows, tier.labels[rows], strict=True)):
+            neighbours = labels[k - 1] * bool(touches[k]), labels[(k + 1) % len(rows)] * bool(touches[k + 1])
             position = POSITIONS[edges[k], edges[k + 1]] * bool(homes[k] >= 0 and has_marks)
             duration = round(spans[k, 1] - spans[k, 0], 9)
             found[number] = (

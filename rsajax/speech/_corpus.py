@@ -54,10 +54,13 @@ def _speakers(tiers: list[str], patterns: Sequence[str]) -> dict[str, str]:
 
 
 def _tier(alignment: Alignment, speakers: dict[str, str]) -> Tier:
-    own = sorted((i for i in alignment.intervals if i.tier in speakers and i.label), key=lambda i: i.start)
-    labels = np.array([sys.intern(i.label) for i in own], object)
-    who = np.array([speakers[i.tier] or alignment.speaker for i in own], object)
-    return Tier(np.array([(i.start, i.end) for i in own]), labels, who)
+    intervals = sorted(
+        (interval for interval in alignment.intervals if interval.tier in speakers and interval.label),
+        key=lambda interval: interval.start,
+    )
+    labels = np.array([sys.intern(interval.label) for interval in intervals], object)
+    who = np.array([speakers[interval.tier] or alignment.speaker for interval in intervals], object)
+    return Tier(np.array([(interval.start, interval.end) for interval in intervals]), labels, who)
 
 
 def _recording(
@@ -65,7 +68,7 @@ def _recording(
 ) -> Recording:
     """Of one that lasts so many seconds."""
     tiers, kind = (
-        list(dict.fromkeys(own.tier for own in alignment.whole().intervals)),
+        list(dict.fromkeys(interval.tier for interval in alignment.whole().intervals)),
         "word" if of_words else "phone",
     )
     speakers = _speakers(
@@ -75,12 +78,20 @@ def _recording(
         raise ValueError(f"it has no {kind} tier among {quote(tiers)}; name one with --tier")
     if len(set(speakers.values())) < len(speakers):
         raise ValueError(f"it has more than one {kind} tier among {quote(tiers)}; rename all but one")
-    if not (own := [i for i in alignment.intervals if i.tier in speakers and i.label]):
+    if not (
+        intervals := [
+            interval for interval in alignment.intervals if interval.tier in speakers and interval.label
+        ]
+    ):
         raise ValueError(f"its {kind} tier has no labels")
-    lasting = [(i.tier, i.start, i.end) for i in own if i.end > i.start]
+    lasting = [
+        (interval.tier, interval.start, interval.end)
+        for interval in intervals
+        if interval.end > interval.start
+    ]
     if len(set(lasting)) < len(lasting):
         raise ValueError(f"it has two {kind} tiers of one name, or lists an interval twice")
-    for phone in own:
+    for phone in intervals:
         is_outside = phone.start < -OVERHANG or phone.end > seconds + OVERHANG
         if is_outside and not PAUSE.fullmatch(phone.label):  # a last pause may run past the audio
             raise ValueError(
@@ -88,7 +99,7 @@ def _recording(
                 f"but the audio ends at {seconds:.2f} s"
             )
     if seconds > alignment.longest:
-        end = max(i.end for i in alignment.intervals)
+        end = max(interval.end for interval in alignment.intervals)
         raise ValueError(
             f"it does not fit its audio: it ends at {end:.3g} s, and the audio at {seconds:.2f} s"
         )
@@ -102,8 +113,14 @@ def _selected(select: str, counts: Counter[str], vowels: Vowels) -> tuple[str, d
     alphabet, known = ("", {}) if select == "words" else vowels._among(counts)
     if select == "vowels":
         return alphabet, known
-    spoken = (own for own in counts if own in known or (_context.is_speech(own) and own not in vowels.drop))
-    return alphabet, {own: known.get(own, "") for own in spoken if select != "consonants" or own not in known}
+    spoken = (
+        label
+        for label in counts
+        if label in known or (_context.is_speech(label) and label not in vowels.drop)
+    )
+    return alphabet, {
+        label: known.get(label, "") for label in spoken if select != "consonants" or label not in known
+    }
 
 
 def read_tokens(
@@ -134,7 +151,7 @@ def read_tokens(
     if not recordings:
         file, reason = next(reversed(skipped.items()))
         raise ValueError(f"none of {corpus} could be read; for instance, {file}: {reason}")
-    shared = (audio for audio, own in recordings.items() if len(set(own.phones.speakers)) > 1)
+    shared = (audio for audio, recording in recordings.items() if len(set(recording.phones.speakers)) > 1)
     if mixed := [audio for audio in shared if channel_count(corpus / audio) > 1]:
         warnings.warn(
             f"the channels of {quote(mixed)} are averaged, though several people speak; "
@@ -144,15 +161,17 @@ def read_tokens(
     # Words differ between folders far more than phones do, so their letters stand in.
     signs = "".join if select == "words" else list
     homes = places(
-        {audio: Counter(signs(own.phones.labels)) for audio, own in recordings.items()}, folders, corpus.name
+        {audio: Counter(signs(recording.phones.labels)) for audio, recording in recordings.items()},
+        folders,
+        corpus.name,
     )
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for audio, (phones, *_) in recordings.items():
         counts[homes[audio][0]].update(phones.labels)
-    taken = {language: _selected(select, own, vowels) for language, own in counts.items()}
+    taken = {language: _selected(select, label_counts, vowels) for language, label_counts in counts.items()}
     for language, (alphabet, known) in taken.items() if vowels.alphabet is None and select != "words" else ():
         if odd := [
-            own for own in misfits(counts[language], alphabet) if own not in (*vowels.add, *vowels.drop)
+            label for label in misfits(counts[language], alphabet) if label not in (*vowels.add, *vowels.drop)
         ]:
             warnings.warn(
                 f"the labels of {language} are taken for {ALPHABET_NAMES[alphabet]}, with the {select} "
@@ -176,7 +195,7 @@ def read_tokens(
             place = f"{audio}#{phone}", label, language, who or speaker, audio, *span
             rows.append((*place, known[label], len(known[label]) > 1, digest, key, row, *contexts[phone]))
     labels = {language: Labels(alphabet, {}, {}) for language, (alphabet, _) in taken.items()}
-    for language, own in labels.items():
+    for language, inventory in labels.items():
         for label, count in counts[language].most_common():
-            (own.vowels if label in taken[language][1] else own.others)[label] = count
+            (inventory.vowels if label in taken[language][1] else inventory.others)[label] = count
     return pd.DataFrame(rows, columns=COLUMNS), labels

@@ -49,7 +49,7 @@ def lobanov(formants: pd.DataFrame, tokens: pd.DataFrame) -> pd.DataFrame:
     if (tokens["speaker"] == "").any():
         warnings.warn("tokens of unknown speakers are normalised as one speaker's", stacklevel=3)
     speakers = formants.groupby(tokens["speaker"])
-    if len(flat := speakers.std().pipe(lambda own: own.index[~(own > 0).all(axis=1)])):
+    if len(flat := speakers.std().pipe(lambda spread: spread.index[~(spread > 0).all(axis=1)])):
         raise ValueError(f"the speakers {quote(flat)} have too few tokens to be normalised")
     return (formants - speakers.transform("mean")) / speakers.transform("std")
 
@@ -64,7 +64,7 @@ def check_formants(name: str, reference: Any) -> None:
         else getattr(reference, "_columns", None)
     )
     values = np.asarray(getattr(reference, "values", reference))
-    headed = [bool(FORMANT.fullmatch(str(own).strip())) for own in (() if columns is None else columns)]
+    headed = [bool(FORMANT.fullmatch(str(column).strip())) for column in (() if columns is None else columns)]
     fitting = (
         headed
         if any(headed)

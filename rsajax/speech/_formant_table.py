@@ -38,8 +38,8 @@ def _token_rows(
     for (file, speaker), rows in groups.items():
         if len(audio := named[file, speaker]) > 1:
             raise ValueError(f"its file {file!r} may be {' or '.join(sorted(audio)[:3])}; give its path")
-        for own, row in ((places[name], row) for name in audio & places.keys() for row in rows):
-            around = own[(spans[own, 0] <= times[row]) & (times[row] <= spans[own, 1])]
+        for candidates, row in ((places[name], row) for name in audio & places.keys() for row in rows):
+            around = candidates[(spans[candidates, 0] <= times[row]) & (times[row] <= spans[candidates, 1])]
             if len(around):
                 found[row] = around[np.abs(spans[around].mean(axis=1) - times[row]).argmin()]
     unknown = list(dict.fromkeys(file for (file, _), audio in named.items() if not audio))
@@ -55,7 +55,9 @@ def with_formants(
     """A token without a row, and a value that is missing or 0, is a failed measurement."""
     if columns is not None and len(columns) not in (2, 3):
         raise ValueError(f"name the columns of F1 and F2, and perhaps F3, not {columns!r}")
-    wanted = {name: [plain(own)] for name, own in zip(FORMANTS, columns or FORMANTS[:2], strict=False)}
+    wanted = {
+        name: [plain(heading)] for name, heading in zip(FORMANTS, columns or FORMANTS[:2], strict=False)
+    }
     with naming(path):
         table = records(read_rows(path), wanted, PLACES if columns else PLACES | {"f3": ["f3"]})
         given = numbers(table.reindex(columns=FORMANTS, fill_value=""), MISSING)

@@ -144,9 +144,9 @@ def _ceilings(tokens: pd.DataFrame, voices: np.ndarray, wholes: np.ndarray, ceil
         return np.full(len(tokens), ceiling)
     pooled = (tokens["speaker"] != "") & (ceiling == "speaker")
     keys = [tokens["language"], tokens["speaker"], tokens["audio"].where(~pooled, "")]
-    own = pd.DataFrame(voices, tokens.index).groupby(keys).transform("sum").to_numpy()
+    in_tokens = pd.DataFrame(voices, tokens.index).groupby(keys).transform("sum").to_numpy()
     alone = tokens.groupby("audio")["speaker"].transform("nunique").eq(1) & ~pooled
-    total, count = np.where(alone.to_numpy()[:, None], wholes, own).T
+    total, count = np.where(alone.to_numpy()[:, None], wholes, in_tokens).T
     return np.where(total < LOW_VOICE_F0 * count, LOW_VOICE_CEILING, HIGH_VOICE_CEILING)
 
 
@@ -168,7 +168,10 @@ def _best_ceilings(tokens: pd.DataFrame, formants: np.ndarray, usual: np.ndarray
 def measure_all_ceilings(audio: Path, spans: np.ndarray, tracker: Tracker) -> np.ndarray:
     """[ceilings × tokens, 3]"""
     return np.vstack(
-        [measure_formants(audio, spans, np.full(len(spans), own), tracker) for own in SEARCHED_CEILINGS]
+        [
+            measure_formants(audio, spans, np.full(len(spans), ceiling), tracker)
+            for ceiling in SEARCHED_CEILINGS
+        ]
     )
 
 
@@ -188,7 +191,10 @@ def tracked(
         spans, names = tokens[["start", "end"]].to_numpy(), tokens["recording"].to_numpy()
         jobs = {}
         for audio, rows in tokens.groupby("audio", sort=False).indices.items():
-            rest = [own.tolist() if isinstance(own, np.ndarray) else asdict(own) for own in arguments(rows)]
+            rest = [
+                argument.tolist() if isinstance(argument, np.ndarray) else asdict(argument)
+                for argument in arguments(rows)
+            ]
             jobs[audio] = store / kind / f"{cache_key(names[rows[0]], recipe, rest)}.npy", rows
         missing = {
             audio: (path, rows)
@@ -210,11 +216,11 @@ def tracked(
         return [np.load(jobs[audio][0]) for audio in tokens["audio"].unique()]
 
     voices = measured("pitch", measure_voice, lambda count: count + 1, lambda _: ())
-    own = np.concatenate([voice[:-1] for voice in voices])
+    by_token = np.concatenate([voice[:-1] for voice in voices])
     wholes = np.concatenate([np.tile(voice[-1, :2], (len(voice) - 1, 1)) for voice in voices])
-    ceilings = _ceilings(tokens, own[:, :2], wholes, tracker.ceiling)
-    f0 = own[:, 0] / np.where(own[:, 1] > 0, own[:, 1], np.nan)
-    tokens = tokens.assign(f0=f0, prominence=own[:, 2], ceiling=ceilings)
+    ceilings = _ceilings(tokens, by_token[:, :2], wholes, tracker.ceiling)
+    f0 = by_token[:, 0] / np.where(by_token[:, 1] > 0, by_token[:, 1], np.nan)
+    tokens = tokens.assign(f0=f0, prominence=by_token[:, 2], ceiling=ceilings)
     settings = replace(tracker, ceiling=None)
     if tracker.ceiling == "search":
         tried = measured(
@@ -223,7 +229,7 @@ def tracked(
             lambda count: count * len(SEARCHED_CEILINGS),
             lambda _: (settings,),
         )
-        every = np.hstack([own.reshape(len(SEARCHED_CEILINGS), -1, 3) for own in tried])
+        every = np.hstack([values.reshape(len(SEARCHED_CEILINGS), -1, 3) for values in tried])
         tokens = tokens.assign(ceiling=_best_ceilings(tokens, every, tokens["ceiling"].to_numpy()))
         formants = [every[np.searchsorted(SEARCHED_CEILINGS, tokens["ceiling"]), np.arange(len(tokens))]]
     else:

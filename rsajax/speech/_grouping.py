@@ -60,4 +60,4 @@ def grouping(*steps: str | os.PathLike[str]) -> Callable[[str], str]:
         partial(_without, MARKS[str(step)]) if step in MARKS else _listed(Path(step).expanduser())
         for step in steps
     ]
-    return lambda label: reduce(lambda own, function: function(own), functions, label)
+    return lambda label: reduce(lambda category, function: function(category), functions, label)

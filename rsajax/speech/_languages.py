@@ -39,10 +39,10 @@ def _differ(counts: list[Counter[str]]) -> bool:
     pooled, distances = sum(counts, Counter[str]()), []
     total = np.array(list(pooled.values()))
     for count in counts:
-        own = np.array([count[label] for label in pooled])
-        sizes, shares = np.array([own.sum(), (total - own).sum()]), total / total.sum()
+        observed = np.array([count[label] for label in pooled])
+        sizes, shares = np.array([observed.sum(), (total - observed).sum()]), total / total.sum()
         chance = np.sqrt(2 / np.pi * shares * (1 - shares) * (1 / sizes).sum())
-        distances.append((np.abs(own / sizes[0] - (total - own) / sizes[1]) - chance).sum() / 2)
+        distances.append((np.abs(observed / sizes[0] - (total - observed) / sizes[1]) - chance).sum() / 2)
     return bool(np.median(distances) > APART)
 
 
@@ -53,9 +53,13 @@ def _divided(counts: Mapping[Folder, Counter[str]], root: Folder, declared: bool
     strays = dict.fromkeys(below.pop(root, ()), root)  # beside languages, they are one more
     if below:
         named = len(below) > 1 and name_languages([folder[-1] for folder in below])
-        pooled = [sum(own.values(), Counter[str]()) for own in below.values()]
+        pooled = [sum(subfolders.values(), Counter[str]()) for subfolders in below.values()]
         if declared or named or len(below) == 1 or _differ(pooled):
-            found = {k: v for folder, own in below.items() for k, v in _divided(own, folder, False).items()}
+            found = {
+                path: home
+                for folder, subfolders in below.items()
+                for path, home in _divided(subfolders, folder, False).items()
+            }
             if declared or len(set(found.values())) > 1:
                 return found | strays
     elif declared:

@@ -23,7 +23,7 @@ def files_in(folder: Path) -> Iterator[Path]:
     seen = set()
     for place, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(place))
-        folders[:] = [own for own in _visible(folders) if os.path.realpath(Path(place, own)) not in seen]
+        folders[:] = [name for name in _visible(folders) if os.path.realpath(Path(place, name)) not in seen]
         yield from (Path(place, name).relative_to(folder) for name in _visible(names))
 
 
@@ -32,9 +32,9 @@ def _visible(names: list[str]) -> list[str]:
 
 
 def stem_of(path: str | Path) -> Stem:
-    own = PurePosixPath(unicodedata.normalize("NFC", str(path)).replace("\\", "/"))
-    known = own.suffix.lower() in (*AUDIO_SUFFIXES, *_alignments.SUFFIXES, ".txt")
-    return *own.parts[:-1], own.stem if known else own.name
+    posix = PurePosixPath(unicodedata.normalize("NFC", str(path)).replace("\\", "/"))
+    known = posix.suffix.lower() in (*AUDIO_SUFFIXES, *_alignments.SUFFIXES, ".txt")
+    return *posix.parts[:-1], posix.stem if known else posix.name
 
 
 class Recordings:
@@ -113,11 +113,11 @@ def _by_recording(
     name: str, alignment: Alignment, recordings: Recordings, within: Stem
 ) -> Iterator[tuple[str, Alignment, set[str]]]:
     """The parts of a file that aligns several recordings, each with its name and what it may belong to."""
-    rows = [(own.file or name, own.tier.rpartition(" - ")[0]) for own in alignment.intervals]
+    rows = [(interval.file or name, interval.tier.rpartition(" - ")[0]) for interval in alignment.intervals]
     faulty = [(file, "") for file in alignment.faults if file]
     found, parts = recordings.named(rows + faulty, within), defaultdict(list)
-    for row, own in zip(rows, alignment.intervals, strict=True):
-        parts[own.file, frozenset(found[row])].append(own)
+    for row, interval in zip(rows, alignment.intervals, strict=True):
+        parts[interval.file, frozenset(found[row])].append(interval)
     for file in alignment.faults.keys() - {file for file, _ in parts}:
         parts[file, frozenset(found.get((file, ""), ()))] = []
     for (file, paths), intervals in parts.items():
@@ -129,7 +129,7 @@ def _by_recording(
 def _preferred(paths: Iterable[Path], suffixes: tuple[str, ...]) -> dict[Stem, list[Path]]:
     found = defaultdict(list)
     known = [path for path in paths if path.suffix.lower() in suffixes]
-    for path in sorted(known, key=lambda own: suffixes.index(own.suffix.lower())):
+    for path in sorted(known, key=lambda file: suffixes.index(file.suffix.lower())):
         found[stem_of(path)].append(path)
     return dict(sorted(found.items()))
 
@@ -143,7 +143,7 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
     for first, *others in audio.values():
         for other in others:
             skipped.add(other.as_posix(), f"{first.name} has the same name, and is used instead")
-    recordings = Recordings(own[0].as_posix() for own in audio.values())
+    recordings = Recordings(same_stem[0].as_posix() for same_stem in audio.values())
     beside = {stem[:-1] for stem in audio}
     claims: dict[str, list[tuple[int, Source]]] = defaultdict(list)
     miscased: list[str] = []
@@ -157,8 +157,8 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
             skipped.add(name, min(source.faults.values()))
         else:
             doubt = f"it may belong to {' or '.join(sorted(found)[:3])}"
-            own = name.removeprefix(f"{path.name}, ").removeprefix(f"{path.as_posix()}, ")
-            if hint := "" if found else recordings.but_for_case(own):
+            file = name.removeprefix(f"{path.name}, ").removeprefix(f"{path.as_posix()}, ")
+            if hint := "" if found else recordings.but_for_case(file):
                 miscased.append(f"{name} has no audio{hint}")
             skipped.add(name, doubt if found else f"it has no audio{hint}")
 
@@ -169,7 +169,7 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
             claim(alignments, *part)
     else:
         root, files = (corpus, files) if alignments is None else (alignments, list(files_in(alignments)))
-        paths = [path for own in _preferred(files, _alignments.SUFFIXES).values() for path in own]
+        paths = [path for same_stem in _preferred(files, _alignments.SUFFIXES).values() for path in same_stem]
         theirs = _aligned_folders(root, paths, recordings)
         for path in paths:
             stem, name, suffix = stem_of(path), path.as_posix(), path.suffix.lower()
@@ -186,7 +186,7 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
             except (ValueError, OSError) as error:
                 skipped.add(name, error)
                 continue
-            if any(listed.faults) or any(own.file for own in listed.intervals):
+            if any(listed.faults) or any(interval.file for interval in listed.intervals):
                 for part in _by_recording(name, listed, recordings, stem[:-1]):
                     claim(path, *part)
             else:
@@ -205,9 +205,9 @@ def _aligned_folders(root: Path, paths: Sequence[Path], recordings: Recordings) 
     """For each suffix, the names of the folders in which it aligns a recording."""
     folders: dict[str, set[str]] = defaultdict(set)
     for path in paths:
-        stem, own = stem_of(path), folders[path.suffix.lower()]
-        if not own.issuperset(stem[:-1]) and recordings.parallel(stem) and _has_times(root / path):
-            own.update(stem[:-1])
+        stem, aligned = stem_of(path), folders[path.suffix.lower()]
+        if not aligned.issuperset(stem[:-1]) and recordings.parallel(stem) and _has_times(root / path):
+            aligned.update(stem[:-1])
     return folders
 
 
@@ -217,10 +217,10 @@ def _settled(
     """Of several files, the first in rank that has times wins."""
     pairs = {}
     for path in recordings:
-        ranked = sorted(claims[path], key=lambda own: own[0])
+        ranked = sorted(claims[path], key=lambda claim: claim[0])
         best = [source for _, source in ranked[:1]]
         if len(ranked) > 1:
-            ranks = groupby(ranked, lambda own: own[0])
+            ranks = groupby(ranked, lambda claim: claim[0])
             timed = ([source for _, source in equal if _has_times(source[1])] for _, equal in ranks)
             best = next(filter(None, timed), best)
         if len(best) == 1:

@@ -19,11 +19,13 @@ HEADINGS = {
 def by_pattern(files: Iterable[str], pattern: str) -> dict[str, str]:
     """The file's name is searched first, and then its whole path."""
     try:
-        found = {own: re.search(pattern, PurePosixPath(own).name) or re.search(pattern, own) for own in files}
+        found = {
+            file: re.search(pattern, PurePosixPath(file).name) or re.search(pattern, file) for file in files
+        }
     except re.error as error:
         raise ValueError(f"the speakers' pattern {pattern!r} is not a regular expression: {error}") from None
-    speakers = {own: match and match[min(1, match.re.groups)] for own, match in found.items()}
-    if missing := [own for own, name in speakers.items() if not name]:
+    speakers = {file: match and match[min(1, match.re.groups)] for file, match in found.items()}
+    if missing := [file for file, name in speakers.items() if not name]:
         raise ValueError(f"the speakers' pattern {pattern!r} finds nothing in {quote(missing)}")
     return speakers  # type: ignore[return-value]
 
@@ -38,9 +40,13 @@ def by_table(files: Iterable[str], path: str | os.PathLike[str]) -> dict[str, st
         ):
             if not speaker or listed.setdefault(file.replace("\\", "/"), speaker) != speaker:
                 raise ValueError(f"line {line} must give {file} one speaker")
-        names = {own: PurePosixPath(own) for own in files}
-        forms = {own: (own, str(name.with_suffix("")), name.name, name.stem) for own, name in names.items()}
-        speakers = {own: next((listed[form] for form in forms[own] if form in listed), "") for own in names}
-        if missing := [own for own, name in speakers.items() if not name]:
+        names = {file: PurePosixPath(file) for file in files}
+        forms = {
+            file: (file, str(name.with_suffix("")), name.name, name.stem) for file, name in names.items()
+        }
+        speakers = {
+            file: next((listed[form] for form in forms[file] if form in listed), "") for file in names
+        }
+        if missing := [file for file, name in speakers.items() if not name]:
             raise ValueError(f"it has no speaker for {quote(missing)}")
     return speakers

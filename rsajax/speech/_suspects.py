@@ -16,19 +16,21 @@ FEWEST_VOWELS, LEAST_PROMINENCE = 20, 0.65  # of a recording; by chance, the pro
 def mistracked(tokens: pd.DataFrame) -> dict[tuple[str, str], str]:
     """Categories, by language and label, whose formants often fail or do not suit their vowel."""
     found = {}
-    for key, own in tokens.groupby(["language", "label"]):
-        odd = {"have no formants": own[["f1", "f2"]].isna().any(axis=1)}
+    for key, category in tokens.groupby(["language", "label"]):
+        odd = {"have no formants": category[["f1", "f2"]].isna().any(axis=1)}
         for kind, vowels, formant, low, high in EXPECTED:
-            if own["quality"].iloc[0] in set(vowels):
-                odd[f"have {formant.upper()} under {low} Hz, in a {kind} vowel"] = own[formant] < low
-                odd[f"have {formant.upper()} over {high} Hz, in a {kind} vowel"] = own[formant] > high
+            if category["quality"].iloc[0] in set(vowels):
+                odd[f"have {formant.upper()} under {low} Hz, in a {kind} vowel"] = category[formant] < low
+                odd[f"have {formant.upper()} over {high} Hz, in a {kind} vowel"] = category[formant] > high
         fault, marked = max(odd.items(), key=lambda item: item[1].sum())
-        if len(own) >= FEWEST and marked.mean() > MOST_ODD:
-            found[key] = f"{marked.sum()} of {len(own)} tokens {fault}".replace("a open", "an open")
+        if len(category) >= FEWEST and marked.mean() > MOST_ODD:
+            found[key] = f"{marked.sum()} of {len(category)} tokens {fault}".replace("a open", "an open")
     return found
 
 
 def misaligned(tokens: pd.DataFrame) -> list[str]:
     """Recordings whose vowels are hardly louder than the rest, as when the times are another's."""
-    own = tokens.groupby("audio")["prominence"].agg(["mean", "count"])
-    return own.index[(own["count"] >= FEWEST_VOWELS) & (own["mean"] < LEAST_PROMINENCE)].tolist()
+    prominence = tokens.groupby("audio")["prominence"].agg(["mean", "count"])
+    return prominence.index[
+        (prominence["count"] >= FEWEST_VOWELS) & (prominence["mean"] < LEAST_PROMINENCE)
+    ].tolist()

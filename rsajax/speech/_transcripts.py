@@ -60,7 +60,7 @@ def _native_fleurs(table: Path, skipped: Skipped) -> Iterator[Utterance]:
     texts = {Path(row.cells[1]).name: row.cells[3] for row in _rows(table)}
     folder, language = table.parent / "audio" / table.stem, table.parent.name
     if folder.is_dir():
-        for path in (own for own in sorted(folder.rglob("*")) if own.name in texts):
+        for path in (file for file in sorted(folder.rglob("*")) if file.name in texts):
             yield Utterance(language, Path(path.name), texts.pop(path.name), path)
     else:
         with unreadable("a whole archive"), tarfile.open(folder.with_suffix(".tar.gz"), "r|*") as archive:
@@ -86,11 +86,11 @@ def _loose(
     source: Path, files: list[Path], tables: list[Path], language: str, skipped: Skipped
 ) -> Iterator[Utterance]:
     """Audio with a .lab or .txt beside it, or listed in a table with a header."""
-    recordings = Recordings(own.as_posix() for own in files if own.suffix.lower() in AUDIO_SUFFIXES)
+    recordings = Recordings(path.as_posix() for path in files if path.suffix.lower() in AUDIO_SUFFIXES)
     tops = {stem[0] if len(stem) > 1 else "" for stem in recordings.by_stem}
     several = name_languages(tops)
     beside = {
-        stem_of(own): own for suffix in (".txt", ".lab") for own in files if own.suffix.lower() == suffix
+        stem_of(path): path for suffix in (".txt", ".lab") for path in files if path.suffix.lower() == suffix
     }
     listed: dict[str, dict[str, str]] = {}
     for table in tables:
@@ -104,14 +104,14 @@ def _loose(
             elif paths:
                 listed[paths[0]] = row
     for stem, audio in recordings.by_stem.items():
-        own, name = (stem[0], Path(*Path(audio).parts[1:])) if several else (language, Path(audio))
+        spoken_in, name = (stem[0], Path(*Path(audio).parts[1:])) if several else (language, Path(audio))
         with skipped.trying(audio):
             if audio in listed:
                 speaker = "".join(sign for sign in listed[audio].get("speaker", "")[:16] if sign.isalnum())
                 name = Path(speaker, name.name) if speaker else name
-                yield Utterance(own, name, listed[audio]["text"], source / audio)
+                yield Utterance(spoken_in, name, listed[audio]["text"], source / audio)
             elif stem in beside:
-                yield Utterance(own, name, read_text(source / beside[stem]), source / audio)
+                yield Utterance(spoken_in, name, read_text(source / beside[stem]), source / audio)
             elif not tables:  # which choose among the recordings
                 raise ValueError("it has no transcript in a .lab or .txt file beside it")
 
@@ -121,14 +121,14 @@ def utterances(
 ) -> Iterator[Utterance]:
     """In a plain folder of one language, `languages` names it. Elsewhere it chooses among them."""
     files = list(files_in(source))
-    wanted = [own for own in files if own.stem.replace("validation", "dev").split("-")[0] in splits]
-    native = [own for own in wanted if _is_native_fleurs(source / own)]
-    if not (fleurs := native or [own for own in wanted if own.suffix == ".parquet"]):
-        tables = [own for own in files if own.name in ("metadata.csv", "metadata.tsv")]
-        tables += [own for own in wanted if own.suffix == ".tsv"]
+    wanted = [file for file in files if file.stem.replace("validation", "dev").split("-")[0] in splits]
+    native = [file for file in wanted if _is_native_fleurs(source / file)]
+    if not (fleurs := native or [file for file in wanted if file.suffix == ".parquet"]):
+        tables = [file for file in files if file.name in ("metadata.csv", "metadata.tsv")]
+        tables += [file for file in wanted if file.suffix == ".tsv"]
         found = _loose(source, files, tables, languages[0] if len(languages) == 1 else source.name, skipped)
-        yield from (own for own in found if not languages or own.language in languages)
-    for path in (source / own for own in fleurs):
+        yield from (utterance for utterance in found if not languages or utterance.language in languages)
+    for path in (source / file for file in fleurs):
         if not languages or path.parent.name in languages:
             with skipped.trying(path.relative_to(source).as_posix()):
                 yield from _native_fleurs(path, skipped) if native else _parquet_fleurs(path)

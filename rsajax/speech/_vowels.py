@@ -29,10 +29,12 @@ TONE = re.compile(r"(?<=[^_])\d+$")
 
 def _ipa(label: str) -> str:
     signs = unicodedata.normalize("NFD", label)
-    letters = [own for own in signs if unicodedata.category(own) in ("Ll", "Lu", "Lo") or own in IPA_VOWELS]
+    letters = [
+        sign for sign in signs if unicodedata.category(sign) in ("Ll", "Lu", "Lo") or sign in IPA_VOWELS
+    ]
     if not letters or letters[0] not in IPA_VOWELS or not set(letters) <= IPA_VOWELS | GLIDES or "<" in label:
         return ""
-    syllabic = sum(own in IPA_VOWELS for own in letters) > sum(own in NON_SYLLABIC for own in signs)
+    syllabic = sum(sign in IPA_VOWELS for sign in letters) > sum(sign in NON_SYLLABIC for sign in signs)
     return "".join(letters) * syllabic
 
 
@@ -57,7 +59,9 @@ def qualities(label: str, alphabet: str) -> str:
 
 def _toneless(labels: Collection[str]) -> dict[str, str]:
     """In SAMPA a digit is a vowel, as in German's a6. But a range of them, or a 4 or 5, are tones."""
-    digits = {found[0] for own in labels if (found := TONE.search(own)) and _sampa(own[: found.start()])}
+    digits = {
+        found[0] for label in labels if (found := TONE.search(label)) and _sampa(label[: found.start()])
+    }
     tonal = len(digits - set("6789")) > 1 or not digits <= SAMPA.keys()
     return {label: TONE.sub("", label) if tonal else label for label in labels}
 
@@ -70,7 +74,7 @@ def _all_qualities(labels: Collection[str], alphabet: str) -> dict[str, str]:
 def detected_alphabet(counts: Mapping[str, int]) -> str:
     """From how often each phone occurs in one language. Only labels that tell alphabets apart count."""
     ipa, arpabet, sampa = (
-        {k for k, own in _all_qualities(counts, name).items() if own} for name in ALPHABETS
+        {label for label, letters in _all_qualities(counts, name).items() if letters} for name in ALPHABETS
     )
 
     def tokens(labels: set[str]) -> int:
@@ -87,14 +91,14 @@ def misfits(labels: Collection[str], alphabet: str) -> list[str]:
     phones = [label for label in labels if not (PAUSE.fullmatch(label) or NOISE.fullmatch(label))]
     found = _all_qualities(phones, alphabet)
     if alphabet == "arpabet":
-        return [own for own in phones if not (found[own] or ARPABET_CONSONANTS.fullmatch(own))]
+        return [phone for phone in phones if not (found[phone] or ARPABET_CONSONANTS.fullmatch(phone))]
     if alphabet == "ipa":
-        return [own for own in phones if not all(map(_is_ipa, own))]
-    if not any(sign.islower() for own in phones for sign in own):  # most of SAMPA is in small letters
+        return [phone for phone in phones if not all(map(_is_ipa, phone))]
+    if not any(sign.islower() for phone in phones for sign in phone):  # most of SAMPA is in small letters
         return phones
-    has_vowel = {own for own in phones if any(map(_sampa, SAMPA_MARKS.sub("", TONE.sub("", own))))}
-    syllables = {own for own in has_vowel if not found[own] and not re.search(r"[\\^]", own)}
-    return [own for own in phones if own in syllables or not own.strip("’ˈˌ").isascii()]
+    has_vowel = {phone for phone in phones if any(map(_sampa, SAMPA_MARKS.sub("", TONE.sub("", phone))))}
+    syllables = {phone for phone in has_vowel if not found[phone] and not re.search(r"[\\^]", phone)}
+    return [phone for phone in phones if phone in syllables or not phone.strip("’ˈˌ").isascii()]
 
 
 def _is_ipa(sign: str) -> bool:
@@ -124,11 +128,15 @@ class Vowels:
     def __post_init__(self) -> None:
         check_option("alphabet", self.alphabet, (None, *ALPHABETS))
         for name, labels in (("add", self.add), ("drop", self.drop)):
-            own = labels.split() if isinstance(labels, str) else labels
-            object.__setattr__(self, name, tuple(map(spelled, own)))
+            listed = labels.split() if isinstance(labels, str) else labels
+            object.__setattr__(self, name, tuple(map(spelled, listed)))
 
     def _among(self, counts: Mapping[str, int]) -> tuple[str, dict[str, str]]:
         """The alphabet, and the qualities of each label that is taken."""
         alphabet = self.alphabet or detected_alphabet(counts)
-        found = {k: own for k, own in _all_qualities(counts, alphabet).items() if k not in self.drop}
-        return alphabet, {label: own for label, own in found.items() if own or label in self.add}
+        found = {
+            label: letters
+            for label, letters in _all_qualities(counts, alphabet).items()
+            if label not in self.drop
+        }
+        return alphabet, {label: letters for label, letters in found.items() if letters or label in self.add}

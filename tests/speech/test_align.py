@@ -142,11 +142,11 @@ def test_the_real_aligner(tmp_path):
         middles = (phones["start"] + phones["end"]) / 2
         # The aligner drops punctuation, and the synthesiser speaks some pairs as one word.
         spoken = [
-            (re.sub(r"\W", "", own.label.lower()), phones["label"][middles.between(own.start, own.end)])
-            for own in words.itertuples()
+            (re.sub(r"\W", "", word.label.lower()), phones["label"][middles.between(word.start, word.end)])
+            for word in words.itertuples()
         ]
-        entries |= {f"{word}\t{' '.join(own)}\n" for word, own in spoken if len(own)}
-        grid.with_suffix(".lab").write_text(" ".join(word for word, own in spoken if len(own)))
+        entries |= {f"{word}\t{' '.join(labels)}\n" for word, labels in spoken if len(labels)}
+        grid.with_suffix(".lab").write_text(" ".join(word for word, labels in spoken if len(labels)))
         grid.unlink()
     (dictionary := tmp_path / "words.dict").write_text("".join(sorted(entries)), "utf-8")
     (config := tmp_path / "train.yaml").write_text("training:\n  - monophone:\n      num_iterations: 20\n")
@@ -257,8 +257,8 @@ for audio in corpus.glob("*.wav"):
     done = rsajax.speech.align(source, tmp_path / "out")
     tokens = rsajax.speech.collect_tokens(done.audio, tmp_path / "store", alignments=done.alignments).tokens
     assert tokens[["audio", "label"]].to_numpy().tolist() == [
-        [f"es/{k}.wav", own] for k, own in enumerate(bursts)
+        [f"es/{k}.wav", label] for k, label in enumerate(bursts)
     ]
     np.testing.assert_allclose(
-        tokens[["start", "end"]], [own[1:] for own in bursts.values()], rtol=0, atol=2 / RATE
+        tokens[["start", "end"]], [burst[1:] for burst in bursts.values()], rtol=0, atol=2 / RATE
     )

@@ -42,7 +42,7 @@ def test_one_file_aligns_all(corpus, clean, tmp_path, layout):
     (corpus / "metadata.csv").write_text("speaker,age\nspeaker0,30\n")
     table = clean[["audio", "start", "end", "label"]]
     if layout.endswith("ctm"):
-        lines = [f"{own.audio[9]} 1 {own.start} 0.15 {own.label}" for own in table.itertuples()]
+        lines = [f"{row.audio[9]} 1 {row.start} 0.15 {row.label}" for row in table.itertuples()]
         (corpus / layout).write_text("\n".join(lines))
     else:
         table.assign(audio="C:\\data\\" + table["audio"].str.replace("/", "\\")).to_csv(

@@ -30,7 +30,9 @@ def read(tmp_path):
         corpus, skipped = tmp_path / "corpus", Skipped(False)
         pairs = pair(corpus, alignments and corpus / alignments, skipped)
         tokens = read_tokens(corpus, pairs, None, "vowels", Vowels(), "speakers", skipped, False)[0]
-        return {own.audio: f"{own.label} {own.speaker}".strip() for own in tokens.itertuples()}, skipped
+        return {
+            token.audio: f"{token.label} {token.speaker}".strip() for token in tokens.itertuples()
+        }, skipped
 
     return read
 

@@ -41,9 +41,9 @@ def test_lobanov_groupings_and_diphthongs(corpus, store):
     opened = rsajax.Store(store, grouping=grouping("stress"), diphthongs=False)
     reference, kept = opened.reference(lobanov=True), tokens[tokens["label"] != "AY1"]
     assert reference.labels.tolist() == kept["label"].str[:2].tolist()
-    own = (kept["speaker"] == "speaker1").to_numpy()
-    hertz = kept[["f1", "f2"]].to_numpy()[own]
-    assert_close(reference.values[own], (hertz - hertz.mean(0)) / hertz.std(0, ddof=1))
+    of_speaker = (kept["speaker"] == "speaker1").to_numpy()
+    hertz = kept[["f1", "f2"]].to_numpy()[of_speaker]
+    assert_close(reference.values[of_speaker], (hertz - hertz.mean(0)) / hertz.std(0, ddof=1))
     assert set(rsajax.Store(store, grouping={"IY0": "IY1"}).admitted["label"]) == set(tokens["label"]) - {
         "IY0"
     }

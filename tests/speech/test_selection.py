@@ -41,8 +41,8 @@ def spoken(tmp_path, rng, monkeypatch):
 @pytest.mark.filterwarnings("ignore:the labels of corpus are taken")
 def test_each_selection_and_what_its_tokens_know(spoken):
     phones, words = (
-        collect_tokens("corpus", own, select=own).tokens.query("audio == 'p0_0.wav'")
-        for own in ("phones", "words")
+        collect_tokens("corpus", select, select=select).tokens.query("audio == 'p0_0.wav'")
+        for select in ("phones", "words")
     )
     assert phones[["label", "word", "previous", "next", "position", "stress"]][:6].to_numpy().tolist() == [
         ["Y", "you", "", "UW1", "initial", ""],
@@ -104,10 +104,12 @@ def test_any_columns_are_the_category_the_cluster_or_a_filter(spoken):
 
 def test_phonological_features(spoken):
     panphon = pytest.importorskip("panphon").FeatureTable()
-    expected = [panphon.word_to_vector_list(own, numeric=True)[0] for own in ("j", "s", "t͡ʃ", "p", "m", "b")]
+    expected = [
+        panphon.word_to_vector_list(phone, numeric=True)[0] for phone in ("j", "s", "t͡ʃ", "p", "m", "b")
+    ]
     assert_close(rsajax.Store("store").reference().values[:6], expected, 0)
     spellings = [("tS", "sampa"), ("ʧ", "ipa"), ("ˈtʃ", "ipa"), ("ch", "arpabet")]
-    assert {in_ipa(*own) for own in spellings} == {"t͡ʃ"}
+    assert {in_ipa(*spelling) for spelling in spellings} == {"t͡ʃ"}
     assert in_ipa("TCL", "arpabet") == ""
 
 
@@ -153,7 +155,9 @@ def test_a_store_of_vowels_takes_another_reference_without_the_conventions_of_fo
         ]
         assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
         expected = rsajax.sweep(
-            {k: own for k, own in systems.items() if k != name}, reference, measures=rsajax.speech.MEASURES
+            {other: system for other, system in systems.items() if other != name},
+            reference,
+            measures=rsajax.speech.MEASURES,
         )
         assert_close(rsajax.load_result(tmp_path / "run").to_frame()["score"], expected.to_frame()["score"])
 
@@ -191,7 +195,7 @@ def test_a_study_of_consonants_has_abx_and_no_formants(spoken):
     row = done.tables["discriminability"].set_index("system").loc["mfcc"]
     assert_close(
         row[["abx within", "abx across"]].astype(float),
-        [rsajax.abx(tokens, across=own).scores()[0] for own in (False, True)],
+        [rsajax.abx(tokens, across=across).scores()[0] for across in (False, True)],
     )
     assert " formant" not in done.report.read_text("utf-8")
     assert not rsajax.study.verify("out").faults

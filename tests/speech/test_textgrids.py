@@ -89,6 +89,8 @@ def test_praats_other_text_formats(tmp_path, form):
 
 def test_trigraphs_are_the_signs_that_praat_shows(tmp_path):
     signs = {r"\ef": "ɛ", r"\ae": "æ", r"\sw": "ə", r"a\:f": "aː", r"\ct\~^ \sh": "ɔ̃ ʃ", r"e\'^": "é"}
-    signs |= {own: own for own in ("r\\", "@\\", r"3\:", r"r\`", r"I\_H", r"U\~", r"J\_<", r"s\_h", r"ts\_h")}
+    signs |= {
+        sign: sign for sign in ("r\\", "@\\", r"3\:", r"r\`", r"I\_H", r"U\~", r"J\_<", r"s\_h", r"ts\_h")
+    }
     (tmp_path / "a").write_text(textgrid({"phones": list(signs)}))
     assert rsajax.read_alignment(tmp_path / "a")["label"].tolist() == list(signs.values())

@@ -22,10 +22,10 @@ def test_each_synthetic_speaker_gets_a_ceiling_that_suits_their_voice(tmp_path, 
     labels, speeds = 4 * list(FORMANTS), {"low": 1, "high": 1.4}
     for speaker, speed in speeds.items():
         (path := tmp_path / f"corpus/{speaker}/a.wav").parent.mkdir(parents=True)
-        samples = np.concatenate([vowel(FORMANTS[own], speed * rng.uniform(110, 150)) for own in labels])
+        samples = np.concatenate([vowel(FORMANTS[label], speed * rng.uniform(110, 150)) for label in labels])
         soundfile.write(path, samples + rng.normal(0, 1e-3, len(samples)), int(RATE * speed))
         rows = (
-            f"{k * 0.15 / speed:.4f},{(k + 1) * 0.15 / speed:.4f},{own}\n" for k, own in enumerate(labels)
+            f"{k * 0.15 / speed:.4f},{(k + 1) * 0.15 / speed:.4f},{label}\n" for k, label in enumerate(labels)
         )
         path.with_suffix(".csv").write_text("start,end,label\n" + "".join(rows))
     errors = {}
@@ -33,7 +33,7 @@ def test_each_synthetic_speaker_gets_a_ceiling_that_suits_their_voice(tmp_path, 
         tokens = collect_tokens(
             tmp_path / "corpus", tmp_path / "store", tracker=Tracker(ceiling=ceiling)
         ).tokens
-        truth = tokens["speaker"].map(speeds) * [FORMANTS[own][1] for own in tokens["label"]]
+        truth = tokens["speaker"].map(speeds) * [FORMANTS[label][1] for label in tokens["label"]]
         errors[ceiling] = (tokens["f2"] / truth - 1).abs().groupby(tokens["speaker"]).mean()
     ceilings = tokens.groupby("speaker")["ceiling"].first()
     assert ceilings["high"] > ceilings["low"] + 1000
@@ -42,12 +42,12 @@ def test_each_synthetic_speaker_gets_a_ceiling_that_suits_their_voice(tmp_path, 
 
 def test_the_search_mends_the_front_vowels_of_a_real_speaker(data, tmp_path):
     found = [
-        collect_tokens(data / "speech/voxangeles/ffm", tmp_path, tracker=Tracker(ceiling=own))
-        for own in (None, "search")
+        collect_tokens(data / "speech/voxangeles/ffm", tmp_path, tracker=Tracker(ceiling=ceiling))
+        for ceiling in (None, "search")
     ]
-    usual, searched = (own.tokens.query("label == 'i'")["f2"].median() for own in found)
+    usual, searched = (collected.tokens.query("label == 'i'")["f2"].median() for collected in found)
     assert usual < 1400 < 2400 < searched
-    assert [bool(own.mistracked) for own in found] == [True, False]
+    assert [bool(collected.mistracked) for collected in found] == [True, False]
 
 
 def test_a_study_scores_each_other_tracker_as_a_store_of_its_own_would(tmp_path):

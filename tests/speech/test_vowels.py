@@ -24,10 +24,12 @@ from rsajax.speech._vowels import detected_alphabet, misfits
 )
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 def test_vowels_and_their_alphabet(alphabet, monophthongs, diphthongs, others, form):
-    kinds = [unicodedata.normalize(form, own).split() for own in (monophthongs, diphthongs, others)]
-    detected, taken = Vowels()._among({label: 1 for own in kinds for label in own})
+    kinds = [unicodedata.normalize(form, labels).split() for labels in (monophthongs, diphthongs, others)]
+    detected, taken = Vowels()._among({label: 1 for kind in kinds for label in kind})
     assert detected == alphabet
-    assert {k: len(own) > 1 for k, own in taken.items()} == {k: k in kinds[1] for k in kinds[0] + kinds[1]}
+    assert {label: len(letters) > 1 for label, letters in taken.items()} == {
+        label: label in kinds[1] for label in kinds[0] + kinds[1]
+    }
 
 
 def test_the_choice_can_be_overridden():
@@ -42,7 +44,7 @@ def test_the_aligners_phone_sets(data):
         taken = Vowels()._among(dict.fromkeys(row.phones.split(), 1))[1]
         assert set(taken) == set(row.vowels.split()) - {"aːɡ"}, row.source_path
         if row.source_path.startswith("dictionary/english/mfa/v3.1.0"):
-            assert sum(len(own) == 1 for own in taken.values()) == 28
+            assert sum(len(letters) == 1 for letters in taken.values()) == 28
 
 
 @pytest.mark.parametrize(
@@ -84,14 +86,14 @@ def test_a_bad_grouping_is_named(tmp_path):
 def test_every_grouping_on_every_phone_set(data):
     sets = pd.read_csv(data / "formats/mfa_phone_sets.tsv", sep="\t", keep_default_na=False)
     marks = {"stress": "", "length": "ː", "tone": "˥˦˧˨˩ˀ", "nasality": "\u0303"}
-    for label in {label for own in sets["vowels"] for label in own.split()}:
+    for label in {label for listed in sets["vowels"] for label in listed.split()}:
         signs = unicodedata.normalize("NFD", label)
         for step, removed in marks.items():
             assert unicodedata.normalize("NFD", grouping(step)(label)) == "".join(
-                own for own in signs if own not in removed
+                sign for sign in signs if sign not in removed
             )
     assert [grouping("tone")(label) for label in ("a˨ˀ˥", "aː˨˨ˀ", "aˀ")] == ["a", "aː", "aˀ"]
-    assert not any(misfits(own.split(), "ipa") for own in sets["phones"])
+    assert not any(misfits(listed.split(), "ipa") for listed in sets["phones"])
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,14 @@ def read(path: Path, rate: float = TIMIT_RATE) -> Alignment:
     """The caller names the file in any error."""
     alignment = _read(path, rate)
     # Kaldi's marks of a phone's place in its word. _B alone is a tone of X-SAMPA.
-    marked = {own.tier for own in alignment.intervals if own.label.endswith(("_E", "_I", "_S"))}
+    marked = {
+        interval.tier for interval in alignment.intervals if interval.label.endswith(("_E", "_I", "_S"))
+    }
     intervals = [
-        own._replace(label=WORD_POSITION.sub("", own.label)) if own.tier in marked else own
-        for own in alignment.intervals
+        interval._replace(label=WORD_POSITION.sub("", interval.label))
+        if interval.tier in marked
+        else interval
+        for interval in alignment.intervals
     ]
     return alignment._replace(intervals=intervals)
 

@@ -24,7 +24,7 @@ def _times(line: int, fields: list[str], count: int, layout: str) -> list[float]
 
 def _covering(intervals: list[Interval]) -> Alignment:
     """These formats may leave out a last silence, but not most of a recording."""
-    return Alignment(intervals, 1.3 * max((own.end for own in intervals), default=0) + 1)
+    return Alignment(intervals, 1.3 * max((phone.end for phone in intervals), default=0) + 1)
 
 
 def are_in_turn(rows: list[list[str]]) -> bool:
@@ -73,8 +73,8 @@ def _xlabel(lines: list[tuple[int, list[str]]]) -> Alignment:
 
 
 def read_ctm(text: str) -> Alignment:
-    intervals, lines = [], [own for own in _fields(text) if not own[1][0].startswith(";;")]
-    sides = {(own[0], own[1]) for _, own in lines if len(own) > 4}
+    intervals, lines = [], [numbered for numbered in _fields(text) if not numbered[1][0].startswith(";;")]
+    sides = {(fields[0], fields[1]) for _, fields in lines if len(fields) > 4}
     channels = len(sides) > len(dict(sides))
     layout = "a file, a channel, a start, a duration and a label"
     faults: dict[str, str] = {}

@@ -23,7 +23,9 @@ def read_json(text: str) -> Alignment:
     try:
         given = grid["tiers"]
         tiers = given.items() if isinstance(given, dict) else [(tier["name"], tier) for tier in given]
-        entries = [(str(name), *own) for name, tier in tiers for own in tier["entries"] if len(own) != 2]
+        entries = [
+            (str(name), *entry) for name, tier in tiers for entry in tier["entries"] if len(entry) != 2
+        ]
         intervals = [interval(name, float(start), float(end), label) for name, start, end, label in entries]
         return Alignment(intervals, about(float(grid.get("end") or grid.get("xmax") or "inf")))
     except (KeyError, TypeError, AttributeError, OverflowError):

@@ -118,7 +118,7 @@ def _chronological(stream: _Text) -> list[Interval]:
             raise ValueError(f"the TextGrid has an entry for tier {number}, but declares {len(tiers)} tiers")
         tier, intervals = tiers[number]
         intervals += _entry(stream, *tier)
-    return [own for _, intervals in tiers.values() for own in intervals]
+    return [entry for _, intervals in tiers.values() for entry in intervals]
 
 
 def read_textgrid(content: str | bytes) -> Alignment:
