@@ -65,21 +65,21 @@ def activations(
     found: list[Any] = [None] * len(items)
     with progress_bar("activations", len(items), "inputs", progress) as bar:
         for number, rows in outputs:
-            found[number] = [own.copy() for own in rows]  # a view would keep its whole batch
+            found[number] = [layer.copy() for layer in rows]  # a view would keep its whole batch
             bar.update()
     join: Any = list if pool is None else np.concatenate
-    return {key: join(own) for key, own in zip(keys, zip(*found, strict=True), strict=True)}
+    return {key: join(by_input) for key, by_input in zip(keys, zip(*found, strict=True), strict=True)}
 
 
 def _checked_spans(pool: Any, count: int) -> list[np.ndarray] | None:
     if pool is None or isinstance(pool, str):
         check_option("pool", pool, (*POOLS, None))
         return None
-    spans = [as_numbers(own, "the spans") for own in pool] if isinstance(pool, Iterable) else []
-    if len(spans) != count or any(own.size and own.shape[-1:] != (2,) for own in spans):
+    spans = [as_numbers(pairs, "the spans") for pairs in pool] if isinstance(pool, Iterable) else []
+    if len(spans) != count or any(pairs.size and pairs.shape[-1:] != (2,) for pairs in spans):
         raise ValueError(f"pool must have a list of (start, end) for each of the {count:,} inputs")
-    for number, own in enumerate(spans := [own.reshape(-1, 2) for own in spans]):
-        if not ((own[:, 0] >= 0) & (own[:, 0] <= own[:, 1]) & (own[:, 1] < np.inf)).all():
+    for number, pairs in enumerate(spans := [pairs.reshape(-1, 2) for pairs in spans]):
+        if not ((pairs[:, 0] >= 0) & (pairs[:, 0] <= pairs[:, 1]) & (pairs[:, 1] < np.inf)).all():
             raise ValueError(f"the spans of input {number} must each have 0 ≤ start ≤ end")
     return spans
 
@@ -110,7 +110,7 @@ def _of_module(
 ) -> tuple[Any, Outputs]:
     from rsajax.encoders._torch._network import Network
 
-    if not all(hasattr(own, "shape") for own in items) or not (pool is None or isinstance(pool, str)):
+    if not all(hasattr(item, "shape") for item in items) or not (pool is None or isinstance(pool, str)):
         raise ValueError(
             "a module takes tensors or arrays, and no spans; for other inputs, use module_encoder"
         )
@@ -122,7 +122,7 @@ def _of_module(
             while batch := list(islice(alike, BATCH_ARRAYS)):
                 found = network(np.stack([without_torch(items[number]) for number in batch]))
                 yield from (
-                    (number, [_reduced(own[k], pool) for own in found]) for k, number in enumerate(batch)
+                    (number, [_reduced(layer[k], pool) for layer in found]) for k, number in enumerate(batch)
                 )
 
     return network.names, outputs()
@@ -134,16 +134,16 @@ def _of_sounds(
     for number, item in enumerate(items):
         with naming(f"input {number}"):
             if isinstance(item, str | os.PathLike):
-                samples, own_rate = encoder._read(Path(item).expanduser()), encoder.rate
+                samples, sample_rate = encoder._read(Path(item).expanduser()), encoder.rate
             else:
                 check_integer("rate, which samples need,", rate, 1)
-                samples, own_rate = without_torch(item), rate
-            values, times = encoder.frames(samples, own_rate)
-            if spans and (spans[number][:, 0] > max(np.shape(samples)) / own_rate).any():
+                samples, sample_rate = without_torch(item), rate
+            values, times = encoder.frames(samples, sample_rate)
+            if spans and (spans[number][:, 0] > max(np.shape(samples)) / sample_rate).any():
                 raise ValueError("a span starts after the audio ends; spans are in seconds")
         rows = [values[layer, :, : encoder._widths[layer]] for layer in layers]
         ranges = spans and frame_ranges(times, spans[number])
-        yield number, [means(own, ranges) if spans else _reduced(own, pool) for own in rows]
+        yield number, [means(frames, ranges) if spans else _reduced(frames, pool) for frames in rows]
 
 
 def _of_pieces(
@@ -153,7 +153,7 @@ def _of_pieces(
     is_text = encoder.medium == "text"
     if spans and not is_text:
         raise ValueError(f"{encoder.name} takes images, which have no spans")
-    if odd := [k for k, own in enumerate(items) if is_text and not isinstance(own, str)]:
+    if odd := [number for number, item in enumerate(items) if is_text and not isinstance(item, str)]:
         raise ValueError(f"{encoder.name} takes text, but input {odd[0]} is a {type(items[odd[0]]).__name__}")
 
     def piece(number: int) -> tuple[int, Piece]:
@@ -163,14 +163,17 @@ def _of_pieces(
 
     order: Sequence[int] = range(len(items))
     order = sorted(order, key=lambda number: -encoder._length(items[number])) if is_text else order
-    for (_, size), alike in groupby(map(piece, order), lambda own: encoder._batching(own[1].values)):
+    for (_, size), alike in groupby(
+        map(piece, order), lambda numbered: encoder._batching(numbered[1].values)
+    ):
         while batch := dict(islice(alike, size)):
             if spans or pool == "mean":
                 pooled = encoder._pooled(list(batch.values()), layers)
                 found = [
-                    [own[k, :, : encoder._widths[layer]] for k, layer in enumerate(layers)] for own in pooled
+                    [features[k, :, : encoder._widths[layer]] for k, layer in enumerate(layers)]
+                    for features in pooled
                 ]
             else:
-                positions = encoder._positions([own.values for own in batch.values()], layers)
-                found = [[_reduced(own, pool) for own in each] for each in positions]
+                positions = encoder._positions([member.values for member in batch.values()], layers)
+                found = [[_reduced(layer, pool) for layer in each] for each in positions]
             yield from zip(batch, found, strict=True)

@@ -39,8 +39,8 @@ class AudioEncoder(Encoder):
         parts = []
         for window in self._windows(resampled([as_mono(waveform)], rate, self.rate)):
             values, times = self._frames(window.samples)
-            own = window.owns(times + window.start)
-            parts.append((values[:, own], times[own] + window.start))
+            owned = window.owns(times + window.start)
+            parts.append((values[:, owned], times[owned] + window.start))
         every_value, every_time = zip(*parts, strict=True)
         return Frames(np.concatenate(every_value, axis=1), np.concatenate(every_time))
 

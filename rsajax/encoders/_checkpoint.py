@@ -34,13 +34,13 @@ class Wanted(NamedTuple):
         if not (found := SUFFIX.fullmatch(name)):
             return cls(name)
         rest, pooling, medium, trusted, twin, seed = found.groups()
-        own = cls.parsed(rest)
+        earlier = cls.parsed(rest)
         return cls(
-            own.source,
-            pooling or own.pooling,
-            medium or own.medium,
-            bool(trusted) or own.trusted,
-            int(seed or 0) if twin else own.seed,
+            earlier.source,
+            pooling or earlier.pooling,
+            medium or earlier.medium,
+            bool(trusted) or earlier.trusted,
+            int(seed or 0) if twin else earlier.seed,
         )
 
 
@@ -105,8 +105,8 @@ class Checkpoint:
         tensors: Tensors = {}
         for path in paths:
             with _reading(path):
-                own = _read_safetensors(path) if path.suffix == ".safetensors" else read_pytorch_file(path)
-            tensors |= {name: _reading(path)(read) for name, read in own.items()}
+                shard = _read_safetensors(path) if path.suffix == ".safetensors" else read_pytorch_file(path)
+            tensors |= {name: _reading(path)(read) for name, read in shard.items()}
         return tensors
 
 

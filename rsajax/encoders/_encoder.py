@@ -79,13 +79,13 @@ class Encoder(ABC):
 def stacked(layers: Sequence[np.ndarray], width: int) -> np.ndarray:
     """Layers [rows, d] of any widths, as one padded array."""
     values = np.zeros((len(layers), len(layers[0]), width), np.float32)
-    for padded, own in zip(values, layers, strict=True):
-        padded[:, : own.shape[1]] = own
+    for padded, layer in zip(values, layers, strict=True):
+        padded[:, : layer.shape[1]] = layer
     return values
 
 
 def means(positions: np.ndarray, ranges: Any) -> np.ndarray:
     """[ranges, d], over each [start, stop)."""
-    return np.array([positions[a:b].mean(axis=0, dtype=np.float64) for a, b in ranges], np.float32).reshape(
-        -1, positions.shape[1]
-    )
+    return np.array(
+        [positions[start:stop].mean(axis=0, dtype=np.float64) for start, stop in ranges], np.float32
+    ).reshape(-1, positions.shape[1])

@@ -125,9 +125,9 @@ def _tasks(
     tasks, places = [], tokens.groupby(column).indices
     spans = spans + (1 - middle) / 2 * (spans[:, ::-1] - spans)
     numbers, files, digests = (wanted[name].to_numpy() for name in ("row", column, "checksum"))
-    for recording, own in wanted.groupby("recording", sort=False).indices.items():
-        path, rows = features_path(folder, key, recording), set(numbers[own].tolist())
-        file, digest = files[own[0]], digests[own[0]]
+    for recording, members in wanted.groupby("recording", sort=False).indices.items():
+        path, rows = features_path(folder, key, recording), set(numbers[members].tolist())
+        file, digest = files[members[0]], digests[members[0]]
         had_rows, had_layers = held(path)
         if not (rows <= had_rows and set(layers) <= had_layers):
             kept, all_layers = sorted(rows | had_rows), sorted({*layers, *had_layers})

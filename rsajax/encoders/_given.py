@@ -65,16 +65,16 @@ def add_features(
             read = _frame_reader(source, tokens, hop, offset)
         else:
             read = _token_reader(_load(source) if isinstance(source, Path) else source, tokens)
-        recordings = {str(file): own for file, own in tokens.groupby(domain.file, sort=False)}
+        recordings = {str(file): file_tokens for file, file_tokens in tokens.groupby(domain.file, sort=False)}
         digests: dict[str, str] = {}
         shapes = set()
-        for audio, own in recordings.items():
+        for audio, file_tokens in recordings.items():
             with skipped.trying(audio):
-                values = read(audio, own)
-                if len(faulty := own["token"][~np.isfinite(values).all(axis=(0, 2))]):
+                values = read(audio, file_tokens)
+                if len(faulty := file_tokens["token"][~np.isfinite(values).all(axis=(0, 2))]):
                     raise ValueError(f"the features of {quote(faulty, 3)} are not finite")
                 digest = hashlib.sha256(values.tobytes()).hexdigest()
-                if digests.setdefault(own["recording"].iloc[0], digest) != digest:
+                if digests.setdefault(file_tokens["recording"].iloc[0], digest) != digest:
                     raise ValueError("it is a copy of another recording, but is given other features")
                 shapes.add(values.shape[::2])
         if not shapes:
@@ -83,9 +83,9 @@ def add_features(
             raise ValueError(f"the features of {name} differ in their layers and widths: {quote(sizes)}")
         (depth, width), key, done = sizes[0], cache_key(digests, sizes), recordings.keys() - skipped.keys()
         for audio in sorted(done):
-            own = recordings[audio]
-            path = features_path(folder, key, own["recording"].iloc[0])
-            write_features(path, own["row"].to_numpy(), range(depth), read(audio, own))
+            file_tokens = recordings[audio]
+            path = features_path(folder, key, file_tokens["recording"].iloc[0])
+            write_features(path, file_tokens["row"].to_numpy(), range(depth), read(audio, file_tokens))
         entry = {"key": key, "layers": list(range(depth)), "depth": depth, "width": width}
         entry["encoder"] = {"architecture": "given", "features_key": key}
         count = record(folder, name, entry, tokens, skipped, folder.read().get("cap"))
@@ -95,8 +95,8 @@ def add_features(
 def _from_pytorch(path: Path) -> Any:
     """One tensor; a tuple of layers; or a dictionary of those, or of `values` and `times`."""
     with naming(path), opened(path) as contents:
-        arrays = {name: own for name, own in contents.items() if np.ndim(own) > 1}
-        if not arrays or len({own.shape for own in arrays.values()}) > 1:
+        arrays = {name: array for name, array in contents.items() if np.ndim(array) > 1}
+        if not arrays or len({array.shape for array in arrays.values()}) > 1:
             raise ValueError(f"it must hold one tensor, or layers of one shape, but has {quote(contents)}")
         values = np.stack(list(arrays.values())) if len(arrays) > 1 else arrays.popitem()[1]
         return (values, contents["times"]) if "times" in contents else values
@@ -126,13 +126,16 @@ def _token_reader(features: Any, tokens: pd.DataFrame) -> Reader:
     values = as_layers(features, "tokens")
     if values.shape[1] != len(tokens):
         raise ValueError(f"the store has {len(tokens):,} tokens, and the features {values.shape[1]:,}")
-    return lambda _, own: values[:, own.index].astype(np.float32)
+    return lambda _, file_tokens: values[:, file_tokens.index].astype(np.float32)
 
 
 def _frame_reader(
     source: Mapping | Path, tokens: pd.DataFrame, hop: float | None, offset: float | None
 ) -> Reader:
-    corpus, stems = Path(tokens.attrs["corpus"]), Counter(Path(own).stem for own in tokens["audio"].unique())
+    corpus, stems = (
+        Path(tokens.attrs["corpus"]),
+        Counter(Path(file).stem for file in tokens["audio"].unique()),
+    )
 
     def given(audio: str) -> Any:
         if isinstance(source, Mapping):
@@ -140,7 +143,9 @@ def _frame_reader(
                 raise ValueError("no frames are given for it")
             return source[audio]
         places = source / audio, source / Path(audio).name
-        paths = [own.with_suffix(suffix) for own in places for suffix in (".npy", ".npz", *TORCH_SUFFIXES)]
+        paths = [
+            place.with_suffix(suffix) for place in places for suffix in (".npy", ".npz", *TORCH_SUFFIXES)
+        ]
         path = next(filter(Path.exists, paths), paths[0])
         if path.parent != places[0].parent and stems[Path(audio).stem] > 1:
             raise ValueError(
@@ -148,10 +153,10 @@ def _frame_reader(
             )
         return _load(path)
 
-    def read(audio: str, own: pd.DataFrame) -> np.ndarray:
+    def read(audio: str, file_tokens: pd.DataFrame) -> np.ndarray:
         frames = as_frames(given(audio), hop, offset, duration(corpus / audio))
-        if own["start"].max() > frames.times[-1] + (hop or 0) + 0.1:
+        if file_tokens["start"].max() > frames.times[-1] + (hop or 0) + 0.1:
             raise ValueError(f"its frames end at {frames.times[-1]:.2f} s, before its last token")
-        return pool(frames, own[["start", "end"]].to_numpy())
+        return pool(frames, file_tokens[["start", "end"]].to_numpy())
 
     return read

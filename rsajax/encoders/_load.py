@@ -77,12 +77,18 @@ def architectures(names: Iterable[str]) -> dict[str, tuple[str, str]]:
 
 def twin_names(names: Iterable[str]) -> list[str]:
     """Three seeds each of up to three architectures: one of each family first, and then any that differ."""
-    trained = {name: own for name, own in architectures(names).items() if Wanted.parsed(name).seed is None}
+    trained = {
+        name: architecture
+        for name, architecture in architectures(names).items()
+        if Wanted.parsed(name).seed is None
+    }
     if not trained:
         raise ValueError("controls are untrained twins of checkpoints, and no model is one")
     chosen: dict[str, tuple[str, str]] = {}
     for compared in (slice(1), slice(2)):
-        for name, own in trained.items():
-            if len(chosen) < TWINNED and all(own[compared] != other[compared] for other in chosen.values()):
-                chosen[name] = own
+        for name, architecture in trained.items():
+            if len(chosen) < TWINNED and all(
+                architecture[compared] != other[compared] for other in chosen.values()
+            ):
+                chosen[name] = architecture
     return [f"{name}:untrained-{seed}" for name in chosen for seed in range(SEEDS)]

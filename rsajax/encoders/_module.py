@@ -23,7 +23,7 @@ def layer_names(module: Any, layers: Sequence[str] | str | None) -> list[str]:
     names = []
     for name, part in module.named_children():
         is_list = type(part).__name__ in ("ModuleList", "ModuleDict")
-        names += [f"{name}.{own}" for own, _ in part.named_children()] if is_list else [name]
+        names += [f"{name}.{child}" for child, _ in part.named_children()] if is_list else [name]
     return names or [""]
 
 
@@ -72,7 +72,7 @@ def module_encoder(
         encoder: _encoders.TorchEncoder
         if medium == "audio":
             encoder = _encoders.TorchAudio(
-                name, network, lambda x: np.asarray(prepare(x))[None], description, rate=rate
+                name, network, lambda samples: np.asarray(prepare(samples))[None], description, rate=rate
             )
         else:
             encoder = (_encoders.TorchText if medium == "text" else _encoders.TorchImages)(

@@ -46,7 +46,7 @@ def _apply(stage: Any, x: Array, lengths: Array) -> Array:
 @jax.jit
 @jax.vmap
 def _means(frames: Array, ranges: Array) -> Array:
-    members = jax.vmap(lambda own: (within(frames, own[1]) & ~within(frames, own[0]))[:, 0])(ranges)
+    members = jax.vmap(lambda span: (within(frames, span[1]) & ~within(frames, span[0]))[:, 0])(ranges)
     return members.astype(frames.dtype) @ frames / jnp.maximum(ranges[:, 1:] - ranges[:, :1], 1)
 
 
@@ -133,8 +133,8 @@ class NeuralAudioEncoder(Network, AudioEncoder):
     def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
         size, most = self._batching(batch[0].values)[1], max(len(piece.spans) for piece in batch)
         ranges = np.zeros((size, max(LEAST_TOKENS, 2 ** (most - 1).bit_length()), 2), np.int32)
-        for own, piece in zip(ranges, batch, strict=False):
-            own[: len(piece.spans)] = frame_ranges(self._times(piece.values), piece.spans)
+        for piece_ranges, piece in zip(ranges, batch, strict=False):
+            piece_ranges[: len(piece.spans)] = frame_ranges(self._times(piece.values), piece.spans)
         run = self._layers([piece.values for piece in batch], size)
         means = _each_layer(partial(_means, ranges=jnp.asarray(ranges)), run, layers)
         return [means[:, k, : len(piece.spans)] for k, piece in enumerate(batch)]

@@ -49,9 +49,9 @@ def encode_all(
     encoder: Encoder, domain: Domain, corpus: Path, tasks: list[Task], strict: bool, progress: bool
 ) -> list[tuple[int, str]]:
     """Processes take the tasks in turn. Returns the failures of them all, as a task's number and a reason."""
-    own, devices = range(jax.process_index(), len(tasks), jax.process_count()), jax.local_devices()
+    assigned, devices = range(jax.process_index(), len(tasks), jax.process_count()), jax.local_devices()
     failures: dict[int, str] = {}
-    bar = progress_bar(encoder.name, len(own), "files", progress and is_leader())
+    bar = progress_bar(encoder.name, len(assigned), "files", progress and is_leader())
 
     def place(number: int) -> Any:
         return tasks[number].file if domain.inline else corpus / tasks[number].file
@@ -82,7 +82,7 @@ def encode_all(
         wanted = (np.isin(layers, tasks[part.task].layers) for part in batch)
         return [(part, values[mask]) for part, values, mask in zip(batch, pooled, wanted, strict=True)]
 
-    by_length = sorted(own, key=lambda number: -encoder._length(place(number)))
+    by_length = sorted(assigned, key=lambda number: -encoder._length(place(number)))
     files = in_threads(read, by_length, min(worker_count(), encoder._most_readers or worker_count()))
     batches = _batches(encoder, chain.from_iterable(files))
     outcomes = in_threads(encoded, enumerate(batches), BATCHES_AT_ONCE * len(devices))
@@ -98,7 +98,10 @@ def encode_all(
                 features[:, piece.owned] = values
             if is_last:
                 if number not in failures:
-                    narrow = [own[:, : widths[k]] for k, own in zip(task.layers, features, strict=True)]
+                    narrow = [
+                        stored[:, : widths[layer]]
+                        for layer, stored in zip(task.layers, features, strict=True)
+                    ]
                     write_features(task.path, np.array(task.rows), task.layers, narrow)
                 features = None
                 bar.update()

@@ -34,7 +34,7 @@ class TextEncoder(Encoder):
         if not len(content.ids):
             raise ValueError("it is empty")
         ranges = np.tile([0, len(content.ids)], (len(spans), 1))
-        for own, (start, end) in zip(ranges, spans, strict=True):
+        for units, (start, end) in zip(ranges, spans, strict=True):
             if not np.isnan(start):
                 if content.offsets is None:
                     raise ValueError(
@@ -43,13 +43,14 @@ class TextEncoder(Encoder):
                 first, last = content.offsets.T
                 if not len(touched := np.flatnonzero((first < end) & (last > start) & (last > first))):
                     raise ValueError(f"it has nothing from character {start:g} to {end:g}")
-                own[:] = touched[0], touched[-1] + 1
+                units[:] = touched[0], touched[-1] + 1
         return [Piece(content.ids, ranges)]
 
     def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
         found = zip(batch, self._positions([piece.values for piece in batch], layers), strict=True)
         return [
-            stacked([means(own, piece.spans) for own in positions], self.width) for piece, positions in found
+            stacked([means(layer, piece.spans) for layer in positions], self.width)
+            for piece, positions in found
         ]
 
 
@@ -64,7 +65,7 @@ class Trigrams(TextEncoder):
     def _read(self, path: str) -> Split:
         grams = (f" {path} "[start : start + GRAM].casefold().encode() for start in range(len(path)))
         return Split(
-            np.array([zlib.crc32(own) % self.width for own in grams], int),
+            np.array([zlib.crc32(gram) % self.width for gram in grams], int),
             np.c_[: len(path), 1 : len(path) + 1],
         )
 

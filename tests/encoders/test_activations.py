@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("quick_compiles")
 
 def test_sounds(corpus):
     encoder, sounds = rsajax.load_encoder("mfcc"), [tiny.waveform(8000), tiny.waveform(3000)]
-    (a,), (b,) = (encoder.frames(own, 8000).values for own in sounds)
+    (a,), (b,) = (encoder.frames(sound, 8000).values for sound in sounds)
     for pool, expected in [
         ("mean", [a.mean(0), b.mean(0)]),
         ("last", [a[-1], b[-1]]),
@@ -29,7 +29,7 @@ def test_images(tmp_path, rng):
     tiny_vision.save(tmp_path, "vit")
     images, encoder = list(rng.random((2, 20, 20, 3))), rsajax.load_encoder(tmp_path)
     pooled, patches = (rsajax.activations(encoder, images, [1], pool)[1] for pool in ("mean", None))
-    assert_close(pooled, [encoder.features(own)[1] for own in images], 1e-6)
+    assert_close(pooled, [encoder.features(image)[1] for image in images], 1e-6)
     assert_close(pooled, np.mean(patches, axis=1, where=np.arange(len(patches[0]))[:, None] > 0), 1e-5)
     assert_close(rsajax.activations(encoder, images, 1, "first")[1], np.array(patches)[:, 0], 0)
 
@@ -59,9 +59,9 @@ def test_a_model_without_a_port_says_what_to_install(tmp_path, monkeypatch):
 
 
 def test_a_flat_folder_of_frames_with_a_batch_of_one(store, tmp_path, rng):
-    frames = {own: rng.normal(size=(2, 90, 3)) for own in rsajax.Store(store).tokens["audio"].unique()}
+    frames = {audio: rng.normal(size=(2, 90, 3)) for audio in rsajax.Store(store).tokens["audio"].unique()}
     rsajax.add_features(store, "plain", frames, hop=0.02)
-    for audio, own in frames.items():
-        np.save(tmp_path / audio.split("/")[1].replace(".wav", ".npy"), own[:, None])
+    for audio, values in frames.items():
+        np.save(tmp_path / audio.split("/")[1].replace(".wav", ".npy"), values[:, None])
     rsajax.add_features(store, "flat", tmp_path, hop=0.02)
-    assert_close(*(np.asarray(own.values) for own in rsajax.Store(store).systems().values()), 0)
+    assert_close(*(np.asarray(system.values) for system in rsajax.Store(store).systems().values()), 0)

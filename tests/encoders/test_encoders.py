@@ -89,17 +89,19 @@ def test_bad_audio_names_its_cause(checkpoint, samples, rate, message):
 
 
 def test_a_flax_module_is_known_by_its_weights(quick_compiles):
-    class Own(nnx.Module):
+    class Convolution(nnx.Module):
         def __init__(self, seed):
             self.conv = nnx.Conv(1, 4, 400, 320, padding="VALID", rngs=nnx.Rngs(seed))
 
         def __call__(self, samples):
             return [x := self.conv(samples[:, None]), nnx.relu(x)]
 
-    first, again, other = (rsajax.make_encoder("own", Own(k), hop=0.02, offset=0.0125) for k in (0, 0, 1))
+    first, again, other = (
+        rsajax.make_encoder("own", Convolution(k), hop=0.02, offset=0.0125) for k in (0, 0, 1)
+    )
     assert first.description == again.description != other.description
     values, times = first.frames(SAMPLES, 16_000)
-    assert_close(values[0, 3], SAMPLES[960:1360] @ Own(0).conv.kernel[...][:, 0], 1e-3)
+    assert_close(values[0, 3], SAMPLES[960:1360] @ Convolution(0).conv.kernel[...][:, 0], 1e-3)
     assert (values.shape, times[1]) == ((2, 24, 4), 0.0325)
 
 

@@ -33,13 +33,13 @@ def test_each_token_gets_its_own_frames(
     monkeypatch.setattr("rsajax.encoders._neural.ACCELERATOR_FRAMES", 256)
     assert rsajax.extract(store, encoder).shape == (3, 30, 16)
     opened = rsajax.Store(store)
-    own = opened.systems()[encoder.name]
+    system = opened.systems()[encoder.name]
     assert opened.encoders == {encoder.name: encoder.description | {"middle": 1}}
-    assert own.labels.tolist() == opened.reference().labels.tolist() == opened.tokens["label"].tolist()
+    assert system.labels.tolist() == opened.reference().labels.tolist() == opened.tokens["label"].tolist()
     for token in opened.tokens.itertuples():
         values, times = encoder.frames(*soundfile.read(corpus / token.audio))
         expected = values[:, (token.start <= times) & (times < token.end)].mean(axis=1)
-        assert_close(own.values[:, token.Index], expected, 1e-4)
+        assert_close(system.values[:, token.Index], expected, 1e-4)
 
 
 def test_the_middle_of_a_token(store):

@@ -49,10 +49,12 @@ def test_the_frames_that_hear_a_burst_are_centred_on_it(tmp_path, name):
 def test_a_batch_as_on_an_accelerator_equals_single_runs(load, monkeypatch, name):
     encoder, spans = load(name), np.array([[0, 0.02], [0.1, 0.33], [0.205, 0.206], [0.4, 9]])
     batch = [(tiny.waveform(n).astype(np.float32), spans[:k]) for n, k in ((7777, 4), (720, 1), (14_777, 3))]
-    expected = [pool(encoder.frames(samples, 16_000), own)[[0, 2]] for samples, own in batch]
+    expected = [pool(encoder.frames(samples, 16_000), spans)[[0, 2]] for samples, spans in batch]
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr("rsajax.encoders._neural.ACCELERATOR_FRAMES", 400)
-    for ours, alone in zip(encoder._pooled([Piece(*own) for own in batch], [0, 2]), expected, strict=True):
+    for ours, alone in zip(
+        encoder._pooled([Piece(*fields) for fields in batch], [0, 2]), expected, strict=True
+    ):
         assert tiny.relative_errors(ours, alone).max() < 2e-5
 
 

@@ -50,14 +50,14 @@ def saved(torch, tmp_path_factory):
             processor = transformers.ViTImageProcessorPil(size={"height": 32, "width": 32})
         elif "audio" in kind:
             processor = transformers.Wav2Vec2FeatureExtractor()
-        for own in (model, processor):
-            own.save_pretrained(tmp_path_factory.getbasetemp() / kind)
+        for part in (model, processor):
+            part.save_pretrained(tmp_path_factory.getbasetemp() / kind)
         found[kind] = str(tmp_path_factory.getbasetemp() / kind), model, processor
     return found
 
 
 def states(model, **inputs):
-    return [own[0].detach().numpy() for own in model(**inputs, output_hidden_states=True).hidden_states]
+    return [state[0].detach().numpy() for state in model(**inputs, output_hidden_states=True).hidden_states]
 
 
 @pytest.mark.parametrize("kind", ["bert", "gpt2", "fnet"])
@@ -68,7 +68,7 @@ def test_texts_in_a_batch_equal_single_calls(saved, kind):
     for pool, rows in {"mean": slice(None), "first": [0], "last": [-1]}.items():
         found = rsajax.activations(encoder, TEXTS, [0, -1], pool)
         assert list(found) == [0, 2]
-        assert_close(found[2], [own[2][rows].mean(axis=0) for own in alone], 1e-5)
+        assert_close(found[2], [layers[2][rows].mean(axis=0) for layers in alone], 1e-5)
     for found, expected in zip(
         rsajax.activations(model.from_pretrained(folder), TEXTS, pool=None)[1], alone, strict=True
     ):
@@ -84,12 +84,14 @@ def test_layers_of_unequal_widths_go_through_a_store(saved, tmp_path):
     tokens = rsajax.collect_images(
         tmp_path / "sprites", tmp_path / "store", table=tmp_path / "sprites/factors.csv"
     ).tokens
-    paths = [tmp_path / "sprites" / own for own in tokens["image"]]
-    alone = [states(model, **processor(Image.open(own).convert("RGB"), return_tensors="pt")) for own in paths]
+    paths = [tmp_path / "sprites" / file for file in tokens["image"]]
+    alone = [
+        states(model, **processor(Image.open(path).convert("RGB"), return_tensors="pt")) for path in paths
+    ]
     rsajax.extract(tmp_path / "store", rsajax.load_encoder(folder))
     store, found = rsajax.Store(tmp_path / "store"), rsajax.activations(folder, paths)
     for layer in range(3):
-        expected = [own[layer].mean(axis=(1, 2)) for own in alone]
+        expected = [layers[layer].mean(axis=(1, 2)) for layers in alone]
         assert_close(found[layer], expected, 1e-5)
         assert_close(np.asarray(store.systems()[folder].values[layer]), expected, 1e-5)
     assert rsajax.sweep(store.systems(), store.reference()).summary()["layer"].nunique() == 3
@@ -145,7 +147,8 @@ def test_missing_weights_and_long_texts_are_refused(saved, tmp_path):
     with pytest.raises(ValueError, match="input 1: it has 32 units, and the model takes 20"):
         rsajax.activations(folder, ["cat", "cat " * 30])
     model.save_pretrained(
-        tmp_path, state_dict={k: own for k, own in model.state_dict().items() if "layer.1" not in k}
+        tmp_path,
+        state_dict={key: weight for key, weight in model.state_dict().items() if "layer.1" not in key},
     )
     tokenizer.save_pretrained(tmp_path)
     with pytest.raises(ValueError, match=r"lacks the weights 'encoder\.layer\.1"):
@@ -173,7 +176,9 @@ def test_a_module_gives_its_named_layers_and_is_left_as_it_was(module, torch):
     assert not module[0]._forward_hooks
     assert_close(found["0"], module[0](x).mean((2, 3)).detach(), 1e-6)  # before ReLU overwrites it
     assert_close(found["5"], module.eval()(x).detach(), 1e-6)
-    assert [own.shape for own in rsajax.activations(module, [x[0], x[1, :, 1:].numpy()], "1", None)["1"]] == [
+    assert [
+        output.shape for output in rsajax.activations(module, [x[0], x[1, :, 1:].numpy()], "1", None)["1"]
+    ] == [
         (16, 4),
         (12, 4),
     ]
@@ -187,7 +192,7 @@ def test_a_module_as_a_system_with_a_twin(module, rng):
 
     images = list(rng.integers(256, size=(3, 8, 8, 3), dtype=np.uint8))
     encoder = rsajax.module_encoder("mine", module, prepare, layers=["1", "5"])
-    expected = rsajax.activations(module, [prepare(Image.fromarray(own)) for own in images], ["5"])["5"]
+    expected = rsajax.activations(module, [prepare(Image.fromarray(image)) for image in images], ["5"])["5"]
     assert_close(rsajax.activations(encoder, images)[1], expected, 1e-6)
     twin = encoder._twin(3)
     assert (twin.name, twin.description["untrained_seed"]) == ("mine:untrained-3", 3)
@@ -217,12 +222,14 @@ def test_an_extraction_that_is_cut_short_goes_on(saved, tmp_path, monkeypatch):
 
 
 def test_frames_that_pytorch_saved(torch, store, tmp_path):
-    frames = {own: torch.randn(2, 1, 90, 3) for own in rsajax.Store(store).tokens["audio"].unique()}
-    rsajax.add_features(store, "plain", {audio: own[:, 0].numpy() for audio, own in frames.items()}, hop=0.02)
+    frames = {audio: torch.randn(2, 1, 90, 3) for audio in rsajax.Store(store).tokens["audio"].unique()}
+    rsajax.add_features(
+        store, "plain", {audio: values[:, 0].numpy() for audio, values in frames.items()}, hop=0.02
+    )
     (tmp_path / "flat").mkdir()
-    for form, (audio, own) in zip(
+    for form, (audio, values) in zip(
         (torch.clone, tuple, lambda x: {"hidden_states": list(x)}), frames.items(), strict=True
     ):
-        torch.save(form(own), tmp_path / "flat" / f"{Path(audio).stem}.pt")
+        torch.save(form(values), tmp_path / "flat" / f"{Path(audio).stem}.pt")
     rsajax.add_features(store, "saved", tmp_path / "flat", hop=0.02)
-    assert_close(*(np.asarray(own.values) for own in rsajax.Store(store).systems().values()), 0)
+    assert_close(*(np.asarray(system.values) for system in rsajax.Store(store).systems().values()), 0)

@@ -86,8 +86,8 @@ class Attention(nnx.Module):
         query, key, value = (self.split(part(x)) for part in (self.query, self.key, self.value))
         query /= sqrt(query.shape[-1])
 
-        def head(own: tuple[Array, Array, Array, Any]) -> Array:
-            query, key, value, positional = own
+        def head(inputs: tuple[Array, Array, Array, Any]) -> Array:
+            query, key, value, positional = inputs
             logits = jnp.where(within(x, length).T, query @ key.T + self.bias(positional), -jnp.inf)
             weights = jnp.exp(logits - jnp.max(logits, axis=1, keepdims=True))
             return weights @ value / jnp.sum(weights, axis=1, keepdims=True)

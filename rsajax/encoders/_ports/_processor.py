@@ -32,22 +32,22 @@ class Processor:
         named = given.get("image_processor_type") or given.get("feature_extractor_type") or usual
         kind = re.sub("(ImageProcessor|FeatureExtractor).*", "", str(named))
         require("the image processor", kind, tuple(DEFAULTS))
-        own = COMMON | DEFAULTS[kind] | {key: value for key, value in given.items() if value is not None}
-        require("do_resize", own["do_resize"], (True,))
-        size = own["size"]
+        settings = COMMON | DEFAULTS[kind] | {key: value for key, value in given.items() if value is not None}
+        require("do_resize", settings["do_resize"], (True,))
+        size = settings["size"]
         size = {"shortest_edge": size} if kind == "Bit" and isinstance(size, int) else size
         try:
             by_edge = isinstance(size, dict) and size.keys() == {"shortest_edge"}
             self._edge = int(size["shortest_edge"]) if by_edge else None
             self._size = (self._edge, self._edge) if self._edge else _shape(size)
-            self.shape = _shape(own["crop_size"]) if own["do_center_crop"] else self._size
-            self._filter = Image.Resampling(own["resample"])
-            self._scale = float(own["rescale_factor"]) if own["do_rescale"] else 1.0
-            moments = (own["image_mean"], own["image_std"]) if own["do_normalize"] else (0, 1)
+            self.shape = _shape(settings["crop_size"]) if settings["do_center_crop"] else self._size
+            self._filter = Image.Resampling(settings["resample"])
+            self._scale = float(settings["rescale_factor"]) if settings["do_rescale"] else 1.0
+            moments = (settings["image_mean"], settings["image_std"]) if settings["do_normalize"] else (0, 1)
             self._mean, self._std = (np.broadcast_to(np.asarray(value, np.float32), 3) for value in moments)
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"its image processor has a setting that rsajax cannot read: {error}") from None
-        if (by_edge and not own["do_center_crop"]) or np.greater(self.shape, self._size).any():
+        if (by_edge and not settings["do_center_crop"]) or np.greater(self.shape, self._size).any():
             raise ValueError(
                 "its image processor pads images, or leaves them of any shape; rsajax does neither"
             )

@@ -71,7 +71,9 @@ class Vit(Port):
         super().__init__(settings)
         self.processor = Processor(preprocessor, "ViT" if self.config.model_type == "vit" else "Bit")
         self.preprocessing = self.processor.settings
-        size, patch = (np.broadcast_to(own, 2) for own in (self.config.image_size, self.config.patch_size))
+        size, patch = (
+            np.broadcast_to(sides, 2) for sides in (self.config.image_size, self.config.patch_size)
+        )
         self._patch, self._grid = tuple(patch.tolist()), tuple((size // patch).tolist())
         self.length = 1 + int(np.prod(self.processor.shape // patch))
         if self.config.model_type == "vit":

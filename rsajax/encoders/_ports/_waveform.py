@@ -20,8 +20,8 @@ def _tiled(function: Any, x: Array, count: Array, tile: int, hop: int = 1, span:
     """The first `count` rows of a function whose row i reads `span` rows of x, from i × hop."""
 
     def add(number: Array, rows: Array) -> Array:
-        own = jax.lax.dynamic_slice_in_dim(x, number * tile * hop, (tile - 1) * hop + span)
-        return jax.lax.dynamic_update_slice_in_dim(rows, function(own), number * tile, axis=0)
+        window = jax.lax.dynamic_slice_in_dim(x, number * tile * hop, (tile - 1) * hop + span)
+        return jax.lax.dynamic_update_slice_in_dim(rows, function(window), number * tile, axis=0)
 
     if not on_cpu():
         return function(x)
@@ -50,7 +50,9 @@ class TimeNorm(nnx.Module):
         middle = jnp.mean(patches, axis=0, where=within(patches, count))
         groups = jnp.pad(jnp.where(within(patches, count), patches - middle[None], 0), padding)
         groups = groups.reshape(-1, GROUP, taps)
-        squares = _tiled(lambda own: jnp.sum((own @ kernel) ** 2, axis=1), groups, -(-count // GROUP), TILE)
+        squares = _tiled(
+            lambda group: jnp.sum((group @ kernel) ** 2, axis=1), groups, -(-count // GROUP), TILE
+        )
         variance = jnp.sum(squares, axis=0) / count
         mean, scale = conv(middle[:, None]), (jax.lax.rsqrt(variance + TORCH_EPSILON) * self.scale[...])[None]
         return lambda x: (x - mean) * scale + self.bias[...][None]
@@ -76,7 +78,9 @@ class WaveformFront(nnx.Module):
         )
         self.over_time = config.feat_extract_norm == "group"
         self.conv_norms = nnx.List(
-            [TimeNorm(widths[1])] if self.over_time else [parts.norm(w, TORCH_EPSILON) for w in widths[1:]]
+            [TimeNorm(widths[1])]
+            if self.over_time
+            else [parts.norm(width, TORCH_EPSILON) for width in widths[1:]]
         )
         self.projection_norm = parts.norm(widths[-1]) if getattr(config, "feat_proj_layer_norm", 1) else None
         self.projection = (parts.linear if plain else parts.projection)(widths[-1], hidden)

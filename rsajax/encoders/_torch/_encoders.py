@@ -25,8 +25,8 @@ class TorchEncoder(Encoder):
     ) -> None:
         self.name, self._network, self._prepare, self._first = name, network, prepare, first
         trial, outputs = self._trial()
-        self._own_widths = [own.shape[-1] for own in outputs]
-        self.layers, self.width = len(outputs), max(self._own_widths)
+        self._layer_widths = [layer.shape[-1] for layer in outputs]
+        self.layers, self.width = len(outputs), max(self._layer_widths)
         self.description = description | {
             "weights_sha256": network.checksum(),
             "pooling": "cls" if first else "mean",
@@ -38,7 +38,7 @@ class TorchEncoder(Encoder):
 
     @property
     def _widths(self) -> list[int]:
-        return self._own_widths
+        return self._layer_widths
 
     def _twin(self, seed: int) -> Encoder | None:
         return self.twin(seed)
@@ -89,7 +89,8 @@ class TorchAudio(TorchEncoder, AudioEncoder):
         self.rate, self._least = rate, rate // 20
         super().__init__(*arguments)
         counts = [
-            {own.shape[1] for own in self._network(self._prepare(self._noise(seconds)))} for seconds in (1, 3)
+            {layer.shape[1] for layer in self._network(self._prepare(self._noise(seconds)))}
+            for seconds in (1, 3)
         ]
         if max(map(len, counts)) > 1 or not (added := max(counts[1]) - max(counts[0])) > 0:
             raise ValueError("its layers must all have the same frames, and more of them for longer audio")
@@ -105,7 +106,7 @@ class TorchAudio(TorchEncoder, AudioEncoder):
         return next(iter(inputs.values())) if isinstance(inputs, dict) else inputs, self._network(inputs)
 
     def _frames(self, samples: np.ndarray) -> Frames:
-        values = stacked([own[0] for own in self._network(self._prepare(samples))], self.width)
+        values = stacked([layer[0] for layer in self._network(self._prepare(samples))], self.width)
         return Frames(values, self._centre + self._step * np.arange(values.shape[1]))
 
 
@@ -115,7 +116,7 @@ class TorchText(TorchEncoder, TextEncoder):
     def _trial(self) -> tuple[np.ndarray, list[np.ndarray]]:
         ids = self._read(TRIAL_TEXT).ids
         alone = self._run([ids])
-        if {own.shape[1] for own in alone} != {len(ids)}:
+        if {layer.shape[1] for layer in alone} != {len(ids)}:
             raise ValueError("its layers must all have a position for each unit of a text")
         # Some networks ignore their mask. Those get batches of equal lengths.
         padded = (
@@ -139,7 +140,7 @@ class TorchText(TorchEncoder, TextEncoder):
         return length, int(np.clip(BATCH_UNITS // length, 1, BATCH_TEXTS))
 
     def _run(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
-        mask = np.arange(max(map(len, batch))) < np.array([len(own) for own in batch])[:, None]
+        mask = np.arange(max(map(len, batch))) < np.array([len(text) for text in batch])[:, None]
         ids = np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate(batch)
         return self._network(

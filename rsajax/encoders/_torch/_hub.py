@@ -51,11 +51,11 @@ def _split(tokenizer: Any, most: int, text: str) -> Split:
 
 def _tower(model: Any, medium: str | None) -> Any:
     """The part that takes one medium. Of an encoder and a decoder, the encoder."""
-    towers = {own: getattr(model, name) for own, name in TOWERS.items() if hasattr(model, name)}
+    towers = {kind: getattr(model, name) for kind, name in TOWERS.items() if hasattr(model, name)}
     if len(towers) > 1:
         if medium not in towers:
             raise ValueError(
-                f"it takes several media; choose one, as in {quote(f'NAME:{own}' for own in towers)}"
+                f"it takes several media; choose one, as in {quote(f'NAME:{kind}' for kind in towers)}"
             )
         return towers[medium]
     return model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
@@ -72,8 +72,8 @@ def wrapped(
     ):
         raise ValueError(f"it takes {medium or 'an input that is no text, image or audio'}")
     settings = {
-        key: own
-        for key, own in model.config.to_dict().items()
+        key: value
+        for key, value in model.config.to_dict().items()
         if key[0] != "_" and key not in ("transformers_version", "id2label", "label2id")
     }
     description = {
@@ -139,7 +139,7 @@ def hub_encoder(name: str, checkpoint: Checkpoint, wanted: Wanted) -> Encoder:
         "decoder.",
     )  # by any hidden state
     if missing := sorted(
-        key for key in report.get("missing_keys", ()) if not any(own in key for own in unused)
+        key for key in report.get("missing_keys", ()) if not any(part in key for part in unused)
     ):
         raise ValueError(f"it lacks the weights {quote(missing)}")
     model = model.eval().to("cuda" if torch.cuda.is_available() else "cpu")

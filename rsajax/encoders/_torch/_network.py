@@ -31,9 +31,9 @@ def untrained(module: Any, seed: int) -> Any:
         for name, part in reversed(list(twin.named_modules())):
             if reset := getattr(part, "reset_parameters", None) or getattr(part, "_reset_parameters", None):
                 reset()
-            elif own := [key for key, _ in part.named_parameters(recurse=False)]:
+            elif weights := [key for key, _ in part.named_parameters(recurse=False)]:
                 raise ValueError(
-                    f"the weight {own[0]!r} of {name or 'the module'} has no reset_parameters, so a twin "
+                    f"the weight {weights[0]!r} of {name or 'the module'} has no reset_parameters, so a twin "
                     "would keep it; make an untrained copy of the module yourself"
                 )
     return twin.to(device)
@@ -96,16 +96,18 @@ class Network:
 
     def __call__(self, inputs: Any) -> list[np.ndarray]:
         """Of a batch, or keywords for batches. The module runs in evaluation mode, and is left as it was."""
-        like = next((own for own in self.module.parameters() if own.is_floating_point()), torch.empty(0))
+        like = next(
+            (weight for weight in self.module.parameters() if weight.is_floating_point()), torch.empty(0)
+        )
 
         def placed(values: Any) -> Any:
             tensor = values.clone() if torch.is_tensor(values) else torch.tensor(np.asarray(values))
             return tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
 
         by_name = isinstance(inputs, Mapping)
-        tensors = {key: placed(own) for key, own in (inputs if by_name else {"": inputs}).items()}
+        tensors = {key: placed(values) for key, values in (inputs if by_name else {"": inputs}).items()}
         with self._turn, torch.no_grad(), ExitStack() as stack:
-            for part in (own for own in self._parts.values() if own.training):
+            for part in (child for child in self._parts.values() if child.training):
                 stack.callback(setattr, part, "training", True)
                 part.training = False
             try:
@@ -118,4 +120,4 @@ class Network:
             ) as error:  # to be reported with its input
                 raise ValueError(f"the model raised {type(error).__name__}: {error}") from error
         count = len(next(iter(tensors.values())))
-        return [self._as_positions(own, name, count) for name, own in outputs.items()]
+        return [self._as_positions(output, name, count) for name, output in outputs.items()]
