@@ -28,15 +28,17 @@ def _is_numeric(array: Any) -> bool:
 
 
 def _group(contents: Contents, name: str) -> Contents:
-    return {basename(key): own for key, own in contents.items() if dirname(key) == name and own is not None}
+    return {
+        basename(key): array for key, array in contents.items() if dirname(key) == name and array is not None
+    }
 
 
 def read_arrays(path: Path, part: str | None, label: str | None) -> Arrays:
     """With a part that names an array, only that is read. The caller names the file in any error."""
     with opened(path) as contents:
         kinds = {
-            k: own is not None and ("text" if _is_text(own) else list(own.shape))
-            for k, own in contents.items()
+            name: array is not None and ("text" if _is_text(array) else list(array.shape))
+            for name, array in contents.items()
         }
         listing = quote(
             [f"{name}: {kind or 'not an array'}" for name, kind in kinds.items() if kind != []], 30
@@ -51,7 +53,7 @@ def read_arrays(path: Path, part: str | None, label: str | None) -> Arrays:
                 "save it as an array of numbers or text"
             )
         check_option("label", label, [None] if label is None else contents)
-        names = [name for name, own in contents.items() if _is_numeric(own) and name != label]
+        names = [name for name, array in contents.items() if _is_numeric(array) and name != label]
         if part not in names:
             names = [name for name in names if basename(name).casefold() not in (*LABELS, *CLUSTERS)]
         if part is None and path.suffix.lower() == ".mat":  # its structs are most often settings
@@ -68,17 +70,19 @@ def _table(contents: Contents, name: str, label: str | None) -> Table:
     beside, group = _group(contents, dirname(name)), dirname(name)
     while group:
         beside = _group(contents, group := dirname(group)) | beside
-    beside = {key.casefold(): own for key, own in beside.items() if join(dirname(name), key) != name}
+    beside = {key.casefold(): array for key, array in beside.items() if join(dirname(name), key) != name}
     labels, clusters = (
         next((beside.pop(key) for key in keys if key in beside), None) for keys in (LABELS, CLUSTERS)
     )
     labels = labels if label is None else contents[label]
     texts = {
-        key: stored_labels(own)
-        for key, own in beside.items()
-        if _is_text(own) and own.size > 1 and own is not labels
+        key: stored_labels(array)
+        for key, array in beside.items()
+        if _is_text(array) and array.size > 1 and array is not labels
     }
-    labels, clusters = (None if own is None else stored_labels(values_of(own)) for own in (labels, clusters))
+    labels, clusters = (
+        None if array is None else stored_labels(values_of(array)) for array in (labels, clusters)
+    )
     return Table(values_of(contents[name]), labels, None, clusters, texts=texts)
 
 
@@ -99,8 +103,8 @@ def _rsatoolbox_rdms(contents: Contents, label: str | None) -> dict[str, Table]:
     )
     squared = _foreign.are_squared(str(contents.get("dissimilarity_measure")))
     return {
-        name: Table(own, labels, kind="rdm", squared=squared)
-        for name, own in zip(names, distances, strict=True)
+        name: Table(rdm, labels, kind="rdm", squared=squared)
+        for name, rdm in zip(names, distances, strict=True)
     }
 
 

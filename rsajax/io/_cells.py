@@ -50,7 +50,9 @@ def _escaped(text: str, delimiter: str) -> str:
     mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
     inner = '[^"\t]' if delimiter == "\t" else '[^"]'
     cell = rf'(?<![^{mark}\n]){pad}(?:"(?:{inner}|"")*+"{pad}(?![^{mark}\n])|("[^{mark}\n]*))'
-    return re.sub(cell, lambda own: '"{}"'.format(own[1].replace('"', '""')) if own[1] else own[0], text)
+    return re.sub(
+        cell, lambda match: '"{}"'.format(match[1].replace('"', '""')) if match[1] else match[0], text
+    )
 
 
 def _split(text: str, delimiter: str) -> list[Row]:
@@ -82,7 +84,9 @@ def _delimiter(text: str) -> str:
 def _delimiter_at(text: str, headings: Collection[str]) -> str:
     lines = text[:10_000].split("\n")
     cuts = ((mark, line.split(mark)) for line in lines for mark in "\t;|,")
-    return next((mark for mark, cells in cuts if {plain(own).strip('"') for own in cells} & {*headings}), ",")
+    return next(
+        (mark for mark, cells in cuts if {plain(cell).strip('"') for cell in cells} & {*headings}), ","
+    )
 
 
 def _check_dots(rows: list[Row], delimiter: str) -> None:
@@ -169,12 +173,12 @@ def numbers(frame: pd.DataFrame, missing: Collection[str] = (), advice: str = "f
     if all(dtype.kind in "biuf" for dtype in frame.dtypes):
         return frame.to_numpy(np.float64, na_value=np.nan)
     values, commas, points = np.empty(frame.shape), [], False
-    for own, line, cells in zip(values, frame.index, frame.to_numpy(object).tolist(), strict=True):
+    for row, line, cells in zip(values, frame.index, frame.to_numpy(object).tolist(), strict=True):
         for column, cell in enumerate(map(str, cells)):
-            own[column] = as_number(cell)
+            row[column] = as_number(cell)
             if cell.lower() in missing:
-                own[column] = np.nan
-            elif not isfinite(own[column]):
+                row[column] = np.nan
+            elif not isfinite(row[column]):
                 place = f"line {line}, column {frame.columns.tolist()[column]!r}"
                 raise ValueError(f"{place}: {cell!r} is not a finite number; {advice}")
             points |= "." in cell

@@ -47,7 +47,7 @@ def _hdf5(path: Path, stack: ExitStack) -> Any:
 
     def within(item: Any) -> Any:
         if isinstance(item, h5py.Group):
-            return {**item.attrs, **{name: within(own) for name, own in item.items()}}
+            return {**item.attrs, **{name: within(member) for name, member in item.items()}}
         is_text = (
             isinstance(item, h5py.Dataset) and item.shape is not None and h5py.check_string_dtype(item.dtype)
         )
@@ -69,7 +69,7 @@ def _pytorch(path: Path, stack: ExitStack) -> Any:
         if isinstance(item, Tensor):
             return item.read(data)
         if isinstance(item, dict):
-            return {name: within(own) for name, own in item.items()}
+            return {name: within(member) for name, member in item.items()}
         return list(map(within, item)) if isinstance(item, list | tuple) else item
 
     return within(state)
@@ -122,23 +122,23 @@ def _matlab_5(item: Any) -> Any:
     if hasattr(item, "_fieldnames"):
         return {name: _matlab_5(getattr(item, name)) for name in item._fieldnames}
     if isinstance(item, np.ndarray) and item.dtype == object:
-        return [_matlab_5(own) for own in item.ravel()]
+        return [_matlab_5(cell) for cell in item.ravel()]
     return item
 
 
 def _matlab_73(item: Any) -> Any:
     if not hasattr(item, "dtype"):
-        fields = {name: _matlab_73(own) for name, own in item.items()}
+        fields = {name: _matlab_73(field) for name, field in item.items()}
         # An array of structs keeps each field as references, which have no class of their own.
-        if fields and not any("MATLAB_class" in own.attrs for own in item.values()):
-            return [dict(zip(fields, own, strict=True)) for own in zip(*fields.values(), strict=True)]
+        if fields and not any("MATLAB_class" in field.attrs for field in item.values()):
+            return [dict(zip(fields, record, strict=True)) for record in zip(*fields.values(), strict=True)]
         return fields
     values = values_of(item).T
     if item.attrs.get("MATLAB_class") == b"char":
         lines = ["".join(map(chr, np.ravel(row))) for row in values]
         return lines[0] if len(lines) == 1 else lines
     if values.dtype == object:
-        return [_matlab_73(item.file[own]) for own in values.ravel()]
+        return [_matlab_73(item.file[reference]) for reference in values.ravel()]
     return values.item() if values.size == 1 else _squeezed(values)
 
 
@@ -165,5 +165,5 @@ def opened(path: Path) -> Iterator[Contents]:
     read, what = READERS[path.suffix.lower()]
     with ExitStack() as stack:
         with unreadable(what):
-            contents = {name or path.stem: own for name, own in _flat(read(path, stack))}
+            contents = {name or path.stem: array for name, array in _flat(read(path, stack))}
         yield contents

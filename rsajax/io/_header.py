@@ -14,9 +14,9 @@ Headings = Mapping[str, Sequence[str]]  # our name for a column, to its headings
 FILE = "file", "audio", "filename", "file_name", "file name", "path", "recording", "utterance", "wav"
 # A phone's own times come first, since a table that has them keeps the plain names for its words.
 _PHONE = [f"{unit}{gap}" for unit in ("phone", "vowel", "segment") for gap in ("_", " ", ".", "")]
-START = *(own + word for own in ("p", *_PHONE) for word in ("start", "begin")), "start", "begin"
+START = *(prefix + word for prefix in ("p", *_PHONE) for word in ("start", "begin")), "start", "begin"
 START += "tmin", "xmin", "onset", "start_time", "start time"
-END = *(own + "end" for own in ("p", *_PHONE)), "end", "stop"
+END = *(prefix + "end" for prefix in ("p", *_PHONE)), "end", "stop"
 END += "tmax", "xmax", "offset", "end_time", "end time"
 LABEL = "label", "phone", "phoneme", "vowel", "segment", "text"
 SPEAKER = "speaker", "talker", "speaker_id", "client_id"
@@ -40,13 +40,17 @@ def records(rows: list[Row], required: Headings, optional: Headings) -> pd.DataF
         if found.keys() >= required.keys():
             break
     else:
-        wanted = (name if name in own else own[0] for name, own in required.items())
+        wanted = (name if name in headings else headings[0] for name, headings in required.items())
         raise NoHeader(f"it has no header with the columns {quote(wanted)}")
     if repeated := [heading for heading in found.values() if header.count(heading) > 1]:
         raise ValueError(f"it has two columns headed {repeated[0]!r}")
-    body = [own for own in rows[number + 1 :] if own.cells != row.cells]  # joined files repeat their header
-    columns = {name: [own.cells[header.index(heading)] for own in body] for name, heading in found.items()}
-    return pd.DataFrame(columns, [own.line for own in body], dtype=object)
+    body = [
+        data_row for data_row in rows[number + 1 :] if data_row.cells != row.cells
+    ]  # joined files repeat their header
+    columns = {
+        name: [data_row.cells[header.index(heading)] for data_row in body] for name, heading in found.items()
+    }
+    return pd.DataFrame(columns, [data_row.line for data_row in body], dtype=object)
 
 
 def is_hollow(rows: Sequence[Sequence[str]]) -> bool:
@@ -85,7 +89,7 @@ def _is_header(first: Row, others: list[list[str]]) -> bool:
         doubtful = first.cells == counts[0]
         sure = first.cells in counts and (labelled or is_hollow(others) or (doubtful and any(fractional)))
     else:
-        counting = len(rest) > 1 and rest in (own[:-1] for own in counts)
+        counting = len(rest) > 1 and rest in (count[:-1] for count in counts)
         sure, doubtful = False, counting or (whole and rising and all(fractional))
     if doubtful and not sure:
         raise ValueError(f"line {first.line} may be data or a header; give the columns names that are words")
@@ -100,7 +104,7 @@ def _header_above(rows: list[Row], start: int, width: int) -> int | None:
     """Titles stand above a header and bad rows below it, so it is the first to head every column."""
     found = [k for k in range(start) if width == 1 or any(rows[k].cells[1:])]
     full = [k for k in found if _filled(rows[k].cells) == width > 1 and all(rows[k].cells[1:width])]
-    named = [k for k in full if any(own and plain(own) in (*LABELS, *NAMES) for own in rows[k].cells)]
+    named = [k for k in full if any(cell and plain(cell) in (*LABELS, *NAMES) for cell in rows[k].cells)]
     return next(iter(named or full or found[-1:]), None)
 
 

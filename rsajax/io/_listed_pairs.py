@@ -26,7 +26,9 @@ def _codes(cells: list[str]) -> tuple[np.ndarray, list[str]]:
         return codes, labels.tolist()
     values, places = np.unique(values, return_inverse=True)
     written = dict(zip(places.tolist(), labels, strict=True))
-    return places[codes], [own if (own := written[k]).isdigit() else f"{v:.0f}" for k, v in enumerate(values)]
+    return places[codes], [
+        label if (label := written[k]).isdigit() else f"{value:.0f}" for k, value in enumerate(values)
+    ]
 
 
 def listed_pairs(frame: pd.DataFrame, declared: bool) -> Listed | None:
@@ -39,7 +41,7 @@ def listed_pairs(frame: pd.DataFrame, declared: bool) -> Listed | None:
         covered = len(np.unique((np.minimum(i, j) * n + np.maximum(i, j))[i != j]))
         if n < (3 if declared else 4) or covered < (0.5 if declared else 0.9) * pair_count(n):
             continue
-        keys = [own for _, cells in before.items() if len(set(own := as_text(cells))) < len(frame)]
+        keys = [texts for _, cells in before.items() if len(set(texts := as_text(cells))) < len(frame)]
         groups, titles = pd.factorize(np.array(list(map("/".join, zip(*keys, strict=True))) or [""] * len(i)))
         if len(np.unique((groups * n + i) * n + j)) < len(i):
             continue

@@ -53,11 +53,15 @@ def _condensed_rdm(table: Table, declared: bool) -> RDM | None:
     line = values.ndim == 2 and 1 in values.shape and is_triangular(values.size)
     if line and len(values) > 1 and not declared and labels is None and columns is None:
         raise ValueError(f"its one column may be a feature or condensed distances; {EITHER}")
-    own = labels if labels is not None and len(labels) != values.shape[-2] else None
-    if not line and _is_by_column(values, own, declared):
-        return RDM(values.reshape(values.shape[-2:]).T, own, condensed=True)
-    if declared or (line and len(values) == 1) or (own and pair_count(len(own)) == values.shape[-1]):
-        return RDM(values.ravel() if line else values, own)
+    conditions = labels if labels is not None and len(labels) != values.shape[-2] else None
+    if not line and _is_by_column(values, conditions, declared):
+        return RDM(values.reshape(values.shape[-2:]).T, conditions, condensed=True)
+    if (
+        declared
+        or (line and len(values) == 1)
+        or (conditions and pair_count(len(conditions)) == values.shape[-1])
+    ):
+        return RDM(values.ravel() if line else values, conditions)
     unnamed = labels is None and all(column.isdigit() for column in columns or ())
     if unnamed and values.shape[-1] > 3 and is_triangular(values.shape[-1]) and np.mean(values < 0) < 0.1:
         raise ValueError(f"each of its rows may be a condition's features or condensed distances; {EITHER}")

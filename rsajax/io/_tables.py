@@ -78,11 +78,13 @@ def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) 
     whole = np.all(~(values % 1 > 0), axis=0)
     codes = whole & np.any((values == 0) | (values == 1), axis=0)
     for k in np.flatnonzero(whole):
-        heading, own = plain(frame.columns[chosen[k]]), values[:, k]
-        distinct = np.unique(own[~np.isnan(own)])
-        rows = chosen[k] == 0 and heading == "x" and len(own) > 2 and np.all(np.diff(own) > 0)  # as in R
-        runs = codes[k] and len(own) > 3 and len(distinct) > 1 and np.all(np.diff(distinct) == 1)
-        runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(own) or not codes.all())
+        heading, column = plain(frame.columns[chosen[k]]), values[:, k]
+        distinct = np.unique(column[~np.isnan(column)])
+        rows = (
+            chosen[k] == 0 and heading == "x" and len(column) > 2 and np.all(np.diff(column) > 0)
+        )  # as in R
+        runs = codes[k] and len(column) > 3 and len(distinct) > 1 and np.all(np.diff(distinct) == 1)
+        runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(column) or not codes.all())
         if rows or runs or IDENTIFIER.fullmatch(heading):
             raise ValueError(
                 f"its column {frame.columns.tolist()[chosen[k]]!r} may number the rows or be a feature; "
@@ -101,7 +103,7 @@ def _square(frame: pd.DataFrame) -> Table | None:
         return None
     empty = np.array([[cell.lower() in MISSING for cell in as_text(cells.iloc[:, k])] for k in range(count)])
     half = np.tri(count, k=-1, dtype=bool)
-    halved = any(empty[own].all() and not empty[own.T].any() for own in (half, half.T))
+    halved = any(empty[triangle].all() and not empty[triangle.T].any() for triangle in (half, half.T))
     if not (halved or is_hollow(frame.to_numpy(object).tolist()) or set(labels or ()) == set(headings)):
         return None
     columns = None if isinstance(frame.columns, pd.RangeIndex) else headings
@@ -113,7 +115,7 @@ def _signed(rows: list[Any]) -> list[int]:
     if not any("+" in row for row in map(list, rows)):
         return []
     body = [row for row in rows if any(isinstance(cell, str) and cell in SIGNS for cell in row)]
-    columns = [k for k, own in enumerate(zip(*body, strict=True)) if all(cell in SIGNS for cell in own)]
+    columns = [k for k, column in enumerate(zip(*body, strict=True)) if all(cell in SIGNS for cell in column)]
     return columns if len(columns) > 1 else []
 
 
@@ -151,8 +153,8 @@ def read_table(
     clusters = [headings.index(heading) for heading in CLUSTERS if heading in headings]
     labelled = _label_column(frame, clusters) if label is None else _column(frame, label)
     if columns is None:
-        unnamed = [k for k, own in enumerate(headings) if k and not own]
-        features = {k for k, own in enumerate(headings) if own not in (*NAMES, *CLUSTERS)}
+        unnamed = [k for k, heading in enumerate(headings) if k and not heading]
+        features = {k for k, heading in enumerate(headings) if heading not in (*NAMES, *CLUSTERS)}
         chosen = sorted(features.union(unnamed) - {labelled})
     else:
         chosen = [_column(frame, wanted) for wanted in columns]

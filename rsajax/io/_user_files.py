@@ -79,7 +79,9 @@ def read_input(
                 table = table._replace(values=as_numbers(table.values, "it"))
                 if flatten:
                     table = table._replace(values=table.values.reshape(len(table.values), -1), kind="rows")
-                own = _parts(_complete(_relabelled(_described(table), pattern), missing, path), kind, squared)
+                parts = _parts(
+                    _complete(_relabelled(_described(table), pattern), missing, path), kind, squared
+                )
             except ValueError as error:
                 if part is not None and part not in tables:
                     continue  # the part may be an RDM in another array
@@ -88,10 +90,10 @@ def read_input(
                 ) from None
             inputs |= {
                 key if len(tables) == 1 and key else f"{name}/{key}".rstrip("/"): item
-                for key, item in own.items()
+                for key, item in parts.items()
             }
         if part is not None and part not in tables:
-            numbered = {str(number): own for number, own in enumerate(inputs.values())} | inputs
+            numbered = {str(number): item for number, item in enumerate(inputs.values())} | inputs
             check_option("part", part, numbered if part in numbered else list(tables | inputs))
             return numbered[part]
         if len(set(map(_condition_count, inputs.values()))) > 1:
@@ -112,19 +114,22 @@ def _described(table: Table) -> Table:
     if table.labels is not None or not table.texts:
         return table
     shape = table.values.shape
-    counts = {*shape[-2:-1], *(condition_count(own) for own in shape if is_triangular(own) and own > 3)}
+    counts = {
+        *shape[-2:-1],
+        *(condition_count(length) for length in shape if is_triangular(length) and length > 3),
+    }
     if (
         len(shape) == 2 and is_triangular(shape[1]) and shape[1] > 3 and shape[0] != shape[1]
     ):  # its rows may be RDMs
         counts = {condition_count(shape[1])} & set(map(len, table.texts.values())) or counts
     fitting = [
         name
-        for name, own in table.texts.items()
-        if len(own) in (counts | {*shape} if len(shape) == 1 else counts)
+        for name, texts in table.texts.items()
+        if len(texts) in (counts | {*shape} if len(shape) == 1 else counts)
     ]
     if len(fitting) > 1:
         raise ValueError(f"its labels may be {quote(fitting)}; name one as the label")
-    others = {name: own for name, own in table.texts.items() if name not in fitting}
+    others = {name: texts for name, texts in table.texts.items() if name not in fitting}
     return table._replace(labels=table.texts[fitting[0]], texts=others) if fitting else table
 
 
@@ -141,7 +146,7 @@ def _parts(table: Table, kind: str | None, squared: bool | None) -> dict[str, An
     named = (
         [table.names]
         if table.names
-        else [own for own in table.texts.values() if (len({*own}),) == (len(own),) == stack]
+        else [texts for texts in table.texts.values() if (len({*texts}),) == (len(texts),) == stack]
     )
     return dict(zip(named[0], value._singles(), strict=True)) if named else {"": value}
 
@@ -153,7 +158,7 @@ def _relabelled(table: Table, pattern: str | None) -> Table:
         found = {label: re.search(pattern, str(label)) for label in table.labels or [""]}
     except re.error as error:
         raise ValueError(f"the pattern {pattern!r} is not a regular expression: {error}") from None
-    parts = {label: own[own.lastindex or 0] for label, own in found.items() if own}
+    parts = {label: match[match.lastindex or 0] for label, match in found.items() if match}
     if unmatched := [label for label in found if not parts.get(label)]:
         raise ValueError(f"the pattern {pattern!r} finds nothing in the label {unmatched[0]!r}")
     return table._replace(labels=[parts[label] for label in table.labels])
@@ -168,7 +173,7 @@ def _complete(table: Table, missing: str | float | None, path: Path) -> Table:
     kept = np.flatnonzero(~(marked | np.isnan(table.values)).any(axis=1))
     if dropped := len(marked) - len(kept):
         warnings.warn(f"{path}: dropped {dropped:,} of {len(marked):,} rows for missing values", stacklevel=3)
-    labels, clusters = (own and [own[row] for row in kept] for own in (table.labels, table.clusters))
+    labels, clusters = (column and [column[row] for row in kept] for column in (table.labels, table.clusters))
     return table._replace(values=table.values[kept], labels=labels, clusters=clusters)
 
 

@@ -27,7 +27,7 @@ def test_npy(tmp_path):
 
 
 def test_rdms_that_could_pass_for_features(tmp_path):
-    path, squares = tmp_path / "x.npy", np.array([squareform(own) for own in DISTANCES])
+    path, squares = tmp_path / "x.npy", np.array([squareform(distances) for distances in DISTANCES])
     np.save(path, np.where(np.tri(5), np.nan, squares))
     assert np.array_equal(read_input(path).distances, DISTANCES)
     np.savez(tmp_path / "x.npz", rdms=DISTANCES, labels=LABELS)
@@ -48,8 +48,8 @@ def save_73(path, arrays):
         for name, value in arrays.items():
             if name == "labels":
                 cells = [
-                    file.create_dataset(f"#refs#/{k}", data=np.c_[[*map(ord, own)]])
-                    for k, own in enumerate(value)
+                    file.create_dataset(f"#refs#/{k}", data=np.c_[[*map(ord, text)]])
+                    for k, text in enumerate(value)
                 ]
                 for cell in cells:
                     cell.attrs["MATLAB_class"] = np.bytes_("char")
@@ -81,7 +81,7 @@ def test_arrays_with_labels(tmp_path, name):
 
 
 def test_matlab_stacks_rdms_last(tmp_path):
-    savemat(tmp_path / "a.mat", {"rdms": np.dstack([squareform(own) for own in DISTANCES])})
+    savemat(tmp_path / "a.mat", {"rdms": np.dstack([squareform(distances) for distances in DISTANCES])})
     assert np.array_equal(read_input(tmp_path / "a.mat").distances, DISTANCES)
 
 

@@ -20,14 +20,14 @@ from rsajax import read_input
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 X, Y = np.random.default_rng(0).normal(size=(3, 12, 40)), np.random.default_rng(1).normal(size=(12, 5))
 LABELS, DISTANCES = list("abcdefghijkl"), np.array([pdist(x) for x in X])
-SQUARES = np.array([squareform(own) for own in DISTANCES])
+SQUARES = np.array([squareform(distances) for distances in DISTANCES])
 BELOW = np.tri(12, k=-1, dtype=bool)
 
 
 def save_hdf5(path, arrays):
     with h5py.File(path, "w") as file:
-        for name, own in arrays.items():
-            file[name] = own.astype(object) if own.dtype.kind == "U" else own
+        for name, array in arrays.items():
+            file[name] = array.astype(object) if array.dtype.kind == "U" else array
 
 
 SAVERS = {
@@ -125,8 +125,8 @@ def test_long_tables_of_pairs(tmp_path, rng, names, header, pairs):
 
 def test_a_long_table_in_another_order_or_with_remarks(tmp_path):
     table = pd.DataFrame(np.transpose(np.triu_indices(12, 1)), columns=["a", "b"]).assign(d=DISTANCES[0])
-    for own in (table[["d", "a", "b"]], table.assign(remarks="checked")):
-        own.to_csv(path := tmp_path / "a.csv", index=False)
+    for variant in (table[["d", "a", "b"]], table.assign(remarks="checked")):
+        variant.to_csv(path := tmp_path / "a.csv", index=False)
         np.testing.assert_allclose(read_input(path, kind="rdm").distances, DISTANCES[0])
     path.write_text(table.to_csv(index=False) + "end\n")
     with pytest.raises(ValueError, match="line 68 names no pair"):
@@ -135,11 +135,14 @@ def test_a_long_table_in_another_order_or_with_remarks(tmp_path):
 
 def test_a_long_table_of_several_subjects(tmp_path):
     i, j = np.triu_indices(12, 1)
-    frames = [pd.DataFrame({"subject": f"s{k}", "a": i, "b": j, "d": own}) for k, own in enumerate(DISTANCES)]
+    frames = [
+        pd.DataFrame({"subject": f"s{k}", "a": i, "b": j, "d": distances})
+        for k, distances in enumerate(DISTANCES)
+    ]
     pd.concat(frames).to_csv(path := tmp_path / "a.csv", index=False)
     read = read_input(path, kind="rdm")
     assert list(read) == ["s0", "s1", "s2"]
-    np.testing.assert_allclose([own.distances for own in read.values()], DISTANCES)
+    np.testing.assert_allclose([rdm.distances for rdm in read.values()], DISTANCES)
     np.testing.assert_allclose(read_input(path, kind="rdm", part="s1").distances, DISTANCES[1])
 
 

@@ -116,8 +116,8 @@ def test_a_square_table_of_distances_is_an_rdm(tmp_path, content, labels):
         (CLEAN.replace("-20", "x"), "line 2, column 'f2': 'x' is not"),
         ("vowel,condition,f1\na,x,1\nb,y,2\n", "its labels may be 'vowel', 'condition'"),
         ("v,f1,f2\na,x,y\ne,1.5,2\n", "line 2, column 'f1': 'x' is not"),
-        *((f"v,f1,f2\na,{own},{own}\ne,1.5,2\n", "line 2, column 'f1'") for own in ("", "-", "#DIV/0!")),
-        *((f"a,{own},{own}\ne,1.5,2\n", "line 1, column 2") for own in ("-", "#DIV/0!")),
+        *((f"v,f1,f2\na,{cell},{cell}\ne,1.5,2\n", "line 2, column 'f1'") for cell in ("", "-", "#DIV/0!")),
+        *((f"a,{cell},{cell}\ne,1.5,2\n", "line 1, column 2") for cell in ("-", "#DIV/0!")),
         ("a,,\ne,1.5,2\n", "line 1 may be a title or a row"),
         ("1.5,,\n2,3,4\n", "line 1, column 2"),
         ("sound,1,2\na,0.5,3\ne,1.5,2\n", "line 1 may be data or a header"),
@@ -164,7 +164,7 @@ def test_columns_speakers_patterns_and_missing_values(tmp_path):
     )
     with pytest.warns(UserWarning, match="dropped 2 of 5 rows"):
         tokens = read_input(tmp_path / "a.csv", pattern="-(.)", columns=["f1"], missing=0)
-    assert [own.ravel().tolist() for own in (tokens.labels, tokens.clusters, tokens.values)] == [
+    assert [array.ravel().tolist() for array in (tokens.labels, tokens.clusters, tokens.values)] == [
         list("aai"),
         list("mww"),
         [700, 800, 300],
