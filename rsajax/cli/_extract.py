@@ -25,7 +25,12 @@ def _parse_layers(text: str) -> list[int]:
     items = [re.fullmatch(r"(-?\d{1,4})|(\d{1,4})-(\d{1,4})", item.strip()) for item in text.split(",")]
     if not all(items):
         raise ValueError(f"--layers is a list such as 0,6,-1 or 4-8, not {text!r}")
-    return [n for item in items if item for n in range(int(item[1] or item[2]), int(item[1] or item[3]) + 1)]
+    return [
+        layer
+        for item in items
+        if item
+        for layer in range(int(item[1] or item[2]), int(item[1] or item[3]) + 1)
+    ]
 
 
 def run_extractions(
@@ -47,11 +52,11 @@ def run_extractions(
         raise ValueError("give --model NAME or --encoder MODULE:NAME; or --features NAME=PATH by itself")
     if any("=" not in item for item in features) or (features and jax.process_count() > 1):
         raise ValueError("--features takes NAME=PATH, in a single process")
-    chosen, own = None if layers is None else _parse_layers(layers), [imported(item) for item in encoders]
-    if not all(isinstance(encoder, Encoder) for encoder in own):
+    chosen, custom = None if layers is None else _parse_layers(layers), [imported(item) for item in encoders]
+    if not all(isinstance(encoder, Encoder) for encoder in custom):
         raise ValueError("--encoder must name what rsajax.make_encoder or module_encoder returned")
     architectures(models)
-    twins = [twin for encoder in own for seed in range(SEEDS * controls) if (twin := encoder._twin(seed))]
+    twins = [twin for encoder in custom for seed in range(SEEDS * controls) if (twin := encoder._twin(seed))]
     names = dict.fromkeys(
         [*models, *(twin_names(models) if controls and (not twins or architectures(models)) else [])]
     )
@@ -65,7 +70,7 @@ def run_extractions(
         revision = encoder.description.get("revision")
         _report(f"{encoder.name} (revision {revision[:12]})" if revision else encoder.name, done, medium)
 
-    for encoder in (*own, *twins):
+    for encoder in (*custom, *twins):
         add(encoder)
     for name in names:
         add(load_encoder(name))

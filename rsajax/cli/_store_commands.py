@@ -68,7 +68,7 @@ def tokens(corpus: Path, out: Path, formant_columns: str | None, **options: Any)
     if (options["ceiling"] or "").replace(".", "", 1).isdecimal():
         options["ceiling"] = float(options["ceiling"])
     tracker, vowels = (
-        kind(**{own.name: options.pop(own.name) for own in fields(kind)}) for kind in (Tracker, Vowels)
+        kind(**{field.name: options.pop(field.name) for field in fields(kind)}) for kind in (Tracker, Vowels)
     )
     columns = formant_columns and formant_columns.split(",")
     run_tokens(corpus, out, tracker=tracker, vowels=vowels, formant_columns=columns, **options)

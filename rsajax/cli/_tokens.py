@@ -35,17 +35,17 @@ def run_tokens(corpus: Path, store: Path, **options: Any) -> None:
         click.echo(f"{store}: {len(tokens):,} tokens; {len(done.skipped):,} recordings skipped")
     speakers = tokens[tokens["speaker"] != ""].groupby("language")["speaker"].nunique()
     for language, (alphabet, vowels, others) in done.labels.items():
-        own = tokens[tokens["language"] == language]
+        in_language = tokens[tokens["language"] == language]
         who = f"speakers: {speakers.get(language, 'not named')}"
         click.echo(
-            f"\n{language}: {len(own):,} tokens{alphabet and f' in {ALPHABET_NAMES[alphabet]}'}; {who}"
+            f"\n{language}: {len(in_language):,} tokens{alphabet and f' in {ALPHABET_NAMES[alphabet]}'}; {who}"
         )
         if len(vowels) > MOST_LISTED:
             click.echo(
                 listing(f"The commonest of {len(vowels):,} labels", dict(list(vowels.items())[:MOST_LISTED]))
             )
             continue
-        diphthongs = own["label"][own["diphthong"]].unique()
+        diphthongs = in_language["label"][in_language["diphthong"]].unique()
         kinds = {
             options.get("select", "vowels").capitalize(): {
                 label: count for label, count in sorted(vowels.items()) if label not in diphthongs

@@ -69,4 +69,4 @@ def domain_of(tokens: pd.DataFrame) -> Domain:
 
 def every_scale() -> dict[str, Callable | None]:
     """A study of files may ask for any domain's."""
-    return {name: scale for own in DOMAINS.values() for name, scale in resolve_name(own).scales.items()}
+    return {name: scale for domain in DOMAINS.values() for name, scale in resolve_name(domain).scales.items()}

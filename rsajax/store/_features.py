@@ -16,7 +16,7 @@ from rsajax.io._files import atomic
 def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: Any) -> None:
     """Values are [layers, rows, d]. Rows number a recording's tokens, and ascend."""
     with atomic(path) as file:
-        np.savez(file, rows=rows, **{str(layer): own for layer, own in zip(layers, values, strict=True)})
+        np.savez(file, rows=rows, **{str(layer): array for layer, array in zip(layers, values, strict=True)})
 
 
 def _array(file: IO[bytes], member: zipfile.ZipInfo) -> np.ndarray:
@@ -40,7 +40,9 @@ def held(path: Path) -> tuple[set[int], set[int]]:
     """The rows and the layers in a file; none, if it is missing or damaged."""
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-            arrays = {own.filename.removesuffix(".npy"): _array(file, own) for own in archive.infolist()}
+            arrays = {
+                member.filename.removesuffix(".npy"): _array(file, member) for member in archive.infolist()
+            }
         return set(arrays.pop("rows").tolist()), set(map(int, arrays))
     except PermissionError:
         raise

@@ -21,14 +21,14 @@ def _is_whole(manifest: dict[str, Any]) -> bool:
         manifest.get("cap"),
     )
     return (cap is None or {"seed", "max_tokens"} <= cap.keys()) and all(
-        all(isinstance(own[name], kind) for name, kind in entry.items())
-        and len({*own["layers"]}) == len(own["layers"]) == len(own.get("widths", own["layers"]))
-        for own in manifest.get("systems", {}).values()
+        all(isinstance(system[name], kind) for name, kind in entry.items())
+        and len({*system["layers"]}) == len(system["layers"]) == len(system.get("widths", system["layers"]))
+        for system in manifest.get("systems", {}).values()
     )
 
 
 def has_its_columns(tokens: pd.DataFrame) -> bool:
-    return {*ALWAYS} <= {*tokens} and {(own := domain_of(tokens)).file, own.cluster} <= {*tokens}
+    return {*ALWAYS} <= {*tokens} and {(domain := domain_of(tokens)).file, domain.cluster} <= {*tokens}
 
 
 def store_folder(path: str | os.PathLike[str]) -> Folder:

@@ -33,16 +33,18 @@ def listed_items(
     if repeated := [heading for heading in headings if heading and headings.count(heading) > 1]:
         raise ValueError(f"it has two columns headed {repeated[0]!r}")
     items = next(heading for heading in names if heading in cells)
-    label = next((own for own in LABEL if own in cells), items) if label is None else plain(label)
+    label = next((heading for heading in LABEL if heading in cells), items) if label is None else plain(label)
     if factors is None:
         # A mixture of text and numbers is a column of numbers with a bad cell.
         others = {*names, *LABEL, *NOT_FACTORS, label, *("start", "end", "word") * is_text}
-        chosen = [own for own in headings if own not in others and cells[own].map(is_number).any()]
+        chosen = [
+            heading for heading in headings if heading not in others and cells[heading].map(is_number).any()
+        ]
     else:
         chosen = list(dict.fromkeys(map(plain, [factors] if isinstance(factors, str) else factors)))
-    if unknown := [own for own in (label, *chosen) if not own or own not in cells]:
+    if unknown := [heading for heading in (label, *chosen) if not heading or heading not in cells]:
         raise ValueError(f"it has no column {unknown[0]!r} among {quote(headings, 20)}")
-    if taken := [own for own in chosen if own in reserved]:
+    if taken := [heading for heading in chosen if heading in reserved]:
         raise ValueError(f"a factor cannot be named {taken[0]!r}, which a store uses; rename that column")
     texts = {item: items, "label": label, "cluster": "cluster" if "cluster" in cells else items}
     for heading in texts.values():
@@ -53,5 +55,5 @@ def listed_items(
     listed.insert(0, "label", as_text(cells[label]))
     listed.insert(1, item, cells[items].tolist())
     listed.insert(2, "cluster", as_text(cells[texts["cluster"]]))
-    rest = [own for own in headings if own and own not in (*listed, *reserved, items)]
-    return listed.assign(**{own: as_text(cells[own]) for own in rest}), chosen
+    rest = [heading for heading in headings if heading and heading not in (*listed, *reserved, items)]
+    return listed.assign(**{heading: as_text(cells[heading]) for heading in rest}), chosen

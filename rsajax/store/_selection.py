@@ -35,7 +35,7 @@ def joined(tokens: pd.DataFrame, columns: list[str]) -> pd.Series:
     if len(columns) == 1:
         return tokens[columns[0]]
     return pd.Series(
-        map(" ".join, zip(*(as_text(tokens[own]) for own in columns), strict=True)), tokens.index
+        map(" ".join, zip(*(as_text(tokens[column]) for column in columns), strict=True)), tokens.index
     )
 
 
@@ -43,15 +43,17 @@ def passing(tokens: pd.DataFrame, where: str | Sequence[str] | Mapping[str, Any]
     """A mask of those that pass every filter, such as "stress=1,2", "word!=the" or "duration>=0.05"."""
     if isinstance(where, Mapping):
         filters = [
-            (name, "=", list(map(str, own if isinstance(own, list | tuple | set) else [own])))
-            for name, own in where.items()
+            (name, "=", list(map(str, allowed if isinstance(allowed, list | tuple | set) else [allowed])))
+            for name, allowed in where.items()
         ]
     else:
-        found = {own: FILTER.fullmatch(own) for own in ([where] if isinstance(where, str) else where)}
-        if odd := [own for own, parts in found.items() if not parts]:
+        found = {text: FILTER.fullmatch(text) for text in ([where] if isinstance(where, str) else where)}
+        if odd := [text for text, parts in found.items() if not parts]:
             raise ValueError(f"a filter is COLUMN=A,B or COLUMN!=A or COLUMN>=NUMBER, not {odd[0]!r}")
         filters = [
-            (own[1], own[2], [value.strip() for value in own[3].split(",")]) for own in found.values() if own
+            (match[1], match[2], [value.strip() for value in match[3].split(",")])
+            for match in found.values()
+            if match
         ]
     kept = pd.Series(True, tokens.index)
     for name, sign, values in filters:
@@ -64,7 +66,7 @@ def passing(tokens: pd.DataFrame, where: str | Sequence[str] | Mapping[str, Any]
             continue
         cells = column.round(9) if are_numbers else pd.Series(as_text(column), tokens.index)
         wanted = list(map(as_number, values)) if are_numbers else as_text(pd.Series(values))
-        if absent := [own for own in wanted if not (cells == own).any()]:
+        if absent := [value for value in wanted if not (cells == value).any()]:
             raise ValueError(
                 f"no token has the {name} {quote(absent)}; they have {quote(cells.unique(), 20)}"
             )

@@ -159,7 +159,9 @@ class Store:
         tokens = tokens[tokens[self._columns].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
         tokens = tokens[(tokens[self._category].notna() & tokens[self._category].ne("")).all(axis=1)]
         if tokens.empty:
-            wanted = quote([*self._columns, *(own for own in self._category if own != "label")] or ["label"])
+            wanted = quote(
+                [*self._columns, *(column for column in self._category if column != "label")] or ["label"]
+            )
             raise ValueError(
                 f"no token of {self._folder.path} has all of {wanted}"
                 + " and passes the filters" * (not self._passing.all())
@@ -167,7 +169,7 @@ class Store:
         groups = self._grouping or {}
         join = groups if callable(groups) else lambda label: groups.get(label, label)
         grouped = tokens.assign(
-            label=tokens["label"].map({own: join(own) for own in tokens["label"].unique()})
+            label=tokens["label"].map({label: join(label) for label in tokens["label"].unique()})
         )
         grouped["label"], table = joined(grouped, self._category), self._reference
         if isinstance(table, str):  # which describes the phone, whatever its category
@@ -220,9 +222,9 @@ class Store:
         if not self._systems:
             raise ValueError(f"{self._folder.path} has no features yet; run `rsajax extract` first")
         rivals = [
-            own
-            for own in self._systems
-            if not isinstance(self._reference, tuple) or own != self._reference[0]
+            name
+            for name in self._systems
+            if not isinstance(self._reference, tuple) or name != self._reference[0]
         ]
         chosen = rivals if names is None else [names] if isinstance(names, str) else list(names)
         for name in chosen:
@@ -230,12 +232,12 @@ class Store:
         return {name: self._features(name) for name in chosen}
 
     def _parts(self, name: str) -> list[tuple[Path, np.ndarray]]:
-        recordings, rows = (self._admitted[own].to_numpy() for own in ("recording", "row"))
+        recordings, rows = (self._admitted[column].to_numpy() for column in ("recording", "row"))
         files = self._admitted.groupby(self._domain.file, sort=False).indices.values()
         key = self._systems[name]["key"]
         return [
-            (features_path(self._folder, key, recordings[own[0]]), rows[own])
-            for own in sorted(files, key=min)
+            (features_path(self._folder, key, recordings[members[0]]), rows[members])
+            for members in sorted(files, key=min)
         ]
 
     def _stored(self, name: str) -> Features:
@@ -253,7 +255,7 @@ class Store:
         return self._normalized(tokens)
 
     def _layer(self, name: str, layer: str | None) -> Tokens:
-        layers = {str(number): own for number, own in self._stored(name).by_layer().items()}
+        layers = {str(number): features for number, features in self._stored(name).by_layer().items()}
         if layer is None and len(layers) > 1:
             raise ValueError(
                 f"{name} has several layers; name one for the reference, as in {name}={max(layers, key=int)}"

@@ -86,7 +86,7 @@ def collect_texts(
         np.nan_to_num(tokens[["start", "end"]].to_numpy(), nan=-1),
         tokens.groupby("text", sort=False),
     )
-    keys = {text: cache_key(text, spans[own].tolist()) for text, own in texts.indices.items()}
+    keys = {text: cache_key(text, spans[members].tolist()) for text, members in texts.indices.items()}
     tokens = tokens.assign(language=path.stem, checksum=tokens["text"].map(cache_key), row=texts.cumcount())
     tokens["recording"] = tokens["text"].map(keys)
     tokens.attrs = {"corpus": str(path), "texts": chosen}

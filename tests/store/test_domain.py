@@ -51,7 +51,7 @@ class Letters(Encoder):
 
     def _pieces(self, content, spans):
         rows = np.eye(len(content), dtype=bool)
-        return [Piece(np.array(word), spans[own], own) for word, own in zip(content, rows, strict=True)]
+        return [Piece(np.array(word), spans[row], row) for word, row in zip(content, rows, strict=True)]
 
     def _batching(self, values):
         return len(str(values)), 2

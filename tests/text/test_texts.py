@@ -62,9 +62,9 @@ def test_mistakes(tmp_path, content, message):
 
 def test_a_sweep_and_a_study_against_an_rdm(rng):
     labels = ["cat", "cart", "dog", "dig", "horse", "house"]
-    pd.DataFrame([(f"{own} {k}", own) for own in labels for k in "wxyz"], columns=["text", "label"]).to_csv(
-        "t.csv", index=False
-    )
+    pd.DataFrame(
+        [(f"{label} {k}", label) for label in labels for k in "wxyz"], columns=["text", "label"]
+    ).to_csv("t.csv", index=False)
     pd.DataFrame(1 - np.kron(np.eye(3), np.ones((2, 2))), labels, labels).to_csv("rdm.csv")
     np.save("own.npy", rng.normal(size=(24, 5)))
     for command in (
@@ -84,4 +84,4 @@ def test_a_sweep_and_a_study_against_an_rdm(rng):
         assert_close(pd.read_csv(path).groupby("system")[column].first()[expected.index], expected)
     with open("study/report.html", encoding="utf-8") as page:  # noqa: PTH123
         words = page.read().partition("Systems, versions")[0]
-    assert not [own for own in (" formant", " vowel", " language") if own in words]
+    assert not [term for term in (" formant", " vowel", " language") if term in words]

@@ -42,8 +42,8 @@ def test_an_untrained_twin_starts_like_pytorchs(tmp_path, name):
     config = transformers.AutoConfig.for_model(**tiny.CHECKPOINTS[name][1] | {"hidden_size": 512})
     transformers.AutoModel.from_config(config).save_pretrained(tiny.save(tmp_path, name, {}))
     ours, theirs = (
-        nnx.to_flat_state(nnx.state(rsajax.load_encoder(own)._model))
-        for own in (f"{tmp_path}:untrained", tmp_path)
+        nnx.to_flat_state(nnx.state(rsajax.load_encoder(source)._model))
+        for source in (f"{tmp_path}:untrained", tmp_path)
     )
     for (path, a), (_, b) in zip(ours, theirs, strict=True):
         assert np.linalg.norm(a[...]) == pytest.approx(np.linalg.norm(b[...]), rel=0.2), path

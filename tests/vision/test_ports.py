@@ -78,7 +78,7 @@ def test_untrained_twins_follow_their_seed(load):
     default, zero, one = (twin.features(tiny.picture()) for twin in twins)
     assert np.array_equal(default, zero)
     assert np.abs(zero - one).max() > 0.01
-    assert [own.description["untrained_seed"] for own in (*twins, load("dinov2"))] == [0, 0, 1, None]
+    assert [encoder.description["untrained_seed"] for encoder in (*twins, load("dinov2"))] == [0, 0, 1, None]
 
 
 @pytest.mark.parametrize(

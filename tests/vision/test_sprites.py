@@ -12,7 +12,7 @@ def test_each_factor_has_unit_variance_and_orientation_closes_its_circle():
     levels = pd.DataFrame(np.indices(sprites.GRID).reshape(5, -1).T, columns=list(sprites.LEVELS))
     table = sprites.factors(levels)
     groups = (sprites.SHAPES, ("cos", "sin"), ("scale",), ("x",), ("y",))
-    assert [table[list(own)].var().sum() for own in groups] == pytest.approx([1] * 5, abs=1e-3)
+    assert [table[list(group)].var().sum() for group in groups] == pytest.approx([1] * 5, abs=1e-3)
     assert np.allclose(table[levels["orientation"] == 0], table[levels["orientation"] == 39])
 
 

@@ -57,7 +57,8 @@ def test_the_three_commands(quick_compiles):
     assert "images: 12 computed" in run("extract seen --model pixels-8 --model pixels").stdout
     assert "Gaps to pixels\n" in run("sweep seen --measure rsa --out run").stdout
     x, y = (
-        own.reshape(2, 6, -1).mean(axis=0) for own in (PICTURES / 255, TABLE[["Size", "tilt"]].to_numpy())
+        values.reshape(2, 6, -1).mean(axis=0)
+        for values in (PICTURES / 255, TABLE[["Size", "tilt"]].to_numpy())
     )
     scores = pd.read_csv("run/scores.csv").set_index("system")["mean"]
     assert scores["pixels-8"] == pytest.approx(spearmanr(pdist(x), pdist(y))[0])

@@ -82,9 +82,11 @@ def write_stored(folder):
         getattr(transformers, kind)(transformers.AutoConfig.for_model(**config)).save_pretrained(
             folder / name
         )
-        own = {key: value.shape for key, value in load_file(folder / name / "model.safetensors").items()}
-        layers = pytorch_layers(save(folder / name, name, tensors(shapes=own)))
-        np.savez_compressed(STORED / name, shapes=json.dumps(own), layers=layers(Image.fromarray(picture())))
+        shapes = {key: value.shape for key, value in load_file(folder / name / "model.safetensors").items()}
+        layers = pytorch_layers(save(folder / name, name, tensors(shapes=shapes)))
+        np.savez_compressed(
+            STORED / name, shapes=json.dumps(shapes), layers=layers(Image.fromarray(picture()))
+        )
 
 
 if __name__ == "__main__":
