@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 FOLDER = Path(__file__).parent / "src" / "lib"
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
@@ -20,12 +22,12 @@ def _build(name: str) -> ctypes.CDLL:
 
 @cache
 def instruction_sets() -> tuple[str, ...]:
-    """Those that were built and that this processor has, the fastest last."""
+    """The builds that exist and that this processor can run, the fastest last."""
     try:
         portable = _build("portable")
     except OSError:
         return ()
-    if portable.rsajax_interface() != INTERFACE:  # an editable install whose sources have moved on
+    if portable.rsajax_interface() != INTERFACE:  # a stale build in an editable install
         return ()
     return INSTRUCTION_SETS[: 1 + portable.rsajax_instruction_level()]
 
@@ -50,14 +52,14 @@ def _argument(value: Any) -> Any:
     return value.encode() if isinstance(value, str) else value
 
 
-def call(function: Any, *arguments: Any) -> int:
+def call(function: Callable[..., int], *arguments: Any) -> int:
     """An array goes as its address, so it must have the type and the layout that the function reads."""
     if (status := function(*map(_argument, arguments))) < 0:
         raise MemoryError("rsajax ran out of memory; use fewer conditions, layers or cores")
     return status
 
 
-def packed(array: Any, dtype: Any = np.float64) -> np.ndarray:
+def packed(array: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
     return np.require(array, dtype, ["C", "A"])
 
 

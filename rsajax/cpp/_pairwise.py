@@ -5,7 +5,7 @@ import numpy as np
 from rsajax._threads import core_count, even_step, in_threads
 from rsajax.cpp._library import call, library, packed
 
-LEAST_TERMS, MOST_TERMS = 2**23, 2**28  # in one task: worth a thread, and over soon after Ctrl-C
+LEAST_TERMS, MOST_TERMS = 2**23, 2**28  # per task: enough to be worth a thread, few enough for Ctrl-C
 PANEL = 16  # rows that the widest build takes together
 
 
@@ -13,7 +13,8 @@ def pair_sums(term: str, x: np.ndarray, z: np.ndarray | None, weights: np.ndarra
     """For x and z [..., n, d] and weights [..., d], each pair's sum over the columns: [..., pairs]."""
     *batch, n, d = x.shape
     sides = [
-        None if own is None else packed(own).reshape(-1, *own.shape[len(batch) :]) for own in (x, z, weights)
+        None if side is None else packed(side).reshape(-1, *side.shape[len(batch) :])
+        for side in (x, z, weights)
     ]
     count, pairs = int(np.prod(batch)), n * (n - 1) // 2
     sums, function = np.empty((count, pairs)), library().rsajax_pair_sums
@@ -23,8 +24,8 @@ def pair_sums(term: str, x: np.ndarray, z: np.ndarray | None, weights: np.ndarra
 
     def add(task: tuple[int, int]) -> None:
         span, start = slice(task[0], task[0] + items), task[1]
-        own = (None if side is None else side[span] for side in sides)
-        call(function, term, *own, len(sums[span]), n, d, start, min(start + rows, n), sums[span])
+        parts = (None if side is None else side[span] for side in sides)
+        call(function, term, *parts, len(sums[span]), n, d, start, min(start + rows, n), sums[span])
 
     tasks = [(first, start) for first in range(0, count, items) for start in range(0, n, rows)]
     list(in_threads(add, tasks, core_count()))
@@ -32,7 +33,7 @@ def pair_sums(term: str, x: np.ndarray, z: np.ndarray | None, weights: np.ndarra
 
 
 def means(x: np.ndarray, rows: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[draws, n, d], of n runs of the rows of x, which are so long and are weighted [draws, rows]."""
+    """Weighted means [draws, n, d] of n groups. `rows` lists their rows of x, and `counts` their sizes."""
     n, d = len(counts), x.shape[1]
     found, step = np.empty((len(weights), n, d)), max(1, n * MOST_TERMS // 4 // (weights.size * d))
     given = packed(x), d, packed(rows, np.int64), np.cumsum([0, *counts], dtype=np.int64), n, packed(weights)

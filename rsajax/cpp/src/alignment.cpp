@@ -71,17 +71,17 @@ class Alignment {
     Real raw = dot(to, to, pairs);
     std::fill(sums.begin(), sums.end(), Real{});
     for (int i = 0, p = 0; i < size; ++i) {
-      Real own = sums[i];
-      for (int j = i + 1; j < size; ++j, ++p) own += to[p], sums[j] += to[p];
-      grand += sums[i] = own * (1.0 / (size - 2 * debiased));
+      Real row_sum = sums[i];
+      for (int j = i + 1; j < size; ++j, ++p) row_sum += to[p], sums[j] += to[p];
+      grand += sums[i] = row_sum * (1.0 / (size - 2 * debiased));
     }
     grand *= 1.0 / (size - debiased);
     bool written = debiased || to == y.data();
     squares = Real{};
     for (int i = 0, p = 0; i < size; ++i) {
-      Real own = sums[i] - grand, diagonal = debiased ? Real{} : own + sums[i], row{};
+      Real offset = sums[i] - grand, diagonal = debiased ? Real{} : offset + sums[i], row{};
       for (int j = i + 1; j < size; ++j, ++p) {
-        Real centred = to[p] - own - sums[j];
+        Real centred = to[p] - offset - sums[j];
         row += centred * centred;
         if (written) to[p] = centred;
       }

@@ -19,9 +19,9 @@ struct Block {
 
   // From [count, size]. Spare lanes repeat the last row.
   void load(const std::int32_t* from, Int count) {
-    const std::int32_t* own[LANES];
-    for (int lane = 0; lane < LANES; ++lane) own[lane] = from + std::min<Int>(lane, count - 1) * size;
-    for (int i = 0; i < size; ++i) rows[i] = on_lanes<Index>([&](int lane) { return own[lane][i]; });
+    const std::int32_t* subsets[LANES];
+    for (int lane = 0; lane < LANES; ++lane) subsets[lane] = from + std::min<Int>(lane, count - 1) * size;
+    for (int i = 0; i < size; ++i) rows[i] = on_lanes<Index>([&](int lane) { return subsets[lane][i]; });
     for (int i = 0; i < size; ++i) starts[i] = (rows[i] * (2 * n - 3 - rows[i]) >> 1) - 1;
     Index* position = positions.data();
     Index found = Index{} + size;

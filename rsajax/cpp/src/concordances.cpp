@@ -36,13 +36,13 @@ static Int untied(const std::vector<std::int32_t>& ranks) {
 EXPORTED int rsajax_concordances(const std::int32_t* a, const std::int32_t* b, const bool* keep, Int items,
                                  Int length, Int* to) try {
   for (Int first = 0; first < items * length; first += length) {
-    std::vector<std::int32_t> own_a, own_b;
+    std::vector<std::int32_t> kept_a, kept_b;
     int dropped = int(std::count(keep + first, keep + first + length, false));
-    own_a.reserve(length), own_b.reserve(length);
+    kept_a.reserve(length), kept_b.reserve(length);
     for (Int i = first; i < first + length; ++i)
-      if (keep[i]) own_a.push_back(a[i] + dropped), own_b.push_back(b[i] + dropped);
-    *to++ = concordance(own_a.data(), own_b.data(), Int(own_a.size()), 1);
-    *to++ = untied(own_a), *to++ = untied(own_b);
+      if (keep[i]) kept_a.push_back(a[i] + dropped), kept_b.push_back(b[i] + dropped);
+    *to++ = concordance(kept_a.data(), kept_b.data(), Int(kept_a.size()), 1);
+    *to++ = untied(kept_a), *to++ = untied(kept_b);
   }
   return 0;
 } catch (const std::bad_alloc&) {
@@ -64,7 +64,7 @@ class Concordances {
         keep(pairs),
         values(pairs),
         y(pairs),
-        own_y(pairs),
+        whole_y(pairs),
         ranker(pairs) {}
 
   Real prepare(const Block& block, Reference& reference) {
@@ -78,8 +78,8 @@ class Concordances {
   template <class View>
   Real score(View view) {
     Real untied = rank(view), n = view.y(count);
-    for (int p = 0; p < pairs; ++p) own_y[p] = whole(view.y(y[p]));
-    Real balance = count_pairs(ranker.ranks.data(), own_y.data()) - n * (double(pairs) - n);
+    for (int p = 0; p < pairs; ++p) whole_y[p] = whole(view.y(y[p]));
+    Real balance = count_pairs(ranker.ranks.data(), whole_y.data()) - n * (double(pairs) - n);
     Real scale = tau_b ? sqrt(untied) * sqrt(view.y(y_untied)) : n * (n - 1) / 2;
     return untied > 0 ? clip(balance / scale) : all(UNDEFINED);
   }
@@ -110,8 +110,8 @@ class Concordances {
     Quads packed_a[MOST_COMPARED / 4], packed_b[MOST_COMPARED / 4], sum{};
     pack(a, pairs, packed_a), pack(b, pairs, packed_b);
     for (int p = 0; p < pairs; ++p) {
-      Quads own_a = four_times(a[p]), own_b = four_times(b[p]), row{};
-      auto agreement = [&](int q) { return sign(own_a - packed_a[q]) * sign(own_b - packed_b[q]); };
+      Quads a_p = four_times(a[p]), b_p = four_times(b[p]), row{};
+      auto agreement = [&](int q) { return sign(a_p - packed_a[q]) * sign(b_p - packed_b[q]); };
       for (int q = 0; q < p / 4; ++q) row += agreement(q);
       sum += row + (agreement(p / 4) & Quads(Fields{} + ((std::uint64_t(1) << 16 * (p % 4)) - 1)));
       if (p % 64 == 63 || p == pairs - 1)
@@ -125,7 +125,7 @@ class Concordances {
   bool tau_b;
   Real count{}, y_untied{};
   Reals keep, values, y;
-  Indices own_y;
+  Indices whole_y;
   Ranker ranker;
 };
 

@@ -33,12 +33,12 @@ class Cosines {
     if (whitened && !complete) invert_links();
     Real verdict = count < 3 ? all(UNDEFINED) : Real{};
     for (Int k = 0; k < request.control_count; ++k) {
-      Real* own = &basis[k * length];
-      gather(request.controls + k * pair_count(block.n), block.positions, block.repeats(), own);
-      Real magnitude = transform(SubsetsOnLanes{own}, own);
+      Real* control = &basis[k * length];
+      gather(request.controls + k * pair_count(block.n), block.positions, block.repeats(), control);
+      Real magnitude = transform(SubsetsOnLanes{control}, control);
       verdict += magnitude == 0 ? Real{} : unless_extreme(magnitude, Real{});
-      Real scale = inverse_or_zero(sqrt(without_controls(SubsetsOnLanes{}, own, k)));
-      for (int p = 0; p < length; ++p) own[p] *= scale;
+      Real scale = inverse_or_zero(sqrt(without_controls(SubsetsOnLanes{}, control, k)));
+      for (int p = 0; p < length; ++p) control[p] *= scale;
     }
     reference.distances(block, y.data());
     verdict += unless_extreme(transform(SubsetsOnLanes{y.data()}, y.data()), Real{});
@@ -57,8 +57,8 @@ class Cosines {
 
  protected:
   template <class View>
-  Real along(View view, const Real* own, const Real* prepared) const {
-    return sum_of(length, [&](Int p) { return own[p] * view.y(prepared[p]); });
+  Real along(View view, const Real* values, const Real* prepared) const {
+    return sum_of(length, [&](Int p) { return values[p] * view.y(prepared[p]); });
   }
 
   // What the statistic reads of the view's distances. Returns their magnitude, or NaN if one is undefined.
@@ -89,23 +89,23 @@ class Cosines {
   template <class View>
   void soften(View view, Real* values) {
     Real scale = 2 * inverse_or_zero(request.scale * sqrt(dot(values, values, pairs) / view.y(count)));
-    Real *own = spare.data(), *kept = own + pairs, largest{};
+    Real *scaled = spare.data(), *kept = scaled + pairs, largest{};
     for (int p = 0; p < pairs; ++p) {
-      own[p] = values[p] * scale, kept[p] = view.y(keep[p]), values[p] = Real{};
-      largest = max(largest, abs(own[p]));
+      scaled[p] = values[p] * scale, kept[p] = view.y(keep[p]), values[p] = Real{};
+      largest = max(largest, abs(scaled[p]));
     }
     auto balance = [&](auto tanh) {
       for (int p = 0; p < pairs; ++p) {
         Real sum = values[p];
         for (int q = p + 1; q < pairs; ++q) {
-          Real step = tanh(own[p], own[q]);
+          Real step = tanh(scaled[p], scaled[q]);
           sum += step * kept[q], values[q] -= step * kept[p];
         }
         values[p] = sum * kept[p];
       }
     };
     if (request.scale < 10 && !any(largest > 600)) {
-      for (int p = 0; p < pairs; ++p) own[p] = Exponential(own[p]).value();
+      for (int p = 0; p < pairs; ++p) scaled[p] = Exponential(scaled[p]).value();
       return balance([](Real a, Real b) { return (a - b) / (a + b); });
     }
     balance([](Real a, Real b) {
@@ -139,9 +139,9 @@ class Cosines {
     Real *sums = spare.data(), *effects = values + pairs, total{};
     std::fill_n(sums, size, Real{});
     for (int i = 0, p = 0; i < size; ++i) {
-      Real own = sums[i];
-      for (int j = i + 1; j < size; ++j, ++p) own += values[p], sums[j] += values[p];
-      total += sums[i] = own;
+      Real row_sum = sums[i];
+      for (int j = i + 1; j < size; ++j, ++p) row_sum += values[p], sums[j] += values[p];
+      total += sums[i] = row_sum;
     }
     for (int i = 0; i < size; ++i) {
       effects[i] = complete ? (sums[i] - total * (0.5 / size)) * (1.0 / size) : Real{};

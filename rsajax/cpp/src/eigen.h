@@ -35,9 +35,9 @@ class Eigen {
     for (int i = 0; i < size; ++i) vectors[i * size + i] += 1.25;
     jacobi.orthogonalize(vectors.data(), size, size, 3 * EPS);
     for (int k = 0; k < size; ++k) {
-      Real *own = &vectors[k * size], scale = 1 / sqrt(jacobi.squares[k]), value{};
-      for (int i = 0; i < size; ++i) own[i] *= scale;
-      for (int i = 0; i < size; ++i) value += own[i] * dot(&matrix[i * size], own, size);
+      Real *u = &vectors[k * size], scale = 1 / sqrt(jacobi.squares[k]), value{};
+      for (int i = 0; i < size; ++i) u[i] *= scale;
+      for (int i = 0; i < size; ++i) value += u[i] * dot(&matrix[i * size], u, size);
       values[k] = value;
     }
     for (int k = 0; k < wanted; ++k)
@@ -63,8 +63,8 @@ class Eigen {
     }
     for (int last = 2; last < size; ++last)
       for (int k = 0; k < wanted; ++k) {
-        Real *v = &work[last * size], *own = &vectors[k * size], share = betas[last] * dot(v, own, last);
-        for (int i = 0; i < last; ++i) own[i] -= share * v[i];
+        Real *v = &work[last * size], *u = &vectors[k * size], share = betas[last] * dot(v, u, last);
+        for (int i = 0; i < last; ++i) u[i] -= share * v[i];
       }
     return true;
   }
@@ -79,8 +79,8 @@ class Eigen {
       Real beta = betas[last] = squares < 1e-200 ? Real{} : 1 / (squares - alpha * end);
       v[last - 1] = end - alpha;
       for (int i = 0; i < last; ++i) {
-        Real *row = &work[i * size], own = v[i], sum = row[i] * own;
-        for (int j = 0; j < i; ++j) sum += row[j] * v[j], w[j] += row[j] * own;
+        Real *row = &work[i * size], v_i = v[i], sum = row[i] * v_i;
+        for (int j = 0; j < i; ++j) sum += row[j] * v[j], w[j] += row[j] * v_i;
         w[i] = sum;
       }
       Real half = beta * dot(w, v, last) / 2;

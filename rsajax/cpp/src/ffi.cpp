@@ -54,8 +54,8 @@ void score(const XLA_FFI_CallFrame& frame) {
   Int count = rows.dims[0], share = ((count + threads - 1) / threads + 31) / 32 * 32;
   double* to = doubles(result, scores);
   auto part = [&](Int first) {
-    auto* own = static_cast<const std::int32_t*>(rows.data) + first * request.size;
-    scorer->score(own, std::min(share, count - first), {to + first, count});
+    auto* subsets = static_cast<const std::int32_t*>(rows.data) + first * request.size;
+    scorer->score(subsets, std::min(share, count - first), {to + first, count});
   };
   std::vector<std::future<void>> others;
   for (Int first = share; first < count; first += share)

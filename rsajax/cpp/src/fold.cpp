@@ -80,10 +80,10 @@ class Fold {
         Real *sums = &member_sums[v * d.n], all_rows = totals[v];
         const std::int32_t* member = rows + start * size;
         for (Int i = 0; i < length; ++i) {
-          Real own = tile[i * vectors + v];
-          all_rows += own;
+          Real row_values = tile[i * vectors + v];
+          all_rows += row_values;
 #pragma GCC unroll 4
-          for (const std::int32_t* end = member + size; member < end; ++member) sums[*member] += own;
+          for (const std::int32_t* end = member + size; member < end; ++member) sums[*member] += row_values;
         }
         totals[v] = all_rows;
       }
@@ -115,9 +115,9 @@ class Fold {
       for (const std::int32_t* member = rows + i * size; member < rows + (i + 1) * size; ++member)
         d.member_sum[s * d.n + *member] += value(i) - d.centres[s], ++d.member_count[s * d.n + *member];
     }
-    const double* own = compact.data();
+    const double* packed = compact.data();
     add(
-        s, defined, [=](Int i) { return load(own + i); }, [=](Int i) { return own[i]; }, value);
+        s, defined, [=](Int i) { return load(packed + i); }, [=](Int i) { return packed[i]; }, value);
   }
 
   // `length` finite values, by vectors and one by one; and the value of each subset, to find the extremes.
@@ -129,20 +129,20 @@ class Fold {
     Real sum{}, squares{}, least = all(INF), greatest = all(-INF);
     Mask below{}, above{};
     Index* bin = bins.data();
-    auto take = [&](Real own, Mask live) {
-      Real shifted = live ? own - centre : Real{};
-      sum += shifted, squares += shifted * shifted, least = min(least, own), greatest = max(greatest, own);
-      below = (live & (own < -tie)) ? below + 1 : below, above = (live & (own > tie)) ? above + 1 : above;
-      Real place = ((squashed ? own / (1 + abs(own)) : own) - low) * per_unit;
+    auto take = [&](Real x, Mask live) {
+      Real shifted = live ? x - centre : Real{};
+      sum += shifted, squares += shifted * shifted, least = min(least, x), greatest = max(greatest, x);
+      below = (live & (x < -tie)) ? below + 1 : below, above = (live & (x > tie)) ? above + 1 : above;
+      Real place = ((squashed ? x / (1 + abs(x)) : x) - low) * per_unit;
       *bin++ = whole(min(max(place, Real{}), all(last_bin)));
     };
     Int full = length - length % LANES;
     for (Int i = 0; i < full; i += LANES) take(values(i), ~Mask{});
     if (full < length) {
-      Real own{}, places{};
+      Real tail{}, places{};
       for (int lane = 0; lane < LANES; ++lane)
-        own[lane] = value(std::min(full + lane, length - 1)), places[lane] = double(full + lane);
-      take(own, places < double(length));
+        tail[lane] = value(std::min(full + lane, length - 1)), places[lane] = double(full + lane);
+      take(tail, places < double(length));
     }
     Int* __restrict histogram = d.histogram + s * d.bins;
     const auto* places = reinterpret_cast<const std::int32_t*>(bins.data());

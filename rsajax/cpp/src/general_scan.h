@@ -13,7 +13,7 @@ struct GeneralScan : Subsets<T> {
     V copies, ranks;
   };
   std::vector<Entry> table;
-  V total{}, cubes{}, own{};  // Σ copies, Σ copies³ and Σ copies · ranks
+  V total{}, cubes{}, rank_sum{};  // Σ copies, Σ copies³ and Σ copies · ranks
   bool rho_a = is(this->request.statistic, "rho-a");
   Real scale[WIDTH / LANES] = {};  // the reference's Σ rank², or NaN
 
@@ -48,8 +48,8 @@ struct GeneralScan : Subsets<T> {
     table.assign(this->pairs, Entry{});
     T* to = reinterpret_cast<T*>(table.data());
     standardized.rank(*this, [&](Int first, Mask defined) {
-      standardized.each_pair([own = to + first](Int at, int lane, int rank) {
-        T* entry = own + 2 * std::max<Int>(at, 0) * WIDTH + lane;
+      standardized.each_pair([out = to + first](Int at, int lane, int rank) {
+        T* entry = out + 2 * std::max<Int>(at, 0) * WIDTH + lane;
         entry[0] += at >= 0, entry[WIDTH] += T(rank);  // a copy's rank is 0
       });
       Real squares{};
@@ -60,10 +60,10 @@ struct GeneralScan : Subsets<T> {
   }
 
   void sum_table() {
-    total = cubes = own = V{};
+    total = cubes = rank_sum = V{};
     for (const Entry& entry : table)
       total += entry.copies, cubes += entry.copies * entry.copies * entry.copies,
-          own += entry.copies * entry.ranks;
+          rank_sum += entry.copies * entry.ranks;
     V distinct{};
     for (V copies : this->members) distinct += min(copies, V{} + 1);
     for (Int first = 0; first < WIDTH; first += LANES) {
@@ -89,7 +89,7 @@ struct GeneralScan : Subsets<T> {
       seen += Values::of([&](int k) { return entries[orders[k][t]].copies; });
       sums += seen * Values::of([&](int k) { return entries[orders[k][t]].ranks; });
     }
-    for (int k = 0; k < N; ++k) finish(*layers[k].order, 2 * sums[k] - own, layers[k].scores);
+    for (int k = 0; k < N; ++k) finish(*layers[k].order, 2 * sums[k] - rank_sum, layers[k].scores);
   }
 
   void finish(const Order& order, V sum, double* to) const {

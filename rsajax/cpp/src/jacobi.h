@@ -9,14 +9,14 @@
 inline void triangular_factor(Real* vectors, int count, Int length, Real* factor) {
   std::fill_n(factor, count * count, Real{});
   for (int i = 0; i < count; ++i) {
-    Real *own = vectors + i * length, squares = dot(own, own, length);
+    Real *vector = vectors + i * length, squares = dot(vector, vector, length);
     Real norm = sqrt(squares), scale = squares < 1e-200 ? Real{} : 1 / norm;
     factor[i * count + i] = norm;
     for (int j = i + 1; j < count; ++j) {
-      Real *other = vectors + j * length, share = factor[i * count + j] = dot(own, other, length) * scale;
+      Real *other = vectors + j * length, share = factor[i * count + j] = dot(vector, other, length) * scale;
       share *= scale;
 #pragma GCC unroll 4
-      for (Int t = 0; t < length; ++t) other[t] -= share * own[t];
+      for (Int t = 0; t < length; ++t) other[t] -= share * vector[t];
     }
   }
 }

@@ -43,13 +43,13 @@ EXPORTED int rsajax_means(const double* x, Int d, const Int* rows, const Int* st
       }
       for (Int top = 0; top < draws; top += DRAWS) {
         Real sums[DRAWS][VECTORS] = {};
-        const double* own[DRAWS];
-        for (int r = 0; r < DRAWS; ++r) own[r] = weights_of(top + r);
+        const double* draw_weights[DRAWS];
+        for (int r = 0; r < DRAWS; ++r) draw_weights[r] = weights_of(top + r);
         for (Int t = 0; t < count; ++t)
 #pragma GCC unroll 4
           for (int r = 0; r < DRAWS; ++r)
 #pragma GCC unroll 4
-            for (int v = 0; v < VECTORS; ++v) sums[r][v] += own[r][t] * panel[t * VECTORS + v];
+            for (int v = 0; v < VECTORS; ++v) sums[r][v] += draw_weights[r][t] * panel[t * VECTORS + v];
         Real tile[DRAWS][VECTORS];
         std::memcpy(tile, sums, sizeof tile);
         for (Int draw = top; draw < std::min(top + DRAWS, draws); ++draw)

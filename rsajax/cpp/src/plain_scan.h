@@ -40,7 +40,7 @@ struct PlainScan : Subsets<T> {
       plain &= !any(~defined | (standardized.ranker.tied > 0));
       for (Index& rank : standardized.ranker.ranks) rank = (rank + int(this->within + 1)) >> 1;
       standardized.each_pair(
-          [own = to + first](Int at, int lane, int rank) { own[at * Subsets<T>::WIDTH + lane] = T(rank); });
+          [out = to + first](Int at, int lane, int rank) { out[at * Subsets<T>::WIDTH + lane] = T(rank); });
     });
     return plain;
   }

@@ -36,8 +36,8 @@ class Plane {
     typename View::Values total{}, uu{}, vv{}, uv{};
     for (int p = 0; p < pairs; ++p) {
       auto d = view.xs(p);
-      const Weights& own = weights[p];
-      total += d, uu += d * view.y(own.uu), vv += d * view.y(own.vv), uv += d * view.y(own.uv);
+      const Weights& weight = weights[p];
+      total += d, uu += d * view.y(weight.uu), vv += d * view.y(weight.vv), uv += d * view.y(weight.uv);
     }
     return View::Values::of([&](int k) { return from_sums(total[k], uu[k], vv[k], uv[k]); });
   }

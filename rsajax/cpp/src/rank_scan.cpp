@@ -40,8 +40,8 @@ class RankScan : public Scorer {
         bool distinct = pair_count(request.size) <= MOST_PLAIN && !memory.plain.repeats();
         for (Int draw = 0; draw < request.draws; ++draw)
           for (Int reference = 0; reference < request.references.count; ++reference) {
-            Scores own{scores.of(request, draw, reference, 0) + first, scores.stride};
-            score_block(memory, distinct, draw, reference, own);
+            Scores block_scores{scores.of(request, draw, reference, 0) + first, scores.stride};
+            score_block(memory, distinct, draw, reference, block_scores);
           }
       }
       return false;
@@ -69,15 +69,15 @@ class RankScan : public Scorer {
       if (memory.standardized) return scan.fill(*memory.standardized);
       return scan.fill(references[draw * request.references.count + reference], ends.data());
     };
-    const Order* own = &layers[draw * request.layers.count];
+    const Order* orders = &layers[draw * request.layers.count];
     Int count = request.layers.count;
-    bool plain =
-        distinct && std::any_of(own, own + count, [](auto& o) { return o.plain(); }) && fill(memory.plain);
+    bool plain = distinct && std::any_of(orders, orders + count, [](auto& o) { return o.plain(); }) &&
+                 fill(memory.plain);
     auto choose = [&](bool wanted, Int first) -> const std::vector<Layer>& {
       memory.chosen.clear();
       for (Int layer = 0; layer < count; ++layer)
-        if ((plain && own[layer].plain()) == wanted)
-          memory.chosen.push_back({own + layer, scores.values + layer * scores.stride + first});
+        if ((plain && orders[layer].plain()) == wanted)
+          memory.chosen.push_back({orders + layer, scores.values + layer * scores.stride + first});
       return memory.chosen;
     };
     score_all(memory.plain, choose(true, 0));

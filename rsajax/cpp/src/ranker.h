@@ -50,9 +50,9 @@ class Ranker {
     pack(key, n, packed);
     for (int first = 0; first < vectors; first += TOGETHER) {
       using Values = Several<TOGETHER, Quads>;
-      Values own = Values::of([&](int k) { return packed[std::min(first + k, vectors - 1)]; }), sums{};
+      Values batch_keys = Values::of([&](int k) { return packed[std::min(first + k, vectors - 1)]; }), sums{};
       for (int j = 0; j < n; ++j)
-        sums = Values::of([&](int k) { return each[j] < own[k] ? sums[k] + 1 : sums[k]; });
+        sums = Values::of([&](int k) { return each[j] < batch_keys[k] ? sums[k] + 1 : sums[k]; });
 #pragma GCC unroll 6
       for (int k = 0; k < TOGETHER; ++k) lesser[first + k] = sums[k];
     }
@@ -91,10 +91,10 @@ class Ranker {
     const Index lanes = on_lanes<Index>([](int lane) { return lane; });
     starts.clear();
     for (int t = 0; t < n; ++t, rank += 2) {
-      Index counted = t < known, at = (sorted[t] & place) * LANES + lanes, own = rank & counted;
+      Index counted = t < known, at = (sorted[t] & place) * LANES + lanes, masked = rank & counted;
       Index close = counted & ((sorted[t] | place) == (sorted[t + 1] | place));
 #pragma GCC unroll 8
-      for (int lane = 0; lane < LANES; ++lane) to[at[lane]] = own[lane];
+      for (int lane = 0; lane < LANES; ++lane) to[at[lane]] = masked[lane];
       for (unsigned left = lanes_of(close & ~before); left; left &= left - 1)
         starts.push_back({t, __builtin_ctz(left)});
       before = close;

@@ -53,10 +53,10 @@ struct Subsets {
   }
 
   static Real part(const V& vector, Int first) {
-    Vector<T> own;
-    std::memcpy(&own, reinterpret_cast<const T*>(&vector) + first, sizeof own);
-    if constexpr (sizeof(T) == 2) return real(__builtin_convertvector(own, Index));
-    return __builtin_convertvector(own, Real);
+    Vector<T> lanes;
+    std::memcpy(&lanes, reinterpret_cast<const T*>(&vector) + first, sizeof lanes);
+    if constexpr (sizeof(T) == 2) return real(__builtin_convertvector(lanes, Index));
+    return __builtin_convertvector(lanes, Real);
   }
 };
 

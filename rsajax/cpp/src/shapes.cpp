@@ -51,11 +51,11 @@ class Shapes {
     Int width = request.layers.width;
     Real verdict = request.layers.pairs ? from_distances(view, width, x) : from_points(view, int(width), x);
     int few = std::min(x.count, y.count), many = std::max(x.count, y.count);
-    product.resize(Int(few) * many), own_y.resize(size);
+    product.resize(Int(few) * many), y_col.resize(size);
     for (Int b = 0; b < y.count; ++b) {
-      for (int i = 0; i < size; ++i) own_y[i] = view.y(y.columns[b * size + i]) * x.scale;
+      for (int i = 0; i < size; ++i) y_col[i] = view.y(y.columns[b * size + i]) * x.scale;
       for (Int a = 0; a < x.count; ++a)
-        product[y.count == few ? b * many + a : a * many + b] = dot(&x.columns[a * size], own_y.data(), size);
+        product[y.count == few ? b * many + a : a * many + b] = dot(&x.columns[a * size], y_col.data(), size);
     }
     Real nuclear = nuclear_norm(few, many), y_kept = view.y(y.kept);
     if (canonical) {  // subspaces that overfill the centred rows' space must meet, whatever the data
@@ -93,13 +93,13 @@ class Shapes {
     shape.columns.resize(Int(width) * size), shape.count = width;
     Real magnitude{}, squares{}, *column = shape.columns.data();
     for (Int first = 0, k = size; first < width * k; first += k) {
-      Real origin = view.x(first), sum{}, own{}, apart{};
+      Real origin = view.x(first), sum{}, sum_squares{}, apart{};
       column[first] = Real{};
       for (Int i = first + 1; i < first + k; ++i) {
         Real value = column[i] = view.x(i) - origin;
-        sum += value, own += value * value, apart += abs(value);
+        sum += value, sum_squares += value * value, apart += abs(value);
       }
-      magnitude += apart, squares += own - sum * sum * (1.0 / double(k));
+      magnitude += apart, squares += sum_squares - sum * sum * (1.0 / double(k));
     }
     shape.scale = 1 / sqrt(squares);
     return unless_extreme(magnitude, Real{});
@@ -111,18 +111,18 @@ class Shapes {
     Real *matrix = eigen.matrix.data(), magnitude{}, grand{};
     std::fill(sums.begin(), sums.end(), Real{});
     for (int i = 0, p = 0; i < size; ++i) {
-      Real own = sums[i];
+      Real row_sum = sums[i];
       matrix[i * size + i] = Real{};
       for (int j = i + 1; j < size; ++j, ++p) {
         Real d = matrix[j * size + i] = view.x(p);
-        own += d, sums[j] += d, magnitude += abs(d);
+        row_sum += d, sums[j] += d, magnitude += abs(d);
       }
-      grand += sums[i] = own * (1.0 / size);
+      grand += sums[i] = row_sum * (1.0 / size);
     }
     Real squares{};
     for (int i = 0; i < size; ++i) {
-      Real *row = matrix + i * size, own = sums[i] - grand * (1.0 / size);
-      for (int j = 0; j <= i; ++j) row[j] = own + sums[j] - row[j];
+      Real *row = matrix + i * size, offset = sums[i] - grand * (1.0 / size);
+      for (int j = 0; j <= i; ++j) row[j] = offset + sums[j] - row[j];
       squares += 2 * dot(row, row, i) + row[i] * row[i];
     }
     // A lane without a score gets distinct eigenvalues, so that it does not slow the others.
@@ -163,7 +163,7 @@ class Shapes {
   int size;
   bool canonical, angular;
   Shape x, y;
-  Reals sums, product, own_y, spare;
+  Reals sums, product, y_col, spare;
   Eigen eigen;
   Jacobi jacobi;
 };
