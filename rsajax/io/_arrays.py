@@ -10,13 +10,13 @@ from rsajax.inputs import _foreign
 from rsajax.inputs._labels import LABELS, stored_labels
 from rsajax.io._containers import Contents, opened, values_of
 from rsajax.io._header import CLUSTERS
-from rsajax.io._tables import Table
+from rsajax.io._tables import FileTable
 
 
 class Arrays(NamedTuple):
-    tables: dict[str, Table]
+    tables: dict[str, FileTable]
     listing: str  # of all that the file holds, for a message
-    is_plain: bool  # whether it is a file of NumPy's or MATLAB's with nothing unreadable
+    is_plain: bool  # a NumPy or MATLAB file in which every entry could be read
 
 
 def _is_text(array: Any) -> bool:
@@ -28,9 +28,8 @@ def _is_numeric(array: Any) -> bool:
 
 
 def _group(contents: Contents, name: str) -> Contents:
-    return {
-        basename(key): array for key, array in contents.items() if dirname(key) == name and array is not None
-    }
+    arrays = ((key, array) for key, array in contents.items() if array is not None)
+    return {basename(key): array for key, array in arrays if dirname(key) == name}
 
 
 def read_arrays(path: Path, part: str | None, label: str | None) -> Arrays:
@@ -58,15 +57,14 @@ def read_arrays(path: Path, part: str | None, label: str | None) -> Arrays:
             names = [name for name in names if basename(name).casefold() not in (*LABELS, *CLUSTERS)]
         if part is None and path.suffix.lower() == ".mat":  # its structs are most often settings
             names = [name for name in names if not dirname(name) or basename(name).isdigit()] or names
-        is_plain = path.suffix.lower() == ".mat" or (
-            path.suffix.lower() == ".npz" and False not in kinds.values()
-        )
+        suffix = path.suffix.lower()
+        is_plain = suffix == ".mat" or (suffix == ".npz" and False not in kinds.values())
         tables = {name: _table(contents, name, label) for name in ([part] if part in names else names)}
         return Arrays(tables, listing, is_plain)
 
 
-def _table(contents: Contents, name: str, label: str | None) -> Table:
-    """What describes an array lies in its own group, or in one that holds that."""
+def _table(contents: Contents, name: str, label: str | None) -> FileTable:
+    """An array with its labels and clusters, which are sought in its group and in the groups above."""
     beside, group = _group(contents, dirname(name)), dirname(name)
     while group:
         beside = _group(contents, group := dirname(group)) | beside
@@ -83,7 +81,7 @@ def _table(contents: Contents, name: str, label: str | None) -> Table:
     labels, clusters = (
         None if array is None else stored_labels(values_of(array)) for array in (labels, clusters)
     )
-    return Table(values_of(contents[name]), labels, None, clusters, texts=texts)
+    return FileTable(values_of(contents[name]), labels, None, clusters, texts=texts)
 
 
 def _labels(lists: dict[str, list[Any]], label: str | None) -> list[Any] | None:
@@ -91,24 +89,20 @@ def _labels(lists: dict[str, list[Any]], label: str | None) -> list[Any] | None:
     return _foreign.naming_descriptor(lists, "name one as the label") if label is None else lists[label]
 
 
-def _rsatoolbox_rdms(contents: Contents, label: str | None) -> dict[str, Table]:
+def _rsatoolbox_rdms(contents: Contents, label: str | None) -> dict[str, FileTable]:
     distances = values_of(contents["dissimilarities"])
     distances = distances.reshape(-1, distances.shape[-1])
     patterns = _foreign.descriptors(
         _group(contents, "pattern_descriptors"), condition_count(distances.shape[1])
     )
-    names, labels = (
-        _foreign.rdm_names(_group(contents, "rdm_descriptors"), len(distances)),
-        _labels(patterns, label),
-    )
+    names = _foreign.rdm_names(_group(contents, "rdm_descriptors"), len(distances))
+    labels = _labels(patterns, label)
     squared = _foreign.are_squared(str(contents.get("dissimilarity_measure")))
-    return {
-        name: Table(rdm, labels, kind="rdm", squared=squared)
-        for name, rdm in zip(names, distances, strict=True)
-    }
+    named = zip(names, distances, strict=True)
+    return {name: FileTable(rdm, labels, kind="rdm", squared=squared) for name, rdm in named}
 
 
-def _rsatoolbox_dataset(contents: Contents, label: str | None) -> Table:
+def _rsatoolbox_dataset(contents: Contents, label: str | None) -> FileTable:
     values = values_of(contents["measurements"])
     lists = _foreign.descriptors(_group(contents, "obs_descriptors"), len(values), distinct=False)
-    return Table(_foreign.times_first(values), _labels(lists, label), kind="rows")
+    return FileTable(_foreign.times_first(values), _labels(lists, label), kind="rows")

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".aiff", ".mp3", ".ogg", ".opus")
 MOST_CHANNELS, MOST_HOURS, RATES = 8, 12, (1000, 1_000_000)
 BLOCK = 2**20  # samples decoded at a time
 
 
-def as_mono(waveform: Any) -> np.ndarray:
+def as_mono(waveform: ArrayLike) -> np.ndarray:
     """Samples as float64. Channels, on either axis, are averaged; integers are scaled to ±1."""
     samples = np.asarray(waveform)
     if samples.size == 0:
@@ -23,7 +24,7 @@ def as_mono(waveform: Any) -> np.ndarray:
         raise ValueError(
             f"a waveform is [samples] or [samples, channels], not {samples.dtype} {samples.shape}"
         )
-    if samples.dtype == np.int64:  # as Python's own integers become
+    if samples.dtype == np.int64:  # what a list of Python integers becomes
         raise ValueError("int64 samples have no known full scale; give floats within ±1, int16 or int32")
     scale = 1 if samples.dtype.kind == "f" else -float(np.iinfo(samples.dtype).min)
     if samples.ndim == 2:
@@ -87,7 +88,7 @@ def read_audio(path: Path, start: int = 0, stop: int | None = None) -> np.ndarra
 
 
 def read_resampled(path: Path, rate: int) -> np.ndarray:
-    """Without ever holding the recording at its own rate."""
+    """Resampled block by block, so that the original is never in memory whole."""
     with _opened(path) as sound:
         return resampled(_blocks(sound), sound.samplerate, rate)
 

@@ -26,7 +26,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".parquet", *SHEET_SUF
 MOST_CELLS, MOST_PARQUET_BYTES = 50_000_000, 2**32
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -36,7 +36,7 @@ def is_number(cell: str) -> bool:
 
 
 def as_number(cell: str) -> float:
-    """NaN if it is none."""
+    """The cell's value, or NaN if it is not a number."""
     return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
 
 
@@ -50,17 +50,15 @@ def _escaped(text: str, delimiter: str) -> str:
     mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
     inner = '[^"\t]' if delimiter == "\t" else '[^"]'
     cell = rf'(?<![^{mark}\n]){pad}(?:"(?:{inner}|"")*+"{pad}(?![^{mark}\n])|("[^{mark}\n]*))'
-    return re.sub(
-        cell, lambda match: '"{}"'.format(match[1].replace('"', '""')) if match[1] else match[0], text
-    )
+    return re.sub(cell, lambda hit: '"{}"'.format(hit[1].replace('"', '""')) if hit[1] else hit[0], text)
 
 
-def _split(text: str, delimiter: str) -> list[Row]:
+def _split(text: str, delimiter: str) -> list[TextRow]:
     """The rows that hold anything, without padding or Excel's separator hint."""
     text = _escaped(text, delimiter) if '"' in text else text
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        rows = [TextRow(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num} is not CSV: {error}") from None
     return [row for row in rows if any(row.cells) and not row.cells[0].lower().startswith("sep=")]
@@ -84,13 +82,12 @@ def _delimiter(text: str) -> str:
 def _delimiter_at(text: str, headings: Collection[str]) -> str:
     lines = text[:10_000].split("\n")
     cuts = ((mark, line.split(mark)) for line in lines for mark in "\t;|,")
-    return next(
-        (mark for mark, cells in cuts if {plain(cell).strip('"') for cell in cells} & {*headings}), ","
-    )
+    marks = (mark for mark, cells in cuts if {plain(cell).strip('"') for cell in cells} & {*headings})
+    return next(marks, ",")
 
 
-def _check_dots(rows: list[Row], delimiter: str) -> None:
-    """Semicolons come from places that write 2300 as 2.300. Among tabs, whole hundreds are the sign."""
+def _check_dots(rows: list[TextRow], delimiter: str) -> None:
+    """Refuse 2.300 if the point may mark thousands: among semicolons, or beside whole hundreds."""
     dotted, digits = None, set()
     for line, cell in ((row.line, cell) for row in rows for cell in row.cells if is_number(cell)):
         if "." in cell and not GROUPED.fullmatch(cell):
@@ -106,11 +103,11 @@ def _check_dots(rows: list[Row], delimiter: str) -> None:
         )
 
 
-def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
+def _sheet_rows(path: Path, sheet: str | None) -> list[TextRow]:
     from openpyxl import load_workbook
 
     check_size(path, 2**28)
-    sheets: dict[str, list[Row]] = {}
+    sheets: dict[str, list[TextRow]] = {}
     room = MOST_CELLS
     with unreadable("a spreadsheet"), path.open("rb") as file:
         for page in load_workbook(file, read_only=True, data_only=True).worksheets:
@@ -119,7 +116,7 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
                 if (room := room - len(values)) < 0:
                     raise ValueError(f"it has more than {MOST_CELLS:,} cells")
                 if any(cells := ["" if value is None else str(value).strip() for value in values]):
-                    sheets.setdefault(page.title, []).append(Row(line, cells))
+                    sheets.setdefault(page.title, []).append(TextRow(line, cells))
     if sheet is None and len(sheets) > 1:
         raise ValueError(f"it has the sheets {quote(sheets)}; keep one, or name one as the part")
     check_option("sheet", sheet, [None] if sheet is None else sheets)
@@ -142,16 +139,16 @@ def as_text(column: pd.Series) -> list[str]:
 
 def read_rows(
     path: Path, sheet: str | None = None, *, any_scale: bool = False, headed: Collection[str] = ()
-) -> list[Row]:
+) -> list[TextRow]:
     """All of one width, without empty rows or empty columns at the edges.
 
-    any_scale: nothing else will show whether 2.300 is over two or over two thousand.
-    headed: headings of which it has one. That shows the delimiter, which prose in the cells would hide.
+    any_scale: the values may be of any size, so 2.300 is refused if it could mean 2,300.
+    headed: the header has one of these. The delimiter is then read there, as prose in cells would mislead.
     """
     if path.suffix.lower() == ".parquet":
         frame = read_parquet(path)
         lines = [frame.columns, *zip(*(as_text(frame[name]) for name in frame), strict=True)]
-        rows = [Row(line, list(cells)) for line, cells in enumerate(lines) if any(cells)]
+        rows = [TextRow(line, list(cells)) for line, cells in enumerate(lines) if any(cells)]
     elif path.suffix.lower() in SHEET_SUFFIXES:
         rows = _sheet_rows(path, sheet)
     else:
@@ -165,11 +162,11 @@ def read_rows(
     first, last = min(used), max(used)
     if len(rows) * (last + 1 - first) > MOST_CELLS:
         raise ValueError(f"it has more than {MOST_CELLS:,} cells; save it as Parquet or .npy")
-    return [Row(line, (cells + [""] * (last + 1 - len(cells)))[first : last + 1]) for line, cells in rows]
+    return [TextRow(line, (cells + [""] * (last + 1 - len(cells)))[first : last + 1]) for line, cells in rows]
 
 
 def numbers(frame: pd.DataFrame, missing: Collection[str] = (), advice: str = "fill it in") -> np.ndarray:
-    """Of a frame whose index holds line numbers. The `missing` words, in lower case, become NaN."""
+    """The cells as floats. The index holds line numbers, for errors. `missing` words become NaN."""
     if all(dtype.kind in "biuf" for dtype in frame.dtypes):
         return frame.to_numpy(np.float64, na_value=np.nan)
     values, commas, points = np.empty(frame.shape), [], False

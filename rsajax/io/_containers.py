@@ -1,4 +1,4 @@
-"""What a file of arrays holds, by name. Whatever is nested has a path for its name. No code in it is run."""
+"""The arrays in a file, by name. Nested ones are named by their path. No code in the file is run."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager

@@ -8,11 +8,11 @@ import pandas as pd
 
 from rsajax.arrays._checks import quote
 from rsajax.inputs._labels import LABELS, NAMES
-from rsajax.io._cells import MISSING, Row, as_number, is_number, plain
+from rsajax.io._cells import MISSING, TextRow, as_number, is_number, plain
 
 Headings = Mapping[str, Sequence[str]]  # our name for a column, to its headings in order of preference
 FILE = "file", "audio", "filename", "file_name", "file name", "path", "recording", "utterance", "wav"
-# A phone's own times come first, since a table that has them keeps the plain names for its words.
+# Headings like phone_start come first: in a table that has them, plain start and end are the word's.
 _PHONE = [f"{unit}{gap}" for unit in ("phone", "vowel", "segment") for gap in ("_", " ", ".", "")]
 START = *(prefix + word for prefix in ("p", *_PHONE) for word in ("start", "begin")), "start", "begin"
 START += "tmin", "xmin", "onset", "start_time", "start time"
@@ -28,8 +28,8 @@ class NoHeader(ValueError):
     pass
 
 
-def records(rows: list[Row], required: Headings, optional: Headings) -> pd.DataFrame:
-    """Text cells under our names, indexed by line. What stands above the header is a title."""
+def records(rows: list[TextRow], required: Headings, optional: Headings) -> pd.DataFrame:
+    """The cells below the header, under our column names and indexed by line. Title rows are dropped."""
     for number, row in enumerate(rows[:TITLE_ROWS]):  # noqa: B007
         header = [plain(cell) for cell in row.cells]
         found = {
@@ -44,23 +44,20 @@ def records(rows: list[Row], required: Headings, optional: Headings) -> pd.DataF
         raise NoHeader(f"it has no header with the columns {quote(wanted)}")
     if repeated := [heading for heading in found.values() if header.count(heading) > 1]:
         raise ValueError(f"it has two columns headed {repeated[0]!r}")
-    body = [
-        data_row for data_row in rows[number + 1 :] if data_row.cells != row.cells
-    ]  # joined files repeat their header
-    columns = {
-        name: [data_row.cells[header.index(heading)] for data_row in body] for name, heading in found.items()
-    }
-    return pd.DataFrame(columns, [data_row.line for data_row in body], dtype=object)
+    # Files that were joined repeat their header.
+    body = [below for below in rows[number + 1 :] if below.cells != row.cells]
+    columns = {name: [row.cells[header.index(heading)] for row in body] for name, heading in found.items()}
+    return pd.DataFrame(columns, [row.line for row in body], dtype=object)
 
 
 def is_hollow(rows: Sequence[Sequence[str]]) -> bool:
-    """Square beyond any labels, and 0 on the diagonal, as distances are."""
+    """Whether the cells, apart from any labels, are square with a zero diagonal, as distances are."""
     offset = len(rows[0]) - len(rows) if len(rows) > 2 else -1
     return offset in (0, 1) and all(as_number(str(row[k + offset])) == 0 for k, row in enumerate(rows))
 
 
 def _is_data(cells: list[str], width: int) -> bool:
-    """Beyond a possible label: a number, or nothing but marks of missing values. Prose may hold a number."""
+    """Whether a row is data: after its label it has numbers, or only missing values, and is not prose."""
     rest = [cell for cell in cells[1:] if cell] or cells[:1]
     count = sum(map(is_number, rest))
     if sum(map(bool, cells)) != width and len(rest) > 2 * count:
@@ -68,7 +65,7 @@ def _is_data(cells: list[str], width: int) -> bool:
     return count > 0 or all(cell.lower() in MISSING for cell in rest)
 
 
-def _is_header(first: Row, others: list[list[str]]) -> bool:
+def _is_header(first: TextRow, others: list[list[str]]) -> bool:
     """Whether a first row that looks like data is a header, such as pandas writes: 0, 1, 2 and so on."""
     corner, *rest = first.cells
     if not rest or is_hollow([first.cells, *others]):
@@ -100,22 +97,22 @@ def _filled(cells: list[str]) -> int:
     return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
 
 
-def _header_above(rows: list[Row], start: int, width: int) -> int | None:
-    """Titles stand above a header and bad rows below it, so it is the first to head every column."""
+def _header_above(rows: list[TextRow], start: int, width: int) -> int | None:
+    """The header among the rows before `start`: the first that fills every column, as a title does not."""
     found = [k for k in range(start) if width == 1 or any(rows[k].cells[1:])]
     full = [k for k in found if _filled(rows[k].cells) == width > 1 and all(rows[k].cells[1:width])]
     named = [k for k in full if any(cell and plain(cell) in (*LABELS, *NAMES) for cell in rows[k].cells)]
     return next(iter(named or full or found[-1:]), None)
 
 
-def framed(rows: list[Row]) -> pd.DataFrame:
+def framed(rows: list[TextRow]) -> pd.DataFrame:
     """Cells by line and heading. Without a header, columns are numbers from 1."""
     usual = Counter(sum(map(bool, row.cells)) for row in rows[-50:][::-1]).most_common(1)[0][0]
     start = next((index for index, row in enumerate(rows) if _is_data(row.cells, usual)), None)
     if start is None:
         raise ValueError("it has no numbers; expected a row for each condition or token")
     width = max(_filled(row.cells) for row in rows[start:])
-    top, first = _header_above(rows, start, width), Row(rows[start].line, rows[start].cells[:width])
+    top, first = _header_above(rows, start, width), TextRow(rows[start].line, rows[start].cells[:width])
     headed = top is not None and len(set(rows[top].cells[:width])) == width == _filled(rows[top].cells)
     if not headed and _is_header(first, [row.cells[:width] for row in rows[start + 1 :]]):
         top = start

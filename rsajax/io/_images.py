@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from rsajax.io._files import naming, unreadable
@@ -24,7 +24,7 @@ def read_image(path: Path) -> Image.Image:
         return _as_rgb(image)
 
 
-def as_image(given: Any) -> Image.Image:
+def as_image(given: str | os.PathLike[str] | Image.Image | ArrayLike) -> Image.Image:
     """From a path, a Pillow image, or an array [height, width] or [height, width, channels]."""
     if isinstance(given, str | os.PathLike):
         with naming(given):

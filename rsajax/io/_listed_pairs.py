@@ -12,27 +12,26 @@ EITHER = 'give the kind, "rdm" or "rows"'
 MOST_KEYS = 3  # columns before the pair, such as a subject's
 
 
-class Listed(NamedTuple):
+class ListedPairs(NamedTuple):
     matrices: np.ndarray  # [RDMs, n, n], or one [n, n]. A pair that is not listed is NaN
     labels: list[str]
     names: list[str] | None
 
 
 def _codes(cells: list[str]) -> tuple[np.ndarray, list[str]]:
-    """Whole numbers are in their own order, however they are written. Other labels are in the file's."""
+    """Each cell's code, and the labels: sorted if they are whole numbers, or else in the file's order."""
     codes, labels = pd.factorize(np.array(cells, object))
     values = np.array(list(map(as_number, labels)))
     if not np.all(np.isfinite(values) & (values == values.round())):
         return codes, labels.tolist()
     values, places = np.unique(values, return_inverse=True)
     written = dict(zip(places.tolist(), labels, strict=True))
-    return places[codes], [
-        label if (label := written[k]).isdigit() else f"{value:.0f}" for k, value in enumerate(values)
-    ]
+    names = [written[k] if written[k].isdigit() else f"{value:.0f}" for k, value in enumerate(values)]
+    return places[codes], names
 
 
-def listed_pairs(frame: pd.DataFrame, declared: bool) -> Listed | None:
-    """None unless adjacent columns list most pairs of some conditions. Then the kind must be declared."""
+def listed_pairs(frame: pd.DataFrame, declared: bool) -> ListedPairs | None:
+    """The RDMs, if two adjacent columns list most pairs of conditions. Undeclared, that is an error."""
     for first in range(min(MOST_KEYS + 1, frame.shape[1] - 1) if frame.shape[1] > 2 else 0):
         before, after = frame.iloc[:, :first], frame.iloc[:, first + 2 :]
         before, columns = (before, after) if after.shape[1] else (after, before)
@@ -62,7 +61,9 @@ def listed_pairs(frame: pd.DataFrame, declared: bool) -> Listed | None:
         if declared:
             headings = list(map(str, columns)) if values.shape[1] > 1 else [""]
             names = [f"{title}/{heading}".strip("/") for title in titles for heading in headings]
-            return Listed(matrices, labels, names) if len(names) > 1 else Listed(matrices[0], labels, None)
+            if len(names) > 1:
+                return ListedPairs(matrices, labels, names)
+            return ListedPairs(matrices[0], labels, None)
         if np.allclose(matrices, matrices.mT, equal_nan=True):  # unlike the cells of a factorial design
             raise ValueError(f"its rows may be pairs of {n} conditions, with their distances; {EITHER}")
     return None

@@ -21,7 +21,7 @@ def progress_bar(description: str, total: int | None, unit: str, show: bool) -> 
     """A bar that appears only once the work has taken a second, and that is sparing with logs."""
     if not show:
         return _NoBar()
-    from tqdm import tqdm  # which `rsajax doctor` must do without
+    from tqdm import tqdm  # here, so that `rsajax doctor` runs without it
 
     return tqdm(
         desc=description,
@@ -48,7 +48,7 @@ class Skipped(dict[str, str]):
 
     @contextmanager
     def trying(self, file: str) -> Iterator[None]:
-        """A fault in reading ends the block, and skips the file."""
+        """If the block fails to read the file, record it as skipped and go on."""
         try:
             with naming(""):
                 yield

@@ -37,7 +37,7 @@ class Tensor(NamedTuple):
         return np.ndarray(self.shape, dtype, data(self.storage.key), self.offset * dtype.itemsize, strides)
 
 
-class Unread:
+class Placeholder:
     """Stands for any other object in a user's file. It takes what the pickle gives it, and does nothing."""
 
     def __init__(self, *given: Any, **options: Any) -> None:
@@ -64,7 +64,7 @@ class _Unpickler(pickle.Unpickler):
                 return name.removesuffix("Storage")
         if self._strict:
             raise NotImplementedError(f"{module}.{name}")
-        return type(name, (Unread,), {})  # a class of its own, since a pickle can change one
+        return type(name, (Placeholder,), {})  # a new class each time, since a pickle can modify a class
 
     def persistent_load(self, identity: Any) -> Any:
         if identity[0] == "module":  # the older format stores a module's class with its source
@@ -100,7 +100,7 @@ def _streamed(path: Path, strict: bool) -> tuple[Any, Callable[[str], bytes]]:
 
 
 def unpickled(path: Path, strict: bool) -> tuple[Any, Callable[[str], bytes]]:
-    """What the file holds, and the bytes of its tensors. Unless `strict`, other objects become `Unread`."""
+    """The file's content, and its tensors' bytes. Unless `strict`, other objects become `Placeholder`."""
     with path.open("rb") as file:
         is_zip = file.read(2) == b"PK"
     return _zipped(path, strict) if is_zip else _streamed(path, strict)

@@ -10,14 +10,14 @@ from rsajax.inputs._labels import as_labels, rows_of
 from rsajax.inputs._mistakes import look_condensed
 from rsajax.inputs._rdm import RDM, ROUNDING, square_fault
 from rsajax.io._listed_pairs import EITHER, listed_pairs
-from rsajax.io._tables import Table
+from rsajax.io._tables import FileTable
 
 NEARLY = 0.02  # of a matrix's range: how far it may be from an RDM and still be taken for a faulty one
 MOST_PAIR_COLUMNS = 20  # of an array that may be a long table
 
 
-def as_rdm(table: Table, declared: bool) -> RDM | None:
-    """None if it holds features."""
+def as_rdm(table: FileTable, declared: bool) -> RDM | None:
+    """The table as an RDM, or None if it holds features. `declared`: the user said that it is one."""
     values = table.values
     if values.ndim == 1:
         return RDM(values, table.labels)
@@ -27,7 +27,7 @@ def as_rdm(table: Table, declared: bool) -> RDM | None:
         return _square_rdm(table, declared)
     is_bare = values.ndim == 2 and table.labels is None and values.shape[1] <= MOST_PAIR_COLUMNS
     if is_bare and (listed := listed_pairs(pd.DataFrame(values), declared)):
-        return _square_rdm(Table(listed.matrices, listed.labels), declared)
+        return _square_rdm(FileTable(listed.matrices, listed.labels), declared)
     return _condensed_rdm(table, declared)
 
 
@@ -47,7 +47,7 @@ def _is_stacked_last(values: np.ndarray, declared: bool) -> bool:
     return declared or are_rdms(np.moveaxis(values, -1, 0))
 
 
-def _condensed_rdm(table: Table, declared: bool) -> RDM | None:
+def _condensed_rdm(table: FileTable, declared: bool) -> RDM | None:
     """One line of distances, or a row or a column of them for each of several RDMs."""
     values, labels, columns = table[:3]
     line = values.ndim == 2 and 1 in values.shape and is_triangular(values.size)
@@ -56,11 +56,8 @@ def _condensed_rdm(table: Table, declared: bool) -> RDM | None:
     conditions = labels if labels is not None and len(labels) != values.shape[-2] else None
     if not line and _is_by_column(values, conditions, declared):
         return RDM(values.reshape(values.shape[-2:]).T, conditions, condensed=True)
-    if (
-        declared
-        or (line and len(values) == 1)
-        or (conditions and pair_count(len(conditions)) == values.shape[-1])
-    ):
+    fits_labels = conditions and pair_count(len(conditions)) == values.shape[-1]
+    if declared or (line and len(values) == 1) or fits_labels:
         return RDM(values.ravel() if line else values, conditions)
     unnamed = labels is None and all(column.isdigit() for column in columns or ())
     if unnamed and values.shape[-1] > 3 and is_triangular(values.shape[-1]) and np.mean(values < 0) < 0.1:
@@ -97,7 +94,7 @@ def _mirrored(values: np.ndarray, empty: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _square_rdm(table: Table, declared: bool) -> RDM | None:
+def _square_rdm(table: FileTable, declared: bool) -> RDM | None:
     values, labels, columns = table[:3]
     evident = declared
     if labels is not None and columns is not None:

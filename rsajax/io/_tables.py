@@ -23,19 +23,19 @@ IDENTIFIER = re.compile(
 TOTALS = "total", "totals", "grand total", "sum", "mean", "average"
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     values: np.ndarray
     labels: Any = None
     columns: list[str] | None = None
     clusters: Any = None
     kind: str | None = None  # "rdm" or "rows", where the file says so
     squared: bool | None = False  # None where the file leaves that open
-    texts: Mapping[str, list[str]] = {}  # stored beside it: perhaps its labels, or the names of its RDMs
+    texts: Mapping[str, list[str]] = {}  # lists of text in the file: maybe labels, or names of RDMs
     names: list[str] | None = None  # of its RDMs
 
 
-def _column(frame: pd.DataFrame, wanted: Any) -> int:
-    """By heading, or by number from 1."""
+def _column(frame: pd.DataFrame, wanted: str | int) -> int:
+    """A column's position, from its heading or its number counted from 1."""
     headings = [plain(heading) for heading in frame.columns]
     if headings.count(plain(wanted)) == 1:
         return headings.index(plain(wanted))
@@ -74,15 +74,14 @@ def _texts(frame: pd.DataFrame, column: int, what: str) -> list[str]:
 
 
 def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) -> None:
-    """Whole numbers may be names if they are headed so, or run 1, 2, 3 beside measurements."""
+    """Refuse a column of whole numbers that looks like an identifier, by its heading or by counting up."""
     whole = np.all(~(values % 1 > 0), axis=0)
     codes = whole & np.any((values == 0) | (values == 1), axis=0)
     for k in np.flatnonzero(whole):
         heading, column = plain(frame.columns[chosen[k]]), values[:, k]
         distinct = np.unique(column[~np.isnan(column)])
-        rows = (
-            chosen[k] == 0 and heading == "x" and len(column) > 2 and np.all(np.diff(column) > 0)
-        )  # as in R
+        # R heads its row numbers with X.
+        rows = chosen[k] == 0 and heading == "x" and len(column) > 2 and np.all(np.diff(column) > 0)
         runs = codes[k] and len(column) > 3 and len(distinct) > 1 and np.all(np.diff(distinct) == 1)
         runs = runs and not heading[-1:].isdigit() and (len(distinct) == len(column) or not codes.all())
         if rows or runs or IDENTIFIER.fullmatch(heading):
@@ -92,8 +91,8 @@ def _check_features(frame: pd.DataFrame, chosen: list[int], values: np.ndarray) 
             )
 
 
-def _square(frame: pd.DataFrame) -> Table | None:
-    """Conditions on both axes, where no heading has a meaning of its own, and a triangle may be empty."""
+def _square(frame: pd.DataFrame) -> FileTable | None:
+    """The table as a square matrix of conditions, or None. One triangle may be empty."""
     count, offset = len(frame), frame.shape[1] - len(frame)
     if offset not in (0, 1) or count < 3:
         return None
@@ -107,11 +106,11 @@ def _square(frame: pd.DataFrame) -> Table | None:
     if not (halved or is_hollow(frame.to_numpy(object).tolist()) or set(labels or ()) == set(headings)):
         return None
     columns = None if isinstance(frame.columns, pd.RangeIndex) else headings
-    return Table(numbers(cells, MISSING if halved else ()), labels and _texts(frame, 0, "label"), columns)
+    return FileTable(numbers(cells, MISSING if halved else ()), labels and _texts(frame, 0, "label"), columns)
 
 
 def _signed(rows: list[Any]) -> list[int]:
-    """The columns of +, - and 0, if there are several. One may be labels; - without + is a missing value."""
+    """The columns of distinctive features (+, - and 0). A single one may be labels, so it does not count."""
     if not any("+" in row for row in map(list, rows)):
         return []
     body = [row for row in rows if any(isinstance(cell, str) and cell in SIGNS for cell in row)]
@@ -122,23 +121,19 @@ def _signed(rows: list[Any]) -> list[int]:
 def read_table(
     path: Path,
     sheet: str | None,
-    label: Any,
-    columns: Sequence[Any] | None,
+    label: str | int | None,
+    columns: Sequence[str | int] | None,
     missing: Collection[str],
     kind: str | None,
-) -> Table:
+) -> FileTable:
     """The caller names the file in any error."""
     if path.suffix.lower() == ".parquet":
         frame = read_parquet(path)
-        has_signs = bool(
-            signed := _signed(
-                [frame.columns, *frame.to_numpy(object)] if frame.isin(["+"]).any(axis=None) else []
-            )
-        )
+        signed = _signed([frame.columns, *frame.to_numpy(object)]) if frame.isin(["+"]).any(axis=None) else []
         frame = frame.assign(**{frame.columns[k]: frame.iloc[:, k].map(SIGNS) for k in signed})
     else:
         rows = read_rows(path, sheet, any_scale=True)
-        has_signs = bool(signed := _signed([row.cells for row in rows]))
+        signed = _signed([row.cells for row in rows])
         for row, k in product(rows, signed):
             row.cells[k] = str(SIGNS.get(row.cells[k], row.cells[k]))
         frame = framed(rows)
@@ -148,7 +143,7 @@ def read_table(
         if square := _square(frame):
             return square
         if listed := listed_pairs(frame, kind == "rdm"):
-            return Table(listed.matrices, listed.labels, names=listed.names)
+            return FileTable(listed.matrices, listed.labels, names=listed.names)
     headings = [plain(heading) for heading in frame.columns]
     clusters = [headings.index(heading) for heading in CLUSTERS if heading in headings]
     labelled = _label_column(frame, clusters) if label is None else _column(frame, label)
@@ -164,9 +159,9 @@ def read_table(
         'fill it, or give `missing` to drop such rows; head labels "label", and choose `columns` of numbers'
     )
     values = numbers(frame.iloc[:, chosen], missing, advice)
-    if columns is None and not has_signs:
+    if columns is None and not signed:
         _check_features(frame, chosen, values)
-    return Table(
+    return FileTable(
         values,
         None if labelled is None else _texts(frame, labelled, "label"),
         None if isinstance(frame.columns, pd.RangeIndex) else frame.columns[chosen].tolist(),

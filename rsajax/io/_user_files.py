@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,13 @@ from rsajax.io._cells import MISSING, SHEET_SUFFIXES, TABLE_SUFFIXES, is_number
 from rsajax.io._containers import READERS
 from rsajax.io._files import naming
 from rsajax.io._rdms import as_rdm
-from rsajax.io._tables import Table, read_table
+from rsajax.io._tables import FileTable, read_table
 
 
 def read_input(
     path: str | os.PathLike[str],
     *,
-    kind: str | None = None,
+    kind: Literal["rdm", "rows"] | None = None,
     part: str | None = None,
     label: str | int | None = None,
     pattern: str | None = None,
@@ -79,9 +79,8 @@ def read_input(
                 table = table._replace(values=as_numbers(table.values, "it"))
                 if flatten:
                     table = table._replace(values=table.values.reshape(len(table.values), -1), kind="rows")
-                parts = _parts(
-                    _complete(_relabelled(_described(table), pattern), missing, path), kind, squared
-                )
+                table = _complete(_relabelled(_described(table), pattern), missing, path)
+                parts = _parts(table, kind, squared)
             except ValueError as error:
                 if part is not None and part not in tables:
                     continue  # the part may be an RDM in another array
@@ -103,37 +102,30 @@ def read_input(
     return inputs if len(inputs) > 1 else inputs.popitem()[1]
 
 
-def _condition_count(value: Any) -> int:
+def _condition_count(value: RDM | Tokens | pd.DataFrame | np.ndarray) -> int:
     if isinstance(value, RDM):
         return condition_count(value.distances.shape[-1])
     return len(set(value.labels)) if isinstance(value, Tokens) else value.shape[-2]
 
 
-def _described(table: Table) -> Table:
-    """With the text beside it as its labels, if just one text has a label for each condition."""
+def _described(table: FileTable) -> FileTable:
+    """Take the labels from a list of text in the file, if exactly one list has the right length."""
     if table.labels is not None or not table.texts:
         return table
     shape = table.values.shape
-    counts = {
-        *shape[-2:-1],
-        *(condition_count(length) for length in shape if is_triangular(length) and length > 3),
-    }
-    if (
-        len(shape) == 2 and is_triangular(shape[1]) and shape[1] > 3 and shape[0] != shape[1]
-    ):  # its rows may be RDMs
+    counts = {*shape[-2:-1], *(condition_count(size) for size in shape if is_triangular(size) and size > 3)}
+    rows_may_be_rdms = len(shape) == 2 and is_triangular(shape[1]) and shape[1] > 3 and shape[0] != shape[1]
+    if rows_may_be_rdms:
         counts = {condition_count(shape[1])} & set(map(len, table.texts.values())) or counts
-    fitting = [
-        name
-        for name, texts in table.texts.items()
-        if len(texts) in (counts | {*shape} if len(shape) == 1 else counts)
-    ]
+    lengths = counts | {*shape} if len(shape) == 1 else counts
+    fitting = [name for name, texts in table.texts.items() if len(texts) in lengths]
     if len(fitting) > 1:
         raise ValueError(f"its labels may be {quote(fitting)}; name one as the label")
     others = {name: texts for name, texts in table.texts.items() if name not in fitting}
     return table._replace(labels=table.texts[fitting[0]], texts=others) if fitting else table
 
 
-def _parts(table: Table, kind: str | None, squared: bool | None) -> dict[str, Any]:
+def _parts(table: FileTable, kind: str | None, squared: bool | None) -> dict[str, Any]:
     """The one input, with no name; or each RDM of a stack, if their names are stored."""
     if not isinstance(value := _as_input(table, table.kind or kind), RDM):
         if squared is not None:
@@ -143,15 +135,12 @@ def _parts(table: Table, kind: str | None, squared: bool | None) -> dict[str, An
         return {"": value}
     value.squared, stack = bool(table.squared if squared is None else squared), value.distances.shape[:-1]
     value._may_be_squared = squared is None and table.squared is None
-    named = (
-        [table.names]
-        if table.names
-        else [texts for texts in table.texts.values() if (len({*texts}),) == (len(texts),) == stack]
-    )
+    fitting = (texts for texts in table.texts.values() if (len({*texts}),) == (len(texts),) == stack)
+    named = [table.names] if table.names else list(fitting)
     return dict(zip(named[0], value._singles(), strict=True)) if named else {"": value}
 
 
-def _relabelled(table: Table, pattern: str | None) -> Table:
+def _relabelled(table: FileTable, pattern: str | None) -> FileTable:
     if pattern is None:
         return table
     try:
@@ -164,7 +153,7 @@ def _relabelled(table: Table, pattern: str | None) -> Table:
     return table._replace(labels=[parts[label] for label in table.labels])
 
 
-def _complete(table: Table, missing: str | float | None, path: Path) -> Table:
+def _complete(table: FileTable, missing: str | float | None, path: Path) -> FileTable:
     if missing is None:
         return table
     if table.labels is None or table.values.ndim != 2:
@@ -177,7 +166,7 @@ def _complete(table: Table, missing: str | float | None, path: Path) -> Table:
     return table._replace(values=table.values[kept], labels=labels, clusters=clusters)
 
 
-def _as_input(table: Table, kind: str | None) -> Any:
+def _as_input(table: FileTable, kind: str | None) -> RDM | Tokens | pd.DataFrame | np.ndarray:
     values, labels = table.values, table.labels
     if values.ndim > 3 or not values.size:
         raise ValueError(

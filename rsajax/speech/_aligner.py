@@ -41,7 +41,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _prepare(out: Path, utterance: Utterance) -> str:
-    """Keep the audio as it is, and give the aligner a copy loud enough for 16 bits. Returns their key."""
+    """Keep the audio as it is, and give the aligner a copy loud enough for 16 bits. Returns a cache key."""
     import soundfile
 
     if not (text := " ".join(utterance.text.split())):
@@ -62,14 +62,12 @@ def _prepare(out: Path, utterance: Utterance) -> str:
 
 
 def _commands(out: Path, language: str, dictionary: str, acoustic: str) -> list[list[str]]:
-    """Downloads of the models that are not files; and last, the alignment."""
+    """The commands that download any missing model, followed by the one that aligns."""
     models = {"dictionary": dictionary, "acoustic": acoustic}
     corpus, aligned = (out / part / language for part in ("input", "aligned"))
     unknown = ["--single_speaker"] * (not any(path.is_dir() for path in corpus.iterdir()))
     options = ["--clean", "--overwrite", *unknown, "--temporary_directory", str(out / "mfa")]
-    downloads = [
-        ["mfa", "model", "download", *model] for model in models.items() if not Path(model[1]).exists()
-    ]
+    downloads = [["mfa", "model", "download", *pair] for pair in models.items() if not Path(pair[1]).exists()]
     return [*downloads, ["mfa", "align", str(corpus), dictionary, acoustic, str(aligned), *options]]
 
 
@@ -126,31 +124,28 @@ def align(
                     key = _prepare(folder.path, utterance)
                     keys.setdefault(utterance.language, []).append(key)
             bar.update()
-        if (absent := [language for language in languages if language not in keys | failed]) or not (
-            keys or failed
-        ):
+        absent = [language for language in languages if language not in keys | failed]
+        if absent or not (keys or failed):
             raise ValueError(
                 f"{source} has no audio with transcripts" + f" in {quote(absent)}" * bool(absent)
             )
         for language, language_keys in keys.items():
             with trying(language):
-                commands += _run(
-                    folder, language, cache_key(sorted(language_keys), models[language]), models[language]
-                )
+                key = cache_key(sorted(language_keys), models[language])
+                commands += _run(folder, language, key, models[language])
         if keys.keys() <= failed.keys():
             raise ValueError("\n".join(map(str, failed.values())))
         for language, error in failed.items():
             skipped.add(language, error)
-            shutil.rmtree(folder.path / "audio" / language, ignore_errors=True)  # copies, which are no corpus
-    counts = {
-        language: len(language_keys) for language, language_keys in keys.items() if language not in failed
-    }
+            # Without alignments, its copied audio must not become part of the corpus.
+            shutil.rmtree(folder.path / "audio" / language, ignore_errors=True)
+    counts = {language: len(keys[language]) for language in keys if language not in failed}
     left = list(dict.fromkeys(commands))
     return Aligned(folder.path / "audio", folder.path / "aligned", counts, left, dict(skipped))
 
 
 def _run(folder: Folder, language: str, key: str, models: list[str]) -> list[str]:
-    """TextGrids count if they are newer than this input, whoever made them. Returns what is left to run."""
+    """Run the aligner, unless TextGrids newer than its input exist. Returns the commands left to run."""
     steps = _commands(folder.path, language, *models)
     marker, commands = folder.path / "input" / f".{language}.key", [shlex.join(step) for step in steps]
     _write(marker, key.encode())
@@ -165,7 +160,7 @@ def _run(folder: Folder, language: str, key: str, models: list[str]) -> list[str
         status = subprocess.run([program, *steps[-1][1:]], stdout=2, check=False).returncode
     finally:
         if status:
-            marker.unlink()  # so that what it had written by then does not count
+            marker.unlink()  # so that TextGrids from a failed run are not taken as finished
     if status:
         advice = f"; if it lacks its models, run: {' && '.join(commands[:-1])}" * (len(steps) > 1)
         raise ValueError(

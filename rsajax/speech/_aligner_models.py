@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from rsajax.arrays._checks import quote
 from rsajax.io._files import naming, read_text, unreadable
 
-# Languages by their codes. Both of their models are named <language>_mfa, but for the exceptions.
+# Languages by code. The dictionary and the acoustic model are named <language>_mfa, except as listed below.
 MODELS = {
     "bg": "bulgarian", "cmn": "mandarin", "cs": "czech", "de": "german", "en": "english", "es": "spanish",
     "fr": "french", "ha": "hausa", "hr": "croatian", "ja": "japanese", "ko": "korean", "pl": "polish",
@@ -35,7 +35,7 @@ def choose_models(language: str, dictionary: str | None, acoustic: str | None) -
 
 
 def _file(model: str, kind: str, suffix: str) -> Path:
-    """The user's own, or where the aligner keeps what it downloads."""
+    """The path of a model: the user's file, or the place where the aligner keeps its downloads."""
     root = Path(os.environ.get("MFA_ROOT_DIR", "~/Documents/MFA")).expanduser()
     return (
         Path(model) if Path(model).is_absolute() else root / "pretrained_models" / kind / f"{model}{suffix}"

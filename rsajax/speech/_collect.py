@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -43,12 +44,12 @@ def collect_tokens(
     *,
     alignments: str | os.PathLike[str] | None = None,
     tier: str | None = None,
-    folders: str | None = None,
+    folders: Literal["languages", "speakers"] | None = None,
     vowels: Vowels | None = None,
     tracker: Tracker | None = None,
     formant_table: str | os.PathLike[str] | None = None,
     formant_columns: Sequence[str] | None = None,
-    select: str = "vowels",
+    select: Literal["vowels", "consonants", "phones", "words"] = "vowels",
     speaker_pattern: str | None = None,
     speaker_table: str | os.PathLike[str] | None = None,
     strict: bool = False,
@@ -90,13 +91,8 @@ def collect_tokens(
             f"no {select} could be read from {corpus}: "
             f"its labels are {others}; name the alphabet, or add labels as vowels"
         )
-    files, attrs = (
-        tokens["audio"].unique(),
-        {
-            "corpus": str(corpus),
-            "alphabets": {language: inventory.alphabet for language, inventory in labels.items()},
-        },
-    )
+    alphabets = {language: inventory.alphabet for language, inventory in labels.items()}
+    files, attrs = tokens["audio"].unique(), {"corpus": str(corpus), "alphabets": alphabets}
     if speaker_pattern or speaker_table:
         named = by_table(files, speaker_table) if speaker_table else by_pattern(files, speaker_pattern or "")
         tokens["speaker"] = tokens["audio"].map(named)
@@ -109,7 +105,7 @@ def collect_tokens(
     if formant_table is not None:
         table = Path(formant_table).expanduser()
         audio = [path.as_posix() for path in files_in(corpus) if path.suffix.lower() in AUDIO_SUFFIXES]
-        audio.sort(key=pairs.__contains__)  # of two with one name, the later counts
+        audio.sort(key=pairs.__contains__)  # of two files with one stem, the later is used: the paired one
         tokens, computed = with_formants(tokens, table, formant_columns, audio), 0
         settings = {"table": table.name, "checksum": checksum(table), "columns": formant_columns}
     with folder.writing():

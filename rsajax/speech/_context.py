@@ -17,7 +17,7 @@ TOUCHING = 0.01  # seconds between neighbours, at most
 
 
 class Tier(NamedTuple):
-    """Of one recording, by start. Arrays of shared strings, since a whole corpus's are held."""
+    """One recording's intervals, by start time. Labels are shared strings, since a whole corpus is held."""
 
     spans: np.ndarray
     labels: np.ndarray
@@ -50,11 +50,8 @@ def contexts(tier: Tier, words: Tier | None, has_marks: bool) -> list[tuple]:
             words is not None
             and (spoken := (words.speakers == speaker) & np.array([*map(is_speech, words.labels)])).any()
         ):
-            (starts, ends), middles, names = (
-                words.spans[spoken].T,
-                spans.mean(axis=1),
-                [*words.labels[spoken], ""],
-            )
+            starts, ends = words.spans[spoken].T
+            middles, names = spans.mean(axis=1), [*words.labels[spoken], ""]
             homes = np.searchsorted(starts, middles, "right") - 1
             homes[middles >= ends[homes]] = -1
         edges = np.diff(homes, prepend=-2, append=-2) != 0

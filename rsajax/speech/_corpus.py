@@ -31,7 +31,7 @@ COLUMNS = *PLACE, "quality", "diphthong", "checksum", "recording", "row", *_cont
 
 
 class Recording(NamedTuple):
-    phones: Tier  # or whatever else is selected
+    phones: Tier  # or words, if words are selected
     words: Tier | None
     checksum: str
 
@@ -40,12 +40,12 @@ class Labels(NamedTuple):
     """How one language's phones were read."""
 
     alphabet: str
-    vowels: dict[str, int]  # or whatever else is selected
+    vowels: dict[str, int]  # counts by label; of consonants, phones or words if those are selected
     others: dict[str, int]
 
 
 def _speakers(tiers: list[str], patterns: Sequence[str]) -> dict[str, str]:
-    """Of the tiers that the first fitting pattern names. One named "<speaker> - phones" has a speaker."""
+    """The speaker of each tier that the first fitting pattern matches, from names like "Ann - phones"."""
     for pattern in patterns:
         matches = {tier: re.fullmatch(f"(?:(.+) - )?(?:{pattern})", tier, re.IGNORECASE) for tier in tiers}
         if speakers := {tier: found[1] or "" for tier, found in matches.items() if found}:
@@ -54,10 +54,8 @@ def _speakers(tiers: list[str], patterns: Sequence[str]) -> dict[str, str]:
 
 
 def _tier(alignment: Alignment, speakers: dict[str, str]) -> Tier:
-    intervals = sorted(
-        (interval for interval in alignment.intervals if interval.tier in speakers and interval.label),
-        key=lambda interval: interval.start,
-    )
+    intervals = [interval for interval in alignment.intervals if interval.tier in speakers and interval.label]
+    intervals.sort(key=lambda interval: interval.start)
     labels = np.array([sys.intern(interval.label) for interval in intervals], object)
     who = np.array([speakers[interval.tier] or alignment.speaker for interval in intervals], object)
     return Tier(np.array([(interval.start, interval.end) for interval in intervals]), labels, who)
@@ -66,11 +64,9 @@ def _tier(alignment: Alignment, speakers: dict[str, str]) -> Tier:
 def _recording(
     alignment: Alignment, tier: str | None, of_words: bool, seconds: float, digest: str
 ) -> Recording:
-    """Of one that lasts so many seconds."""
-    tiers, kind = (
-        list(dict.fromkeys(interval.tier for interval in alignment.whole().intervals)),
-        "word" if of_words else "phone",
-    )
+    """Pick the tiers to use, and check them against audio that lasts `seconds`."""
+    tiers = list(dict.fromkeys(interval.tier for interval in alignment.whole().intervals))
+    kind = "word" if of_words else "phone"
     speakers = _speakers(
         tiers, [re.escape(tier)] if tier is not None else WORD_TIERS if of_words else PHONE_TIERS
     )
@@ -78,17 +74,9 @@ def _recording(
         raise ValueError(f"it has no {kind} tier among {quote(tiers)}; name one with --tier")
     if len(set(speakers.values())) < len(speakers):
         raise ValueError(f"it has more than one {kind} tier among {quote(tiers)}; rename all but one")
-    if not (
-        intervals := [
-            interval for interval in alignment.intervals if interval.tier in speakers and interval.label
-        ]
-    ):
+    if not (intervals := [phone for phone in alignment.intervals if phone.tier in speakers and phone.label]):
         raise ValueError(f"its {kind} tier has no labels")
-    lasting = [
-        (interval.tier, interval.start, interval.end)
-        for interval in intervals
-        if interval.end > interval.start
-    ]
+    lasting = [(phone.tier, phone.start, phone.end) for phone in intervals if phone.end > phone.start]
     if len(set(lasting)) < len(lasting):
         raise ValueError(f"it has two {kind} tiers of one name, or lists an interval twice")
     for phone in intervals:
@@ -113,14 +101,9 @@ def _selected(select: str, counts: Counter[str], vowels: Vowels) -> tuple[str, d
     alphabet, known = ("", {}) if select == "words" else vowels._among(counts)
     if select == "vowels":
         return alphabet, known
-    spoken = (
-        label
-        for label in counts
-        if label in known or (_context.is_speech(label) and label not in vowels.drop)
-    )
-    return alphabet, {
-        label: known.get(label, "") for label in spoken if select != "consonants" or label not in known
-    }
+    speech = {label for label in counts if _context.is_speech(label) and label not in vowels.drop}
+    spoken = speech - known.keys() if select == "consonants" else speech | known.keys()
+    return alphabet, {label: known.get(label, "") for label in counts if label in spoken}
 
 
 def read_tokens(
@@ -158,21 +141,17 @@ def read_tokens(
             "if each has a channel, split the audio and its alignment",
             stacklevel=3,
         )
-    # Words differ between folders far more than phones do, so their letters stand in.
+    # To tell languages apart, count letters: word counts would differ even between speakers.
     signs = "".join if select == "words" else list
-    homes = places(
-        {audio: Counter(signs(recording.phones.labels)) for audio, recording in recordings.items()},
-        folders,
-        corpus.name,
-    )
+    frequencies = {audio: Counter(signs(recording.phones.labels)) for audio, recording in recordings.items()}
+    homes = places(frequencies, folders, corpus.name)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for audio, (phones, *_) in recordings.items():
         counts[homes[audio][0]].update(phones.labels)
     taken = {language: _selected(select, label_counts, vowels) for language, label_counts in counts.items()}
     for language, (alphabet, known) in taken.items() if vowels.alphabet is None and select != "words" else ():
-        if odd := [
-            label for label in misfits(counts[language], alphabet) if label not in (*vowels.add, *vowels.drop)
-        ]:
+        declared = *vowels.add, *vowels.drop
+        if odd := [label for label in misfits(counts[language], alphabet) if label not in declared]:
             warnings.warn(
                 f"the labels of {language} are taken for {ALPHABET_NAMES[alphabet]}, with the {select} "
                 f"{quote(known, 30)}, but {quote(odd)} do not fit it. Name the alphabet with --alphabet, and "

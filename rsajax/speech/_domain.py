@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,15 +53,11 @@ def lobanov(formants: pd.DataFrame, tokens: pd.DataFrame) -> pd.DataFrame:
     return (formants - speakers.transform("mean")) / speakers.transform("std")
 
 
-def check_formants(name: str, reference: Any) -> None:
-    """A table of formants often has counts, durations or spreads beside them."""
+def check_formants(name: str, reference: object) -> None:
+    """Warn of columns that are no formants, such as the counts or durations that tables often include."""
     if isinstance(reference, RDM):  # which has no columns
         return
-    columns = (
-        getattr(reference, "columns", None)
-        if hasattr(reference, "iloc")
-        else getattr(reference, "_columns", None)
-    )
+    columns = getattr(reference, "columns" if hasattr(reference, "iloc") else "_columns", None)
     values = np.asarray(getattr(reference, "values", reference))
     headed = [bool(FORMANT.fullmatch(str(column).strip())) for column in (() if columns is None else columns)]
     fitting = (

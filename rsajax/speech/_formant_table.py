@@ -43,10 +43,8 @@ def _token_rows(
             if len(around):
                 found[row] = around[np.abs(spans[around].mean(axis=1) - times[row]).argmin()]
     unknown = list(dict.fromkeys(file for (file, _), audio in named.items() if not audio))
-    return (
-        found,
-        f"no recording has the name {quote(unknown)}{known.but_for_case(unknown[0])}" if unknown else "",
-    )
+    note = f"no recording has the name {quote(unknown)}{known.but_for_case(unknown[0])}" if unknown else ""
+    return found, note
 
 
 def with_formants(
@@ -55,9 +53,7 @@ def with_formants(
     """A token without a row, and a value that is missing or 0, is a failed measurement."""
     if columns is not None and len(columns) not in (2, 3):
         raise ValueError(f"name the columns of F1 and F2, and perhaps F3, not {columns!r}")
-    wanted = {
-        name: [plain(heading)] for name, heading in zip(FORMANTS, columns or FORMANTS[:2], strict=False)
-    }
+    wanted = {name: [plain(column)] for name, column in zip(FORMANTS, columns or FORMANTS[:2], strict=False)}
     with naming(path):
         table = records(read_rows(path), wanted, PLACES if columns else PLACES | {"f3": ["f3"]})
         given = numbers(table.reindex(columns=FORMANTS, fill_value=""), MISSING)

@@ -69,7 +69,7 @@ def _praat() -> Iterator[None]:
 
 
 def _excerpts(audio: Path, spans: np.ndarray, least: float) -> Iterator[tuple[Any, np.ndarray]]:
-    """Sounds on the recording's own clock, each with the numbers of its tokens and `least` seconds long."""
+    """Excerpts in the recording's own times, each with its tokens' rows. Each must last `least` seconds."""
     from parselmouth import Sound
 
     seconds, rate = header(audio)
@@ -99,7 +99,7 @@ def _prominence(sound: Any, spans: np.ndarray) -> np.ndarray:
 
 
 def measure_voice(audio: Path, spans: np.ndarray) -> np.ndarray:
-    """[tokens + 1, 3]: the sum of F0 over voiced frames, their count, and the prominence; last, of it all."""
+    """[tokens + 1, 3]: sum of F0 over voiced frames, their count, prominence. The last row is the total."""
     values = np.zeros((len(spans) + 1, 3))
     with _praat():
         for sound, rows in _excerpts(audio, spans, 0.075):
@@ -138,8 +138,10 @@ def _attempt(function: Callable[..., np.ndarray], path: Path, *arguments: Any) -
     return ""
 
 
-def _ceilings(tokens: pd.DataFrame, voices: np.ndarray, wholes: np.ndarray, ceiling: Any) -> np.ndarray:
-    """From the sum and count of F0 [tokens, 2] in each token, and in the whole of its recording."""
+def _ceilings(
+    tokens: pd.DataFrame, voices: np.ndarray, wholes: np.ndarray, ceiling: float | str | None
+) -> np.ndarray:
+    """Each token's ceiling, from the sum and count of F0 [tokens, 2] in it and in its whole recording."""
     if isinstance(ceiling, float):
         return np.full(len(tokens), ceiling)
     pooled = (tokens["speaker"] != "") & (ceiling == "speaker")
@@ -153,8 +155,8 @@ def _ceilings(tokens: pd.DataFrame, voices: np.ndarray, wholes: np.ndarray, ceil
 def _best_ceilings(tokens: pd.DataFrame, formants: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """From [ceilings, tokens, 3], by the spread of log F1 and F2 within categories (Escudero et al. 2009).
 
-    Absolute deviations from the median let no stray token decide. A failed one costs as much as a wild one.
-    A speaker with no category to repeat keeps the usual ceiling.
+    Absolute deviations from the median resist outliers. A failed measurement counts as an octave off.
+    A speaker with no repeated category keeps the usual ceiling.
     """
     speakers = [tokens["language"].to_numpy(), tokens["speaker"].to_numpy()]
     logs = pd.DataFrame(np.log(np.hstack(list(formants[..., :2]))))
@@ -167,12 +169,8 @@ def _best_ceilings(tokens: pd.DataFrame, formants: np.ndarray, usual: np.ndarray
 
 def measure_all_ceilings(audio: Path, spans: np.ndarray, tracker: Tracker) -> np.ndarray:
     """[ceilings × tokens, 3]"""
-    return np.vstack(
-        [
-            measure_formants(audio, spans, np.full(len(spans), ceiling), tracker)
-            for ceiling in SEARCHED_CEILINGS
-        ]
-    )
+    trials = (np.full(len(spans), ceiling) for ceiling in SEARCHED_CEILINGS)
+    return np.vstack([measure_formants(audio, spans, ceilings, tracker) for ceilings in trials])
 
 
 def tracked(
@@ -186,15 +184,12 @@ def tracked(
     def measured(
         kind: str, function: Callable, length: Callable[[int], int], arguments: Callable[[np.ndarray], tuple]
     ) -> list[np.ndarray]:
-        """For each recording, as many rows as `length` makes of its tokens. A failure drops them."""
+        """Each recording's cached result, of `length(tokens)` rows. A recording that fails is dropped."""
         nonlocal tokens
         spans, names = tokens[["start", "end"]].to_numpy(), tokens["recording"].to_numpy()
         jobs = {}
         for audio, rows in tokens.groupby("audio", sort=False).indices.items():
-            rest = [
-                argument.tolist() if isinstance(argument, np.ndarray) else asdict(argument)
-                for argument in arguments(rows)
-            ]
+            rest = [arg.tolist() if isinstance(arg, np.ndarray) else asdict(arg) for arg in arguments(rows)]
             jobs[audio] = store / kind / f"{cache_key(names[rows[0]], recipe, rest)}.npy", rows
         missing = {
             audio: (path, rows)
@@ -223,13 +218,9 @@ def tracked(
     tokens = tokens.assign(f0=f0, prominence=by_token[:, 2], ceiling=ceilings)
     settings = replace(tracker, ceiling=None)
     if tracker.ceiling == "search":
-        tried = measured(
-            "search",
-            measure_all_ceilings,
-            lambda count: count * len(SEARCHED_CEILINGS),
-            lambda _: (settings,),
-        )
-        every = np.hstack([values.reshape(len(SEARCHED_CEILINGS), -1, 3) for values in tried])
+        trials = len(SEARCHED_CEILINGS)
+        tried = measured("search", measure_all_ceilings, lambda count: count * trials, lambda _: (settings,))
+        every = np.hstack([values.reshape(trials, -1, 3) for values in tried])
         tokens = tokens.assign(ceiling=_best_ceilings(tokens, every, tokens["ceiling"].to_numpy()))
         formants = [every[np.searchsorted(SEARCHED_CEILINGS, tokens["ceiling"]), np.arange(len(tokens))]]
     else:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rsajax.arrays._checks import quote
 
-Folder = tuple[str, ...]
+FolderParts = tuple[str, ...]
 KINDS = "languages", "speakers"
 NEITHER = re.compile(
     r"wavs?|wav\d+|audios?|clips|flac|mp3|sounds?|recordings|data|train|dev|test", re.IGNORECASE
@@ -29,13 +29,13 @@ def _names_a_language(name: str) -> bool:
 
 
 def name_languages(names: Collection[str]) -> bool:
-    """Three bare letters are as often a speaker's, so they count only beside as many clearer names."""
+    """Whether these are names of languages. Three letters may be initials, so at most half can be such."""
     others = [name for name in names if not _names_a_language(name)]
     return 2 * len(others) <= len(names) and all(re.fullmatch("[a-z]{3}", name) for name in others)
 
 
 def _differ(counts: list[Counter[str]]) -> bool:
-    """Whether the typical folder's phones are further from the others' than sampling would put them."""
+    """Whether the median folder's phone frequencies differ from the others' by more than chance."""
     pooled, distances = sum(counts, Counter[str]()), []
     total = np.array(list(pooled.values()))
     for count in counts:
@@ -46,20 +46,19 @@ def _differ(counts: list[Counter[str]]) -> bool:
     return bool(np.median(distances) > APART)
 
 
-def _divided(counts: Mapping[Folder, Counter[str]], root: Folder, declared: bool) -> dict[Folder, Folder]:
-    below: dict[Folder, dict[Folder, Counter[str]]] = defaultdict(dict)
+def _divided(
+    counts: Mapping[FolderParts, Counter[str]], root: FolderParts, declared: bool
+) -> dict[FolderParts, FolderParts]:
+    below: dict[FolderParts, dict[FolderParts, Counter[str]]] = defaultdict(dict)
     for folder, count in counts.items():
         below[folder[: len(root) + 1]][folder] = count
-    strays = dict.fromkeys(below.pop(root, ()), root)  # beside languages, they are one more
+    strays = dict.fromkeys(below.pop(root, ()), root)  # files beside the languages' folders form one more
     if below:
         named = len(below) > 1 and name_languages([folder[-1] for folder in below])
         pooled = [sum(subfolders.values(), Counter[str]()) for subfolders in below.values()]
         if declared or named or len(below) == 1 or _differ(pooled):
-            found = {
-                path: home
-                for folder, subfolders in below.items()
-                for path, home in _divided(subfolders, folder, False).items()
-            }
+            divided = [_divided(subfolders, folder, False) for folder, subfolders in below.items()]
+            found = {folder: home for homes in divided for folder, home in homes.items()}
             if declared or len(set(found.values())) > 1:
                 return found | strays
     elif declared:
@@ -70,14 +69,14 @@ def _divided(counts: Mapping[Folder, Counter[str]], root: Folder, declared: bool
 def places(counts: Mapping[str, Counter[str]], kind: str | None, corpus: str) -> dict[str, tuple[str, str]]:
     """From each recording's phones: its language, and its speaker if a folder names one."""
     folders = {audio: PurePosixPath(audio).parts[:-1] for audio in counts}
-    pooled: dict[Folder, Counter[str]] = defaultdict(Counter)
+    pooled: dict[FolderParts, Counter[str]] = defaultdict(Counter)
     for audio, count in counts.items():
         pooled[folders[audio]].update(count)
     homes = dict.fromkeys(pooled, ()) if kind == "speakers" else _divided(pooled, (), kind == "languages")
     repeated = Counter(home[-1:] for home in set(homes.values()))
 
-    def place(folder: Folder) -> tuple[str, str]:
-        home: Folder = homes[folder]
+    def place(folder: FolderParts) -> tuple[str, str]:
+        home: FolderParts = homes[folder]
         speakers = [name for name in folder[len(home) :] if not NEITHER.fullmatch(name)]
         return "/".join(home if repeated[home[-1:]] > 1 else home[-1:]) or corpus, "/".join(speakers)
 

@@ -15,11 +15,11 @@ from rsajax.speech import _alignments
 from rsajax.speech._alignments._intervals import Alignment, Unaligned
 
 Stem = tuple[str, ...]  # a path's folders, and its name without a suffix
-Source = tuple[str, Path | Alignment]  # as a message should call it; and a file, or part of one
+Source = tuple[str, Path | Alignment]  # a name for messages; and an alignment file, or one part of it
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """Within the folder, through links, and without hidden ones such as macOS leaves in archives."""
+    """All files below the folder, following links. Hidden ones, which macOS adds, are left out."""
     seen = set()
     for place, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(place))
@@ -57,7 +57,7 @@ class Recordings:
         return [stem, *(stem[:k] + stem[k + 1 :] for k in range(len(stem) - 1))]
 
     def _agreeing(self, found: set[str], folders: Stem, theirs: Collection[str]) -> set[str]:
-        """Folders may differ as wav/ and lab/ do. But one that both sides use, as a speaker's, must agree.
+        """Keep the paths whose folders fit. wav/ may stand for lab/, but a speaker's folder must match.
 
         theirs: the folders of all the names that are being looked up.
         """
@@ -69,20 +69,20 @@ class Recordings:
         return set(filter(agrees, found))
 
     def parallel(self, stem: Stem, theirs: Collection[str] = ()) -> set[str]:
-        """Those at the same path, but for one folder on either side."""
+        """The recordings whose path is the same, or differs by at most one folder on each side."""
         if stem in self.by_stem:
             return {self.by_stem[stem]}
         found = set().union(*(self._near.get(key, ()) for key in self._shortened(stem))) or self._ending[stem]
         return self._agreeing(found, stem[:-1], theirs)
 
     def but_for_case(self, name: str) -> str:
-        """For a message about a name that no recording has."""
+        """A hint for an error message, if a recording's name differs from this one only in case."""
         path = self._caseless.get(stem_of(name)[-1].casefold())
         differs = path is not None and stem_of(path)[-1] != stem_of(name)[-1]
         return f"; {path} differs from it in case, and names must match exactly" if differs else ""
 
     def named(self, rows: Iterable[tuple[str, str]], within: Stem = ()) -> dict[tuple[str, str], set[str]]:
-        """Those that a table's file and speaker may mean: a path from its folder, or the end of any path."""
+        """The recordings that each (file, speaker) of a table may mean, by relative path or by its end."""
         stems = {}
         for file, speaker in dict.fromkeys(rows):
             stem = stem_of(file)
@@ -112,7 +112,7 @@ def _has_times(source: Path | Alignment) -> bool:
 def _by_recording(
     name: str, alignment: Alignment, recordings: Recordings, within: Stem
 ) -> Iterator[tuple[str, Alignment, set[str]]]:
-    """The parts of a file that aligns several recordings, each with its name and what it may belong to."""
+    """Split an alignment of several recordings. Yields each part's name, the part, and its candidates."""
     rows = [(interval.file or name, interval.tier.rpartition(" - ")[0]) for interval in alignment.intervals]
     faulty = [(file, "") for file in alignment.faults if file]
     found, parts = recordings.named(rows + faulty, within), defaultdict(list)
@@ -173,7 +173,7 @@ def pair(corpus: Path, alignments: Path | None, skipped: Skipped) -> dict[str, S
         theirs = _aligned_folders(root, paths, recordings)
         for path in paths:
             stem, name, suffix = stem_of(path), path.as_posix(), path.suffix.lower()
-            # Beside other audio, it has lost its own: that of another folder is not the same recording.
+            # Its folder has audio, but none of its name. A namesake elsewhere is another recording.
             lost = root == corpus and stem[:-1] in beside and stem not in audio
             found = set() if lost else recordings.parallel(stem, theirs[suffix])
             if found or suffix in (".textgrid", ".phn", ".lab"):
@@ -214,7 +214,7 @@ def _aligned_folders(root: Path, paths: Sequence[Path], recordings: Recordings) 
 def _settled(
     recordings: Iterable[str], claims: dict[str, list[tuple[int, Source]]], skipped: Skipped
 ) -> dict[str, Source]:
-    """Of several files, the first in rank that has times wins."""
+    """Choose each recording's alignment: the first in the order of formats that has times."""
     pairs = {}
     for path in recordings:
         ranked = sorted(claims[path], key=lambda claim: claim[0])

@@ -44,9 +44,7 @@ def by_table(files: Iterable[str], path: str | os.PathLike[str]) -> dict[str, st
         forms = {
             file: (file, str(name.with_suffix("")), name.name, name.stem) for file, name in names.items()
         }
-        speakers = {
-            file: next((listed[form] for form in forms[file] if form in listed), "") for file in names
-        }
+        speakers = {file: next((listed[key] for key in forms[file] if key in listed), "") for file in names}
         if missing := [file for file, name in speakers.items() if not name]:
             raise ValueError(f"it has no speaker for {quote(missing)}")
     return speakers

@@ -10,7 +10,7 @@ EXPECTED = (
     ("open", "aɶɑæ", "f1", 420, 1500),
 )
 FEWEST, MOST_ODD = 5, 1 / 3  # tokens of a category, and the share of them that may be out of range
-FEWEST_VOWELS, LEAST_PROMINENCE = 20, 0.65  # of a recording; by chance, the prominence is a half
+FEWEST_VOWELS, LEAST_PROMINENCE = 20, 0.65  # for a recording; a prominence of 0.5 is chance
 
 
 def mistracked(tokens: pd.DataFrame) -> dict[tuple[str, str], str]:
@@ -29,8 +29,7 @@ def mistracked(tokens: pd.DataFrame) -> dict[tuple[str, str], str]:
 
 
 def misaligned(tokens: pd.DataFrame) -> list[str]:
-    """Recordings whose vowels are hardly louder than the rest, as when the times are another's."""
+    """Recordings whose vowels are hardly louder than the rest, which suggests a wrong alignment."""
     prominence = tokens.groupby("audio")["prominence"].agg(["mean", "count"])
-    return prominence.index[
-        (prominence["count"] >= FEWEST_VOWELS) & (prominence["mean"] < LEAST_PROMINENCE)
-    ].tolist()
+    is_quiet = (prominence["count"] >= FEWEST_VOWELS) & (prominence["mean"] < LEAST_PROMINENCE)
+    return prominence.index[is_quiet].tolist()

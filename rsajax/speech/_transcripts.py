@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsajax.io._audio import AUDIO_SUFFIXES
-from rsajax.io._cells import Row
+from rsajax.io._cells import TextRow
 from rsajax.io._files import naming, read_text, unreadable
 from rsajax.io._header import FILE, SPEAKER, records
 from rsajax.io._progress import Skipped
@@ -42,13 +42,13 @@ def downloaded(languages: Sequence[str], splits: Sequence[str]) -> Path:
         raise ValueError(f"{FLEURS} could not be downloaded ({reason}); give a folder with a copy") from None
 
 
-def _rows(path: Path) -> list[Row]:
+def _rows(path: Path) -> list[TextRow]:
     """Transcripts are full of quotation marks, and the corpora's TSV files do not escape them."""
     dialect = {"delimiter": "\t", "quoting": csv.QUOTE_NONE} if path.suffix == ".tsv" else {}
     with unreadable("a table"):
         lines = [cells for cells in csv.reader(io.StringIO(read_text(path)), **dialect) if any(cells)]  # type: ignore[arg-type]
     width = max([4, *map(len, lines)])
-    return [Row(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(lines, 1)]
+    return [TextRow(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(lines, 1)]
 
 
 def _is_native_fleurs(table: Path) -> bool:
@@ -112,7 +112,7 @@ def _loose(
                 yield Utterance(spoken_in, name, listed[audio]["text"], source / audio)
             elif stem in beside:
                 yield Utterance(spoken_in, name, read_text(source / beside[stem]), source / audio)
-            elif not tables:  # which choose among the recordings
+            elif not tables:  # with a table, unlisted recordings are left out on purpose
                 raise ValueError("it has no transcript in a .lab or .txt file beside it")
 
 

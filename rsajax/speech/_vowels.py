@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from rsajax.arrays._checks import check_option
 from rsajax.speech._alignments._intervals import spelled
@@ -58,7 +59,7 @@ def qualities(label: str, alphabet: str) -> str:
 
 
 def _toneless(labels: Collection[str]) -> dict[str, str]:
-    """In SAMPA a digit is a vowel, as in German's a6. But a range of them, or a 4 or 5, are tones."""
+    """Strip final digits if they are tones: if several occur, or a 4 or 5. In SAMPA's a6, 6 is a vowel."""
     digits = {
         found[0] for label in labels if (found := TONE.search(label)) and _sampa(label[: found.start()])
     }
@@ -102,7 +103,7 @@ def misfits(labels: Collection[str], alphabet: str) -> list[str]:
 
 
 def _is_ipa(sign: str) -> bool:
-    """It has no capitals, and no script but Latin and a few Greek letters."""
+    """Whether IPA may use this character: no capitals, and only Latin and a few Greek letters."""
     kind = unicodedata.category(sign)
     return kind not in ("Lu", "Ll", "Lo") or (
         kind != "Lu" and (unicodedata.name(sign, "").startswith("LATIN") or sign in "βθχ")
@@ -121,7 +122,7 @@ class Vowels:
     False
     """
 
-    alphabet: str | None = None
+    alphabet: Literal["ipa", "arpabet", "sampa"] | None = None
     add: Collection[str] = ()
     drop: Collection[str] = ()
 
@@ -134,9 +135,6 @@ class Vowels:
     def _among(self, counts: Mapping[str, int]) -> tuple[str, dict[str, str]]:
         """The alphabet, and the qualities of each label that is taken."""
         alphabet = self.alphabet or detected_alphabet(counts)
-        found = {
-            label: letters
-            for label, letters in _all_qualities(counts, alphabet).items()
-            if label not in self.drop
-        }
-        return alphabet, {label: letters for label, letters in found.items() if letters or label in self.add}
+        found = _all_qualities(counts, alphabet)
+        taken = (label for label in found if (found[label] or label in self.add) and label not in self.drop)
+        return alphabet, {label: found[label] for label in taken}

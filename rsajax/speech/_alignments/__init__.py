@@ -21,15 +21,11 @@ TIMIT_RATE = 16_000
 def read(path: Path, rate: float = TIMIT_RATE) -> Alignment:
     """The caller names the file in any error."""
     alignment = _read(path, rate)
-    # Kaldi's marks of a phone's place in its word. _B alone is a tone of X-SAMPA.
-    marked = {
-        interval.tier for interval in alignment.intervals if interval.label.endswith(("_E", "_I", "_S"))
-    }
+    # Strip Kaldi's word-position suffixes. _B alone does not show them, since it is also an X-SAMPA tone.
+    marked = {phone.tier for phone in alignment.intervals if phone.label.endswith(("_E", "_I", "_S"))}
     intervals = [
-        interval._replace(label=WORD_POSITION.sub("", interval.label))
-        if interval.tier in marked
-        else interval
-        for interval in alignment.intervals
+        phone._replace(label=WORD_POSITION.sub("", phone.label)) if phone.tier in marked else phone
+        for phone in alignment.intervals
     ]
     return alignment._replace(intervals=intervals)
 

@@ -20,8 +20,8 @@ class Interval(NamedTuple):
 
 class Alignment(NamedTuple):
     intervals: list[Interval]
-    longest: float = inf  # that its audio could last, where the format shows that
-    speaker: str = ""  # of a table that names just one
+    longest: float = inf  # seconds that its audio may last, if the format gives a bound
+    speaker: str = ""  # set if a table names exactly one speaker
     faults: Mapping[str, str] = {}  # by file: a bad line spoils only its own recording
 
     def whole(self) -> "Alignment":
@@ -54,5 +54,5 @@ def interval(tier: str, start: float, end: float, label: str, file: str = "") ->
 
 
 def about(end: float) -> float:
-    """The longest audio that fits an alignment which says that it ends there."""
+    """The longest audio, in seconds, that fits an alignment which ends at `end`."""
     return 1.05 * end + 0.25

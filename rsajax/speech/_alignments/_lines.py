@@ -28,7 +28,7 @@ def _covering(intervals: list[Interval]) -> Alignment:
 
 
 def are_in_turn(rows: list[list[str]]) -> bool:
-    """Whether each is a start and an end, and begins no earlier than the one before it."""
+    """Whether each row is a start and an end, and the rows are in order of time."""
     if len(rows) < 2 or not all(len(row) == 2 and all(map(is_number, row)) for row in rows):
         return False
     times = [tuple(map(as_number, row)) for row in rows]

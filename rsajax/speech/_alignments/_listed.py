@@ -3,7 +3,7 @@
 import json
 from math import isfinite
 
-from rsajax.io._cells import Row, as_number, is_number, numbers
+from rsajax.io._cells import TextRow, as_number, is_number, numbers
 from rsajax.io._header import END, FILE, LABEL, SPEAKER, START, NoHeader, records
 from rsajax.speech._alignments._intervals import PHONES, Alignment, Unaligned, about, interval
 from rsajax.speech._alignments._lines import are_in_turn, is_label_first
@@ -23,9 +23,7 @@ def read_json(text: str) -> Alignment:
     try:
         given = grid["tiers"]
         tiers = given.items() if isinstance(given, dict) else [(tier["name"], tier) for tier in given]
-        entries = [
-            (str(name), *entry) for name, tier in tiers for entry in tier["entries"] if len(entry) != 2
-        ]
+        entries = [(str(name), *row) for name, tier in tiers for row in tier["entries"] if len(row) != 2]
         intervals = [interval(name, float(start), float(end), label) for name, start, end, label in entries]
         return Alignment(intervals, about(float(grid.get("end") or grid.get("xmax") or "inf")))
     except (KeyError, TypeError, AttributeError, OverflowError):
@@ -33,7 +31,7 @@ def read_json(text: str) -> Alignment:
 
 
 def _headings(rows: list[list[str]]) -> list[str] | None:
-    """Of a table that has none."""
+    """Guess the headings of a table without a header. None if its layout is unknown."""
     first = rows[0]
     if len(first) >= 4 and not any(first[4:]) and any(map(is_number, first[1:3])) and not is_number(first[3]):
         return ["file", *REQUIRED]
@@ -45,15 +43,15 @@ def _headings(rows: list[list[str]]) -> list[str] | None:
     return [*REQUIRED] if is_last else None
 
 
-def read_listed(rows: list[Row]) -> Alignment:
+def read_listed(rows: list[TextRow]) -> Alignment:
     try:
         table = records(rows, REQUIRED, OPTIONAL)
     except NoHeader as error:
         if not (headings := _headings([row.cells for row in rows])):
             raise Unaligned(f"it is unaligned, or {error}") from None
-        table = records([Row(0, headings), *rows], REQUIRED, OPTIONAL)
+        table = records([TextRow(0, headings), *rows], REQUIRED, OPTIONAL)
     speakers = set(table.get("speaker", ()))
-    # As in the aligner's TextGrids, one recording's only speaker is not in its tiers' names.
+    # The aligner's TextGrids leave a lone speaker out of the tier names, so tables do the same.
     only = speakers.pop() if len(speakers) == 1 and "file" not in table else ""
     listed, faults = "file" in table, dict[str, str]()
     table = table.assign(tier=table.get("tier", PHONES), file=table.get("file", ""))
