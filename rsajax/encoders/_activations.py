@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.arrays._numbers import as_numbers, without_torch
 from rsajax.encoders._audio_encoder import frame_ranges
-from rsajax.encoders._checkpoint import Wanted
+from rsajax.encoders._checkpoint import ModelSpec
 from rsajax.encoders._encoder import Encoder, Piece, means
 from rsajax.encoders._extract import checked_layers
 from rsajax.encoders._load import load_encoder
@@ -22,14 +23,15 @@ from rsajax.io._progress import progress_bar
 
 POOLS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None)}
 BATCH_ARRAYS = 32
+Pool = Literal["mean", "first", "last", "none"] | Iterable[ArrayLike] | None
 Outputs = Iterator[tuple[int, list[np.ndarray]]]  # an input's number, and its layers' rows
 
 
 def activations(
-    model: Any,
-    inputs: Any,
-    layers: Any = None,
-    pool: Any = "mean",
+    model: Any,  # may be a torch.nn.Module, and PyTorch is optional
+    inputs: Iterable[Any],
+    layers: Iterable[int] | Sequence[str] | int | None = None,
+    pool: Pool = "mean",
     *,
     rate: float | None = None,
     channel_axis: int | None = None,
@@ -71,7 +73,7 @@ def activations(
     return {key: join(by_input) for key, by_input in zip(keys, zip(*found, strict=True), strict=True)}
 
 
-def _checked_spans(pool: Any, count: int) -> list[np.ndarray] | None:
+def _checked_spans(pool: Pool, count: int) -> list[np.ndarray] | None:
     if pool is None or isinstance(pool, str):
         check_option("pool", pool, (*POOLS, None))
         return None
@@ -85,7 +87,7 @@ def _checked_spans(pool: Any, count: int) -> list[np.ndarray] | None:
 
 
 def _encoder(model: Any, layers: Any) -> tuple[Encoder, list[str] | None]:
-    """And the names of its layers, if they have any."""
+    """The model as an encoder, and the names of its layers if they were given by name."""
     if not is_module(model):
         if not isinstance(model, Encoder | str | os.PathLike):
             raise ValueError(
@@ -98,7 +100,7 @@ def _encoder(model: Any, layers: Any) -> tuple[Encoder, list[str] | None]:
         layer_names(model, layers) if np.asarray([] if layers is None else layers).dtype.kind == "U" else None
     )
     with naming(f"cannot use the model {model.name_or_path!r}"):
-        return wrapped(model.name_or_path, model, model.name_or_path, Wanted(""), None, names), names
+        return wrapped(model.name_or_path, model, model.name_or_path, ModelSpec(""), None, names), names
 
 
 def _reduced(positions: np.ndarray, pool: str | None) -> np.ndarray:
@@ -108,13 +110,13 @@ def _reduced(positions: np.ndarray, pool: str | None) -> np.ndarray:
 def _of_module(
     module: Any, items: list[Any], layers: Any, pool: Any, axis: int | None
 ) -> tuple[Any, Outputs]:
-    from rsajax.encoders._torch._network import Network
+    from rsajax.encoders._torch._network import TorchNetwork
 
     if not all(hasattr(item, "shape") for item in items) or not (pool is None or isinstance(pool, str)):
         raise ValueError(
             "a module takes tensors or arrays, and no spans; for other inputs, use module_encoder"
         )
-    network = Network(module, layer_names(module, layers), axis)
+    network = TorchNetwork(module, layer_names(module, layers), axis)
 
     def outputs() -> Outputs:
         order = sorted(range(len(items)), key=lambda number: items[number].shape)
@@ -129,7 +131,12 @@ def _of_module(
 
 
 def _of_sounds(
-    encoder: Encoder, items: list[Any], layers: list[int], pool: Any, spans: Any, rate: Any
+    encoder: Encoder,
+    items: list[Any],
+    layers: list[int],
+    pool: Any,
+    spans: list[np.ndarray] | None,
+    rate: Any,
 ) -> Outputs:
     for number, item in enumerate(items):
         with naming(f"input {number}"):
@@ -147,7 +154,7 @@ def _of_sounds(
 
 
 def _of_pieces(
-    encoder: Any, items: list[Any], layers: list[int], pool: Any, spans: Any, rate: Any
+    encoder: Any, items: list[Any], layers: list[int], pool: Any, spans: list[np.ndarray] | None, rate: Any
 ) -> Outputs:
     """Texts or images, each of which is one piece."""
     is_text = encoder.medium == "text"
@@ -163,9 +170,7 @@ def _of_pieces(
 
     order: Sequence[int] = range(len(items))
     order = sorted(order, key=lambda number: -encoder._length(items[number])) if is_text else order
-    for (_, size), alike in groupby(
-        map(piece, order), lambda numbered: encoder._batching(numbered[1].values)
-    ):
+    for (_, size), alike in groupby(map(piece, order), lambda pair: encoder._batching(pair[1].values)):
         while batch := dict(islice(alike, size)):
             if spans or pool == "mean":
                 pooled = encoder._pooled(list(batch.values()), layers)

@@ -1,21 +1,22 @@
-"""Encoders of audio: how a recording is heard in windows, and how frames become a token's features."""
+"""Encoders of audio: how a recording is cut into windows, and how frames become a token's features."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsajax.encoders._encoder import Encoder, Frames, Piece, means
 from rsajax.io._audio import RATES, as_mono, duration, read_resampled, resampled
 
 WINDOW_SECONDS = 30  # Whisper's limit; and attention's memory grows with the square of the length
-CONTEXT = 1 / 6  # of a window: what a frame has on either side at least, unless the recording ends
+CONTEXT = 1 / 6  # the least share of a window that a frame has on either side, away from the audio's ends
 
 
 class Window(NamedTuple):
-    """Part of a recording that is heard at once. It answers for the times in [begins, ends)."""
+    """Part of a recording that is encoded at once. It supplies the frames in [begins, ends)."""
 
     samples: np.ndarray
     start: float
@@ -30,10 +31,10 @@ class AudioEncoder(Encoder):
     medium = "audio"
     _most_readers = 4  # each holds a whole recording
 
-    # In samples: windows start at multiples of the hop; the least that it hears, and the most.
+    # In samples: windows start at multiples of the hop, and have a least and a greatest length.
     _hop, _least, _most = 1, 1, np.inf
 
-    def frames(self, waveform: Any, rate: float) -> Frames:
+    def frames(self, waveform: ArrayLike, rate: float) -> Frames:
         if not isinstance(rate, int | float | np.number) or not RATES[0] <= rate <= RATES[1]:
             raise ValueError(f"rate must be a sampling rate in Hz, not {rate!r}")
         parts = []
@@ -45,7 +46,7 @@ class AudioEncoder(Encoder):
         return Frames(np.concatenate(every_value, axis=1), np.concatenate(every_time))
 
     def _windows(self, samples: np.ndarray) -> list[Window]:
-        """As few as will do, evenly spread. Two meet in the middle of their overlap."""
+        """The fewest windows that cover the audio, evenly spread. Neighbours split their overlap."""
         if len(samples) < self._least:
             raise ValueError(
                 f"the audio lasts {len(samples) / self.rate:g} s, "
@@ -63,7 +64,7 @@ class AudioEncoder(Encoder):
 
     @abstractmethod
     def _frames(self, samples: np.ndarray) -> Frames:
-        """Of one window."""
+        """Encode one window."""
 
     def _length(self, path: Path) -> float:
         return duration(path)
@@ -72,7 +73,7 @@ class AudioEncoder(Encoder):
         return read_resampled(path, self.rate)
 
     def _pieces(self, content: np.ndarray, spans: np.ndarray) -> list[Piece]:
-        """A window answers for the tokens whose middles it owns."""
+        """Each token goes to the window that owns its midpoint."""
         pieces, within_audio = [], np.clip(spans, 0, len(content) / self.rate)
         for window in self._windows(content):
             if (owned := window.owns(spans.mean(axis=1))).any():

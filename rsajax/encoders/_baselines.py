@@ -56,7 +56,7 @@ class MFCC(LogMel):
 
 
 class Noise(AudioEncoder):
-    """A control that hears nothing: independent Gaussian frames."""
+    """A control without information about the sound: independent Gaussian frames."""
 
     rate, layers, width, _hop = 16_000, 1, 768, 320
 
@@ -66,7 +66,7 @@ class Noise(AudioEncoder):
 
     def _frames(self, samples: np.ndarray) -> Frames:
         times = np.arange(0, len(samples), self._hop) / self.rate
-        # The samples only name the stream. RandomState is the generator whose draws NumPy keeps fixed.
+        # The samples only seed the noise. RandomState is used because NumPy keeps its draws fixed.
         stream = np.frombuffer(hashlib.sha256(samples.tobytes()).digest(), "<u4")
         values = np.random.RandomState([self._seed, *stream]).standard_normal((1, len(times), self.width))
         return Frames(values.astype(np.float32), times)
@@ -86,5 +86,5 @@ class Pixels(ImageEncoder):
     def _prepared(self, image: Image) -> np.ndarray:
         return np.asarray(image.resize((self._side, self._side), Resampling.BILINEAR), np.float32) / 255
 
-    def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
+    def _encode_batch(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
         return np.reshape(batch, (len(batch), 1, self.width))

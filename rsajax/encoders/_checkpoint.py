@@ -20,7 +20,7 @@ NAMES = 'a model is "logmel", "mfcc", "noise", "pixels", "trigrams", a folder, o
 SUFFIX = re.compile(r"(.*):(?:(cls)|(text|images|audio)|(trust-code)|(untrained)(?:-(\d{1,9}))?)", re.DOTALL)
 
 
-class Wanted(NamedTuple):
+class ModelSpec(NamedTuple):
     """A checkpoint's name, and what its suffixes ask for."""
 
     source: str
@@ -30,7 +30,7 @@ class Wanted(NamedTuple):
     seed: int | None = None  # of an untrained twin
 
     @classmethod
-    def parsed(cls, name: str) -> "Wanted":
+    def parsed(cls, name: str) -> "ModelSpec":
         if not (found := SUFFIX.fullmatch(name)):
             return cls(name)
         rest, pooling, medium, trusted, twin, seed = found.groups()
@@ -135,7 +135,7 @@ def _read_safetensors(path: Path) -> Tensors:
     from safetensors import safe_open
 
     def read(name: str) -> np.ndarray:
-        with safe_open(path, "numpy") as file:  # anew, or every page that was read would stay mapped
+        with safe_open(path, "numpy") as file:  # opened each time, or every page read would stay mapped
             if not (kind := file.get_slice(name).get_dtype()).startswith("F8"):
                 return file.get_tensor(name)
         raise NotImplementedError(f"{path} is quantised to {kind}; rsajax reads floats of 16, 32 and 64 bits")
@@ -149,7 +149,7 @@ def _is_not_about_pytorch(record: logging.LogRecord) -> bool:
 
 
 def import_transformers(submodule: str) -> Any:
-    """Without its advice that models will not work for lack of PyTorch, since ours do."""
+    """Import part of transformers, without its warning that PyTorch is missing: ports need none."""
     logger = logging.getLogger("transformers")
     logger.addFilter(_is_not_about_pytorch)
     try:

@@ -18,7 +18,7 @@ PROBE_SECONDS = 1
 SLACK = 0.1  # seconds, beyond three steps, by which frames may miss the end of their audio
 
 
-def check_name(name: Any) -> None:
+def check_name(name: object) -> None:
     if not isinstance(name, str) or not name.strip():
         raise ValueError(f"a system's name must be text, not {name!r}")
 
@@ -69,8 +69,9 @@ class Custom(AudioEncoder):
     ) -> None:
         self.name, self.rate, self._function, self._timing = name, rate, function, timing
         self._hop, self._turn = max(1, round(rate * (timing["hop"] or 0))), threading.Lock()
-        # Code cannot be hashed, so it is known by its weights and by what it makes of one fixed sound.
-        probe = self._heard(np.random.RandomState(0).normal(0, 0.1, PROBE_SECONDS * rate).astype(np.float32))
+        # Code cannot be hashed, so the cache key uses its weights and its output for one fixed sound.
+        noise = np.random.RandomState(0).normal(0, 0.1, PROBE_SECONDS * rate).astype(np.float32)
+        probe = self._call_function(noise)
         self.layers, _, self.width = probe.values.shape
         digest = hashlib.sha256()
         for leaf in (*probe, *jax.tree.leaves(function)):
@@ -79,8 +80,8 @@ class Custom(AudioEncoder):
         self.description = {"architecture": "custom", "name": name, "version": version, "rate": rate}
         self.description |= timing | {"weights_sha256": digest.hexdigest()}
 
-    def _heard(self, samples: np.ndarray) -> Frames:
-        with self._turn, jax.default_matmul_precision("highest"):  # it need not be safe in threads
+    def _call_function(self, samples: np.ndarray) -> Frames:
+        with self._turn, jax.default_matmul_precision("highest"):  # the function may not be thread-safe
             try:
                 given = self._function(samples.copy())
             except Exception as error:  # so that it is reported with its file, as any other fault is
@@ -88,7 +89,7 @@ class Custom(AudioEncoder):
             return as_frames(given, **self._timing, seconds=len(samples) / self.rate)
 
     def _frames(self, samples: np.ndarray) -> Frames:
-        frames = self._heard(samples)
+        frames = self._call_function(samples)
         if frames.values.shape[::2] != (self.layers, self.width):
             raise ValueError(f"it gave {frames.values.shape}, not {self.layers} layers of width {self.width}")
         return frames

@@ -1,10 +1,13 @@
 """What every encoder offers, in any medium. Its private methods are all that the pipeline calls."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from PIL.Image import Image
 
 ADVICE = {"audio": "call its `frames`", "images": "call its `features`", "text": "use rsajax.activations"}
 
@@ -40,31 +43,31 @@ class Encoder(ABC):
         return [self.width] * self.layers
 
     def _twin(self, seed: int) -> "Encoder | None":
-        """With fresh weights, for one of a user's own that can have them."""
+        """An untrained copy, if this is a user's module that can be initialised anew."""
         return None
 
-    def features(self, image: Any) -> np.ndarray:
+    def features(self, image: str | os.PathLike[str] | Image | ArrayLike) -> np.ndarray:
         """Every layer's features [layers, d] for an image: a path, a Pillow image or an array."""
         raise ValueError(f"{self.name} takes {self.medium}, not images; {ADVICE[self.medium]}")
 
-    def frames(self, waveform: Any, rate: float) -> Frames:
+    def frames(self, waveform: ArrayLike, rate: float) -> Frames:
         """Every layer's frames for raw samples at any rate. Channels are averaged."""
         raise ValueError(f"{self.name} takes {self.medium}, not audio; {ADVICE[self.medium]}")
 
     def _length(self, path: Any) -> float:
-        """Of a file, found cheaply. The longest go first, so that pieces of one size follow each other."""
+        """A cheap measure of a file's length. Files are sorted by it, so that batches are alike."""
         return 0
 
     @abstractmethod
     def _read(self, path: Any) -> Any:
-        """A file's content; a text stands for its own file. Here and below, a ValueError skips the file."""
+        """A file's content; for text, `path` is the text. Here and below, a ValueError skips the file."""
 
     @abstractmethod
     def _pieces(self, content: Any, spans: np.ndarray) -> list[Piece]:
-        """Between them, they own each of the tokens once."""
+        """Cut the content into pieces. Each token belongs to exactly one."""
 
     def _batching(self, values: np.ndarray) -> tuple[int, int]:
-        """Pieces with the same answer can be run together, as many as its second number."""
+        """A key and a batch size. Pieces with the same key can run in one batch."""
         return 0, 1
 
     def _positions(self, batch: Sequence[np.ndarray], layers: Sequence[int]) -> list[list[np.ndarray]]:
@@ -86,6 +89,5 @@ def stacked(layers: Sequence[np.ndarray], width: int) -> np.ndarray:
 
 def means(positions: np.ndarray, ranges: Any) -> np.ndarray:
     """[ranges, d], over each [start, stop)."""
-    return np.array(
-        [positions[start:stop].mean(axis=0, dtype=np.float64) for start, stop in ranges], np.float32
-    ).reshape(-1, positions.shape[1])
+    rows = [positions[start:stop].mean(axis=0, dtype=np.float64) for start, stop in ranges]
+    return np.array(rows, np.float32).reshape(-1, positions.shape[1])

@@ -99,7 +99,7 @@ def extract(
     return Extracted((len(chosen), count, encoder.width), len(tasks) - len(skipped), cached, dict(skipped))
 
 
-def checked_layers(layers: Iterable[int] | None, encoder: Encoder) -> list[int]:
+def checked_layers(layers: Iterable[Any] | int | None, encoder: Encoder) -> list[int]:
     numbers = range(encoder.layers)
     given = list(numbers if layers is None else layers if isinstance(layers, Iterable) else [layers])
     if not given or any(layer not in range(-encoder.layers, encoder.layers) for layer in given):
@@ -120,7 +120,7 @@ def _checked_cap(max_tokens: int | None, seed: int | None) -> dict[str, int] | N
 def _tasks(
     folder: Folder, key: str, tokens: pd.DataFrame, wanted: pd.DataFrame, layers: list[int], middle: float
 ) -> list[Task]:
-    """A file that lacks anything is run again, and keeps what it had. Copies are run once."""
+    """A task for each file that lacks rows or layers, which keeps those it had. Duplicates run once."""
     column, spans = domain_of(tokens).file, tokens.reindex(columns=["start", "end"]).to_numpy()
     tasks, places = [], tokens.groupby(column).indices
     spans = spans + (1 - middle) / 2 * (spans[:, ::-1] - spans)
@@ -159,7 +159,12 @@ def _check_room(
 
 
 def record(
-    folder: Folder, name: str, entry: dict[str, Any], tokens: pd.DataFrame, skipped: Skipped, cap: Any
+    folder: Folder,
+    name: str,
+    entry: dict[str, Any],
+    tokens: pd.DataFrame,
+    skipped: Skipped,
+    cap: dict[str, int] | None,
 ) -> int:
     """Enter a finished system in the manifest. Returns how many of the tokens it has."""
     recordings = dict(zip(tokens[domain_of(tokens).file], tokens["recording"], strict=True))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import quote
 from rsajax.encoders._audio_encoder import pool
@@ -31,7 +32,7 @@ Reader = Callable[[str, pd.DataFrame], np.ndarray]  # a recording and its tokens
 def add_features(
     store: str | os.PathLike[str],
     name: str,
-    features: Any,
+    features: ArrayLike | pd.DataFrame | Mapping[str, Any] | str | os.PathLike[str],
     *,
     hop: float | None = None,
     offset: float | None = None,
@@ -132,10 +133,8 @@ def _token_reader(features: Any, tokens: pd.DataFrame) -> Reader:
 def _frame_reader(
     source: Mapping | Path, tokens: pd.DataFrame, hop: float | None, offset: float | None
 ) -> Reader:
-    corpus, stems = (
-        Path(tokens.attrs["corpus"]),
-        Counter(Path(file).stem for file in tokens["audio"].unique()),
-    )
+    corpus = Path(tokens.attrs["corpus"])
+    stems = Counter(Path(file).stem for file in tokens["audio"].unique())
 
     def given(audio: str) -> Any:
         if isinstance(source, Mapping):

@@ -1,11 +1,12 @@
 """Encoders of images, each of which is one piece and one token."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL.Image import Image
 
 from rsajax.encoders._encoder import Encoder, Piece
@@ -15,8 +16,8 @@ from rsajax.io._images import as_image, read_image
 class ImageEncoder(Encoder):
     medium = "images"
 
-    def features(self, image: Any) -> np.ndarray:
-        return self._seen([self._prepared(as_image(image))], range(self.layers), 1)[0]
+    def features(self, image: str | os.PathLike[str] | Image | ArrayLike) -> np.ndarray:
+        return self._encode_batch([self._prepared(as_image(image))], range(self.layers), 1)[0]
 
     def _read(self, path: Path) -> Image:
         return read_image(path)
@@ -26,12 +27,12 @@ class ImageEncoder(Encoder):
 
     def _pooled(self, batch: Sequence[Piece], layers: Sequence[int]) -> list[np.ndarray]:
         images = [piece.values for piece in batch]
-        return list(self._seen(images, layers, self._batching(images[0])[1])[:, :, None])
+        return list(self._encode_batch(images, layers, self._batching(images[0])[1])[:, :, None])
 
     @abstractmethod
     def _prepared(self, image: Image) -> np.ndarray:
         """[height, width, 3], alike for all images."""
 
     @abstractmethod
-    def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
+    def _encode_batch(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
         """[images, layers, d], for up to `size` images."""

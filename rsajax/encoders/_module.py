@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from rsajax.encoders._encoder import ADVICE, Encoder
 from rsajax.io._files import naming
 
 
-def is_module(value: Any) -> bool:
+def is_module(value: object) -> bool:
     return hasattr(value, "named_modules")
 
 
 def layer_names(module: Any, layers: Sequence[str] | str | None) -> list[str]:
-    """By default its children, with the items of a list of them in its place."""
+    """The layers to record: by default the module's children, with lists of modules expanded."""
     if layers is not None:
         return [layers] if isinstance(layers, str) else list(dict.fromkeys(layers))
     names = []
@@ -32,7 +32,7 @@ def module_encoder(
     module: Any,
     prepare: Callable[[Any], Any],
     *,
-    medium: str = "images",
+    medium: Literal["images", "audio", "text"] = "images",
     layers: Sequence[str] | None = None,
     channel_axis: int | None = None,
     rate: int = 16_000,
@@ -66,7 +66,7 @@ def module_encoder(
     with naming(name):
         if untrained is not None:
             check_integer("untrained", untrained, 0)
-        network = _network.Network(
+        network = _network.TorchNetwork(
             module if untrained is None else _network.untrained(module, untrained), names, channel_axis
         )
         encoder: _encoders.TorchEncoder
@@ -78,14 +78,6 @@ def module_encoder(
             encoder = (_encoders.TorchText if medium == "text" else _encoders.TorchImages)(
                 name, network, prepare, description
             )
-    again = partial(
-        module_encoder,
-        module=module,
-        prepare=prepare,
-        medium=medium,
-        layers=names,
-        channel_axis=channel_axis,
-        rate=rate,
-    )
-    encoder.twin = lambda seed: again(f"{name}:untrained-{seed}", untrained=seed)
+    again = partial(module_encoder, medium=medium, layers=names, channel_axis=channel_axis, rate=rate)
+    encoder.twin = lambda seed: again(f"{name}:untrained-{seed}", module, prepare, untrained=seed)
     return encoder

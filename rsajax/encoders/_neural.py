@@ -23,12 +23,12 @@ from rsajax.encoders._encoder import Encoder, Frames, Piece
 from rsajax.encoders._image_encoder import ImageEncoder
 from rsajax.encoders._ports import FAMILIES
 from rsajax.encoders._ports._blocks import within
-from rsajax.encoders._ports._family import Family, Model, Port
+from rsajax.encoders._ports._family import AudioPort, Model, Port
 from rsajax.encoders._ports._vit import Vit
 from rsajax.encoders._weights import loaded, weights_checksum
 
 ACCELERATOR_FRAMES = 8192  # in a batch; a CPU gains nothing from more than one window
-LEAST_TOKENS = 64  # that a window is padded to
+LEAST_TOKENS = 64  # a window's tokens are padded to at least this many, so few shapes are compiled
 
 
 @contextmanager
@@ -66,14 +66,14 @@ def _in_batches(frames: int) -> tuple[int, int]:
     return frames, 1 if on_cpu() else max(1, ACCELERATOR_FRAMES // frames)
 
 
-def family_of(checkpoint: Checkpoint, pooling: str | None = None) -> Family | Vit:
+def family_of(checkpoint: Checkpoint, pooling: str | None = None) -> AudioPort | Vit:
     kind = (settings := checkpoint.config())["model_type"]
     if pooling and not issubclass(FAMILIES[kind], Vit):
         raise ValueError(f"only a model of images has a class token, and its architecture is {kind!r}")
     return FAMILIES[kind](settings, checkpoint.preprocessor())
 
 
-class Network(Encoder):
+class FlaxEncoder(Encoder):
     """A port with its weights, which are copied to each device that runs it. With a seed, they are fresh."""
 
     def __init__(self, name: str, family: Port, checkpoint: Checkpoint, seed: int | None) -> None:
@@ -93,7 +93,7 @@ class Network(Encoder):
         }
 
     def _run(self, items: list[tuple[np.ndarray, int, int]], size: int, bucket: int) -> Iterator[Array]:
-        """Each layer in turn, as [size, bucket, d]. A short batch is filled up, so that all compile alike."""
+        """Each layer in turn, as [size, bucket, d]. Short batches are padded, to avoid recompiling."""
         inputs, lengths, counts = map(np.stack, zip(*items, *items[-1:] * (size - len(items)), strict=True))
         with self._copying:
             if (device := jax.default_device.value) not in self._copies:
@@ -106,8 +106,8 @@ class Network(Encoder):
         yield x if model.last_norm is None else _apply(model.last_norm, x, None)
 
 
-class NeuralAudioEncoder(Network, AudioEncoder):
-    def __init__(self, name: str, family: Family, checkpoint: Checkpoint, seed: int | None) -> None:
+class NeuralAudioEncoder(FlaxEncoder, AudioEncoder):
+    def __init__(self, name: str, family: AudioPort, checkpoint: Checkpoint, seed: int | None) -> None:
         super().__init__(name, family, checkpoint, seed)
         self._family, self.rate = family, family.rate
         self._hop, self._least, self._most = family.hop, family.least, family.most
@@ -140,7 +140,7 @@ class NeuralAudioEncoder(Network, AudioEncoder):
         return [means[:, k, : len(piece.spans)] for k, piece in enumerate(batch)]
 
 
-class NeuralImageEncoder(Network, ImageEncoder):
+class NeuralImageEncoder(FlaxEncoder, ImageEncoder):
     def __init__(
         self, name: str, family: Vit, checkpoint: Checkpoint, seed: int | None, pooling: str | None
     ) -> None:
@@ -153,10 +153,10 @@ class NeuralImageEncoder(Network, ImageEncoder):
     def _batching(self, values: np.ndarray) -> tuple[int, int]:
         return _in_batches(self._family.length)
 
-    def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
-        return self._viewed(partial(_image_pool, pooling=self.description["pooling"]), batch, layers, size)
+    def _encode_batch(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
+        return self._run_batch(partial(_image_pool, pooling=self.description["pooling"]), batch, layers, size)
 
-    def _viewed(
+    def _run_batch(
         self, pooled: Callable, batch: Sequence[np.ndarray], layers: Sequence[int], size: int
     ) -> np.ndarray:
         length = self._family.length
@@ -164,7 +164,7 @@ class NeuralImageEncoder(Network, ImageEncoder):
         return _each_layer(pooled, run, layers).swapaxes(0, 1)[: len(batch)]
 
     def _positions(self, batch: Sequence[np.ndarray], layers: Sequence[int]) -> list[list[np.ndarray]]:
-        return list(map(list, self._viewed(lambda x: x, batch, layers, self._batching(batch[0])[1])))
+        return list(map(list, self._run_batch(lambda x: x, batch, layers, self._batching(batch[0])[1])))
 
 
 def neural_encoder(name: str, checkpoint: Checkpoint, pooling: str | None, seed: int | None) -> Encoder:

@@ -20,7 +20,7 @@ from rsajax.io._progress import progress_bar
 from rsajax.store._domain import Domain
 from rsajax.store._features import write_features
 
-BATCHES_AT_ONCE = 2  # for each device, so that one's host work and single-core steps hide behind the other
+BATCHES_AT_ONCE = 2  # per device, so that one batch's single-core steps overlap with the other's work
 
 
 class Task(NamedTuple):
@@ -48,7 +48,7 @@ def _batches(encoder: Encoder, parts: Iterable[Part]) -> Iterator[list[Part]]:
 def encode_all(
     encoder: Encoder, domain: Domain, corpus: Path, tasks: list[Task], strict: bool, progress: bool
 ) -> list[tuple[int, str]]:
-    """Processes take the tasks in turn. Returns the failures of them all, as a task's number and a reason."""
+    """Tasks are shared among processes. Returns every process's failures, as (task number, reason)."""
     assigned, devices = range(jax.process_index(), len(tasks), jax.process_count()), jax.local_devices()
     failures: dict[int, str] = {}
     bar = progress_bar(encoder.name, len(assigned), "files", progress and is_leader())
@@ -98,10 +98,7 @@ def encode_all(
                 features[:, piece.owned] = values
             if is_last:
                 if number not in failures:
-                    narrow = [
-                        stored[:, : widths[layer]]
-                        for layer, stored in zip(task.layers, features, strict=True)
-                    ]
+                    narrow = [features[k, :, : widths[layer]] for k, layer in enumerate(task.layers)]
                     write_features(task.path, np.array(task.rows), task.layers, narrow)
                 features = None
                 bar.update()

@@ -12,7 +12,7 @@ from rsajax.encoders._encoder import Encoder, Piece, means, stacked
 GRAM, GRAM_WIDTH = 3, 1024
 
 
-class Split(NamedTuple):
+class Tokenized(NamedTuple):
     """A text as an encoder's own units, such as word pieces."""
 
     ids: np.ndarray
@@ -24,13 +24,13 @@ class TextEncoder(Encoder):
     _most_readers = 1  # a tokenizer is not safe in threads
 
     @abstractmethod
-    def _read(self, path: str) -> Split: ...
+    def _read(self, path: str) -> Tokenized: ...
 
     def _length(self, path: str) -> float:
         return len(path)
 
-    def _pieces(self, content: Split, spans: np.ndarray) -> list[Piece]:
-        """A span takes every unit that it touches. One of NaN takes all, the special ones too."""
+    def _pieces(self, content: Tokenized, spans: np.ndarray) -> list[Piece]:
+        """A span takes every unit that it overlaps. A span of NaN takes all units, even special ones."""
         if not len(content.ids):
             raise ValueError("it is empty")
         ranges = np.tile([0, len(content.ids)], (len(spans), 1))
@@ -62,12 +62,10 @@ class Trigrams(TextEncoder):
     def __init__(self) -> None:
         self.description = {"architecture": "trigrams", "width": self.width}
 
-    def _read(self, path: str) -> Split:
+    def _read(self, path: str) -> Tokenized:
         grams = (f" {path} "[start : start + GRAM].casefold().encode() for start in range(len(path)))
-        return Split(
-            np.array([zlib.crc32(gram) % self.width for gram in grams], int),
-            np.c_[: len(path), 1 : len(path) + 1],
-        )
+        ids = np.array([zlib.crc32(gram) % self.width for gram in grams], int)
+        return Tokenized(ids, np.c_[: len(path), 1 : len(path) + 1])
 
     def _positions(self, batch: Sequence[np.ndarray], layers: Sequence[int]) -> list[list[np.ndarray]]:
         return [[(ids[:, None] == np.arange(self.width)).astype(np.float32)] for ids in batch]

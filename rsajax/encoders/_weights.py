@@ -66,7 +66,7 @@ def loaded(family: Port, tensors: Tensors) -> Model:
 
 
 def weights_checksum(model: nnx.Module) -> str:
-    """Of the parameters as they are used, so that it does not depend on the file's format or on a head."""
+    """A checksum of the loaded parameters, so that it depends on neither the file's format nor a head."""
     digest = hashlib.sha256()
     for parameter in jax.tree.leaves(nnx.state(model)):
         digest.update(np.ascontiguousarray(parameter).data)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rsajax._threads import core_count, in_threads
 from rsajax.arrays._checks import quote
-from rsajax.encoders._checkpoint import Wanted
+from rsajax.encoders._checkpoint import ModelSpec
 from rsajax.encoders._extract import extract
 from rsajax.encoders._load import architectures, load_encoder, twin_names
 from rsajax.inputs._tokens import Tokens
@@ -88,7 +88,7 @@ def planned_models(study: Study, base: Path) -> dict[str, str]:
     """By system, what to load: the models, the baseline and the controls. It checks all but their weights."""
     models = {}
     for name in (*study.models, planned_domain(study, base).baseline):
-        folder = Wanted.parsed(name).source
+        folder = ModelSpec.parsed(name).source
         models[name] = (
             name.replace(folder, str(located(folder, base)), 1) if located(folder, base).is_dir() else name
         )

@@ -51,7 +51,7 @@ def test_mistakes(arguments, message):
 
 
 def test_a_model_without_a_port_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setattr("rsajax.encoders._torch.find_spec", lambda name: None)
+    monkeypatch.setattr("rsajax.encoders._load.find_spec", lambda name: None)
     with pytest.raises(
         ValueError, match=r"architecture is 'bert', and rsajax runs 'wav2vec2', 'hubert'.*`torch` extra"
     ):

@@ -70,7 +70,9 @@ def test_a_batch_as_on_an_accelerator_equals_single_runs(load, monkeypatch):
     encoder, images = load("dinov2"), [Image.fromarray(tiny.picture(seed=seed)) for seed in range(3)]
     expected = np.stack([encoder.features(image)[[0, 2]] for image in images])
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert_close(encoder._seen([encoder._prepared(image) for image in images], [0, 2], 4), expected, 1e-4)
+    assert_close(
+        encoder._encode_batch([encoder._prepared(image) for image in images], [0, 2], 4), expected, 1e-4
+    )
 
 
 def test_untrained_twins_follow_their_seed(load):

@@ -3,6 +3,7 @@
 A stage takes the true length and masks the padding beyond it, so that many lengths share one compilation.
 """
 
+from collections.abc import Callable
 from functools import partial
 from math import sqrt
 from typing import Any
@@ -21,7 +22,7 @@ def gelu(x: Array) -> Array:
     return x * (1 + jax.lax.erf(x * sqrt(0.5))) / 2  # JAX's exact one takes erfc, which is slower
 
 
-ACTIVATIONS: dict[str, Any] = {
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": gelu,
     "gelu_new": partial(jax.nn.gelu, approximate=True),
     "relu": jax.nn.relu,

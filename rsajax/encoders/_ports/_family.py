@@ -17,7 +17,9 @@ class Model(nnx.Module):
     Layer 0 is the front's output. `last_norm`, if there is one, applies to the last layer alone.
     """
 
-    def __init__(self, front: nnx.Module, blocks: Iterable[nnx.Module], last_norm: Any = None) -> None:
+    def __init__(
+        self, front: nnx.Module, blocks: Iterable[nnx.Module], last_norm: nnx.Module | None = None
+    ) -> None:
         self.front, self.blocks, self.last_norm = front, nnx.List(blocks), last_norm
 
 
@@ -25,10 +27,11 @@ class Port(ABC):
     """One checkpoint's architecture and preprocessing. The initialisers of its model are the original's."""
 
     config_class: ClassVar[tuple[str, str]]  # its module and name in transformers
-    options: ClassVar[dict[str, tuple[Any, ...] | None]]  # each that matters, with its values if not all work
+    # The config options that matter, each with its supported values, or None if all are supported.
+    options: ClassVar[dict[str, tuple[Any, ...] | None]]
     modules: ClassVar[dict[str, str]]  # patterns of the checkpoint's names, to ours
     prefix: ClassVar[str]  # a pattern for what a task head puts before those names
-    ignored: str  # a pattern for task heads, and for what else reaches no layer
+    ignored: str  # a pattern for weights that affect no layer, such as task heads
 
     def __init__(self, settings: dict[str, Any]) -> None:
         module, name = self.config_class
@@ -45,14 +48,14 @@ class Port(ABC):
     def model(self, rngs: nnx.Rngs) -> Model: ...
 
     def adapted(self, tensors: Tensors) -> Tensors:
-        """The checkpoint's tensors, where ours differ from them by more than a name."""
+        """The checkpoint's tensors, converted where ours differ by more than a name."""
         return tensors
 
 
-class Family(Port):
-    """A port that listens."""
+class AudioPort(Port):
+    """A port of a model of audio."""
 
-    # In samples: the step between frames, the centre of the first, and the least and most that it hears.
+    # In samples: the step between frames, the first one's centre, and the shortest and longest input.
     hop: int
     centre: float
     least: int
@@ -64,7 +67,7 @@ class Family(Port):
 
     @abstractmethod
     def count(self, samples: int) -> int:
-        """Of frames."""
+        """The number of frames for so many samples."""
 
     def bucket(self, frames: int) -> int:
         """The next of 64, 128 ... 512, 640 ... 1024, 1280 ...: few lengths, and little padding."""
@@ -73,9 +76,9 @@ class Family(Port):
 
     @abstractmethod
     def inputs(self, samples: np.ndarray, bucket: int) -> tuple[np.ndarray, int, int]:
-        """The front's input, padded to that many frames or more; and its true length, and the blocks'."""
+        """The front's input, padded to `bucket` frames or more; its true length; and the true frame count."""
 
 
-def require(option: str, value: Any, allowed: tuple[Any, ...] | None) -> None:
+def require(option: str, value: object, allowed: tuple[Any, ...] | None) -> None:
     if allowed is not None and value not in allowed:
         raise ValueError(f"its config has {option} = {value!r}, and rsajax implements {quote(allowed)}")

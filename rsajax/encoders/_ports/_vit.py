@@ -71,9 +71,7 @@ class Vit(Port):
         super().__init__(settings)
         self.processor = Processor(preprocessor, "ViT" if self.config.model_type == "vit" else "Bit")
         self.preprocessing = self.processor.settings
-        size, patch = (
-            np.broadcast_to(sides, 2) for sides in (self.config.image_size, self.config.patch_size)
-        )
+        size, patch = np.broadcast_to(self.config.image_size, 2), np.broadcast_to(self.config.patch_size, 2)
         self._patch, self._grid = tuple(patch.tolist()), tuple((size // patch).tolist())
         self.length = 1 + int(np.prod(self.processor.shape // patch))
         if self.config.model_type == "vit":
@@ -131,7 +129,7 @@ class Dinov2(Vit):
         config, width = self.config, self.config.hidden_size
         inner = int(width * config.mlp_ratio)
         feed = (
-            GatedFeedForward(parts, width, -(-(2 * inner // 3) // 8) * 8)  # as many weights, near enough
+            GatedFeedForward(parts, width, -(-(2 * inner // 3) // 8) * 8)  # 2/3 as wide, to keep the size
             if config.use_swiglu_ffn
             else FeedForward(parts, width, inner, config.hidden_act)
         )

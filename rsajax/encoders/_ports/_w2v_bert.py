@@ -10,7 +10,7 @@ from jax import Array
 
 from rsajax.encoders._checkpoint import import_transformers
 from rsajax.encoders._ports._blocks import ACTIVATIONS, Attention, FeedForward, Parts, kaiming, offsets
-from rsajax.encoders._ports._family import Family, Model, require
+from rsajax.encoders._ports._family import AudioPort, Model, require
 from rsajax.encoders._ports._wav2vec2 import HEADS, LAYER
 
 WINDOW, STEP = 400, 160  # of the filterbank, in samples
@@ -34,7 +34,7 @@ class RelativeKeyAttention(Attention):
 
 
 class Convolution(nnx.Module):
-    """It looks only backwards, so padding reaches no true frame."""
+    """A causal convolution, so padding at the end cannot affect a true frame."""
 
     def __init__(self, parts: Parts, config: Any) -> None:
         width, taps = config.hidden_size, config.conv_depthwise_kernel_size
@@ -78,7 +78,7 @@ class Projection(nnx.Module):
         return self.projection(self.norm(x))
 
 
-class W2vBert(Family):
+class W2vBert(AudioPort):
     config_class = "wav2vec2_bert", "Wav2Vec2BertConfig"
     options: ClassVar = {
         **dict.fromkeys(["hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"]),

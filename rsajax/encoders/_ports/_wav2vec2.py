@@ -19,7 +19,7 @@ from rsajax.encoders._ports._blocks import (
     Parts,
     offsets,
 )
-from rsajax.encoders._ports._family import Family, Model
+from rsajax.encoders._ports._family import AudioPort, Model
 from rsajax.encoders._ports._waveform import CPU_FRAMES, WaveformFront, frame_span
 
 WAVEFORM_EPSILON = 1e-7
@@ -28,7 +28,7 @@ WEIGHT_NORM = (
     ("weight_g", "weight_v"),
     ("parametrizations.weight.original0", "parametrizations.weight.original1"),
 )
-# For recognition, classification and speaker tasks; for pre-training; and the adapter after the last layer.
+# Weights that affect no layer: task heads, pre-training heads, and the adapter after the last layer.
 HEADS = (
     r"lm_head|classifier|projector|layer_weights|tdnn|objective|feature_extractor\.(weight|bias)"
     r"|quantizer|project_q|project_hid|final_proj|label_embeddings_concat|masked_spec_embed|adapter"
@@ -49,7 +49,7 @@ class AdaptedBlock(Block):
         return x + self.adapter(self.adapter_norm(x))
 
 
-class Wav2Vec2(Family):
+class Wav2Vec2(AudioPort):
     config_class = "wav2vec2", "Wav2Vec2Config"
     options: ClassVar = {
         **dict.fromkeys(["hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"]),
@@ -137,7 +137,7 @@ class GatedAttention(Attention):
         self.gate_scale = nnx.Param(jnp.ones((1, self.heads, 1, 1)))
 
     def _buckets(self, count: int) -> np.ndarray:
-        """For offsets from 1 − count up. Each direction has half: one a near offset, then a log scale."""
+        """The bucket of each offset from 1 − count up: one per near offset, and log-spaced for far ones."""
         signed, half = np.arange(1 - count, count), len(self.table[...]) // 2
         distance, near = np.abs(signed), half // 2
         scale = np.log(np.maximum(distance, 1) / near) / np.log(self.farthest / near)

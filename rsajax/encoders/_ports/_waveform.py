@@ -1,5 +1,6 @@
 """The convolutional front of wav2vec 2.0 and its kin: samples to the input of the first block."""
 
+from collections.abc import Callable
 from math import prod, sqrt
 from typing import Any
 
@@ -16,7 +17,9 @@ CPU_FRAMES = 1536  # every window is padded to this many: tiles skip the padding
 GROUP = 64  # outputs of the first convolution that are summed together
 
 
-def _tiled(function: Any, x: Array, count: Array, tile: int, hop: int = 1, span: int = 1) -> Array:
+def _tiled(
+    function: Callable[[Array], Array], x: Array, count: Array, tile: int, hop: int = 1, span: int = 1
+) -> Array:
     """The first `count` rows of a function whose row i reads `span` rows of x, from i × hop."""
 
     def add(number: Array, rows: Array) -> Array:
@@ -29,10 +32,10 @@ def _tiled(function: Any, x: Array, count: Array, tile: int, hop: int = 1, span:
 
 
 def frame_span(config: Any) -> tuple[int, int]:
-    """How many samples a frame hears, and how many lie between two frames."""
+    """A frame's receptive field, and the step between frames, in samples."""
     strides = config.conv_stride
-    heard = 1 + sum((kernel - 1) * prod(strides[:layer]) for layer, kernel in enumerate(config.conv_kernel))
-    return heard, prod(strides)
+    span = 1 + sum((kernel - 1) * prod(strides[:layer]) for layer, kernel in enumerate(config.conv_kernel))
+    return span, prod(strides)
 
 
 class TimeNorm(nnx.Module):
@@ -41,8 +44,8 @@ class TimeNorm(nnx.Module):
     def __init__(self, width: int) -> None:
         self.scale, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
 
-    def fitted(self, conv: nnx.Conv, stride: int, samples: Array, length: Array) -> Any:
-        """As a function of any part of the output of `conv`, from its moments over the true length."""
+    def fitted(self, conv: nnx.Conv, stride: int, samples: Array, length: Array) -> Callable[[Array], Array]:
+        """A function that normalises any part of `conv`'s output, by the moments of its unpadded whole."""
         kernel = conv.kernel[...][:, 0]
         taps, last = len(kernel), len(samples) - len(kernel)
         patches = jnp.stack([samples[tap : tap + last + 1 : stride] for tap in range(taps)], axis=1)
@@ -50,9 +53,7 @@ class TimeNorm(nnx.Module):
         middle = jnp.mean(patches, axis=0, where=within(patches, count))
         groups = jnp.pad(jnp.where(within(patches, count), patches - middle[None], 0), padding)
         groups = groups.reshape(-1, GROUP, taps)
-        squares = _tiled(
-            lambda group: jnp.sum((group @ kernel) ** 2, axis=1), groups, -(-count // GROUP), TILE
-        )
+        squares = _tiled(lambda x: jnp.sum((x @ kernel) ** 2, axis=1), groups, -(-count // GROUP), TILE)
         variance = jnp.sum(squares, axis=0) / count
         mean, scale = conv(middle[:, None]), (jax.lax.rsqrt(variance + TORCH_EPSILON) * self.scale[...])[None]
         return lambda x: (x - mean) * scale + self.bias[...][None]
@@ -61,9 +62,9 @@ class TimeNorm(nnx.Module):
 class WaveformFront(nnx.Module):
     def __init__(self, parts: Parts, config: Any) -> None:
         widths, hidden, taps = [1, *config.conv_dim], config.hidden_size, config.num_conv_pos_embeddings
-        plain = config.model_type == "hubert"  # whose biases and projection start as any other layer's do
+        plain = config.model_type == "hubert"  # HuBERT initialises its biases and projection like any layer
         self.strides, self.activation = tuple(config.conv_stride), config.feat_extract_activation
-        self.heard, self.hop = frame_span(config)
+        self.span, self.hop = frame_span(config)
         self.convs = nnx.List(
             parts.conv(
                 widths[layer],
@@ -84,10 +85,8 @@ class WaveformFront(nnx.Module):
         )
         self.projection_norm = parts.norm(widths[-1]) if getattr(config, "feat_proj_layer_norm", 1) else None
         self.projection = (parts.linear if plain else parts.projection)(widths[-1], hidden)
-        groups, initial = (
-            config.num_conv_pos_embedding_groups,
-            nnx.initializers.normal(2 / sqrt(taps * hidden)),
-        )
+        groups = config.num_conv_pos_embedding_groups
+        initial = nnx.initializers.normal(2 / sqrt(taps * hidden))
         self.position = parts.conv(hidden, hidden, taps, feature_group_count=groups, kernel_init=initial)
         self.norm = None if config.do_stable_layer_norm else parts.norm(hidden)
 
@@ -106,7 +105,7 @@ class WaveformFront(nnx.Module):
             x = padded[taps // 2 : len(padded) - (taps - 1) // 2] + activation(self.position(padded))
             return x if self.norm is None else self.norm(x)
 
-        count = (length - self.heard) // self.hop + 1
-        x = _tiled(projected, samples[:, None], count, TILE, self.hop, self.heard)
+        count = (length - self.span) // self.hop + 1
+        x = _tiled(projected, samples[:, None], count, TILE, self.hop, self.span)
         padded = jnp.pad(jnp.where(within(x, count), x, 0), ((taps // 2, (taps - 1) // 2), (0, 0)))
         return _tiled(positioned, padded, count, POSITION_TILE, span=taps)

@@ -1,4 +1,4 @@
-"""Whisper's encoder (Radford et al. 2022). It always hears a whole window, so its padding is not masked."""
+"""Whisper's encoder (Radford et al. 2022). It always takes a whole window, so its padding is not masked."""
 
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ from rsajax.encoders._ports._blocks import (
     Parts,
     gelu,
 )
-from rsajax.encoders._ports._family import Family, Model, require
+from rsajax.encoders._ports._family import AudioPort, Model, require
 
 LAYER = r"encoder\.layers\.(\d+)\."
 LONGEST_PERIOD = 10_000  # of the positional sinusoids, in frames and over 2π
@@ -34,7 +34,7 @@ class MelFront(nnx.Module):
         return gelu(self.conv2(gelu(self.conv1(spectrum)))) + self.positions[...]
 
 
-class Whisper(Family):
+class Whisper(AudioPort):
     config_class = "whisper", "WhisperConfig"
     options: ClassVar = {
         **dict.fromkeys(["d_model", "encoder_ffn_dim", "encoder_layers", "encoder_attention_heads"]),

@@ -8,20 +8,25 @@ import numpy as np
 from PIL import Image
 
 from rsajax.encoders._audio_encoder import AudioEncoder
-from rsajax.encoders._encoder import Encoder, Frames, stacked
+from rsajax.encoders._encoder import Encoder, Frames, Piece, stacked
 from rsajax.encoders._image_encoder import ImageEncoder
-from rsajax.encoders._text_encoder import Split, TextEncoder
-from rsajax.encoders._torch._network import Network
+from rsajax.encoders._text_encoder import TextEncoder, Tokenized
+from rsajax.encoders._torch._network import TorchNetwork
 
 BATCH_IMAGES, BATCH_TEXTS, BATCH_UNITS = 16, 64, 2048
 TRIAL_TEXT = "The quick brown fox jumps over the lazy dog."
 
 
 class TorchEncoder(Encoder):
-    """`prepare` makes the network's input of an image, samples or a text. `first` pools one position."""
+    """`prepare` turns an image, samples or a text into the input. `first` keeps only the first position."""
 
     def __init__(
-        self, name: str, network: Network, prepare: Callable, description: dict[str, Any], first: bool = False
+        self,
+        name: str,
+        network: TorchNetwork,
+        prepare: Callable,
+        description: dict[str, Any],
+        first: bool = False,
     ) -> None:
         self.name, self._network, self._prepare, self._first = name, network, prepare, first
         trial, outputs = self._trial()
@@ -30,10 +35,8 @@ class TorchEncoder(Encoder):
         self.description = description | {
             "weights_sha256": network.checksum(),
             "pooling": "cls" if first else "mean",
+            "prepared_sha256": hashlib.sha256(np.ascontiguousarray(trial).tobytes()).hexdigest(),
         }
-        self.description["prepared_sha256"] = hashlib.sha256(
-            np.ascontiguousarray(trial).tobytes()
-        ).hexdigest()
         self.twin: Callable[[int], Encoder | None] = lambda seed: None
 
     @property
@@ -49,7 +52,7 @@ class TorchEncoder(Encoder):
 
 
 class TorchImages(TorchEncoder, ImageEncoder):
-    keyword: str | None = None  # by which the network takes them
+    keyword: str | None = None  # the name of the network's argument for images
 
     def _trial(self) -> tuple[np.ndarray, list[np.ndarray]]:
         pixels = self._prepared(
@@ -70,7 +73,7 @@ class TorchImages(TorchEncoder, ImageEncoder):
         outputs = self._run(batch)
         return [[outputs[layer][item] for layer in layers] for item in range(len(batch))]
 
-    def _seen(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
+    def _encode_batch(self, batch: Sequence[np.ndarray], layers: Sequence[int], size: int) -> np.ndarray:
         outputs = self._run(batch)
         pooled = [
             outputs[layer][:, : 1 if self._first else None].mean(axis=1, dtype=np.float64) for layer in layers
@@ -83,7 +86,7 @@ class HubImages(TorchImages):
 
 
 class TorchAudio(TorchEncoder, AudioEncoder):
-    """Windows go one at a time, since padding changes what many such networks hear."""
+    """Windows run one at a time, since padding changes the output of many such networks."""
 
     def __init__(self, *arguments: Any, rate: int, centre: float | None = None) -> None:
         self.rate, self._least = rate, rate // 20
@@ -125,14 +128,14 @@ class TorchText(TorchEncoder, TextEncoder):
         self._pads = bool(np.abs(padded - alone[-1]).max() <= 1e-5 * np.abs(alone[-1]).max())
         return ids, alone
 
-    def _read(self, path: str) -> Split:
+    def _read(self, path: str) -> Tokenized:
         split = self._prepare(path)
-        return split if isinstance(split, Split) else Split(np.ravel(split), None)
+        return split if isinstance(split, Tokenized) else Tokenized(np.ravel(split), None)
 
     def _length(self, path: str) -> float:
         try:
             return len(self._read(path).ids)
-        except ValueError:  # which is reported when it is read
+        except ValueError:  # reported later, when the text is read for encoding
             return 0
 
     def _batching(self, values: np.ndarray) -> tuple[int, int]:
@@ -147,7 +150,7 @@ class TorchText(TorchEncoder, TextEncoder):
             {"input_ids": ids, "attention_mask": mask.astype(np.int64)} if self.masks else ids
         )
 
-    def _pieces(self, content: Split, spans: np.ndarray) -> list[Any]:
+    def _pieces(self, content: Tokenized, spans: np.ndarray) -> list[Piece]:
         (piece,) = super()._pieces(content, spans)
         return [piece._replace(spans=piece.spans[:, :1] + [0, 1]) if self._first else piece]
 

@@ -12,11 +12,11 @@ import transformers
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from rsajax.arrays._checks import quote
-from rsajax.encoders._checkpoint import Checkpoint, Wanted
+from rsajax.encoders._checkpoint import Checkpoint, ModelSpec
 from rsajax.encoders._encoder import Encoder
-from rsajax.encoders._text_encoder import Split
+from rsajax.encoders._text_encoder import Tokenized
 from rsajax.encoders._torch._encoders import HubImages, HubText, TorchAudio
-from rsajax.encoders._torch._network import Network, seeded
+from rsajax.encoders._torch._network import TorchNetwork, seeded
 
 MEDIA = {"input_ids": "text", "pixel_values": "images", "input_values": "audio", "input_features": "audio"}
 TOWERS = {"text": "text_model", "images": "vision_model", "audio": "audio_model"}
@@ -24,7 +24,7 @@ TOWERS = {"text": "text_model", "images": "vision_model", "audio": "audio_model"
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Unused task heads are no news. What transformers raises, of many kinds, becomes one message."""
+    """Silence warnings of unused task heads, and turn transformers' many exceptions into ValueError."""
     logging = transformers.utils.logging
     level, has_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
@@ -42,11 +42,11 @@ def _quietly() -> Iterator[None]:
         logging._tqdm_active = has_bar
 
 
-def _split(tokenizer: Any, most: int, text: str) -> Split:
+def _split(tokenizer: Any, most: int, text: str) -> Tokenized:
     found = tokenizer(text, return_offsets_mapping=tokenizer.is_fast, verbose=False)
     if len(ids := np.array(found["input_ids"], np.int64)) > most:
         raise ValueError(f"it has {len(ids):,} units, and the model takes {most:,}; shorten or split it")
-    return Split(ids, np.reshape(found["offset_mapping"], (-1, 2)) if tokenizer.is_fast else None)
+    return Tokenized(ids, np.reshape(found["offset_mapping"], (-1, 2)) if tokenizer.is_fast else None)
 
 
 def _tower(model: Any, medium: str | None) -> Any:
@@ -62,27 +62,19 @@ def _tower(model: Any, medium: str | None) -> Any:
 
 
 def wrapped(
-    name: str, model: Any, source: str, wanted: Wanted, revision: str | None, layers: Sequence[str] | None
+    name: str, model: Any, source: str, spec: ModelSpec, revision: str | None, layers: Sequence[str] | None
 ) -> Encoder:
     """A loaded model, with the preprocessing that lies at `source`."""
-    tower, options = _tower(model, wanted.medium), {"revision": revision, "trust_remote_code": wanted.trusted}
-    if (medium := MEDIA.get(getattr(tower, "main_input_name", ""))) is None or wanted.medium not in (
-        None,
-        medium,
-    ):
+    tower, options = _tower(model, spec.medium), {"revision": revision, "trust_remote_code": spec.trusted}
+    medium = MEDIA.get(getattr(tower, "main_input_name", ""))
+    if medium is None or spec.medium not in (None, medium):
         raise ValueError(f"it takes {medium or 'an input that is no text, image or audio'}")
-    settings = {
-        key: value
-        for key, value in model.config.to_dict().items()
-        if key[0] != "_" and key not in ("transformers_version", "id2label", "label2id")
-    }
-    description = {
-        "architecture": model.config.model_type,
-        "revision": revision,
-        "untrained_seed": wanted.seed,
-    }
+    unused = "transformers_version", "id2label", "label2id"
+    config = model.config.to_dict()
+    settings = {key: value for key, value in config.items() if key[0] != "_" and key not in unused}
+    description = {"architecture": model.config.model_type, "revision": revision, "untrained_seed": spec.seed}
     description |= {"medium": medium, "config": json.loads(json.dumps(settings, default=str))}
-    network, first = Network(tower, layers), wanted.pooling == "cls"
+    network, first = TorchNetwork(tower, layers), spec.pooling == "cls"
     loaders = {
         "text": transformers.AutoTokenizer,
         "images": AutoImageProcessor,
@@ -98,13 +90,8 @@ def wrapped(
         )
         return HubText(name, network, partial(_split, processor, most), description, first)
     if medium == "images":
-        return HubImages(
-            name,
-            network,
-            lambda image: processor(image, return_tensors="np")["pixel_values"][0],
-            description,
-            first,
-        )
+        process = partial(processor, return_tensors="np")
+        return HubImages(name, network, lambda image: process(image)["pixel_values"][0], description, first)
     if first:
         raise ValueError("a model of audio has no class token")
     rate, strides = processor.sampling_rate, getattr(tower.config, "conv_stride", None)
@@ -118,29 +105,24 @@ def wrapped(
     )
 
 
-def hub_encoder(name: str, checkpoint: Checkpoint, wanted: Wanted) -> Encoder:
-    options = {"revision": checkpoint.revision, "trust_remote_code": wanted.trusted}
+def hub_encoder(name: str, checkpoint: Checkpoint, spec: ModelSpec) -> Encoder:
+    options = {"revision": checkpoint.revision, "trust_remote_code": spec.trusted}
     with _quietly():
-        if wanted.seed is None:
+        if spec.seed is None:
             model, report = transformers.AutoModel.from_pretrained(
                 checkpoint.source, dtype=torch.float32, output_loading_info=True, **options
             )
         else:
             config, report = transformers.AutoConfig.from_pretrained(checkpoint.source, **options), {}
-            with seeded(wanted.seed):
+            with seeded(spec.seed):
                 model = transformers.AutoModel.from_config(
-                    config, dtype=torch.float32, trust_remote_code=wanted.trusted
+                    config, dtype=torch.float32, trust_remote_code=spec.trusted
                 )
-    unused = (
-        "pooler",
-        "masked_spec_embed",
-        "mask_token",
-        "num_batches_tracked",
-        "decoder.",
-    )  # by any hidden state
+    # No hidden state depends on these weights.
+    unused = ("pooler", "masked_spec_embed", "mask_token", "num_batches_tracked", "decoder.")
     if missing := sorted(
         key for key in report.get("missing_keys", ()) if not any(part in key for part in unused)
     ):
         raise ValueError(f"it lacks the weights {quote(missing)}")
     model = model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
-    return wrapped(name, model, checkpoint.source, wanted, checkpoint.revision, None)
+    return wrapped(name, model, checkpoint.source, spec, checkpoint.revision, None)

@@ -22,7 +22,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def untrained(module: Any, seed: int) -> Any:
+def untrained(module: torch.nn.Module, seed: int) -> torch.nn.Module:
     """A copy, in which each part is initialised anew by its own rule."""
     twin, device = deepcopy(module).cpu(), next(module.parameters(), torch.empty(0)).device
     with seeded(seed):
@@ -39,16 +39,14 @@ def untrained(module: Any, seed: int) -> Any:
     return twin.to(device)
 
 
-class Network:
+class TorchNetwork:
     """The layers are the outputs of the submodules with these names; or else transformers' hidden states."""
 
-    def __init__(self, module: Any, names: Sequence[str] | None, channel_axis: int | None = None) -> None:
-        self.module, self.names, self._channel_axis, self._turn = (
-            module,
-            names,
-            channel_axis,
-            threading.Lock(),
-        )
+    def __init__(
+        self, module: torch.nn.Module, names: Sequence[str] | None, channel_axis: int | None = None
+    ) -> None:
+        self.module, self.names, self._channel_axis = module, names, channel_axis
+        self._turn = threading.Lock()
         self._parts = dict(module.named_modules())
         for name in names or ():
             check_option("layer", name, self._parts)
@@ -59,7 +57,7 @@ class Network:
             digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
         return digest.hexdigest()
 
-    def _as_positions(self, output: Any, name: Any, count: int) -> np.ndarray:
+    def _as_positions(self, output: Any, name: str | int, count: int) -> np.ndarray:
         while isinstance(output, tuple | list | Mapping) and len(output):
             output = next(iter(output.values() if isinstance(output, Mapping) else output))
         if not torch.is_tensor(output) or output.shape[:1] != (count,):
@@ -82,9 +80,8 @@ class Network:
                 raise ValueError(
                     f"the layer {name!r} runs more than once for an input; name a part that holds it"
                 )
-            outputs[name] = torch.utils._pytree.tree_map_only(
-                torch.Tensor, torch.clone, output
-            )  # ReLU may overwrite it
+            # Copied, because an in-place ReLU may overwrite it.
+            outputs[name] = torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, output)
 
         with ExitStack() as stack:
             for name in dict.fromkeys(self.names):
@@ -95,10 +92,9 @@ class Network:
         return {name: outputs[name] for name in self.names}
 
     def __call__(self, inputs: Any) -> list[np.ndarray]:
-        """Of a batch, or keywords for batches. The module runs in evaluation mode, and is left as it was."""
-        like = next(
-            (weight for weight in self.module.parameters() if weight.is_floating_point()), torch.empty(0)
-        )
+        """The layers for a batch, or a mapping of batches. The module runs in eval mode, and is restored."""
+        weights = (weight for weight in self.module.parameters() if weight.is_floating_point())
+        like = next(weights, torch.empty(0))
 
         def placed(values: Any) -> Any:
             tensor = values.clone() if torch.is_tensor(values) else torch.tensor(np.asarray(values))
@@ -112,12 +108,8 @@ class Network:
                 part.training = False
             try:
                 outputs = self._run(*(([], tensors) if by_name else ([tensors[""]], {})))
-            except (
-                RuntimeError,
-                TypeError,
-                IndexError,
-                AttributeError,
-            ) as error:  # to be reported with its input
+            except (RuntimeError, TypeError, IndexError, AttributeError) as error:
+                # A ValueError is reported with the name of its input.
                 raise ValueError(f"the model raised {type(error).__name__}: {error}") from error
         count = len(next(iter(tensors.values())))
         return [self._as_positions(output, name, count) for name, output in outputs.items()]
