@@ -25,12 +25,8 @@ def _parse_layers(text: str) -> list[int]:
     items = [re.fullmatch(r"(-?\d{1,4})|(\d{1,4})-(\d{1,4})", item.strip()) for item in text.split(",")]
     if not all(items):
         raise ValueError(f"--layers is a list such as 0,6,-1 or 4-8, not {text!r}")
-    return [
-        layer
-        for item in items
-        if item
-        for layer in range(int(item[1] or item[2]), int(item[1] or item[3]) + 1)
-    ]
+    ranges = [range(int(item[1] or item[2]), int(item[1] or item[3]) + 1) for item in items if item]
+    return [layer for layers in ranges for layer in layers]
 
 
 def run_extractions(

@@ -1,4 +1,4 @@
-"""What the align and tokens commands say."""
+"""The align and tokens commands, and the summaries that they print."""
 
 from pathlib import Path
 from textwrap import fill
@@ -16,7 +16,7 @@ CHART = "vowels.png"
 MOST_LISTED = 150
 
 
-def listing(title: str, counts: dict[Any, int]) -> str:
+def listing(title: str, counts: dict[str, int]) -> str:
     items = ", ".join(f"{label}\0({count:,})" for label, count in counts.items())
     return fill(f"{title}: {items}", 110, subsequent_indent="  ", break_on_hyphens=False).replace("\0", " ")
 
@@ -35,17 +35,17 @@ def run_tokens(corpus: Path, store: Path, **options: Any) -> None:
         click.echo(f"{store}: {len(tokens):,} tokens; {len(done.skipped):,} recordings skipped")
     speakers = tokens[tokens["speaker"] != ""].groupby("language")["speaker"].nunique()
     for language, (alphabet, vowels, others) in done.labels.items():
-        in_language = tokens[tokens["language"] == language]
+        rows = tokens[tokens["language"] == language]
         who = f"speakers: {speakers.get(language, 'not named')}"
         click.echo(
-            f"\n{language}: {len(in_language):,} tokens{alphabet and f' in {ALPHABET_NAMES[alphabet]}'}; {who}"
+            f"\n{language}: {len(rows):,} tokens{alphabet and f' in {ALPHABET_NAMES[alphabet]}'}; {who}"
         )
         if len(vowels) > MOST_LISTED:
             click.echo(
                 listing(f"The commonest of {len(vowels):,} labels", dict(list(vowels.items())[:MOST_LISTED]))
             )
             continue
-        diphthongs = in_language["label"][in_language["diphthong"]].unique()
+        diphthongs = rows["label"][rows["diphthong"]].unique()
         kinds = {
             options.get("select", "vowels").capitalize(): {
                 label: count for label, count in sorted(vowels.items()) if label not in diphthongs

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rsajax.inputs._tokens import Lazy
 from rsajax.io._files import atomic
@@ -20,12 +21,12 @@ def write_features(path: Path, rows: np.ndarray, layers: Sequence[int], values: 
 
 
 def _array(file: IO[bytes], member: zipfile.ZipInfo) -> np.ndarray:
-    """Opening the archive for each layer would take longer than reading the layer."""
+    """Read a member at its known offset. Parsing the archive again would take longer than the read."""
     file.seek(member.header_offset + 26)
-    name, extra = struct.unpack("<HH", file.read(4))  # their lengths, and the data follow them
+    name, extra = struct.unpack("<HH", file.read(4))  # lengths of the two fields before the data
     is_named = file.read(name + extra)[:name] == member.filename.encode()
     values = np.lib.format.read_array(content := zipfile.ZipExtFile(file, "r", member))
-    if content.read(1) or not is_named:  # its CRC is checked at its end
+    if content.read(1) or not is_named:  # reading to the end makes zipfile check the CRC
         raise zipfile.BadZipFile(member.filename)
     return values
 
@@ -40,9 +41,7 @@ def held(path: Path) -> tuple[set[int], set[int]]:
     """The rows and the layers in a file; none, if it is missing or damaged."""
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-            arrays = {
-                member.filename.removesuffix(".npy"): _array(file, member) for member in archive.infolist()
-            }
+            arrays = {info.filename.removesuffix(".npy"): _array(file, info) for info in archive.infolist()}
         return set(arrays.pop("rows").tolist()), set(map(int, arrays))
     except PermissionError:
         raise
@@ -58,7 +57,7 @@ def _read(path: Path, layer: int, rows: np.ndarray) -> np.ndarray:
     return values if np.array_equal(stored, rows) else values[np.isin(stored, rows)]
 
 
-class Features:
+class StoredFeatures:
     """An array [layers, tokens, d] that lies on disk."""
 
     def __init__(
@@ -100,5 +99,5 @@ class Features:
     def __getitem__(self, key: Any) -> np.ndarray:
         return self._layer(key) if isinstance(key, int) else np.asarray(self)[key]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.stack([self._layer(layer) for layer in range(len(self))], dtype=dtype)

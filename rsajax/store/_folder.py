@@ -16,10 +16,8 @@ ALWAYS = "token", "label", "language", "checksum", "recording", "row"  # the col
 
 
 def _is_whole(manifest: dict[str, Any]) -> bool:
-    entry, cap = (
-        {"key": str, "layers": list, "width": int, "encoder": dict, "skipped": dict},
-        manifest.get("cap"),
-    )
+    entry = {"key": str, "layers": list, "width": int, "encoder": dict, "skipped": dict}
+    cap = manifest.get("cap")
     return (cap is None or {"seed", "max_tokens"} <= cap.keys()) and all(
         all(isinstance(system[name], kind) for name, kind in entry.items())
         and len({*system["layers"]}) == len(system["layers"]) == len(system.get("widths", system["layers"]))
@@ -57,7 +55,8 @@ def check_same_corpus(folder: Folder, corpus: Path, domain: Domain, tokens: pd.D
 def within_cap(tokens: pd.DataFrame, cap: dict[str, int] | None) -> pd.Series:
     """A mask of each category's first few measured tokens, in a random order; without a cap, of all.
 
-    A token's place in that order is its own. So more recordings, or a lower cap, ask nothing new of the rest.
+    The order comes from a hash of each token. So after adding recordings or lowering the cap, no old
+    recording needs new features.
     """
     if cap is None:
         return pd.Series(True, tokens.index)

@@ -17,7 +17,7 @@ NOT_FACTORS = "cluster", "id", "index", "unnamed: 0", ""
 def listed_items(
     path: Path, item: str, names: Sequence[str], label: str | None, factors: Sequence[str] | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """By line: label, the item, cluster, the factors and all else as text; and the factors' names.
+    """A table of label, item, cluster, factors and other columns, indexed by line; and the factors' names.
 
     The items are in the column that has one of the `names`.
     """
@@ -37,9 +37,7 @@ def listed_items(
     if factors is None:
         # A mixture of text and numbers is a column of numbers with a bad cell.
         others = {*names, *LABEL, *NOT_FACTORS, label, *("start", "end", "word") * is_text}
-        chosen = [
-            heading for heading in headings if heading not in others and cells[heading].map(is_number).any()
-        ]
+        chosen = [name for name in headings if name not in others and cells[name].map(is_number).any()]
     else:
         chosen = list(dict.fromkeys(map(plain, [factors] if isinstance(factors, str) else factors)))
     if unknown := [heading for heading in (label, *chosen) if not heading or heading not in cells]:

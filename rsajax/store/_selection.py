@@ -34,9 +34,8 @@ def joined(tokens: pd.DataFrame, columns: list[str]) -> pd.Series:
     """Each token's values in those columns, with a space between. One column keeps its type."""
     if len(columns) == 1:
         return tokens[columns[0]]
-    return pd.Series(
-        map(" ".join, zip(*(as_text(tokens[column]) for column in columns), strict=True)), tokens.index
-    )
+    cells = zip(*(as_text(tokens[column]) for column in columns), strict=True)
+    return pd.Series(map(" ".join, cells), tokens.index)
 
 
 def passing(tokens: pd.DataFrame, where: str | Sequence[str] | Mapping[str, Any]) -> pd.Series:
@@ -50,11 +49,8 @@ def passing(tokens: pd.DataFrame, where: str | Sequence[str] | Mapping[str, Any]
         found = {text: FILTER.fullmatch(text) for text in ([where] if isinstance(where, str) else where)}
         if odd := [text for text, parts in found.items() if not parts]:
             raise ValueError(f"a filter is COLUMN=A,B or COLUMN!=A or COLUMN>=NUMBER, not {odd[0]!r}")
-        filters = [
-            (match[1], match[2], [value.strip() for value in match[3].split(",")])
-            for match in found.values()
-            if match
-        ]
+        groups = (match.groups() for match in found.values() if match)
+        filters = [(name, sign, [value.strip() for value in text.split(",")]) for name, sign, text in groups]
     kept = pd.Series(True, tokens.index)
     for name, sign, values in filters:
         (name,) = column_names(tokens, name)
@@ -75,7 +71,7 @@ def passing(tokens: pd.DataFrame, where: str | Sequence[str] | Mapping[str, Any]
 
 
 def given_reference(value: Any, domain: Domain, systems: Collection[str]) -> Any:
-    """The name of a table of the domain; a system with its layer; or an input, which may be read here."""
+    """Resolve a reference to the name of a domain's table, a (system, layer) pair, or a labelled input."""
     if isinstance(value, str) and (value in domain.tables or value in systems):
         return value if value in domain.tables else (value, None)
     if isinstance(value, str) and value.rpartition("=")[0] in systems:
@@ -96,7 +92,7 @@ def given_reference(value: Any, domain: Domain, systems: Collection[str]) -> Any
 
 
 def rows_by_label(table: pd.DataFrame, categories: pd.Series, labels: pd.Series, name: str) -> pd.DataFrame:
-    """For each token that has one, the row of its category; or else that of its own label."""
+    """Each token's row of the table, found by category or else by label. Tokens with none are left out."""
     table, keys = table.dropna(), categories.astype(str)
     keys = keys.where(keys.isin(table.index), labels)
     if not (known := keys.isin(table.index)).any():

@@ -13,11 +13,12 @@ import pandas as pd
 
 from rsajax.arrays._checks import check_option, quote
 from rsajax.inputs._protocol import Protocol
+from rsajax.inputs._sides import RDM
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._files import read_own_parquet
 from rsajax.measures._measure import Measure
 from rsajax.store._domain import domain_of
-from rsajax.store._features import Features
+from rsajax.store._features import StoredFeatures
 from rsajax.store._folder import features_path, has_its_columns, store_folder, tokens_path, within_cap
 from rsajax.store._selection import column_names, given_reference, joined, passing, rows_by_label
 
@@ -57,7 +58,7 @@ class Store:
         clusters: str | Sequence[str] = "speaker",
         category: str | Sequence[str] = "label",
         where: str | Sequence[str] | Mapping[str, Any] = (),
-        reference: Any = None,
+        reference: str | os.PathLike[str] | pd.DataFrame | RDM | Tokens | None = None,
         normalize: bool = False,
     ) -> None:
         check_option("value of normalize", normalize, (False, True))
@@ -82,11 +83,8 @@ class Store:
         self._clusters = column_names(
             tokens, usual.get(clusters, clusters) if isinstance(clusters, str) else clusters
         )
-        self._category, self._passing, self._normalize = (
-            column_names(tokens, category),
-            passing(tokens, where),
-            normalize,
-        )
+        self._category, self._passing = column_names(tokens, category), passing(tokens, where)
+        self._normalize = normalize
         if reference is not None and columns is not None:
             raise ValueError("give either the columns of the store's own reference, or another reference")
         reference = self._domain.usual_table(tokens) if reference is None and columns is None else reference
@@ -99,7 +97,7 @@ class Store:
             check_option("column", column, self._tokens.select_dtypes("float").columns)
         if reference is not None:
             self._domain = self._domain.against(
-                reference if isinstance(self._reference, str | tuple) else "reference"
+                str(reference) if isinstance(self._reference, str | tuple) else "reference"
             )
         elif normalize:  # z-scores take no other scale
             self._domain = replace(
@@ -118,7 +116,7 @@ class Store:
 
     @property
     def protocol(self) -> Protocol:
-        """What the commands give `sweep` for this store and this reference, as they do `measures`."""
+        """The protocol that the commands pass to `sweep` for this store and reference."""
         return self._domain.protocol
 
     @property
@@ -145,7 +143,7 @@ class Store:
 
     @cached_property
     def _compared(self) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-        """The admitted tokens; and their rows of a reference that goes by label."""
+        """The admitted tokens, and each one's row of the reference if that is a table by label."""
         skipped = {recording for entry in self._systems.values() for recording in entry["skipped"]}
         if self._language is None and len(self.languages) > 1:
             raise ValueError(
@@ -159,20 +157,17 @@ class Store:
         tokens = tokens[tokens[self._columns].notna().all(axis=1) & ~tokens["recording"].isin(skipped)]
         tokens = tokens[(tokens[self._category].notna() & tokens[self._category].ne("")).all(axis=1)]
         if tokens.empty:
-            wanted = quote(
-                [*self._columns, *(column for column in self._category if column != "label")] or ["label"]
-            )
+            wanted = quote([*self._columns, *(key for key in self._category if key != "label")] or ["label"])
             raise ValueError(
                 f"no token of {self._folder.path} has all of {wanted}"
                 + " and passes the filters" * (not self._passing.all())
             )
         groups = self._grouping or {}
         join = groups if callable(groups) else lambda label: groups.get(label, label)
-        grouped = tokens.assign(
-            label=tokens["label"].map({label: join(label) for label in tokens["label"].unique()})
-        )
+        joins = {label: join(label) for label in tokens["label"].unique()}
+        grouped = tokens.assign(label=tokens["label"].map(joins))
         grouped["label"], table = joined(grouped, self._category), self._reference
-        if isinstance(table, str):  # which describes the phone, whatever its category
+        if isinstance(table, str):  # phonological features belong to the phone, not to its category
             rows = rows_by_label(
                 self._domain.tables[table](every), tokens["label"], tokens["label"], "PanPhon"
             )
@@ -221,11 +216,8 @@ class Store:
         """Features [layers, tokens, d] of every system, or of those named. They are read when used."""
         if not self._systems:
             raise ValueError(f"{self._folder.path} has no features yet; run `rsajax extract` first")
-        rivals = [
-            name
-            for name in self._systems
-            if not isinstance(self._reference, tuple) or name != self._reference[0]
-        ]
+        reference = self._reference[0] if isinstance(self._reference, tuple) else None
+        rivals = [name for name in self._systems if name != reference]
         chosen = rivals if names is None else [names] if isinstance(names, str) else list(names)
         for name in chosen:
             check_option("system", name, self._systems)
@@ -240,19 +232,16 @@ class Store:
             for members in sorted(files, key=min)
         ]
 
-    def _stored(self, name: str) -> Features:
+    def _stored(self, name: str) -> StoredFeatures:
         entry = self._systems[name]
         widths = entry.get("widths", [entry["width"]] * len(entry["layers"]))
-        return Features(name, self._parts(name), entry["layers"], widths)
+        return StoredFeatures(name, self._parts(name), entry["layers"], widths)
 
     def _features(self, name: str) -> Tokens:
         entry, features = self._systems[name], self._stored(name)
-        tokens = (
-            self._as_tokens(features.by_layer())
-            if "widths" in entry
-            else self._as_tokens(features, entry["layers"])
-        )
-        return self._normalized(tokens)
+        if "widths" in entry:
+            return self._normalized(self._as_tokens(features.by_layer()))
+        return self._normalized(self._as_tokens(features, entry["layers"]))
 
     def _layer(self, name: str, layer: str | None) -> Tokens:
         layers = {str(number): features for number, features in self._stored(name).by_layer().items()}

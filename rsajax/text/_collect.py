@@ -82,10 +82,8 @@ def collect_texts(
         tokens[["start", "end"]] = np.array([_span(*row) for row in rows], float)
     tokens.insert(0, "token", [str(number) for number in range(len(tokens))])
     tokens = tokens.iloc[np.argsort(pd.factorize(tokens["text"])[0], kind="stable")].reset_index(drop=True)
-    spans, texts = (
-        np.nan_to_num(tokens[["start", "end"]].to_numpy(), nan=-1),
-        tokens.groupby("text", sort=False),
-    )
+    spans = np.nan_to_num(tokens[["start", "end"]].to_numpy(), nan=-1)
+    texts = tokens.groupby("text", sort=False)
     keys = {text: cache_key(text, spans[members].tolist()) for text, members in texts.indices.items()}
     tokens = tokens.assign(language=path.stem, checksum=tokens["text"].map(cache_key), row=texts.cumcount())
     tokens["recording"] = tokens["text"].map(keys)
