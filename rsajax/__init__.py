@@ -1,6 +1,6 @@
 """Compare representations over millions of condition subsets and bootstrap draws."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 try:
     from lazy_loader import attach_stub as _attach_stub

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import rsajax
 
 ROOT = Path(__file__).parents[1]
@@ -40,3 +42,28 @@ assert not {"jax", "numpy", "pandas"} & set(sys.modules)
 
 def test_the_citation_has_this_version():
     assert f"version: {rsajax.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_one_line_uses_a_private_name_of_jaxs_and_this_jax_has_it():
+    from rsajax.io._processes import coordinator_client
+
+    assert coordinator_client() is None  # outside a cluster
+    assert sum(path.read_text("utf-8").count("jax._src") for path in ROOT.glob("rsajax/**/*.py")) == 1
+
+
+@pytest.mark.full
+def test_mypy_knows_the_options_and_the_results(tmp_path):
+    (program := tmp_path / "program.py").write_text(
+        """import numpy as np
+import rsajax
+x = np.eye(4)
+reveal_type(rsajax.cka(x, x, kernel="rbf"))
+rsajax.cka(x, x, kernel="rfb")
+rsajax.MutualKNN(k="2")
+rsajax.sweep({"a": [x, x]}, rsajax.RDM(x), measures=rsajax.CKA(), subsets="all").gaps()
+"""
+    )
+    done = subprocess.run([sys.executable, "-m", "mypy", program], cwd=ROOT, capture_output=True, text=True)
+    revealed, *errors = [line for line in done.stdout.splitlines() if "program.py" in line]
+    assert "numpy.float64" in revealed
+    assert [line.split(":")[1] for line in errors if "error" in line] == ["5", "6"]

@@ -64,7 +64,7 @@ def checked_scalar(function: Callable[..., Any], name: str, x: Any, y: Any, watc
     def checked(*arrays: Array) -> Array:
         given = [array > 0 if is_mask else array for array, is_mask in zip(arrays, are_masks, strict=False)]
         try:
-            score = function(*structure.unflatten(given))
+            score = function(*jax.tree.unflatten(structure, given))
         except Exception as error:
             raise ValueError(f"the measure {name} {_fault(error, shapes)}") from error
         if fault := _no_scalar(score):

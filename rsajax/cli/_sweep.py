@@ -26,7 +26,7 @@ from rsajax.report._text import estimates_text, ranking_text
 from rsajax.results._ranking import MEAN
 from rsajax.results._result import Result
 from rsajax.results._saved import EXPORTS, check_replaceable, scores_folder
-from rsajax.results._scores import EVERY_LAYER, MOST_PAIRED_SYSTEMS
+from rsajax.results._scores import EVERY_LAYER, MOST_PAIRED_SYSTEMS, LayerChoice
 from rsajax.results._view import table_writer
 
 _, SCORES_TABLE, GAPS_TABLE, RANKING_TABLE, GAP_FIGURE = EXPORTS["result"]
@@ -86,7 +86,7 @@ def _conditions_text(result: Result) -> str:
     return "\n".join(lines)
 
 
-def _show(result: Result, options: Options, baseline: str, every: str | None, has_layers: bool) -> None:
+def _show(result: Result, options: Options, baseline: str, every: LayerChoice, has_layers: bool) -> None:
     """Summaries follow only the gaps of the best layers."""
     scores, settings = result.scores(layers=every), result.settings
     out, gaps_at = options.out, partial(result.gaps, baseline, interval=options.interval)

@@ -61,7 +61,7 @@ class Evaluation(SystemsView):
         counts: np.ndarray | None,
         validation: CrossValidation,
     ) -> Self:
-        """From [draws, subjects, series] by table. It keeps all that its methods need, and so can be saved."""
+        """From [draws, subjects, series] by table. It keeps all that its methods need, to be saved."""
         models, splits, scores = validation.models, validation.splits, {}
         for name, table in tables.items():
             scores[name], ceilings = np.split(table.T[:, :, None, None], [len(models)])
@@ -97,8 +97,8 @@ class Evaluation(SystemsView):
             "gaps.csv": self.gaps(),
             "subjects.csv": subjects.reset_index(name="score"),
         }
-        if weights := {name: self.weights(name) for name in self.fitted}:
-            tables["weights.csv"] = pd.concat(weights, names=["system", "part"]).reset_index(name="weight")
+        if weights := [(name, *weight) for name in self.fitted for weight in self.weights(name).items()]:
+            tables["weights.csv"] = pd.DataFrame(weights, columns=["system", "part", "weight"])
         return tables
 
     @cached_property

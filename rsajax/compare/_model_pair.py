@@ -136,7 +136,7 @@ class ModelPair:
         return None
 
     def _offers(self, work: int) -> Iterator[Candidates]:
-        """Every subset that is larger than the search's, as far as that is affordable; and then the search's."""
+        """Every subset that is larger than the search's, as far as is affordable; and then that one."""
         found, complete = self._searched(), True
         for size in range(self._n - 1, self._fewest - 1 if found is None else found.size, -1):
             work -= (count := comb(self._n, size)) * self._work(size)

@@ -56,6 +56,8 @@ def pairwise(
     >>> pairwise({"early": x, "late": x[[0, 2, 1]]}).round(2).to_numpy().tolist()
     [[1.0, 0.25], [0.25, 1.0]]
     """
+    if resample and (size is not None or not np.isscalar(subsets)):
+        raise ValueError("give either subsets or a resample; each says how stable the scores are")
     words = np.asarray(seed_words(seed))
     inputs = make_inputs(
         xs,
@@ -80,8 +82,6 @@ def pairwise(
     empty = planned(
         inputs, describe(inputs, words, resample) | {"axes": axes, "is_square": ys is None}, size, subsets, by
     )
-    if resample and len(empty.tables) > 1:
-        raise ValueError("give either a size of subsets or a resample; each says how stable the scores are")
     tables = dict(empty.tables)
     if resample and not inputs.resampler:
         _limits.check_draws(resample.draws, n, len(inputs.layers) * len(inputs.references))

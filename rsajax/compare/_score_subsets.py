@@ -30,7 +30,7 @@ def score_subsets(
 ) -> Score:
     """Score x [..., n, d] against y [..., n, p] on each row of `subsets` [count, size], giving [..., count].
 
-    A side is any input of `sweep`. Leading axes broadcast, and a list or a mapping of layers is one such axis.
+    A side is any input of `sweep`. Leading axes broadcast, and a list or a mapping of layers is one of them.
     A row may repeat a condition. An undefined score is NaN.
 
     subsets: labels, as from `Result.subsets`; or positions among the rows of the first labelled side.

@@ -88,13 +88,13 @@ def _masked(y: Side, mask: Any) -> Side:
 
 
 def matched_sides(x: Any, y: Any, measure: MeasureLike, where: Any = None, **options: Any) -> Sides:
-    """In the order of the first that has labels. Without y, x stands alone. The options are those of `make_inputs`."""
+    """In the order of the first that has labels. y may be None. The options are those of `make_inputs`."""
     if isinstance(x, Mapping) and isinstance(y, Mapping) and len(x) > 1 < len(y):
         if x.keys() != y.keys():
             raise ValueError("x and y name different layers; rsajax.pairwise scores each against each")
         y = {layer: y[layer] for layer in x}
-    options = {"roles": ("x", "y"), "lone": True, "batched": True, "leave_out": False} | options
-    inputs = make_inputs(x, y, as_measure(measure), **options)
+    options.setdefault("leave_out", False)
+    inputs = make_inputs(x, y, as_measure(measure), roles=("x", "y"), lone=True, batched=True, **options)
     layers = inputs.observed(0)
     references, y = (layers, x) if y is None else (inputs.observed(1), y)
     mask = None if where is None else _as_mask(where, inputs)

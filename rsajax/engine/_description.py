@@ -45,7 +45,9 @@ def describe(
     settings = {
         "protocol": {
             "aggregate": np.asarray(protocol.aggregate).tolist(),
-            "reference_transform": transform and getattr(transform, "__name__", repr(transform)),
+            "reference_transform": None
+            if transform is None
+            else getattr(transform, "__name__", repr(transform)),
             "standardize_reference": protocol.standardize_reference,
             "min_tokens": int(protocol.min_tokens),
         },

@@ -72,7 +72,7 @@ def _plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) -> d
     if is_listed:
         sizes, subsets = _listed_size(subsets, n, sizes), len(subsets)
     if isinstance(subsets, str) and subsets != "all":
-        raise ValueError(f'subsets must be a number, "all" or a table [count, size], not {subsets!r}')
+        raise ValueError(f'subsets must be a number or "all", or a table of them, not {subsets!r}')
     if subsets != "all":
         check_integer("subsets", subsets, 1)
         if subsets > MOST_SAMPLED:

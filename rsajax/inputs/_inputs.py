@@ -19,6 +19,7 @@ from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._resampling import DRAWS, Bootstrap, Draws, Weights, shared
 from rsajax.inputs._sides import check_counts
 from rsajax.inputs._sources import Reading, Source, by_name, layers_of, sources_of
+from rsajax.measures._function import Function
 from rsajax.measures._measure import NAN_POLICIES, Measure, NanPolicy
 from rsajax.measures._names import DEFAULT_MEASURES, Measures, named_measures
 from rsajax.measures._side import CROSSED, Side
@@ -182,13 +183,10 @@ def _check_shared(sources: list[Source], inventory: Inventory) -> None:
 def _check_measure(measure: Measure, inputs: Inputs) -> None:
     sides = inputs.layers or inputs.references, inputs.references
     if not measure.takes_rdms and (rdm := next((one for one in chain(*sides) if one.width is None), None)):
-        remedy = (
-            ""
-            if measure._runs_in_numpy
-            else '; if it reads distances, use make_measure(function, distance="euclidean")'
-        )
+        remedy = '; if it reads distances, use make_measure(function, distance="euclidean")'
         raise ValueError(
-            f"the measure {measure!r} is a function of features, so it cannot take an RDM, as {rdm.name.rstrip(',')} is{remedy * (not measure._needs_jax)}"
+            f"the measure {measure!r} is a function of features, so it cannot take an RDM, "
+            f"as {rdm.name.rstrip(',')} is{remedy * isinstance(measure, Function)}"
         )
     crossing = [side for index, side in enumerate(sides) if measure._option("distance", index) in CROSSED]
     if crossing and not any(map(inputs.has_repeats, chain(*crossing))):
@@ -242,7 +240,7 @@ def make_inputs(
         name: [
             layers_of(
                 rdm,
-                f"control {number} of {name!r}",
+                f"control {number}" + f" of {name!r}" * (len(named) > 1),
                 Reading("propagate" if batched else measure.nan_policy, batched=batched),
             )[0]
             for number, rdm in enumerate(measure._controls)

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,8 +112,8 @@ def match(sources: list[Source], min_tokens: int, leave_out: bool, in_given_orde
         labels = {key: given.astype(str, copy=False) for key, given in labels.items()}
     seen = np.unique(np.concatenate(list(labels.values())))
     leader = next(source for source in every if source.labels is not None)
-    listed = np.unique(leader.labels) if (order := _order(leader)) is None and leader.has_tokens else order
-    positions = rows_of(leader.labels if listed is None else listed, seen)  # type: ignore[arg-type]
+    listed: Any = _order(leader) if leader.has_tokens else leader.labels
+    positions = rows_of(np.unique(labels[id(leader.labels)]) if listed is None else listed, seen)
     if in_given_order:
         seen, positions = (
             np.concatenate([seen[positions], np.delete(seen, positions)]),
@@ -131,7 +131,10 @@ def match(sources: list[Source], min_tokens: int, leave_out: bool, in_given_orde
                 rare[str(label)] = f"{count} tokens, under {min_tokens}"
     left_out = rare | absent
     if absent and not leave_out:
-        raise ValueError(f"some sides lack conditions: {_reasons(absent)}; keep the shared rows")
+        sides = " and ".join(source.name.rstrip(",") for source in distinct.values())
+        lone = quote(label for label in seen.tolist() if str(label) in absent)
+        few = f"one of {sides} has" if len(distinct) == 2 else f"some of {sides} have"
+        raise ValueError(f"only {few} the labels {lone}; keep the shared rows")
     kept = np.array([str(label) not in left_out for label in seen.tolist()])
     if left_out and kept.sum() < FEWEST_CONDITIONS:
         raise ValueError(

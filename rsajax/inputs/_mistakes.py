@@ -56,7 +56,10 @@ def bare_distances(layers: Sides, references: Sides) -> str | None:
     widths = {values.shape[-1] for values in y.values() if look_condensed(values)}
     for name, values in x.items():
         if values.shape[-1] in widths and look_condensed(values):
-            return f"each row of {name} looks like an RDM of its own, but is scored as one condition's features{WRAP}"
+            return (
+                f"each row of {name} looks like an RDM of its own, but is scored as one condition's "
+                f"features{WRAP}"
+            )
     return None
 
 
@@ -97,9 +100,10 @@ def warn_of_mistakes(layers: list[Source], references: list[Source], measures: I
     for measure in (measure for measure in measures if not measure._reads_order_alone):
         if doubted:
             faults.append(
-                f"{doubted} comes from rsatoolbox, which has one name for distances and their squares, and is "
-                "taken as not squared. Those of calc_rdm_movie and calc_rdm_unbalanced are squared. Say which with "
-                "`squared`, an option of read_input, of rsajax.RDM(...) and of a file on the command line"
+                f"{doubted} comes from rsatoolbox, which has one name for distances and their squares, "
+                "and is taken as not squared. Those of calc_rdm_movie and calc_rdm_unbalanced are squared. "
+                "Say which with `squared`, an option of read_input, of rsajax.RDM(...) and of a file on the "
+                "command line"
             )
         elif measure._compares_pairs and measure._squared is None:
             faults.append(_mixed_squares(sides, measure._distances))

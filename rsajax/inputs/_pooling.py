@@ -42,9 +42,7 @@ def conditions(
     if not source.has_tokens:
         return in_order(source, inventory)
     if is_traced(side := source.read()):
-        raise ValueError(
-            f"the tokens of {source.name.rstrip(',')} are traced; pool them first, as with jax.ops.segment_sum"
-        )
+        raise ValueError(f"the tokens of {source.name.rstrip(',')} are traced; pool them before the call")
     pool, finite = _means if aggregate == "mean" else _medians, np.isfinite(side.values).all(axis=1)
     weights = weights or [np.ones((1, count), int) for count in inventory.counts(source)]
     if pool is _means and finite.all() and is_native():

@@ -133,7 +133,7 @@ def _array_layers(value: Any, name: str, reading: Reading) -> dict[Any, Source]:
     _check_untraced(side, name)
     if len(side.batch_shape) > 1:
         raise ValueError(
-            f"{name} has the leading axes {side.batch_shape}, and only one can be its layers; "
+            f"{name} has the leading axes {side.batch_shape}, but a sweep takes one, for layers; "
             "with flatten=True, all that follows the first axis is features"
         )
     if labels is not None and hasattr(value, "obs_descriptors") and len(set(labels)) < len(labels):
@@ -189,7 +189,7 @@ def by_name(value: Any, role: str) -> dict[str, Any]:
 
 
 def sources_of(value: Any, role: str, reading: Reading) -> dict[tuple[str, Any], Source]:
-    """By name and layer. A list of systems or models is one of them, with layers; any other list is of several."""
+    """By name and layer. A list is the layers of one system or model; in any other role, it is several."""
     has_layers = role in ("system", "model")
     value = value if has_layers else as_mapping(value)
     return {

@@ -13,7 +13,7 @@ By = Literal["label", "position"]
 
 
 class Labels(np.ndarray):
-    """Labels that rsajax gave out. They are known for labels when they come back, even if they are numbers."""
+    """Labels that rsajax gave out. They are known again as labels, even if they are numbers."""
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         """What is computed from labels is not labels."""
@@ -27,7 +27,7 @@ def _table(subsets: Any) -> Any:
         raise ValueError("subsets must all have one size; make one call for each size") from None
     if table.ndim != 2 or table.size == 0 or table.dtype.kind not in "iuUSO":
         raise ValueError(
-            f"subsets must be labels or whole numbers [count, size], not {table.dtype} with shape {table.shape}"
+            f"subsets must be labels or whole numbers [count, size], not {table.dtype} {list(table.shape)}"
         )
     return table
 
@@ -60,7 +60,9 @@ def subset_rows(
     table, n = _table(subsets), len(labels)
     if is_traced(table):
         as_label = rows_of(np.arange(n), labels)
-        if by == "label" or (by is None and (as_label >= 0).any() and not np.array_equal(as_label, order)):
+        if by == "label" or (
+            by is None and (as_label >= 0).any() and (order is None or (as_label != order).any())
+        ):
             raise ValueError(
                 'traced subsets are positions, but the labels are numbers too; give by="position"'
             )
@@ -71,8 +73,11 @@ def subset_rows(
         raise ValueError(f"positions are whole numbers, not {table.dtype}")
     if table.min() < 0 or table.max() >= n:
         row, column = np.argwhere((table < 0) | (table >= n))[0]
-        fault = f"row {row} of subsets has the index {table[row, column]}, which is out of range: the {n} conditions are 0 to {n - 1}"
-        return _by_label(table, labels[:0] if by else labels, fault)
+        fault = (
+            f"row {row} of subsets has the index {table[row, column]}, which is out of range: "
+            f"the {n} conditions are 0 to {n - 1}"
+        )
+        return _by_label(table, labels[:0] if by else labels, "" if if_unclear and not by else fault)
     if order is not None and np.array_equal(labels, order) and np.array_equal(order, np.arange(n)):
         return table
     labelled = None if by or (as_label := rows_of(np.arange(n), labels)).max() < 0 else as_label[table]

@@ -103,10 +103,10 @@ class Folder:
 
     @contextmanager
     def replacing(self, manifest: Manifest, earlier: Iterable[str]) -> Iterator[Path]:
-        """Gives a place to write files in. They replace the `earlier` ones, with the manifest, once all are whole.
+        """Gives a place to write files in. Once all are whole, they replace the `earlier` ones.
 
-        Until then the folder is as it was. The switch only removes and renames, and the earlier files go first,
-        so not even a kill leaves the files of two runs side by side.
+        Until then the folder is as it was. The switch only removes and renames, and the earlier files go
+        first, so not even a kill leaves the files of two runs side by side.
         """
         staging = self.path / STAGING
         staging.mkdir()

@@ -27,13 +27,18 @@ def is_leader() -> bool:
     return process_index() == 0
 
 
+def coordinator_client() -> Any:
+    """The one use of a private name of JAX's. Its public barriers all go through Gloo."""
+    from jax._src.distributed import global_state
+
+    return global_state.client
+
+
 @cache
 def _meet() -> None:
     """Gloo gives up if the processes reach their first exchange 30 s apart. JAX's coordinator will wait."""
-    from jax._src.distributed import global_state
-
-    if global_state.client is not None:
-        global_state.client.wait_at_barrier("rsajax", MOST_WAIT_MILLISECONDS)
+    if (client := coordinator_client()) is not None:
+        client.wait_at_barrier("rsajax", MOST_WAIT_MILLISECONDS)
 
 
 def _gathered(array: np.ndarray) -> np.ndarray:
@@ -54,7 +59,9 @@ def exchange(messages: list[Message]) -> list[Message]:
     if process_count() == 1:
         return messages
     buffer = io.BytesIO()
-    np.savez(buffer, **{f"{k}/{key}": value for k, own in enumerate(messages) for key, value in own.items()})
+    np.savez(
+        buffer, **{f"{k}/{key}": value for k, sent in enumerate(messages) for key, value in sent.items()}
+    )
     # As bytes, which no x64 flag can narrow, padded to a power of 2, so that few shapes compile.
     sent = np.frombuffer(buffer.getbuffer(), np.uint8)
     lengths = _gathered(np.array(len(sent), np.uint32))

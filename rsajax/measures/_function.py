@@ -65,6 +65,8 @@ Function._is_built_in = False  # though the class is ours, the code is not
 class NumPyFunction(Function):
     """f(x, y) -> number, which JAX cannot trace. The host calls it, on either back end."""
 
+    _has_gradient = False
+
     def prepare(self, side: Side) -> tuple[Array, Array]:
         matrix = super().prepare(side)
         return matrix, xp.ones_like(matrix[:, :1]) if side.keep is None else side.keep[:, None].astype(

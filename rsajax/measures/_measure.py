@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 
 from rsajax.arrays._checks import check_option
-from rsajax.arrays._namespace import xp
+from rsajax.arrays._namespace import in_numpy, xp
 from rsajax.arrays._pairs import both, pairs_within, square
 from rsajax.arrays._precision import is_traced
 from rsajax.arrays._user_code import checked_scalar, fingerprint
@@ -52,7 +52,7 @@ class Measure(ABC):
     1.0
     """
 
-    nan_policy: NanPolicy = "raise"
+    nan_policy: NanPolicy = field(default="raise", repr=False)
 
     _is_built_in: ClassVar[bool]
     _needs_jax: ClassVar[bool] = False  # otherwise a built-in one is written with `xp`, and NumPy can run it
@@ -61,6 +61,7 @@ class Measure(ABC):
     _compares_pairs: ClassVar[bool] = False  # so it can drop one missing distance, or a repeat's pair
     _reads_repeats: ClassVar[bool] = False  # from `side.counted`
     _holds_squares: ClassVar[bool] = False  # whether a prepared side is [n, n]
+    _has_gradient: ClassVar[bool] = True
     _omits_defaults: ClassVar[bool] = False  # in its repr
     # Of a user's code: a hash of what it now computes, and the traced values that it closes over.
     _computation: ClassVar[str] = ""
@@ -82,7 +83,7 @@ class Measure(ABC):
             f"{option.name}={brief(getattr(self, option.name))}"
             for option in fields(self)
             if brief(getattr(self, option.name)) != brief(option.default)
-            or (option.repr and not self._omits_defaults and option.name != "nan_policy")
+            or (option.repr and not self._omits_defaults)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -124,7 +125,7 @@ class Measure(ABC):
 
     @property
     def reads_mask(self) -> bool:
-        """Whether the formula leaves out the rows that `side.keep` does. If not, it is given only the rest."""
+        """Whether the formula itself heeds the mask `side.keep`. If not, it gets only the kept rows."""
         return self._is_built_in
 
     @property
@@ -235,7 +236,7 @@ class Measure(ABC):
         return self.compare(self._prepared(x, 0), self._prepared(y, 1))
 
     def _checked_formula(self, x: Side, y: Side) -> Array:
-        if self._is_built_in:
+        if self._is_built_in and (self._has_gradient or in_numpy()):
             return self._formula(x, y)
         return checked_scalar(self._formula, repr(self), x, y, watch=not vars(self).get("_tracers"))
 
@@ -248,7 +249,7 @@ class Measure(ABC):
         if keep is not None:
             x, y, measure = x.masked(keep), y.masked(keep), self._take(stand_ins(keep))
         if self._reads_repeats:
-            counted = different if keep is None else both(keep) & (True if rows is None else different)
+            counted = different if keep is None else both(keep) & (True if different is None else different)
             x, y = replace(x, counted=counted), replace(y, counted=counted)
         if keep is None:
             return measure._checked_formula(x, y)
@@ -261,8 +262,8 @@ class Measure(ABC):
         """A traced mask leaves an unknown number of rows, so the program has a branch for each number."""
         if x.n > MOST_UNDER_A_TRACED_MASK:
             raise ValueError(
-                f"{self!r} takes a traced mask over {MOST_UNDER_A_TRACED_MASK} conditions at most, not {x.n}; "
-                "give a concrete one, or subclass rsajax.Measure, read side.keep and set reads_mask = True"
+                f"{self!r} takes a traced mask over {MOST_UNDER_A_TRACED_MASK} conditions at most, not "
+                f"{x.n}; give a concrete one, or subclass rsajax.Measure with reads_mask = True"
             )
         kept_first = jnp.argsort(~keep, stable=True)
 

@@ -55,7 +55,7 @@ class _Neighbours(Measure):
 class _ByDistance(_Neighbours):
     distance: PlainDistance | tuple[PlainDistance, PlainDistance] = "euclidean"
 
-    bounds, takes_rdms = (0.0, 1.0), True
+    bounds, takes_rdms, _has_gradient = (0.0, 1.0), True, False
     _per_side_options = ("distance",)
 
     def __post_init__(self) -> None:

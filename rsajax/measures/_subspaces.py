@@ -43,7 +43,7 @@ class _Subspaces(Measure):
         return 1.0
 
     def _needed(self, x_size: Any, y_size: Any) -> Any:
-        """n centred rows span n − 1 dimensions. Subspaces that overfill those must meet, whatever the data."""
+        """n centred rows span n − 1 dimensions. Subspaces that overfill those meet, whatever the data."""
         return x_size + y_size + 1
 
     def _span(self, x: Array, side: Side) -> Span:

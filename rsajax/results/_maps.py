@@ -14,7 +14,7 @@ from rsajax.statistics._distribution import describe
 SPREAD = "mean", "std", "q025", "q975"
 
 
-class Map(pd.DataFrame, Saveable):
+class Map(pd.DataFrame, Saveable):  # type: ignore[misc]
     """A DataFrame that keeps the scores that it was made from, so that it can `save` them.
 
     What you compute from it is a plain DataFrame.

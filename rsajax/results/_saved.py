@@ -23,6 +23,7 @@ from rsajax.sampling._draws import is_exhaustive
 from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS, SUBSETS, Table
 
 VERSION = 2
+UNCHECKED = "0.1.0"  # the release that recorded no checksums
 WRITTEN_ROWS = 2**18
 ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
 LAYOUT = "format", "version", "arrays", "scores", "digests", "extras", "checksums", "exports"
@@ -56,6 +57,7 @@ def _is_whole(manifest: Manifest) -> bool:
         and {*manifest["scores"]} <= {*sweep.tables, DRAWN, JACKKNIFE, PERMUTATIONS}
         and folded == {*manifest["digests"]}
         and (manifest["version"] == 1 or {*LAYOUT} <= manifest.keys())
+        and (manifest["settings"]["versions"]["rsajax"] == UNCHECKED or "checksums" in manifest)
     )
 
 
@@ -126,15 +128,14 @@ def _checksums(paths: list[Path]) -> dict[str, str]:
 
 
 def save(scores: Scores, folder: Folder, exports: Exports, arrays: Path | None = None) -> None:
-    """`arrays` is the subfolder in which the scores already lie, if they were made there or read from there."""
+    """`arrays` is the subfolder in which a sweep made its scores."""
     check_replaceable(folder, exports)
-    if arrays is None and scores.home and scores.home == folder.path / str(folder.unchecked().get("arrays")):
-        arrays = scores.home
+    is_there = arrays is None and scores.home == folder.path / str(folder.unchecked().get("arrays"))
     fresh = folder.path / f"arrays-{secrets.token_hex(16)}"
     try:
-        if arrays != scores.home or arrays is None:
+        if not is_there:
             _write_arrays(scores, arrays or fresh, with_scores=arrays is None)
-        arrays = arrays or fresh
+        arrays = (scores.home if is_there else arrays) or fresh
         manifest = {key: value for key, value in scores.description.items() if key not in LAYOUT}
         manifest |= {"arrays": arrays.name, "scores": list(scores.scores), "digests": list(scores.digests)}
         manifest |= {"extras": list(scores.extras), "exports": list(exports)}
@@ -188,9 +189,10 @@ def open_scores(folder: Folder, verify: bool) -> Scores:
             f"the work in {folder.path} did not finish; run it again" + ", and it will go on" * is_sweep
         )
     scores = Scores(manifest, home=(arrays := folder.path / manifest["arrays"]))
-    # Version 1 had no extras, and its first writer recorded no checksums.
     extras = manifest["extras"] if manifest["version"] > 1 else ()
-    stored = manifest["checksums"] if verify and manifest["settings"]["versions"]["rsajax"] != "0.1.0" else {}
+    stored = (
+        manifest["checksums"] if verify and manifest["settings"]["versions"]["rsajax"] != UNCHECKED else {}
+    )
     for name in extras:
         if (array := read_array(path := arrays / f"{Path(name).name}.npy", None)) is None:
             raise _damaged(path)

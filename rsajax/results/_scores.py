@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from rsajax.statistics._distribution import Distribution
 
 Cell = tuple[int, int, int]  # layer, reference, measure
 LayerChoice = Mapping[str, Any] | Literal["all"] | None
-EVERY_LAYER = "all"
+EVERY_LAYER: Final = "all"
 LISTED = "listed"  # among the extras: the subsets that the caller listed
 MOST_PAIRED_SYSTEMS = 32  # of which every pair's gap is summarised
 
@@ -46,7 +46,7 @@ class Scores:
     @cached_property
     def tables(self) -> dict[str, Table]:
         plan, n = self.description["plan"], len(self.description["conditions"])
-        return make_tables(plan, n, self.seed, lambda: self.extras[LISTED])
+        return make_tables(plan, n, self.seed, self.extras.get(LISTED))
 
     @cached_property
     def systems(self) -> dict[str, dict[str, int]]:

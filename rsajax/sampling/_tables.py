@@ -29,16 +29,12 @@ class Table:
         return cls(title, rows.shape[1], len(rows), lambda start, stop: rows[start:stop])
 
 
-def make_tables(
-    plan: dict[str, Any], n: int, seed: np.ndarray, listed: Callable[[], np.ndarray]
-) -> dict[str, Table]:
+def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray, listed: Any = None) -> dict[str, Table]:
     """By the names of their files: the full inventory, the subsets of each size, the named inventories."""
     tables = {FULL: Table.listed(FULL, np.arange(n)[None])}
     for size, count in plan["counts"]:
         if plan.get("listed"):
-            tables[f"{SUBSETS}-{size}"] = Table(
-                SUBSETS, size, count, lambda start, stop: listed()[start:stop]
-            )
+            tables[f"{SUBSETS}-{size}"] = Table(SUBSETS, size, count, lambda start, stop: listed[start:stop])
             continue
         rows = partial(enumerate_subsets, n, size) if plan["all"] else partial(sampled_subsets, seed, n, size)
         stream = None if plan["all"] else np.stack([seed, name_words(f"subsets/{size}")])

@@ -1,4 +1,4 @@
-"""Intervals, and their p-values, from resampled scores. docs/inference.md has the reasons and the evidence."""
+"""Intervals and their p-values, from resampled scores. docs/inference.md has the reasons."""
 
 from typing import Any, NamedTuple
 

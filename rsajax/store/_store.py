@@ -13,7 +13,7 @@ import pandas as pd
 
 from rsajax.arrays._checks import check_option, quote
 from rsajax.inputs._protocol import Protocol
-from rsajax.inputs._sides import RDM
+from rsajax.inputs._rdm import RDM
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._files import read_own_parquet
 from rsajax.measures._measure import Measure

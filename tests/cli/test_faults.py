@@ -30,6 +30,12 @@ COMMANDS = {
         lambda: pd.DataFrame(rsajax.Store(OUT).systems()["noise"].values[0]),
     ),
     "sweep": ("sweep store --measure rsa --out", "result", lambda: pd.read_csv(f"{OUT}/gaps.csv")),
+    "evaluate": (
+        "evaluate --system a.npy --system b.npy --reference subjects.npy --draws 5 --orders none --out",
+        "evaluation",
+        lambda: pd.read_csv(f"{OUT}/gaps.csv"),
+    ),
+    "pairwise": ("pairwise --system subjects.npy --out", "pairwise", lambda: rsajax.load_result(OUT)),
     "study": ("study study.toml --out", "study", lambda: pd.read_csv(f"{OUT}/tables/verdicts.csv")),
 }
 
@@ -42,6 +48,8 @@ def inputs(tmp_path_factory):
         rsajax.extract(root / "store", rsajax.load_encoder(name))
     Image.new("L", (4, 4)).save(root / "é.png")
     (root / "shades.csv").write_text("image,shade\né.png,1\n", "utf-8")
+    for name, shape in {"a": (8, 3), "b": (8, 4), "subjects": (3, 8, 2)}.items():
+        np.save(root / name, np.random.default_rng(len(name)).normal(size=shape))
     (root / "study.toml").write_text(STUDY)
     return root
 

@@ -144,7 +144,7 @@ def test_a_missing_value_is_named_or_spoils_its_layer_alone(rng):
         ((X, X[1:]), {}, "8"),
         ((X,), {"size": 9}, "whole inventory"),
         ((X,), {"size": 4, "resample": rsajax.Bootstrap(5)}, "either"),
-        ((X[:2],), {}, "needs 3 conditions"),
+        ((X[:2],), {}, "needs at least 3 conditions"),
     ],
 )
 def test_mistakes(arguments, options, message):

@@ -152,7 +152,7 @@ def test_models_against_brains_over_subsets_of_92_images(rdm92, kernels_used):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"reference": Y[:6]}, "the reference has 6 conditions and system 'x' has 7 rows"),
+        ({"reference": Y[:6]}, "system 'x' has 7 conditions and the reference has 6 rows"),
         ({"reference": np.where(Y > 1, np.inf, Y)}, "the reference has a non-finite value, inf, at row"),
         ({"systems": {"x": rsajax.Tokens(np.full((7, 2), np.nan), range(7))}}, "system 'x' has a non-finite"),
         ({"systems": {"x": rsajax.Tokens(TOKENS_X, LABELS[CODES])}}, "label its rows"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rsajax
-from rsajax.engine._unreduced import Unreduced
+from rsajax.backends import LargeKernels
 from tests import definitions
 from tests.definitions import assert_close
 
@@ -39,7 +39,8 @@ def check(result, score, x=X):
 @pytest.mark.parametrize("shares", [False, True])
 @pytest.mark.parametrize("name", MEASURES)
 def test_a_subset_is_scored_on_all_its_tokens(monkeypatch, name, shares):
-    monkeypatch.setattr(Unreduced, "_shares", lambda *_: shares)
+    otherwise = "distances" if shares else "alone"
+    monkeypatch.setattr(LargeKernels, "_choice", lambda large, _: "sums" if large._sums else otherwise)
     check(sweep(name, sizes=[3], subsets=4, inventories={"own": list("abde")}), MEASURES[name][1])
 
 
@@ -63,8 +64,8 @@ def test_the_reference_is_standardised_over_the_tokens():
 def test_sums_give_the_draws_that_the_tokens_themselves_give(monkeypatch, over):
     options = {"sizes": [3], "subsets": 3, "resample": rsajax.Bootstrap(4, over=over)}
     fast = sweep(**options).to_frame()
-    monkeypatch.setattr("rsajax.engine._unreduced.MOST_VALUES", 0)
-    monkeypatch.setattr(Unreduced, "_shares", lambda *_: True)
+    monkeypatch.setattr("rsajax.backends.large.MOST_VALUES", 0)
+    monkeypatch.setattr(LargeKernels, "_choice", lambda *_: "distances")
     assert_close(fast["score"], sweep(**options).to_frame()["score"])
     assert fast.query("n_conditions == 6 and system == 'flat'")["score"].nunique() == 5
 

@@ -192,7 +192,6 @@ def test_a_squared_rdm_is_not_squared_again():
     ("call", "message"),
     [
         (lambda: rsajax.cka(X[:3], Y[:3], debiased=True), "at least 4 conditions, not 3"),
-        (lambda: rsajax.cka(rsajax.Tokens(X, range(N)), Y), "only rsajax.sweep pools"),
         (lambda: rsajax.CKA(bandwidth=0), "bandwidth must be a positive number"),
         (lambda: rsajax.RSA(nan_policy="skip"), "unknown nan_policy 'skip'"),
         (lambda: rsajax.RSA(precision=PRECISION), 'is for distance="mahalanobis"'),

@@ -61,9 +61,12 @@ def tables(result):
 
 
 def as_released(manifest):
-    """Without the checksums."""
-    own = json.loads(manifest.read_text("utf-8"))
-    manifest.write_text(json.dumps({key: own[key] for key in own if not key.startswith("checksum")}))
+    """As the first release wrote it, without checksums."""
+    entries = json.loads(manifest.read_text("utf-8")) | {"version": 1}
+    if "settings" in entries:
+        entries["settings"]["versions"]["rsajax"] = "0.1.0"
+    later = "checksum", "checksums", "extras", "exports"
+    manifest.write_text(json.dumps({key: entries[key] for key in entries if key not in later}))
 
 
 @pytest.mark.parametrize("keep", [True, False])

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import rsajax
-from rsajax.results import _saved
+from rsajax.results import _view
 from tests.definitions import assert_close
 
 KEYS = ["system", "layer", "reference", "measure", "n_conditions"]
@@ -101,7 +101,7 @@ def test_a_failed_save_keeps_the_earlier_result(tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(_saved, "write_table", full_disk)
+        patch.setattr(_view, "write_table", full_disk)
         with pytest.raises(OSError, match="No space"):
             sweep(out=tmp_path, seed=1)
     pd.testing.assert_frame_equal(rsajax.load_result(tmp_path).to_frame(), earlier.to_frame())

@@ -140,7 +140,7 @@ class LargeKernels:
     def scorer(
         self, rows: Rows, draws: int, references: range, summary: Summary | None, ordinary: Callable
     ) -> HostScorer | None:
-        """None if the ordinary kernels should take these rows as they are. `ordinary` scores tokens by those."""
+        """None if the ordinary kernels take these rows as they are. `ordinary` scores tokens by those."""
         kernel = self._choice(rows)
         if kernel == "distances" and (rows.permuted or self._n == self._categories):
             return None

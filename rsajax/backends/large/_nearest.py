@@ -141,7 +141,7 @@ def nearest(side: Side, k: int, distance: str) -> Graph:
     with np.errstate(all="ignore"), one_blas_thread():
         by_products = isinstance(side, Points) and distance != "cityblock"
         search = (
-            _ByProducts(np.asarray(side.coordinates()), distance)  # type: ignore[union-attr]
+            _ByProducts(np.asarray(side.coordinates()), distance)
             if by_products
             else _ByTable(np.asarray(side.distances(distance)))
         )

@@ -62,7 +62,7 @@ def _native(*arrays: Array, threads: int, **options: str) -> Array:
 
 
 def _portable(
-    layers: Array, references: Array, rows: Array, distance: str, statistic: str, **_: Any
+    layers: Array, references: Array, rows: Array, distance: Any, statistic: Any, **_: Any
 ) -> Array:
     measure = RSA(distance=distance, statistic=statistic)
     sides = (
