@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -55,17 +56,15 @@ def _tallies(f: Findings, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.Series(values, dtype=float).dropna().rename_axis("name").reset_index(name="value")
 
 
-def _cells(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str, int, str]]:
-    for row, own in tables.get("effects", pd.DataFrame()).iterrows():
-        for column in ("estimate", "low", "high"):
-            yield f"{own['choice']} {own['quantity']} {column}", "effects", row, column
-            if (own["choice"], own["quantity"]) == ("gap", "displacement") and "values" in own:
-                yield (
-                    f"gap {column}",
-                    "effects",
-                    row,
-                    column,
-                )  # its true name; the first release had only the other
+def _cells(f: Findings, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str, int, str]]:
+    """For each reported value: its name in words, and its table, row and column."""
+    for row, effect in tables.get("effects", pd.DataFrame()).iterrows():
+        name = f"{effect['choice']} {effect['quantity']}"
+        names = [name]
+        if name == "gap displacement":  # this row holds the gap itself
+            names = [name] * f.has_old_macros + ["gap"] * (not f.is_first_release)
+        for column, words in product(("estimate", "low", "high"), names):
+            yield f"{words} {column}", "effects", row, column
     for column in ("leader", "other", "verdict"):
         yield f"gap {column}", "verdicts", 0, column
     for column in ("choices", "subsets"):
@@ -76,10 +75,10 @@ def _cells(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str, int, 
         yield f"agreement of {own['ranked']} across {own['across']}", "agreement", row, "mean"
 
 
-def reported_values(tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
+def reported_values(f: Findings, tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
     """Each is one cell of one table, under a name of letters alone. So none mixes two files."""
     values = []
-    for words, table, row, column in _cells(tables):
+    for words, table, row, column in _cells(f, tables):
         first, *rest = re.findall("[a-z]+", words.removesuffix(" estimate"))
         value = tables[table].at[row, column]
         if isinstance(value, str) or np.isfinite(value := float(value)):

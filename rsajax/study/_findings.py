@@ -29,11 +29,16 @@ def median_interval(values: np.ndarray) -> tuple[float, float]:
 class Findings:
     tables: Mapping[str, pd.DataFrame]  # each with a column of languages
     settings: Mapping[str, Any]  # gap, roles, measure, headline, threshold and seed
+    # A stored study is verified by the rules that made it.
+    is_first_release: bool = False  # which had percentile intervals, and fewer tables and columns
+    has_old_macros: bool = False  # such as \rsaGapDisplacement
 
-    @property
-    def is_first_release(self) -> bool:
-        """Its studies are verified by the rules that made them, such as percentile intervals."""
-        return "flagged" not in self.settings
+    @classmethod
+    def recorded(cls, tables: Mapping[str, pd.DataFrame], manifest: Mapping[str, Any]) -> "Findings":
+        """Of a stored study. Both rsajax 0.1.0 and 0.2.0 wrote format version 1."""
+        is_old = manifest["version"] == 1
+        is_first = is_old and manifest["versions"]["rsajax"] == "0.1.0"
+        return cls(tables, manifest["settings"], is_first_release=is_first, has_old_macros=is_old)
 
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
         own = wide[members(name, self.settings["roles"])]

@@ -26,7 +26,7 @@ from rsajax.study._file import Study
 from rsajax.study._findings import Findings
 from rsajax.study._inputs import Inputs
 
-VERSION = 1
+VERSION = 2
 LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "pandas", "flax", "transformers", "praat-parselmouth"
 INPUTS, MACROS, REPORT = "tables/inputs.parquet", "values.tex", "report.html"
 
@@ -89,14 +89,14 @@ def write_outputs(
     settings["references"] = max(
         len(sources_of(own.reference, "reference", Reading("propagate"))) for own in inputs.languages.values()
     )
-    derived = derived_tables(Findings(results, settings))
+    derived = derived_tables(findings := Findings(results, settings))
     tables = results | derived | {"inputs": _input_table(inputs.files, folder.path.resolve())}
     files = [MACROS, REPORT]
     for name, table in tables.items():
         files += [f"tables/{name}.csv", f"tables/{name}.parquet"]
         write_table(folder.path / files[-2], table)
         write_parquet(folder.path / files[-1], table)
-    values = reported_values(derived)
+    values = reported_values(findings, derived)
     for value in values:
         value["sha256"] = checksum(folder.path / value["file"])
     with atomic(folder.path / MACROS) as file:

@@ -95,7 +95,7 @@ def _same(stored: pd.DataFrame, table: pd.DataFrame) -> bool:
 
 def _recomputed(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
     results = {name: pd.read_parquet(path / f"tables/{name}.parquet") for name in manifest["results"]}
-    derived = derived_tables(Findings(results, manifest["settings"]))
+    derived = derived_tables(findings := Findings.recorded(results, manifest))
     stored = {name: pd.read_parquet(path / f"tables/{name}.parquet") for name in derived}
     for name, table in derived.items():
         yield (
@@ -107,7 +107,7 @@ def _recomputed(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
             write_table(copy := Path(scratch, "copy.csv"), table)
             same = _same(*(pd.read_csv(own) for own in (copy, path / f"tables/{name}.csv")))
             yield "CSV copies", "" if same else f"tables/{name}.csv conflicts with tables/{name}.parquet"
-    expected = {value["name"]: value for value in reported_values(derived)}
+    expected = {value["name"]: value for value in reported_values(findings, derived)}
     names = Counter(value["name"] for value in manifest["values"])
     for name in expected.keys() - names.keys():
         yield "values", f"the value {name} is missing"

@@ -15,7 +15,7 @@ from scipy.stats import binom
 
 import rsajax
 from rsajax.report import _study_figures, _study_words
-from rsajax.study import _agreement, _effects, _verdicts
+from rsajax.study import _agreement, _derived, _effects, _verdicts
 from rsajax.study._findings import Findings, median_interval
 from tests.definitions import assert_close
 from tests.study.planted import World
@@ -97,6 +97,21 @@ def test_the_headline_and_the_first_figure_read_the_same_numbers():
     assert f"by {dot:.1f}%" in grounds
 
 
+@pytest.mark.parametrize(
+    ("version", "release", "names"),
+    [(1, "0.1.0", {"gapDisplacement"}), (1, "0.2.0", {"gap", "gapDisplacement"}), (2, "0.2.0", {"gap"})],
+)
+def test_the_recorded_versions_choose_the_rules(version, release, names):
+    tables = findings(dict(zip("uvwxyz", np.arange(6) / 10, strict=True))).tables
+    manifest = {"version": version, "versions": {"rsajax": release}, "settings": SETTINGS}
+    f = Findings.recorded(tables, manifest)
+    derived = {"effects": _effects.effects(f, _effects.displacements(f)), "verdicts": _verdicts.verdicts(f)}
+    values = _derived.reported_values(f, derived | {"tallies": pd.DataFrame()})
+    expected = {name + end for name in names for end in ("", "Low", "High")}
+    assert {value["name"] for value in values if re.match("gap($|Low|High|Disp)", value["name"])} == expected
+    assert ("values" in derived["effects"]) == (release != "0.1.0")
+
+
 def studied(folder, **options):
     world = World()
     names = np.array(["</script>", "<!--", "ʌ", *"abcdef"])
@@ -143,9 +158,8 @@ def test_the_opening_the_methods_the_floors_and_the_name_of_the_gap(tmp_path):
         == {"kornblith2019", "khaous2026", "rsajax"}
     )
     gap = done.tables["verdicts"]["difference"][0]
-    assert all(
-        rf"{{\rsa{name}}}{{\ensuremath{{{gap:.3f}}}}}" in values for name in ("Gap", "GapDisplacement")
-    )
+    assert rf"{{\rsaGap}}{{\ensuremath{{{gap:.3f}}}}}" in values
+    assert "GapDisplacement" not in values
     assert rsajax.study.verify(done.report.parent).faults == []
 
 
