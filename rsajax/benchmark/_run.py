@@ -84,10 +84,10 @@ def benchmark_measures(
     for name, measure in chosen.items():
         if measure is not BUILT_IN.get(name):  # a fault shows now, rather than after all the others have run
             Trials(measure, words).scores(*features(np.random.default_rng(0), 2))
-    accuracy = None
-    if networks is None:
-        networks, accuracy = train_classifiers(Trials(BUILT_IN["cka"], words).rng("training"))
     with nullcontext() if folder is None else folder.writing():
+        accuracy = None
+        if networks is None:
+            networks, accuracy = train_classifiers(Trials(BUILT_IN["cka"], words).rng("training"))
         table = _table(chosen, Networks(networks), words, progress)
         if folder is not None:
             _save(folder, table, chosen, words, {"networks": list(map(str, networks)), "accuracy": accuracy})
@@ -164,6 +164,6 @@ def _save(
         "features": WIDTH,
         "measures": {name: repr(measure) for name, measure in measures.items()},
     } | networks
-    write_table(folder.path / TABLE, table)
-    write_benchmark(folder.path / PAGE, table, settings, CONTROL)
-    folder.write(settings)
+    with folder.replacing(settings, (TABLE, PAGE)) as staging:
+        write_table(staging / TABLE, table)
+        write_benchmark(staging / PAGE, table, settings, CONTROL)

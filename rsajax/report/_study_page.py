@@ -1,7 +1,7 @@
 """A study's report.html, and its figures as PDF."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +42,8 @@ def write_report(
     record: Mapping[str, Any],
     tokens: pd.DataFrame | None,
     suspects: Mapping[tuple[str, str], str],
-) -> tuple[str, list[str], Collection[str]]:
-    """Returns its opening sentences, its verdicts, and the files that it wrote beside the page."""
+) -> tuple[str, list[str]]:
+    """Write the page, its figures and the methods. Returns its opening sentences and its verdicts."""
     from matplotlib import rc_context
 
     settings = record["settings"] | {"group": record["group"]}
@@ -107,4 +107,4 @@ def write_report(
         values |= {"opening": opening, "methods": methods.paragraphs(), "choices": CHOICES}
         values |= {"explorer": explorer_data(tables, settings), "by_group": _by_group(tables)}
         write_page(out / "report.html", "study", **record, **values)
-    return opening, [" ".join(claim) for claim in claims], [*files, *texts]
+    return opening, [" ".join(claim) for claim in claims]

@@ -102,6 +102,23 @@ class Study:
     def references(self) -> list[Any]:
         return self.reference if isinstance(self.reference, list) else [self.reference]
 
+    @property
+    def grouping_steps(self) -> set[str]:
+        """Each is a kind of mark, such as "stress", or a file."""
+        return {*self.group, *(step for steps in (self.groupings or {}).values() for step in steps)}
+
+    @property
+    def named_files(self) -> list[str]:
+        """Every value that may be the path of an input file."""
+        entries = (
+            *self.references,
+            *self.systems.values(),
+            *self.corpora,
+            self.speaker_table,
+            *self.grouping_steps,
+        )
+        return [entry["file"] if isinstance(entry, dict) else entry for entry in entries if entry]
+
 
 def written_defaults() -> dict[str, Any]:
     """Those that a saved study file spells out, as the ones most often changed."""

@@ -2,7 +2,8 @@
 
 import os
 import platform
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +15,7 @@ import pandas as pd
 from rsajax import __version__
 from rsajax.inputs._sources import Reading, sources_of
 from rsajax.io._files import atomic, checksum, write_parquet
-from rsajax.io._folder import Folder
+from rsajax.io._folder import Folder, Manifest
 from rsajax.io._tables import write_table
 from rsajax.report._latex import macros
 from rsajax.report._study_page import write_report
@@ -22,20 +23,56 @@ from rsajax.report._study_words import listed
 from rsajax.study._cache import described
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._design import Design
-from rsajax.study._file import Study
+from rsajax.study._file import Study, read_study
 from rsajax.study._findings import Findings
 from rsajax.study._inputs import Inputs
 
 VERSION = 2
 LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "pandas", "flax", "transformers", "praat-parselmouth"
-INPUTS, MACROS, REPORT = "tables/inputs.parquet", "values.tex", "report.html"
+INPUTS, MACROS, REPORT, STUDY_FILE = "tables/inputs.parquet", "values.tex", "report.html", "study.toml"
+OUTPUT = re.compile(r"report\.html|values\.tex|methods\.(tex|bib)|(tables|figures)/\w+\.(csv|parquet|pdf)")
 
 
 def study_folder(path: str | os.PathLike[str]) -> Folder:
     return Folder(path, "study", VERSION)
 
 
-def _input_table(files: Mapping[Path, str], out: Path) -> pd.DataFrame:
+def check_inputs_survive(folder: Folder, paths: Iterable[Path]) -> None:
+    """Refuse an input that has the place of an output."""
+    home = folder.path.resolve()
+    for path in paths:
+        if path.is_relative_to(home) and OUTPUT.fullmatch(path.relative_to(home).as_posix()):
+            raise ValueError(
+                f"the input {path} lies among the files that a study replaces; "
+                "copy it elsewhere, or choose another folder"
+            )
+
+
+def replaced_files(folder: Folder, text: str) -> list[str]:
+    """The earlier run's files, which give way to the study `text`. A study file that was edited stays."""
+    earlier, path = folder.unchecked(), folder.path / STUDY_FILE
+    is_stale = earlier.get("saved") and path.is_file() and text != read_study(path) == earlier["saved"]
+    return [*filter(OUTPUT.fullmatch, earlier.get("files", ())), *[STUDY_FILE] * bool(is_stale)]
+
+
+def write_tables(place: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+    for name, table in tables.items():
+        write_table(place / f"tables/{name}.csv", table)
+        write_parquet(place / f"tables/{name}.parquet", table)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
+def checksums(place: Path) -> dict[str, str]:
+    """Of the outputs there, by name."""
+    names = sorted(path.relative_to(place).as_posix() for path in place.rglob("*"))
+    return {name: checksum(place / name) for name in filter(OUTPUT.fullmatch, names)}
+
+
+def input_table(files: Mapping[Path, str], out: Path) -> pd.DataFrame:
     """What lies within the folder moves with it."""
     names = [(path.relative_to(out) if path.is_relative_to(out) else path).as_posix() for path in files]
     return pd.DataFrame({"path": names, "sha256": list(files.values())}).sort_values(
@@ -75,9 +112,15 @@ def _corpus(study: Study, inputs: Inputs) -> dict[str, Any]:
 
 
 def write_outputs(
-    folder: Folder, study: Study, text: str, design: Design, inputs: Inputs, results: dict[str, pd.DataFrame]
+    folder: Folder,
+    study: Study,
+    text: str,
+    design: Design,
+    inputs: Inputs,
+    results: dict[str, pd.DataFrame],
+    saves_text: bool,
 ) -> tuple[str, list[str], dict[str, pd.DataFrame]]:
-    """Returns the report's opening sentences, its verdicts, and every table."""
+    """Write all the files or none. Returns the report's opening sentences, its verdicts, and every table."""
     tokens, suspects = None, {}
     if inputs.domain.suspects:
         admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
@@ -90,18 +133,9 @@ def write_outputs(
         len(sources_of(own.reference, "reference", Reading("propagate"))) for own in inputs.languages.values()
     )
     derived = derived_tables(findings := Findings(results, settings))
-    tables = results | derived | {"inputs": _input_table(inputs.files, folder.path.resolve())}
-    files = [MACROS, REPORT]
-    for name, table in tables.items():
-        files += [f"tables/{name}.csv", f"tables/{name}.parquet"]
-        write_table(folder.path / files[-2], table)
-        write_parquet(folder.path / files[-1], table)
+    tables = results | derived | {"inputs": input_table(inputs.files, folder.path.resolve())}
     values = reported_values(findings, derived)
-    for value in values:
-        value["sha256"] = checksum(folder.path / value["file"])
-    with atomic(folder.path / MACROS) as file:
-        file.write(macros(values).encode())
-    record: dict[str, Any] = {
+    record: Manifest = {
         "title": study.title,
         "note": study.note,
         "made": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -118,11 +152,14 @@ def write_outputs(
         "results": list(results),
         "values": values,
     }
-    summary, verdicts, figures = write_report(folder.path, tables, record, tokens, suspects)
-    earlier = folder.read()
-    record["files"] = {name: checksum(folder.path / name) for name in sorted([*files, *figures])}
-    folder.write({"saved": earlier.get("saved")} | record)
-    for name in earlier.get("files", {}).keys() - record["files"].keys():
-        if Path(name).parent.name in ("tables", "figures") and len(Path(name).parts) == 2:
-            (folder.path / name).unlink(missing_ok=True)
+    with folder.replacing(record, replaced_files(folder, text)) as staging:  # it stores the record last
+        write_tables(staging, tables)
+        for value in values:
+            value["sha256"] = checksum(staging / value["file"])
+        write_text(staging / MACROS, macros(values))
+        summary, verdicts = write_report(staging, tables, record, tokens, suspects)
+        if saves_text:
+            write_text(staging / STUDY_FILE, text)
+        saved = text if saves_text else folder.unchecked().get("saved")
+        record |= {"saved": saved, "files": checksums(staging)}
     return summary, verdicts, tables

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from tqdm import tqdm
 from rsajax._threads import one_blas_thread
 from rsajax.arrays._checks import quote
 from rsajax.io._cells import TABLE_SUFFIXES
-from rsajax.io._files import atomic, naming
+from rsajax.io._files import naming
 from rsajax.io._folder import Folder
 from rsajax.statistics._groups import FEWEST_GROUPS
 from rsajax.study._cache import REASON, Cache
@@ -35,11 +35,10 @@ from rsajax.study._inputs import (
     planned_models,
     role_of,
 )
-from rsajax.study._outputs import study_folder, write_outputs
+from rsajax.study._outputs import STUDY_FILE, check_inputs_survive, study_folder, write_outputs, write_text
 from rsajax.study._steps import ASKED, STEPS
 from rsajax.study._trackers import other_trackers
 
-STUDY_FILE = "study.toml"
 PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group", "speaker_table"
 
 
@@ -74,26 +73,34 @@ def run(
         path = Path(study).expanduser().resolve()
         text, base, name = read_study(path), path.parent, str(path)
     folder.check_writable()
-    with naming(name):
-        plan = parse(text)
-        models = _checked_models(plan, base) if plan.corpora else {}
-        if not models:
-            stores = [located(own, base) for own in plan.stores]
-            inputs = from_stores(plan, base, stores, None, folder.path) if stores else from_files(plan, base)
-            design, counts = _design(plan, base, inputs)
-    with folder.writing():
+    with ExitStack() as lock:
+        if is_locked := folder.path.exists():  # a new folder is made only for a study that has no mistake
+            lock.enter_context(folder.writing())
+        with naming(name):
+            plan = parse(text)
+            check_inputs_survive(folder, (located(file, base) for file in plan.named_files))
+            models = _checked_models(plan, base) if plan.corpora else {}
+            if not models:
+                stores = [located(store, base) for store in plan.stores]
+                inputs = (
+                    from_stores(plan, base, stores, None, folder.path) if stores else from_files(plan, base)
+                )
+                design, counts = _design(plan, base, inputs)
+        if not is_locked:
+            lock.enter_context(folder.writing())
         if not name:
-            _save_study_file(folder, text)
+            _prepare_study_file(folder, text)
         if models:
             stores = build_stores(plan, base, models, folder.path, progress)
             inputs = from_stores(plan, base, stores, list(models), folder.path)
             design, counts = _design(plan, base, inputs)
-        steps = {*plan.group, *(step for steps in (plan.groupings or {}).values() for step in steps)}
-        inputs.add_files(filter(Path.is_file, (located(step, base) for step in steps)))
+        inputs.add_files(filter(Path.is_file, (located(step, base) for step in plan.grouping_steps)))
         cache = Cache(folder.path / "cache")
         with one_blas_thread():  # its threads would compete with ours, on matrices this small
             tables = _analyse(plan, design, inputs, counts, cache, progress)
-        summary, verdicts, tables = write_outputs(folder, plan, text, design, inputs, tables)
+        summary, verdicts, tables = write_outputs(
+            folder, plan, text, design, inputs, tables, saves_text=not name
+        )
     return Studied(
         folder.path / "report.html",
         verdicts,
@@ -119,13 +126,14 @@ def _anchored(study: Any, key: Any = "") -> Any:
     return study
 
 
-def _save_study_file(folder: Folder, text: str) -> None:
+def _prepare_study_file(folder: Folder, text: str) -> None:
+    """A first run saves it at once, so that it can be resumed. A later one does so with its other files."""
     path, manifest = folder.path / STUDY_FILE, folder.read()
     if path.exists() and read_study(path) not in (text, manifest.get("saved")):
         raise ValueError(f"{path} has been edited; run it with `rsajax study {path}`, or move it away")
-    with atomic(path) as file:
-        file.write(text.encode())
-    folder.write(manifest | {"saved": text})
+    if "files" not in manifest:
+        with folder.replacing({"saved": text}, [STUDY_FILE]) as staging:
+            write_text(staging / STUDY_FILE, text)
 
 
 def _checked_models(study: Study, base: Path) -> dict[str, str]:

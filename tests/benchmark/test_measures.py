@@ -1,6 +1,8 @@
 """The benchmark finds what theory says, and flags what is broken."""
 
 import json
+import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from rsajax.benchmark._formants import read_speakers
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._trials import Trials
 from rsajax.cli._main import main
+from rsajax.io._folder import Folder
 from rsajax.measures._names import MEASURES
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -56,6 +59,22 @@ def test_the_broken_measure_alone_is_flagged_and_its_name_stays_text(table, out)
     page = (out / "measures.html").read_text("utf-8")
     assert "Flagged: =&lt;b&gt;" in page
     assert "<b>" not in page
+
+
+def test_a_full_disk_leaves_the_earlier_run_whole(out, tmp_path, monkeypatch):
+    copy = shutil.copytree(out, tmp_path / "copy")
+    monkeypatch.setattr(_run, "_table", lambda *given: pd.DataFrame({"value": [1]}))
+    monkeypatch.setattr("rsajax.report._benchmark.write_benchmark", Mock(side_effect=OSError("no space")))
+    with pytest.raises(OSError, match="no space"):
+        rsajax.benchmark_measures(networks={"tiny": np.arange(24.0).reshape(3, 4, 2)}, out=copy)
+    before, after = ({path.name: path.read_bytes() for path in folder.iterdir()} for folder in (out, copy))
+    assert after == before
+
+
+def test_a_second_writer_is_refused_before_any_training(out, monkeypatch):
+    monkeypatch.setattr(_run, "train_classifiers", None)
+    with Folder(out, "benchmark", 1).writing(), pytest.raises(ValueError, match="another process"):
+        rsajax.benchmark_measures(out=out)
 
 
 def test_peterson_and_barney_are_as_published():

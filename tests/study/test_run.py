@@ -6,6 +6,7 @@ import shutil
 import tomllib
 import warnings
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from rsajax import study
 from rsajax.cli._main import main
 from rsajax.io._files import checksum
 from rsajax.study._file import parse
+from rsajax.study._outputs import study_folder
 from rsajax.study._run import _draws, _warning_once
 from tests.study.planted import World
 
@@ -92,6 +94,36 @@ def test_only_what_changed_is_redone_and_no_other_number_moves(made, copy):
     assert study.run(copy / "study.toml", copy / "out").cached == 0
     assert not (copy / "out/tables/composition.csv").exists()
     assert study.verify(copy / "out").faults == []
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != "cache")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def test_a_full_disk_leaves_the_earlier_run_whole(copy, monkeypatch, quick_figures):
+    monkeypatch.chdir(copy)
+    study.run(tomllib.loads(TEXT), "out")
+    before, changed = contents(copy / "out"), tomllib.loads(TEXT) | {"threshold": 0.6, "analyses": []}
+    with monkeypatch.context() as patch:
+        patch.setattr("rsajax.report._study_page.write_page", Mock(side_effect=OSError("no space")))
+        with pytest.raises(OSError, match="no space"):
+            study.run(changed, "out")
+    assert contents(copy / "out") == before
+    study.run(changed, "out")
+    assert "threshold = 0.6" in (copy / "out/study.toml").read_text("utf-8")
+    study.run("study.toml", "out")
+    assert not (copy / "out/study.toml").exists()  # it was the earlier run's
+    assert study.verify("out").faults == []
+
+
+def test_a_second_writer_and_an_input_among_the_outputs_are_refused_before_any_work(copy, monkeypatch):
+    monkeypatch.setattr("rsajax.study._run.from_files", None)
+    with study_folder(copy / "out").writing(), pytest.raises(ValueError, match="another process"):
+        study.run(copy / "study.toml", copy / "out")
+    (copy / "study.toml").write_text(TEXT.replace("weak.npy", "out/tables/scores.csv"))
+    with pytest.raises(ValueError, match=r"scores\.csv lies among the files that a study replaces"):
+        study.run(copy / "study.toml", copy / "out")
 
 
 def test_a_warning_is_given_once_and_names_its_language():
