@@ -18,7 +18,7 @@ from rsajax.encoders._encoder import Encoder, Frames
 from rsajax.encoders._extract import Extracted
 from rsajax.speech._aligner import Aligned
 from rsajax.speech._collect import Collected
-from rsajax.study._run import Studied
+from rsajax.study._saved import Studied
 from rsajax.study._verify import Verified
 from rsajax.vision._collect import CollectedImages
 

@@ -119,8 +119,8 @@ def write_outputs(
     inputs: Inputs,
     results: dict[str, pd.DataFrame],
     saves_text: bool,
-) -> tuple[str, list[str], dict[str, pd.DataFrame]]:
-    """Write all the files or none. Returns the report's opening sentences, its verdicts, and every table."""
+) -> dict[str, pd.DataFrame]:
+    """Write all the files or none. Returns every table."""
     tokens, suspects = None, {}
     if inputs.domain.suspects:
         admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
@@ -161,5 +161,5 @@ def write_outputs(
         if saves_text:
             write_text(staging / STUDY_FILE, text)
         saved = text if saves_text else folder.unchecked().get("saved")
-        record |= {"saved": saved, "files": checksums(staging)}
-    return summary, verdicts, tables
+        record |= {"summary": summary, "verdicts": verdicts, "saved": saved, "files": checksums(staging)}
+    return tables

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,23 +35,19 @@ from rsajax.study._inputs import (
     planned_models,
     role_of,
 )
-from rsajax.study._outputs import STUDY_FILE, check_inputs_survive, study_folder, write_outputs, write_text
+from rsajax.study._outputs import (
+    REPORT,
+    STUDY_FILE,
+    check_inputs_survive,
+    study_folder,
+    write_outputs,
+    write_text,
+)
+from rsajax.study._saved import Studied
 from rsajax.study._steps import ASKED, STEPS
 from rsajax.study._trackers import other_trackers
 
 PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group", "speaker_table"
-
-
-@dataclass(frozen=True)
-class Studied:
-    """What `run` did."""
-
-    report: Path
-    verdicts: list[str]  # each claim of the report, with its grounds
-    tables: dict[str, pd.DataFrame]
-    computed: int  # tables of one language
-    cached: int
-    summary: str = ""  # the report's opening sentences
 
 
 def run(
@@ -98,16 +94,16 @@ def run(
         cache = Cache(folder.path / "cache")
         with one_blas_thread():  # its threads would compete with ours, on matrices this small
             tables = _analyse(plan, design, inputs, counts, cache, progress)
-        summary, verdicts, tables = write_outputs(
-            folder, plan, text, design, inputs, tables, saves_text=not name
-        )
+        tables = write_outputs(folder, plan, text, design, inputs, tables, saves_text=not name)
+        manifest, cached = folder.read(), len(cache.used) - cache.computed
     return Studied(
-        folder.path / "report.html",
-        verdicts,
+        folder.path / REPORT,
+        manifest["verdicts"],
         tables,
         cache.computed,
-        len(cache.used) - cache.computed,
-        summary,
+        cached,
+        manifest["summary"],
+        manifest,
     )
 
 

@@ -52,7 +52,7 @@ def verify(out: str | os.PathLike[str], *, inputs: bool = True) -> Verified:
     return Verified(dict(Counter(kind for kind, _ in checks)), [fault for _, fault in checks if fault])
 
 
-def _changed(path: Path, name: str, digest: str) -> str:
+def checksum_fault(path: Path, name: str, digest: str) -> str:
     try:
         return "" if checksum(path) == digest else f"{name} has changed"
     except OSError as error:
@@ -69,12 +69,12 @@ def _own_files(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
     for name in sorted(needed - manifest["files"].keys()):
         yield "files", f"{name} is not in the manifest"
     for name, digest in manifest["files"].items():
-        yield "files", _changed(path / name, name, digest)
+        yield "files", checksum_fault(path / name, name, digest)
 
 
 def _inputs(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
     for name, digest in pd.read_parquet(path / INPUTS).itertuples(index=False):
-        yield "inputs", _changed(path / name, f"the input {name}", digest)
+        yield "inputs", checksum_fault(path / name, f"the input {name}", digest)
 
 
 def _same(stored: pd.DataFrame, table: pd.DataFrame) -> bool:

@@ -111,6 +111,8 @@ def test_a_study_file_takes_rdms_a_list_of_references_and_a_function(tmp_path, q
     )
     done = study.run(tmp_path / "study.toml", tmp_path / "own")
     assert_close(done.tables["measures"]["score"], [-error(own, WORLD.plane) for own in (near, far)], 1e-5)
+    assert_close(done.scores()["score"], [error(plane, WORLD.plane) for plane in (near, far)], 1e-5)
+    assert done.gaps("far")["gap"].item() == pytest.approx(-done.tables["verdicts"]["difference"].item())
     assert "Lower is better by beside_the_study:score" in done.report.read_text("utf-8")
     assert study.run(tmp_path / "study.toml", tmp_path / "own").computed == 0
     assert study.verify(tmp_path / "own").faults == []

@@ -1,6 +1,7 @@
 """Whole studies, on synthetic files: what they write, what they redo, and what `verify` catches."""
 
 import json
+import pickle
 import re
 import shutil
 import tomllib
@@ -13,9 +14,11 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import rsajax
 from rsajax import study
 from rsajax.cli._main import main
 from rsajax.io._files import checksum
+from rsajax.results._view import GAP_COLUMNS
 from rsajax.study._file import parse
 from rsajax.study._outputs import study_folder
 from rsajax.study._run import _draws, _warning_once
@@ -124,6 +127,57 @@ def test_a_second_writer_and_an_input_among_the_outputs_are_refused_before_any_w
     (copy / "study.toml").write_text(TEXT.replace("weak.npy", "out/tables/scores.csv"))
     with pytest.raises(ValueError, match=r"scores\.csv lies among the files that a study replaces"):
         study.run(copy / "study.toml", copy / "out")
+
+
+def test_a_study_opens_pickles_and_is_saved_elsewhere(made, tmp_path):
+    done = made[1]
+    pickle.loads(pickle.dumps(done)).save(tmp_path / "saved")
+    opened = rsajax.load_result(tmp_path / "saved")
+    assert (opened.summary, opened.verdicts) == (done.summary, done.verdicts)
+    assert opened.tables.keys() == done.tables.keys()
+    pd.testing.assert_frame_equal(opened.gaps(), done.gaps())
+    assert study.verify(tmp_path / "saved").faults == []
+    assert not (tmp_path / "saved/cache").exists()
+    (tmp_path / "saved/tables/count.parquet").write_text("")
+    for use in (lambda: rsajax.load_result(tmp_path / "saved"), lambda: opened.save(tmp_path / "again")):
+        with pytest.raises(ValueError, match=r"count\.parquet has changed"):
+            use()
+
+
+def test_a_copy_finds_the_inputs_that_lie_in_the_first_folder(copy, quick_figures):
+    (copy / "weak.npy").rename(copy / "out/weak.npy")
+    (copy / "study.toml").write_text(TEXT.replace("weak.npy", "out/weak.npy"))
+    study.run(copy / "study.toml", copy / "out").save(copy / "saved")
+    assert study.verify(copy / "saved").faults == []
+    shutil.rmtree(copy / "out")
+    assert len(study.verify(copy / "saved").faults) == 1
+    assert study.verify(copy / "saved", inputs=False).faults == []
+
+
+def test_scores_and_gaps_are_those_of_the_tables(made):
+    done = made[1]
+    ranked = done.tables["rankings"].set_index("system").loc[done.systems]
+    np.testing.assert_allclose(done.scores()[["score", "low", "high"]], ranked[["estimate", "low", "high"]])
+    gaps, verdict = done.gaps(), done.tables["verdicts"].iloc[0]
+    assert (list(gaps)[:8], len(gaps), gaps["verdict"][0]) == (GAP_COLUMNS, 3, "holds")
+    assert gaps[["se", "p", "p_adjusted"]].isna().all(axis=None)
+    assert gaps.loc[0, ["gap", "low", "high"]].tolist() == pytest.approx(
+        verdict[["difference", "low", "high"]].tolist()
+    )
+    behind = done.gaps("a_%")
+    assert behind["system"].tolist() == ["=1+1", "control"]
+    assert behind["high"][0] == pytest.approx(-verdict["low"])
+    with pytest.raises(ValueError, match="system"):
+        done.gaps("absent")
+
+
+def test_a_study_of_the_first_release_opens_and_is_saved(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/version-1.zip", tmp_path)
+    opened = rsajax.load_result(tmp_path / "study")
+    assert (opened.verdicts, opened.summary) == ([], "")
+    assert opened.gaps()["gap"].tolist() == pytest.approx([2 / 33])
+    opened.save(tmp_path / "saved")
+    assert study.verify(tmp_path / "saved", inputs=False).faults == []
 
 
 def test_a_warning_is_given_once_and_names_its_language():
