@@ -15,6 +15,7 @@ from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._sources import Reading, layers_of
 from rsajax.inputs._tokens import Tokens
 from rsajax.results._maps import match_merits
+from rsajax.statistics._choice import best_of
 
 FEWEST_LAYERS, FEWEST_CONDITIONS, SUBSETS = 3, 4, 20
 ITEMS = Protocol(aggregate=None)
@@ -76,7 +77,7 @@ class Networks:
             cells = np.isfinite(table)
             spread = maps["mean"].to_numpy()[cells].std() if cells.any() else 0
             moves.append(maps["std"].to_numpy()[cells].mean() / spread if spread else np.nan)
-            kept.append(maps["wins"].to_numpy()[np.arange(len(table)), table.argmax(axis=1)].mean())
+            kept.append(maps["wins"].to_numpy()[np.arange(len(table)), best_of(table)].mean())
         yield from _over_networks("matching layer", "networks", found)
         yield from _over_networks("depth", "networks", falls)
         yield from _over_networks("movement", "half of the conditions", moves)

@@ -7,6 +7,7 @@ from scipy import stats
 
 from rsajax.measures._measure import Measure
 from rsajax.sampling._random import name_words
+from rsajax.statistics._choice import merit
 
 TRIALS = 200  # also the batch of every call, so that a shape of data compiles once
 CONDITIONS, WIDTH = 24, 16
@@ -49,7 +50,7 @@ class Trials:
     def order(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """1 where the score a is the better, −1 where b is, and 0 for a tie."""
         signs = np.sign(a - b) * ~np.isclose(a, b, rtol=ROUNDING, atol=ROUNDING**1.5)
-        return signs if self.measure.higher_is_better else -signs
+        return merit(signs, self.measure.higher_is_better)
 
 
 def features(rng: np.random.Generator, *batch: int, n: int = CONDITIONS) -> np.ndarray:

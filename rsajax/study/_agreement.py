@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import pearsonr
 
+from rsajax.statistics._choice import best_of
 from rsajax.study._analyses._layers import best_layers
 from rsajax.study._analyses._orders import FEWEST_RANKED, SCOPES, mean_agreement
 from rsajax.study._findings import FEWEST_FOR_INTERVALS, Findings
@@ -149,7 +150,7 @@ def decodability(f: Findings) -> pd.DataFrame:
     )
     rows = []
     for (target, system), own in both.dropna().reset_index("layer").groupby(level=[0, 1], sort=False):
-        probed, shaped = (own.iloc[own[name].argmax()] for name in ("score", "geometry"))
+        probed, shaped = (own.iloc[best_of(own[name].to_numpy())] for name in ("score", "geometry"))
         rows.append(
             {"target": target, "system": system, "probe": probed["score"], "probe_layer": probed["layer"]}
             | {"geometry": shaped["geometry"], "geometry_layer": shaped["layer"]}

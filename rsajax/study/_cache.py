@@ -17,6 +17,7 @@ from rsajax.study._comparison import Comparison
 from rsajax.study._design import Design
 from rsajax.study._steps import NARROW, STEPS
 
+REVISION = 2  # raise it when an analysis gives other numbers, so that no earlier table is reused
 REASON = "unsupported"  # the one column of a table that could not be made
 
 
@@ -78,7 +79,7 @@ class Cache:
                     key: repr(own) for key, own in settings.items() if key not in NARROW or key in step.reads
                 }
                 read |= {"trackers": repr(trackers)} if name == "tracker" else {}
-                key = cache_key(__version__, name, data, read, options)
+                key = cache_key(__version__, REVISION, name, data, read, options)
                 options |= {"scores": tables["layer_scores"]} if name == "layers" else {}
                 options |= {"pairs": tables["abx_pairs"]} if name == "abx" else {}
                 tables[name] = self._table(key, partial(step.make, comparison, **options))

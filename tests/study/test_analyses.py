@@ -79,6 +79,8 @@ def test_composition_is_its_definition_over_every_subset(world, faulty):
     assert row["exact"]
     assert row["displacement"] == pytest.approx(pdist(slow[:, None]).mean(), abs=1e-12)
     assert row["mean"] == pytest.approx(slow.mean(), abs=1e-12)
+    assert row["std"] == pytest.approx(slow.std(ddof=1), abs=1e-12)
+    assert row[["q025", "q975"]].tolist() == pytest.approx(np.quantile(slow, [0.025, 0.975]), abs=1e-12)
     assert row["shared"] == pytest.approx(row["displacement"], rel=0.1)
     drivers, holding = study.drivers(faulty).set_index("label")["effect"], (subsets == 3).any(axis=1)
     assert drivers.idxmax() == "c3"

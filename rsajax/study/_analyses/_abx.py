@@ -5,6 +5,7 @@ import pandas as pd
 
 from rsajax.compare._abx import Discriminability, pair_means, pair_scores
 from rsajax.inputs._tokens import Tokens
+from rsajax.statistics._distribution import describe
 from rsajax.study._bench import Unsupported
 from rsajax.study._comparison import Comparison
 
@@ -52,12 +53,8 @@ def abx(comparison: Comparison, *, pairs: pd.DataFrame | None = None) -> pd.Data
         full, varied = (pd.DataFrame(np.column_stack([own, c.gap(own)])) for own in (full, varied))
         for number, system in enumerate([*c.systems, "(gap)"]):
             known, score = varied[number].dropna(), full[number][0]
-            row = {
-                "speakers": kind,
-                "system": system,
-                "score": score,
-                "q025": known.quantile(0.025),
-                "q975": known.quantile(0.975),
-            }
+            spread = describe(known.to_numpy())
+            row = {"speakers": kind, "system": system, "score": score}
+            row |= {"q025": spread["q025"], "q975": spread["q975"]}
             rows.append(row | {"holds": (known * score > 0).mean() if number == len(c.systems) else np.nan})
     return pd.DataFrame(rows)

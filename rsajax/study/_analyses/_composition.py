@@ -6,6 +6,7 @@ from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
+from rsajax.statistics._distribution import describe
 from rsajax.study._bench import SPLITS, Unsupported, standardized
 from rsajax.study._comparison import Comparison
 
@@ -41,10 +42,11 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
         for draw, pooled in enumerate(c.drawn(draws).split()):
             scores = c.over(subsets, pooled) if draw else c.subset_scores(size)
             gaps = pd.Series(c.gap(scores)).dropna()
+            spread = describe(gaps.to_numpy())
             rows.append(
                 {"size": size, "draw": draw, "exact": c.is_exact(size), "subsets": len(gaps)}
-                | {"mean": gaps.mean(), "std": gaps.std(ddof=0), "wins": (gaps > 0).mean()}
-                | {"q025": gaps.quantile(0.025), "q975": gaps.quantile(0.975)}
+                | {"mean": spread["mean"], "std": spread["std"], "wins": (gaps > 0).mean()}
+                | {"q025": spread["q025"], "q975": spread["q975"]}
                 | {"displacement": confirmed_difference(gaps.to_numpy(), gaps.to_numpy())}
                 | {"shared": np.nan if draw else shared}
                 | {"shift": pd.Series((scores - full[draw]).ravel()).mean()}
@@ -84,7 +86,7 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
             for size in [*c.sizes(), n]:
                 known = measure == c.design.measure and not draw
                 scores = c.subset_scores(size) if known else c.over(c.subsets(size), pooled, measure)
-                means = {"gap": pd.Series(c.gap(scores)).mean(), "score": pd.Series(np.ravel(scores)).mean()}
+                means = {"gap": describe(c.gap(scores))["mean"], "score": pd.Series(np.ravel(scores)).mean()}
                 rows.append(
                     {"measure": measure, "size": size, "draw": draw, "exact": c.is_exact(size), **means}
                 )

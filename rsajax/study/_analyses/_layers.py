@@ -5,6 +5,7 @@ import pandas as pd
 
 from rsajax._threads import core_count, in_threads
 from rsajax.inputs._sources import Source
+from rsajax.statistics._choice import best_of
 from rsajax.study._bench import SPLITS, Unsupported
 from rsajax.study._comparison import Comparison
 
@@ -33,7 +34,7 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
         if c.can_split and len(scores) > 1:
             halves, scores = np.split(scores, [2 * SPLITS])
             halves = np.nan_to_num(halves, nan=np.nanmin(halves, initial=-1))
-            picks = np.roll(halves.argmax(axis=1), SPLITS)
+            picks = np.roll(best_of(halves), SPLITS)
             inflation = np.mean(halves.max(axis=1) - halves[np.arange(len(halves)), picks])
         places = np.array(list(sources)) if isinstance(next(iter(sources)), int) else np.arange(len(sources))
         draw, layer = np.indices(scores.shape).reshape(2, -1)
@@ -46,7 +47,8 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
 def best_layers(scores: pd.DataFrame) -> pd.DataFrame:
     """From `layer_scores`, each system's row at its best layer."""
     observed = scores[scores["draw"] == 0]
-    return observed.loc[observed["score"].fillna(-np.inf).groupby(observed["system"], sort=False).idxmax()]
+    by_system = observed.groupby("system", sort=False)["score"]
+    return observed.loc[[curve.index[best_of(curve.to_numpy())] for _, curve in by_system]]
 
 
 def layers(comparison: Comparison, *, draws: int = 0, scores: pd.DataFrame | None = None) -> pd.DataFrame:
