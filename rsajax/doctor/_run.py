@@ -1,6 +1,7 @@
 """Running the checks and the timings, and saying what they found."""
 
 import platform as system
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -67,10 +68,14 @@ def _timing_text(row: dict[str, Any]) -> str:
 
 
 def run_doctor(out: Path | None) -> int:
-    """The exit status: 1 if any number was wrong, or any work failed."""
+    """The exit status: 1 if any number was wrong, or any work failed; 2 if `out` is refused."""
     folder = None if out is None else Folder(out, "doctor", 1)
     if folder is not None:
-        folder.check_writable()
+        try:
+            folder.check_writable()
+        except (ValueError, OSError) as error:  # caught here, since a bare copy runs without the command line
+            print(f"error: {error}", file=sys.stderr)
+            return 2
     start, record = time.monotonic(), dict[str, Any](machine=_machine(), checks=[], timings=[])
 
     def report(line: str) -> None:

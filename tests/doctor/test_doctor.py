@@ -42,6 +42,15 @@ def test_the_record(brief, tmp_path, monkeypatch):
     assert [row["scores a second"] > 0 for row in record["timings"]] == [True] * 11
 
 
+def test_a_users_folder_is_refused(tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    outcome = CliRunner().invoke(main, ["doctor", "--out", str(tmp_path)])
+    assert (outcome.exit_code, outcome.stdout, list(tmp_path.iterdir())) == (2, "", [notes])
+    assert (
+        outcome.stderr == f"error: {tmp_path} is neither empty nor an rsajax doctor; choose another folder\n"
+    )
+
+
 @pytest.mark.parametrize("fault", [1e-9, np.nan, None])
 def test_a_wrong_number_or_a_failure_is_exit_status_1(brief, monkeypatch, fault):
     def fill(scorer, start, scores, usual=NativeScorer.fill):
@@ -90,13 +99,15 @@ from rsajax.doctor import _checks
 from rsajax.doctor import _timing
 assert _checks.__file__.startswith({str(tmp_path)!r})
 _checks.CASES, _timing.USUAL, _timing.FIRST_SUBSETS = _checks.CASES[3:4], ["cka"], {{_checks.CPU: 9}}
-sys.argv = ["rsajax", "doctor"]
+sys.argv = ["rsajax", "doctor", *sys.argv[1:]]
 runpy.run_module("rsajax", run_name="__main__")
 """
     options = {"cwd": tmp_path, "env": {"JAX_PLATFORMS": "cpu"} | QUICK}
     done = subprocess.run([sys.executable, "-S", "-c", program], capture_output=True, text=True, **options)
     assert (done.returncode, "All is well" in done.stdout) == (0, True), done.stdout + done.stderr
     assert "the native library is not built" in done.stdout
+    refused = subprocess.run([*done.args, "--out", "."], capture_output=True, text=True, **options)
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1), refused.stderr
 
 
 @pytest.mark.parity
