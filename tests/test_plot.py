@@ -32,7 +32,7 @@ def ax():
 
 
 def texts(labels):
-    return [own.get_text() for own in labels]
+    return [label.get_text() for label in labels]
 
 
 def test_an_rdm_has_its_distances_and_labels(ax):
@@ -103,6 +103,6 @@ def test_results_are_tables_in_a_notebook(result):
     evaluation = rsajax.evaluate({AWKWARD: Y}, SYSTEMS["deep"], draws=20)
     found = rsajax.abx(rsajax.Tokens({AWKWARD: Y}, np.arange(12) % 3, np.arange(12) % 2))
     firsts = result[1].scores()["mean"][0], evaluation.scores()["score"][0], found.scores().iloc[0]
-    for own, first in zip((result[1], evaluation, found), firsts, strict=True):
-        assert f"<td>{first:.3f}</td>" in own._repr_html_()
-        assert "<b>" not in own._repr_html_()
+    for view, first in zip((result[1], evaluation, found), firsts, strict=True):
+        assert f"<td>{first:.3f}</td>" in view._repr_html_()
+        assert "<b>" not in view._repr_html_()

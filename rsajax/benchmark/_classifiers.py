@@ -29,8 +29,10 @@ def _trained(weights: Any, batches: Any, x: Any, y: Any, tested: Any) -> list[An
 
     optimiser = optax.adam(optax.cosine_decay_schedule(RATE, STEPS))
 
-    def loss(own: Any, rows: Any) -> Any:
-        return optax.softmax_cross_entropy_with_integer_labels(_layers(own, x[rows])[-1], y[rows]).mean()
+    def loss(parameters: Any, rows: Any) -> Any:
+        return optax.softmax_cross_entropy_with_integer_labels(
+            _layers(parameters, x[rows])[-1], y[rows]
+        ).mean()
 
     def step(state: Any, rows: Any) -> Any:
         updates, memory = optimiser.update(jax.grad(loss)(state[0], rows), state[1])

@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from rsajax.benchmark._trials import Row, Trials
+from rsajax.benchmark._trials import TaskScore, Trials
 from rsajax.speech._domain import bark
 
 TABLES = ("Peterson & Barney 1952", "Pols & Van Nierop 1973", "Weenink 1985")
@@ -40,14 +40,14 @@ def read_speakers() -> Speakers:
     return speakers
 
 
-def _over_speakers(task: str, case: str, values: np.ndarray, rng: np.random.Generator) -> Row:
+def _over_speakers(task: str, case: str, values: np.ndarray, rng: np.random.Generator) -> TaskScore:
     """The mean of [speakers, other speakers], with a percentile interval from drawing both again."""
     first, second = (rng.multinomial(n, np.full(n, 1 / n), DRAWS) / n for n in values.shape)
     draws = np.einsum("di,ij,dj->d", first, values, second)
-    return Row(task, case, values.mean(), *np.quantile(draws, [0.025, 0.975]))
+    return TaskScore(task, case, values.mean(), *np.quantile(draws, [0.025, 0.975]))
 
 
-def formants(trials: Trials, speakers: Speakers) -> Iterator[Row]:
+def formants(trials: Trials, speakers: Speakers) -> Iterator[TaskScore]:
     """Each speaker against each of another group: the score, and whether swapping two vowels worsens it."""
     for table, groups in speakers.items():
         for (first, x), (second, y) in combinations(groups.items(), 2):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from rsajax.backends._digest import TIE
-from rsajax.benchmark._trials import Row, Trials
+from rsajax.benchmark._trials import TaskScore, Trials
 from rsajax.compare._pairwise import pairwise
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._sources import Reading, layers_of
@@ -21,10 +21,10 @@ FEWEST_LAYERS, FEWEST_CONDITIONS, SUBSETS = 3, 4, 20
 ITEMS = Protocol(aggregate=None)
 
 
-def _over_networks(task: str, case: str, values: list[Any]) -> Iterator[Row]:
+def _over_networks(task: str, case: str, values: list[Any]) -> Iterator[TaskScore]:
     """They are few, and pairs of them are not independent. So this is their range, and no interval."""
     if values:
-        yield Row(task, case, np.mean(values), np.min(values), np.max(values))
+        yield TaskScore(task, case, np.mean(values), np.min(values), np.max(values))
 
 
 class Networks:
@@ -34,17 +34,17 @@ class Networks:
         if not isinstance(networks, Mapping) or not networks:
             raise ValueError("networks maps names to layers, such as those of `activations` or of a store")
         self._networks, self._depths = networks, {}
-        for name, own in networks.items():
-            layers = list(layers_of(own, f"the network {name!r}", Reading()).values())
+        for name, network in networks.items():
+            layers = list(layers_of(network, f"the network {name!r}", Reading()).values())
             self._depths[name] = len(layers)
-            self._n = len(np.unique(own.labels)) if isinstance(own, Tokens) else layers[0].rows
+            self._n = len(np.unique(network.labels)) if isinstance(network, Tokens) else layers[0].rows
             if len(layers) < FEWEST_LAYERS or self._n < FEWEST_CONDITIONS:
                 raise ValueError(
                     f"a network needs {FEWEST_LAYERS} layers and {FEWEST_CONDITIONS} conditions, "
                     f"but {name!r} has {len(layers)} and {self._n}"
                 )
 
-    def __call__(self, trials: Trials) -> Iterator[Row]:
+    def __call__(self, trials: Trials) -> Iterator[TaskScore]:
         def scored(first: str, second: str | None = None, **options: Any) -> Any:
             xs, ys = self._networks[first], self._networks.get(second)
             return pairwise(
@@ -61,10 +61,12 @@ class Networks:
             return np.nan_to_num(match_merits(maps._scores, scores), nan=-np.inf)
 
         names, found, falls, moves, kept = list(self._networks), [], [], [], []
-        for pair in (own for own in combinations(names, 2) if self._depths[own[0]] == self._depths[own[1]]):
+        for pair in (two for two in combinations(names, 2) if self._depths[two[0]] == self._depths[two[1]]):
             table = merits(scored(*pair))
-            best = [(own >= own.max(axis=1, keepdims=True) - TIE) for own in (table, table.T)]  # ties share
-            found.append(np.mean([np.diag(own) / own.sum(axis=1) for own in best]))
+            best = [
+                (side >= side.max(axis=1, keepdims=True) - TIE) for side in (table, table.T)
+            ]  # ties share
+            found.append(np.mean([np.diag(is_best) / is_best.sum(axis=1) for is_best in best]))
         for name in names:
             table, (i, j) = merits(scored(name)), np.triu_indices(self._depths[name], 1)
             falls.append(

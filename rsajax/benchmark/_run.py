@@ -20,7 +20,7 @@ from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._speed import speed
-from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, Row, Trials, features
+from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, TaskScore, Trials, features
 from rsajax.io._folder import Folder
 from rsajax.io._progress import progress_bar
 from rsajax.io._tables import write_table
@@ -129,8 +129,8 @@ def _table(
         networks,
     )
 
-    def run(trials: Trials) -> list[Row]:
-        rows: list[Row] = []
+    def run(trials: Trials) -> list[TaskScore]:
+        rows: list[TaskScore] = []
         for task in tasks:
             rows += task(trials)
             bar.update()
@@ -144,7 +144,7 @@ def _table(
             rows += speed(trials)  # with nothing else running
             bar.update()
     table = [(name, *row) for name, rows in zip(measures, results, strict=True) for row in rows]
-    return pd.DataFrame(table, columns=["measure", *Row._fields])
+    return pd.DataFrame(table, columns=["measure", *TaskScore._fields])
 
 
 def _save(

@@ -5,7 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
-from rsajax.benchmark._trials import WIDTH, Row, Trials
+from rsajax.benchmark._trials import WIDTH, TaskScore, Trials
 from rsajax.compare._score_subsets import score_subsets
 from rsajax.sampling._subsets import sample_subsets
 
@@ -13,7 +13,7 @@ LAYERS, INVENTORY, SIZE, SUBSETS = 4, 48, 12, 9000  # enough for the fast kernel
 REPEATS = 3
 
 
-def speed(trials: Trials) -> Iterator[Row]:
+def speed(trials: Trials) -> Iterator[TaskScore]:
     """Scores a second: the median, least and greatest of a few runs."""
     rates = np.full(1 + REPEATS, np.nan)
     if trials.measure.min_conditions <= SIZE:
@@ -22,4 +22,4 @@ def speed(trials: Trials) -> Iterator[Row]:
         for run in range(len(rates)):
             start = perf_counter()
             rates[run] = score_subsets(x, y, subsets, trials.measure).size / (perf_counter() - start)
-    yield Row("speed", f"{SIZE} conditions", *np.quantile(rates[1:], [0.5, 0, 1]))  # run 0 compiled it
+    yield TaskScore("speed", f"{SIZE} conditions", *np.quantile(rates[1:], [0.5, 0, 1]))  # run 0 compiled it

@@ -5,7 +5,17 @@ from itertools import product
 
 import numpy as np
 
-from rsajax.benchmark._trials import CONDITIONS, ROUNDING, TRIALS, WIDTH, Row, Trials, features, mean, share
+from rsajax.benchmark._trials import (
+    CONDITIONS,
+    ROUNDING,
+    TRIALS,
+    WIDTH,
+    TaskScore,
+    Trials,
+    features,
+    mean,
+    share,
+)
 
 LEVELS = np.arange(1, 7) / 6  # of a distortion
 PERMUTATIONS, ALPHA = 19, 0.05  # a score that beats all 19 has p = 0.05
@@ -29,7 +39,7 @@ def _pair_orders(trials: Trials, scores: np.ndarray) -> np.ndarray:
     return trials.order(scores[first], scores[second])
 
 
-def invariance(trials: Trials) -> Iterator[Row]:
+def invariance(trials: Trials) -> Iterator[TaskScore]:
     """How far the score of a noisy copy moves when one side is transformed."""
     rng = trials.rng("invariance")
     x, noise = features(rng, 2)
@@ -46,7 +56,7 @@ def invariance(trials: Trials) -> Iterator[Row]:
     yield row.flagged_if(row.value > 1e-5 * np.abs(before).mean(), "depends on the order of the conditions")
 
 
-def ordering(trials: Trials) -> Iterator[Row]:
+def ordering(trials: Trials) -> Iterator[TaskScore]:
     """Kendall's tau between the scores of six copies and their planted order."""
     rng = trials.rng("ordering")
     x, count = features(rng), len(LEVELS)
@@ -65,14 +75,14 @@ def ordering(trials: Trials) -> Iterator[Row]:
         yield row.flagged_if(case == "noise" and row.low <= 0, "does not prefer the less noisy copy")
 
 
-def bias(trials: Trials) -> Iterator[Row]:
+def bias(trials: Trials) -> Iterator[TaskScore]:
     """The score of two independent, isotropic Gaussian sides."""
     for width, n in product((WIDTH, 256), (12, CONDITIONS, 48)):
         case = f"{n} conditions, {width} features"
         yield mean("bias", case, trials.scores(*trials.rng(case).normal(size=(2, TRIALS, n, width))))
 
 
-def resolution(trials: Trials) -> Iterator[Row]:
+def resolution(trials: Trials) -> Iterator[TaskScore]:
     """On few conditions, how often a copy beats one with twice its noise, and how often the two tie."""
     for n in (4, 7, 12):
         case = f"{n} conditions"
@@ -82,7 +92,7 @@ def resolution(trials: Trials) -> Iterator[Row]:
         yield share("ties", case, 1 - np.abs(order))
 
 
-def detection(trials: Trials) -> Iterator[Row]:
+def detection(trials: Trials) -> Iterator[TaskScore]:
     """How often a permutation test rejects independence at 5%."""
     rng = trials.rng("detection")
     (x, other), orders = features(rng, 2), _shuffles(rng, PERMUTATIONS)
@@ -104,26 +114,26 @@ def detection(trials: Trials) -> Iterator[Row]:
     yield share("false positives", "independent, drifting", rejects(*drifting))
 
 
-def stability(trials: Trials) -> Iterator[Row]:
+def stability(trials: Trials) -> Iterator[TaskScore]:
     """Kendall's tau between the rankings of six similar systems on two disjoint subsets."""
     rng = trials.rng("stability")
     x = features(rng, n=2 * CONDITIONS)
     systems = x + _levels(0.4 + 0.3 * LEVELS) * features(rng, len(LEVELS), n=2 * CONDITIONS)
     for size in (7, 12, CONDITIONS):
         first, second = (
-            _pair_orders(trials, trials.scores(systems[:, :, own], x[:, own]))
-            for own in (slice(size), slice(-size, None))
+            _pair_orders(trials, trials.scores(systems[:, :, subset], x[:, subset]))
+            for subset in (slice(size), slice(-size, None))
         )
         yield mean("stability", f"{size} conditions", (first * second).mean(axis=0))
 
 
-def validity(trials: Trials) -> Iterator[Row]:
+def validity(trials: Trials) -> Iterator[TaskScore]:
     """Of all the scores so far, the share that are undefined, or outside the measure's own bounds."""
-    scores = np.concatenate(trials.seen)
+    scores = np.concatenate(trials.history)
     faults = {"undefined": (~np.isfinite(scores), "is undefined on ordinary data")}
     if trials.measure.bounds:
         low, high = trials.measure.bounds
         outside = np.abs(scores - np.clip(scores, low, high)) > ROUNDING * (high - low)
         faults["out of bounds"] = outside, "leaves its declared bounds"
     for case, (wrong, flag) in faults.items():
-        yield Row("validity", case, *[wrong.mean()] * 3).flagged_if(wrong.any(), flag)
+        yield TaskScore("validity", case, *[wrong.mean()] * 3).flagged_if(wrong.any(), flag)

@@ -14,7 +14,7 @@ CONDITIONS, WIDTH = 24, 16
 ROUNDING = 1e-9  # relative
 
 
-class Row(NamedTuple):
+class TaskScore(NamedTuple):
     task: str
     case: str
     value: float
@@ -22,7 +22,7 @@ class Row(NamedTuple):
     high: float
     flag: str = ""  # what is wrong with a measure that gets this value
 
-    def flagged_if(self, wrong: bool, flag: str) -> "Row":
+    def flagged_if(self, wrong: bool, flag: str) -> "TaskScore":
         return self._replace(flag=flag) if wrong else self
 
 
@@ -31,7 +31,7 @@ class Trials:
 
     def __init__(self, measure: Measure, seed: np.ndarray) -> None:
         self.measure, self._seed = measure, seed
-        self.seen: list[np.ndarray] = []
+        self.history: list[np.ndarray] = []
 
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([*self._seed, *name_words(purpose)])
@@ -44,8 +44,8 @@ class Trials:
             return np.full(shape, np.nan)
         x, y = x.reshape(-1, n, d), y.reshape(-1, n, d)
         batches = np.resize(np.arange(len(x)), (-(-len(x) // TRIALS), TRIALS))
-        self.seen.append(np.concatenate([self.measure(x[own], y[own]) for own in batches])[: len(x)])
-        return np.where(np.isfinite(self.seen[-1]), self.seen[-1], np.nan).reshape(shape)
+        self.history.append(np.concatenate([self.measure(x[batch], y[batch]) for batch in batches])[: len(x)])
+        return np.where(np.isfinite(self.history[-1]), self.history[-1], np.nan).reshape(shape)
 
     def order(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """1 where the score a is the better, −1 where b is, and 0 for a tie."""
@@ -58,18 +58,18 @@ def features(rng: np.random.Generator, *batch: int, n: int = CONDITIONS) -> np.n
     return rng.normal(size=(*batch, TRIALS, n, WIDTH)) / np.sqrt(np.arange(1, WIDTH + 1))
 
 
-def mean(task: str, case: str, values: np.ndarray) -> Row:
+def mean(task: str, case: str, values: np.ndarray) -> TaskScore:
     """Of independent trials, with Student's 95% interval."""
     centre, margin = (
         values.mean(),
         stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5,
     )
-    return Row(task, case, centre, centre - margin, centre + margin)
+    return TaskScore(task, case, centre, centre - margin, centre + margin)
 
 
-def share(task: str, case: str, events: np.ndarray) -> Row:
+def share(task: str, case: str, events: np.ndarray) -> TaskScore:
     """Of independent trials that are 0, 1 or NaN, with Wilson's 95% interval."""
     if np.isnan(events).any():
-        return Row(task, case, np.nan, np.nan, np.nan)
+        return TaskScore(task, case, np.nan, np.nan, np.nan)
     interval = stats.binomtest(int(events.sum()), len(events)).proportion_ci(method="wilson")
-    return Row(task, case, events.mean(), *interval)
+    return TaskScore(task, case, events.mean(), *interval)

@@ -89,12 +89,13 @@ def _check_case(case: Case) -> Checked:
         rows = Rows(table.size, table.count, table.rows, table.recipe)
     else:
         rows = Rows.listed(draw_permutations(seed, case.n, 99), permuted=True)
-    layers, measure = [Points(own[None]) for own in x], MEASURES[case.name](**case.options)
+    layers, measure = [Points(layer[None]) for layer in x], MEASURES[case.name](**case.options)
     scorer = request_of(measure, layers, [Points(y[None])], case.standardize).scorer(rows)
     score: Any = partial(_definitions.subset_score, case.name, standardize=case.standardize, **case.options)
     checked = rows.between(rows.count - CHECKED_ROWS, rows.count).tolist()
     expected = [
-        [score(own, y, row) if case.size else score(own, y[row], sorted(row)) for row in checked] for own in x
+        [score(layer, y, row) if case.size else score(layer, y[row], sorted(row)) for row in checked]
+        for layer in x
     ]
     found = scorer.scores(0, rows.count)[0, 0, :, -CHECKED_ROWS:]
     return Checked(scorer.backend.kernels, np.abs(found - expected).max())

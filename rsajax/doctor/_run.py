@@ -25,9 +25,11 @@ WARM_SECONDS, LAST_START = 3, 360  # so that the benchmark ends within 8 minutes
 
 
 def _machine() -> dict[str, Any]:
-    names = ((own.name or "", own) for own in distributions())
+    names = ((package.name or "", package) for package in distributions())
     found = {
-        name: own.version for name, own in names if name.lower().split("-")[0].removesuffix("lib") in PACKAGES
+        name: package.version
+        for name, package in names
+        if name.lower().split("-")[0].removesuffix("lib") in PACKAGES
     }
     versions = {"rsajax": __version__, "Python": system.python_version(), **dict(sorted(found.items()))}
     return {
@@ -37,7 +39,7 @@ def _machine() -> dict[str, Any]:
         "instruction set": instruction_set()
         if instruction_sets()
         else "none: the native library is not built",
-        "devices": ", ".join(own.device_kind for own in jax.local_devices()),
+        "devices": ", ".join(device.device_kind for device in jax.local_devices()),
     } | ({"memory for a program": f"{memory_budget() / 2**30:g} GiB"} if platform() == ACCELERATOR else {})
 
 

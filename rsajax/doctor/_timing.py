@@ -23,7 +23,7 @@ FIRST_SUBSETS = {NATIVE: 200_000, CPU: 2_000, ACCELERATOR: 2_000_000}
 PERMUTED = 92, 100  # conditions and layers
 USUAL = "rsa", "cka", "procrustes"
 Run = Callable[[int], Any]  # on so many rows
-Row = dict[str, Any]
+Timing = dict[str, Any]
 
 
 def _clocked(run: Run, count: int) -> float:
@@ -32,7 +32,7 @@ def _clocked(run: Run, count: int) -> float:
     return time.perf_counter() - start
 
 
-def _timed(run: Run, count: int, cells: int, seconds: float, most: int) -> Row:
+def _timed(run: Run, count: int, cells: int, seconds: float, most: int) -> Timing:
     """A first call and a warm one. If that is far shorter than so many seconds, again with more rows."""
     first, warm = _clocked(run, count), _clocked(run, count)
     row = {"first call, rows": count, "first call, s": first}
@@ -44,13 +44,13 @@ def _timed(run: Run, count: int, cells: int, seconds: float, most: int) -> Row:
 
 def _sweep(
     measure: Any, seconds: float, share: int = 1, references: int = 1, columns: int = 2, **options: Any
-) -> Row:
+) -> Timing:
     """`share` divides the first count, for slow work."""
     x, y = sides(N, SYSTEMS, WIDTH, columns)
     noise = np.random.default_rng(1).normal(size=(references, N, columns))
     given = (
-        {f"s{k}": own for k, own in enumerate(x)},
-        {f"r{k}": y + k * own / references for k, own in enumerate(noise)},
+        {f"s{k}": layer for k, layer in enumerate(x)},
+        {f"r{k}": y + k * offsets / references for k, offsets in enumerate(noise)},
     )
     usual: dict[str, Any] = {
         "keep": False,
@@ -66,13 +66,19 @@ def _sweep(
     return _timed(run, max(1, FIRST_SUBSETS[platform()] // share), SYSTEMS * references, seconds, most)
 
 
-def _permutations(measure: str) -> Row:
+def _permutations(measure: str) -> Timing:
     x, y = sides(*PERMUTED, WIDTH)
     count = 100 if platform() == CPU else 10_000
-    return _timed(lambda own: permutation_test(x, y, measure, permutations=own), count, len(x), 0, count)
+    return _timed(
+        lambda permutations: permutation_test(x, y, measure, permutations=permutations),
+        count,
+        len(x),
+        0,
+        count,
+    )
 
 
-def _beside_pytorch(name: str, seconds: float) -> Row:
+def _beside_pytorch(name: str, seconds: float) -> Timing:
     """PyTorch is handed its distances and its subsets, and only averages its scores."""
     row = _sweep(name, seconds)
     if not find_spec("torch"):
@@ -80,7 +86,7 @@ def _beside_pytorch(name: str, seconds: float) -> Row:
     import torch
 
     (x, y), device = sides(N, SYSTEMS, WIDTH), "cuda" if torch.cuda.is_available() else "cpu"
-    squares = np.stack([squareform(pdist(own, "sqeuclidean")) for own in x])
+    squares = np.stack([squareform(pdist(layer, "sqeuclidean")) for layer in x])
     subsets = sample_subsets(N, size=SIZE, count=2**20 if device == "cuda" else 2**15)
     theirs, there = (
         partial(batched_scores, name, squares, y, standardized=True, device=device),
@@ -100,7 +106,7 @@ def _beside_pytorch(name: str, seconds: float) -> Row:
     }
 
 
-def timings(seconds: float) -> Iterator[tuple[str, Callable[[], Row]]]:
+def timings(seconds: float) -> Iterator[tuple[str, Callable[[], Timing]]]:
     """The paper's workload; and the whole benchmark, if each warm call may take some seconds."""
     for name in USUAL[: 1 if platform() == CPU and not seconds else None]:  # where each compiles for seconds
         yield f"{name}, summarised", partial(_beside_pytorch if seconds else _sweep, name, seconds)

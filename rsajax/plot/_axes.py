@@ -21,7 +21,7 @@ def literal_text(plot: Plot) -> Plot:
         from matplotlib.text import Text
 
         ax = plot(*arguments, **options)
-        for text in ax.findobj(lambda own: isinstance(own, Text) and "$" in own.get_text()):
+        for text in ax.findobj(lambda artist: isinstance(artist, Text) and "$" in artist.get_text()):
             text.set(parse_math=False, usetex=False)
         return ax
 

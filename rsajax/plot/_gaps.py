@@ -21,8 +21,8 @@ def _draw_shares(ax: Any, bins: pd.DataFrame) -> None:
     sizes = (
         bins["n_conditions"].astype("category").cat
     )  # a size keeps its colour among panels that share these
-    for number, own in bins.groupby(sizes.codes.to_numpy()):
-        shares = np.histogram(own["bar"], steps, weights=own["count"] / own["count"].sum())[0]
+    for number, of_size in bins.groupby(sizes.codes.to_numpy()):
+        shares = np.histogram(of_size["bar"], steps, weights=of_size["count"] / of_size["count"].sum())[0]
         colour = COLOURS[number % len(COLOURS)]
         style = {"fill": True, "facecolor": (colour, 0.3), "edgecolor": colour, "lw": 1}
         ax.stairs(shares, steps * width, label=f"subsets of {sizes.categories[number]}", **style)

@@ -47,16 +47,16 @@ def layers(
     table, ax = with_columns(found, "system", "layer", "score").infer_objects(), given_or_new(ax, 6.5, 3.6)
     deep = table[table.duplicated("system", keep=False)]["layer"].infer_objects()
     are_numbers, looks = deep.dtype.kind in "iuf", cycle(product("os^D", COLOURS))
-    for (system, own), (marker, colour) in zip(table.groupby("system", sort=False), looks, strict=False):
+    for (system, curve), (marker, colour) in zip(table.groupby("system", sort=False), looks, strict=False):
         style = {"color": colour, "label": f" {shortened(system)}"}  # a legend hides names that start with _
         style |= (styles or {}).get(system, {})
-        if len(own) == 1:
-            ax.axhline(own["score"].iloc[0], **{"ls": "--"} | style)
+        if len(curve) == 1:
+            ax.axhline(curve["score"].iloc[0], **{"ls": "--"} | style)
             continue
-        places = own["layer"].to_numpy(float if are_numbers else str)
-        ax.plot(places, own["score"], **{"marker": marker * (len(own) <= MOST_MARKED), "ms": 3} | style)
-        if {"low", "high"} <= set(own) and np.isfinite(own["low"]).any():
-            ax.fill_between(places, own["low"], own["high"], color=style["color"], alpha=0.15, lw=0)
+        places = curve["layer"].to_numpy(float if are_numbers else str)
+        ax.plot(places, curve["score"], **{"marker": marker * (len(curve) <= MOST_MARKED), "ms": 3} | style)
+        if {"low", "high"} <= set(curve) and np.isfinite(curve["low"]).any():
+            ax.fill_between(places, curve["low"], curve["high"], color=style["color"], alpha=0.15, lw=0)
     if deep.dtype.kind in "iu":
         ax.locator_params("x", integer=True)
     ax.set(xlabel="layer", ylabel=title)

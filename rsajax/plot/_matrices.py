@@ -37,7 +37,7 @@ def heatmap(table: Any, *, ax: Any = None, label: str = "score", marks: Any = No
     for axis, labels in ((ax.xaxis, table.columns), (ax.yaxis, table.index)):
         places = range(0, len(labels), ceil(len(labels) / MOST_TICKS))
         axis.set_ticks(places, names := [shortened(labels[place], 30) for place in places])
-        if axis is ax.xaxis and sum(len(own) + 1 for own in names) > 50:
+        if axis is ax.xaxis and sum(len(name) + 1 for name in names) > 50:
             axis.set_tick_params(labelrotation=90)
     if marks is not None:
         rows, columns = np.nonzero(np.reshape(marks, table.shape))
@@ -81,6 +81,6 @@ def _label_conditions(ax: Any, labels: list[str]) -> None:
     marks = [str(k) for k in range(1, n + 1)] if numbered else labels
     size = min(9, 170 / n)
     lines = min(3, ceil(0.7 * max(map(len, marks)) * size * n / 170))  # over which neighbours are staggered
-    ax.set_xticks(range(n), ["\n" * (k % lines) + own for k, own in enumerate(marks)], size=size)
-    names = [f"{own[:16]} {mark}" if numbered else own for own, mark in zip(labels, marks, strict=True)]
+    ax.set_xticks(range(n), ["\n" * (k % lines) + mark for k, mark in enumerate(marks)], size=size)
+    names = [f"{label[:16]} {mark}" if numbered else label for label, mark in zip(labels, marks, strict=True)]
     ax.set_yticks(range(n), names, size=size)

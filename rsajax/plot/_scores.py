@@ -31,7 +31,7 @@ def _of_evaluation(found: Any) -> pd.DataFrame:
     table = found.scores().sort_values("score", ascending=not rises, kind="stable")
     names = list(table["system"])
     differ = set(map(frozenset, gaps.loc[gaps["p_adjusted"] < LEVEL, ["system", "baseline"]].to_numpy()))
-    beats = [[b for b in names[k:] if {a, b} in differ] for k, a in enumerate(names)]
+    beats = [[other for other in names[k:] if {name, other} in differ] for k, name in enumerate(names)]
     return table.assign(beats=beats, subjects=[subjects[name].to_numpy() for name in names])
 
 
@@ -50,7 +50,7 @@ def _draw_wings(ax: Any, table: pd.DataFrame) -> None:
     """On the right, a line leads from each system to those that it beats."""
     names = list(table["system"])
     style = {"color": COLOURS[5], "transform": ax.get_yaxis_transform(), "clip_on": False, "lw": 1}
-    for number, (place, others) in enumerate(own for own in enumerate(table["beats"]) if own[1]):
+    for number, (place, others) in enumerate(entry for entry in enumerate(table["beats"]) if entry[1]):
         x = np.full(len(others) + 1, 1.03 + 0.025 * number)
         label = None if number else f"beats those with a dash (adjusted p < {LEVEL})"
         ax.plot(x, [place, *map(names.index, others)], marker="_", ms=7, mew=1.5, **style)
@@ -87,15 +87,15 @@ def scores(
     else:
         table, title = with_columns(found, "system", "score"), ""
     ax, places = given_or_new(ax, 7.5, 1.8 + 0.32 * len(table)), np.arange(len(table))
-    for role, own in table.assign(place=places, role=table.get("role", "mean score")).groupby(
+    for role, bars in table.assign(place=places, role=table.get("role", "mean score")).groupby(
         "role", sort=False
     ):
-        ax.barh(own["place"], own["score"], color=ROLES.get(role, COLOURS[2]), alpha=0.7, label=role)
+        ax.barh(bars["place"], bars["score"], color=ROLES.get(role, COLOURS[2]), alpha=0.7, label=role)
     for column in {"subjects", "references", "groups"} & set(table):
         dots = [
             (value, place + shift)
-            for place, own in enumerate(table[column])
-            for value, shift in zip(own, np.linspace(-0.3, 0.3, len(own) + 2)[1:-1], strict=True)
+            for place, values in enumerate(table[column])
+            for value, shift in zip(values, np.linspace(-0.3, 0.3, len(values) + 2)[1:-1], strict=True)
         ]
         if dots:
             ax.scatter(

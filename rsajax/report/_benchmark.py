@@ -46,7 +46,7 @@ HEADLINES = {
 
 def _flags(table: pd.DataFrame) -> dict[str, str]:
     flagged = table[table["flag"] != ""]
-    return {name: "; ".join(own["flag"].unique()) for name, own in flagged.groupby("measure", sort=False)}
+    return {name: "; ".join(rows["flag"].unique()) for name, rows in flagged.groupby("measure", sort=False)}
 
 
 def _headlines(table: pd.DataFrame) -> pd.DataFrame:
@@ -63,10 +63,10 @@ def benchmark_text(table: pd.DataFrame) -> str:
 
 def _draw_task(axes: Any, rows: pd.DataFrame, measures: list[str], task: str) -> None:
     cases = rows.groupby("case", sort=False)
-    for number, (case, own) in enumerate(cases):
-        places = own["measure"].map(measures.index) + 0.7 * ((number + 0.5) / len(cases) - 0.5)
-        axes.hlines(places, own["low"], own["high"], color=INKS[number], linewidth=1.2)
-        axes.plot(own["value"], places, MARKERS[number], color=INKS[number], markersize=4, label=case)
+    for number, (case, estimates) in enumerate(cases):
+        places = estimates["measure"].map(measures.index) + 0.7 * ((number + 0.5) / len(cases) - 0.5)
+        axes.hlines(places, estimates["low"], estimates["high"], color=INKS[number], linewidth=1.2)
+        axes.plot(estimates["value"], places, MARKERS[number], color=INKS[number], markersize=4, label=case)
     title, line = AXES[task]
     if line is not None:
         axes.axvline(line, color="#777777", linewidth=0.8, linestyle="--", zorder=1)

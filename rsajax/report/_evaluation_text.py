@@ -38,8 +38,8 @@ def evaluation_text(evaluation: Any) -> str:
     if len(gaps):
         differ = np.sum(gaps["p_adjusted"] < 0.05)
         lines.append(f"{differ} of the {len(gaps)} pairs of models differ at an adjusted p under 0.05.")
-    for name, own in weights.items():
-        listed = ", ".join(f"{part} {weight:.3g}" for part, weight in own[own != 0].items())
+    for name, fit in weights.items():
+        listed = ", ".join(f"{part} {weight:.3g}" for part, weight in fit[fit != 0].items())
         lines.append(fill(f"Fit of {name} on all the data: {listed}", 110))
     return "\n".join(lines + ["All models are scored on the same held-out folds."] * bool(weights))
 

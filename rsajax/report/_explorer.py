@@ -14,7 +14,7 @@ def _sides(table: pd.DataFrame) -> list[dict[str, Any]]:
         {
             "kind": kind,
             "name": name,
-            "values": [own if np.isfinite(own) else None for own in rows["value"].tolist()],
+            "values": [value if np.isfinite(value) else None for value in rows["value"].tolist()],
         }
         for (kind, name), rows in table.groupby(["kind", "name"], sort=False)
     ]
@@ -27,20 +27,20 @@ def explorer_data(tables: Tables, settings: Mapping[str, Any]) -> dict[str, Any]
     kept, roles = tables["inventory"].query("left_out == ''"), settings["roles"]
     groups = [
         {"name": name, "labels": kept.loc[kept["language"] == name, "label"].tolist()}
-        | own.iloc[0][["measure", "statistic"]].to_dict()
+        | geometry.iloc[0][["measure", "statistic"]].to_dict()
         | {
-            "systems": _sides(own[own["kind"] == "system"]),
-            "references": _sides(own[own["kind"] != "system"]),
+            "systems": _sides(geometry[geometry["kind"] == "system"]),
+            "references": _sides(geometry[geometry["kind"] != "system"]),
         }
-        for name, own in tables["geometry"].groupby("language", sort=False)
+        for name, geometry in tables["geometry"].groupby("language", sort=False)
     ]
-    names = [own["name"] for own in groups[0]["systems"]]
+    names = [system["name"] for system in groups[0]["systems"]]
     gap = [
         [k for k, name in enumerate(names) if side == (name if side in roles else roles[name])]
         for side in settings["gap"]
     ]
     return {
-        "groups": sorted(groups, key=lambda own: -len(own["labels"])),
+        "groups": sorted(groups, key=lambda group: -len(group["labels"])),
         "gap": gap,
         "slow": groups[0]["statistic"] == "tau-a",
     }

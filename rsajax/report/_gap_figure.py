@@ -34,10 +34,10 @@ def draw_gaps(path: Path, table: pd.DataFrame, histogram: pd.DataFrame) -> None:
         for system, row in zip(systems, grid, strict=True):
             for (reference, measure), axes in zip(columns, row, strict=True):
                 key = system, reference, measure
-                own, bins = (frame[(frame[KEYS] == key).all(axis=1)] for frame in (table, histogram))
+                estimates, bins = (frame[(frame[KEYS] == key).all(axis=1)] for frame in (table, histogram))
                 if len(bins):
-                    plot.gaps(bins, ax=axes, full=own.iloc[0][["mean", "low", "high"]], legend=False)
-                axes.set_title(fill(f"{system}, layer {own['layer'].iloc[0]}", 48), fontsize=9)
+                    plot.gaps(bins, ax=axes, full=estimates.iloc[0][["mean", "low", "high"]], legend=False)
+                axes.set_title(fill(f"{system}, layer {estimates['layer'].iloc[0]}", 48), fontsize=9)
                 axes.set_xlabel(f"gap in {measure}" + (f", against {reference}" if several else ""))
                 axes.set_ylabel("share of subsets" * (axes is row[0]))
         entries = legend_entries(grid.flat)

@@ -5,7 +5,7 @@ from typing import Any
 
 SPECIAL = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 SPECIAL |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"{\char34}", "`": r"\`{}"}
-ESCAPES = str.maketrans(SPECIAL | {own: f"\\{own}" for own in "&%$#_{}"})
+ESCAPES = str.maketrans(SPECIAL | {sign: f"\\{sign}" for sign in "&%$#_{}"})
 
 
 def escaped(text: str) -> str:
@@ -13,17 +13,17 @@ def escaped(text: str) -> str:
 
 
 def _shown(value: Mapping[str, Any]) -> str:
-    own = value["value"]
-    if isinstance(own, str):
-        return escaped(own)
-    return rf"\ensuremath{{{own:z.{0 if own % 1 == 0 else 1 if 'Percent' in value['name'] else 3}f}}}"
+    cell = value["value"]
+    if isinstance(cell, str):
+        return escaped(cell)
+    return rf"\ensuremath{{{cell:z.{0 if cell % 1 == 0 else 1 if 'Percent' in value['name'] else 3}f}}}"
 
 
 def macros(values: Iterable[Mapping[str, Any]]) -> str:
     lines = [
-        rf"\newcommand{{\rsa{own['name'][0].upper()}{own['name'][1:]}}}{{{_shown(own)}}}"
-        f" % {own['file']}, row {own['row']}, {own['column']}; sha256 {own['sha256'][:12]}"
-        for own in values
+        rf"\newcommand{{\rsa{value['name'][0].upper()}{value['name'][1:]}}}{{{_shown(value)}}}"
+        f" % {value['file']}, row {value['row']}, {value['column']}; sha256 {value['sha256'][:12]}"
+        for value in values
     ]
     header = "% Written by rsajax study. `rsajax verify` checks these against their tables."
     return "\n".join([header, *lines, ""])

@@ -75,31 +75,31 @@ def _reference(tables: Tables, record: Record) -> Iterator[Sentence]:
         f"The reference was {record['reference']}",
         ("mortensen2016",) * (corpus.get("reference") == "phonological"),
     )
-    for own in record["trackers"]:
-        if "table" in own:
-            yield Sentence(f"Formants were read from {own['table']}")
+    for tracker in record["trackers"]:
+        if "table" in tracker:
+            yield Sentence(f"Formants were read from {tracker['table']}")
             continue
         when = (
-            f"as the median over the middle {own['middle']:.0%} of each token"
-            if own["middle"]
+            f"as the median over the middle {tracker['middle']:.0%} of each token"
+            if tracker["middle"]
             else "at each token's midpoint"
         )
         yield Sentence(
             f"Formants were measured {when} by Burg's method in Praat, through Parselmouth "
-            f"{own['parselmouth']}, with "
-            f"{own['formants']:g} formants, a window of {1000 * own['window']:g} ms and pre-emphasis from "
-            f"{own['pre_emphasis']:g} Hz",
+            f"{tracker['parselmouth']}, with "
+            f"{tracker['formants']:g} formants, a window of {1000 * tracker['window']:g} ms and pre-emphasis from "
+            f"{tracker['pre_emphasis']:g} Hz",
             ("boersma", "jadoul2018"),
         )
-        if own["ceiling"] == "search":
+        if tracker["ceiling"] == "search":
             yield Sentence(
                 f"Each speaker's ceiling, {_span(corpus['ceilings'])} Hz, made their categories tightest",
                 ("escudero2009",),
             )
-        elif isinstance(own["ceiling"], float):
-            yield Sentence(f"The ceiling was {own['ceiling']:,g} Hz")
+        elif isinstance(tracker["ceiling"], float):
+            yield Sentence(f"The ceiling was {tracker['ceiling']:,g} Hz")
         else:
-            whose = "speaker's" if own["ceiling"] else "recording's"
+            whose = "speaker's" if tracker["ceiling"] else "recording's"
             yield Sentence(
                 f"The ceiling was 5,000 Hz where the {whose} mean F0 was under 160 Hz, and otherwise 5,500 Hz"
             )
@@ -122,20 +122,24 @@ def _reference(tables: Tables, record: Record) -> Iterator[Sentence]:
 def _systems(tables: Tables, record: Record) -> Iterator[Sentence]:
     settings, encoders = record["settings"], record["encoders"]
     for role in dict.fromkeys(settings["roles"].values()):
-        names = [name for name, own in settings["roles"].items() if own == role]
+        names = [name for name, its_role in settings["roles"].items() if its_role == role]
         revised = [
-            f"{name} (revision {own[:12]})"
-            if role == "trained" and (own := encoders[name].get("revision"))
+            f"{name} (revision {revision[:12]})"
+            if role == "trained" and (revision := encoders[name].get("revision"))
             else name
             for name in names
         ]
         yield Sentence(f"The {role} system{'s were' if len(names) > 1 else ' was'} {listed(revised)}")
-    for share in sorted({own["middle"] for own in encoders.values() if "middle" in own}):
+    for share in sorted({encoder["middle"] for encoder in encoders.values() if "middle" in encoder}):
         yield Sentence(
             f"A token's features were the mean of its frames{f' in its middle {share:.0%}' * (share < 1)}"
         )
     for pooling in sorted(
-        {own["pooling"] for own in encoders.values() if "pooling" in own and "middle" not in own}
+        {
+            encoder["pooling"]
+            for encoder in encoders.values()
+            if "pooling" in encoder and "middle" not in encoder
+        }
     ):
         yield Sentence(
             f"A token's features were "
@@ -143,7 +147,11 @@ def _systems(tables: Tables, record: Record) -> Iterator[Sentence]:
         )
     if record["corpus"].get("normalize"):
         yield Sentence("Features were z-scored within each speaker")
-    first, second = own if isinstance(own := settings["protocol"]["aggregate"], list) else (own, own)
+    first, second = (
+        aggregate
+        if isinstance(aggregate := settings["protocol"]["aggregate"], list)
+        else (aggregate, aggregate)
+    )
     yield Sentence(
         f"A category was the {first} of its tokens in a system, and their {second} in the reference"
     )
@@ -154,10 +162,12 @@ def _systems(tables: Tables, record: Record) -> Iterator[Sentence]:
         )
 
 
-def _measure(name: str, own: Record) -> Sentence:
-    if own["kind"] == "RSA":
-        first, second = own["distance"] if isinstance(own["distance"], list) else [own["distance"]] * 2
-        statistic = STATISTICS.get(own["statistic"], f"the {own['statistic']} statistic")
+def _measure(name: str, options: Record) -> Sentence:
+    if options["kind"] == "RSA":
+        first, second = (
+            options["distance"] if isinstance(options["distance"], list) else [options["distance"]] * 2
+        )
+        statistic = STATISTICS.get(options["statistic"], f"the {options['statistic']} statistic")
         text = f"{statistic} between a system's {first} distances and the reference's {second} distances"
         return Sentence(
             f"The measure {name} was representational similarity analysis: {text}".replace(
@@ -165,21 +175,21 @@ def _measure(name: str, own: Record) -> Sentence:
             ),
             ("kriegeskorte2008",),
         )
-    if own["kind"] == "CKA":
-        text = f"{'debiased ' * own['debiased']}centred kernel alignment, with the {own['kernel']} kernel"
+    if options["kind"] == "CKA":
+        text = f"{'debiased ' * options['debiased']}centred kernel alignment, with the {options['kernel']} kernel"
         return Sentence(f"The measure {name} was {text}", ("kornblith2019",))
-    if own["kind"] == "Procrustes":
-        rank = f", after projection on {own['rank']} principal components" if own["rank"] else ""
+    if options["kind"] == "Procrustes":
+        rank = f", after projection on {options['rank']} principal components" if options["rank"] else ""
         return Sentence(
-            f"The measure {name} was the Procrustes {'angle' if own['angular'] else 'similarity'}{rank}",
+            f"The measure {name} was the Procrustes {'angle' if options['angular'] else 'similarity'}{rank}",
             ("williams2021",),
         )
-    return Sentence(f"The measure {name} was {own.get('name') or 'a function of our own'}")
+    return Sentence(f"The measure {name} was {options.get('name') or 'a function of our own'}")
 
 
 def _analysis(tables: Tables, record: Record) -> Iterator[Sentence]:
     settings, versions, group = record["settings"], record["versions"], record["group"]
-    yield from (_measure(name, own) for name, own in settings["measures"].items())
+    yield from (_measure(name, options) for name, options in settings["measures"].items())
     first, second = (side(name, settings["roles"]) for name in settings["gap"])
     yield Sentence(f"The gap was the {settings['measure']} score of {first} less that of {second}")
     if "composition" in tables:
@@ -218,7 +228,10 @@ class Methods:
         def plain(text: str, cites: tuple[str, ...]) -> str:
             return text + f" ({'; '.join(map(CITED.__getitem__, cites))})" * bool(cites) + "."
 
-        return {title: " ".join(plain(*own) for own in sentences) for title, sentences in self._parts.items()}
+        return {
+            title: " ".join(plain(*sentence) for sentence in sentences)
+            for title, sentences in self._parts.items()
+        }
 
     def latex(self) -> str:
         lines = ["% Written by rsajax study. Its citations are in methods.bib.", r"\section{Methods}"]
@@ -231,7 +244,7 @@ class Methods:
         return "\n".join([*lines, ""])
 
     def bibtex(self) -> str:
-        keys = {key for sentences in self._parts.values() for own in sentences for key in own.cites}
+        keys = {key for sentences in self._parts.values() for sentence in sentences for key in sentence.cites}
         entries = (
             files("rsajax.report")
             .joinpath("templates/references.bib")
@@ -239,4 +252,4 @@ class Methods:
             .strip()
             .split("\n\n")
         )
-        return "\n\n".join(own for own in entries if re.split("[{,]", own)[1] in keys) + "\n"
+        return "\n\n".join(entry for entry in entries if re.split("[{,]", entry)[1] in keys) + "\n"

@@ -38,8 +38,10 @@ def _cell(value: Any) -> Markup:
 
 def _table(frame: pd.DataFrame) -> Markup:
     head = Markup().join(
-        Markup('<th class="{}">{}</th>').format("n" * (own.dtype.kind in "fiu"), str(name).replace("_", " "))
-        for name, own in frame.items()
+        Markup('<th class="{}">{}</th>').format(
+            "n" * (column.dtype.kind in "fiu"), str(name).replace("_", " ")
+        )
+        for name, column in frame.items()
     )
     rows = (Markup().join(map(_cell, row)) for row in frame.itertuples(index=False))
     body = Markup().join(map(Markup("<tr>{}</tr>\n").format, rows))

@@ -20,7 +20,7 @@ Settings = Mapping[str, Any]
 
 def _singles(rows: pd.DataFrame) -> list[list[float]]:
     """The groups' own values, which stand in place of an interval where they are few."""
-    return [list(map(float, filter(None, own.split(", ")))) for own in rows["values"].fillna("")]
+    return [list(map(float, filter(None, text.split(", ")))) for text in rows["values"].fillna("")]
 
 
 def _dots(axes: Any, rows: pd.DataFrame, places: Any, colour: Any) -> None:
@@ -86,9 +86,9 @@ def rdms(tables: Tables, settings: Settings) -> Any:
     language = table["language"].value_counts(sort=False).idxmax()
     sides = list(table[table["language"] == language].groupby("system", sort=False))
     figure, grid = _panels(len(sides), 3, 3.3, 3)
-    for axes, (system, own) in zip(grid, sides, strict=True):
-        labels = own["first"].unique()
-        distances = own["distance"].to_numpy().reshape(len(labels), -1)[np.triu_indices(len(labels), 1)]
+    for axes, (system, pairs) in zip(grid, sides, strict=True):
+        labels = pairs["first"].unique()
+        distances = pairs["distance"].to_numpy().reshape(len(labels), -1)[np.triu_indices(len(labels), 1)]
         plot.rdm(RDM(distances, labels), ax=axes, ranks=True, colorbar=False)
         axes.set_title(fill(system, 34))
     figure.colorbar(grid[0].images[0], ax=grid, shrink=0.6, label="distance, as a quantile")
@@ -107,20 +107,26 @@ def layers(tables: Tables, settings: Settings) -> Any:
     figure, grid = _panels(len(deep), columns, width, 2.5, sharex=True, sharey=True)
     flat = [name for name in curves if len(curves[name]) == 1 and roles[name] == "baseline"][:3]
     for axes, name in zip(grid, deep, strict=True):
-        twins = [own for own in curves if own.startswith(f"{name}:untrained")]
+        twins = [system for system in curves if system.startswith(f"{name}:untrained")]
         styles: dict[str, Any] = {name: {"color": COLOURS[0], "label": settings["measure"], "zorder": 3}}
-        styles |= {own: {"color": "0.6", "lw": 1, "marker": "", "label": "untrained twins"} for own in twins}
         styles |= {
-            own: {"color": COLOURS[1], "ls": ls} for own, ls in zip(flat, ("--", ":", "-."), strict=False)
+            twin: {"color": "0.6", "lw": 1, "marker": "", "label": "untrained twins"} for twin in twins
+        }
+        styles |= {
+            baseline: {"color": COLOURS[1], "ls": ls}
+            for baseline, ls in zip(flat, ("--", ":", "-."), strict=False)
         }
         probed = table[(table["system"] == name) & (table["target"] != "geometry")]
         rows = pd.concat(
-            [*(curves[own] for own in styles), probed.assign(system="probe for the " + probed["target"])]
+            [
+                *(curves[system] for system in styles),
+                probed.assign(system="probe for the " + probed["target"]),
+            ]
         )
-        for own, colour, marker in zip(
+        for probe, colour, marker in zip(
             rows["system"].unique()[len(styles) :], COLOURS[2:], "s^", strict=False
         ):
-            styles[own] = {"color": colour, "marker": marker, "lw": 1}
+            styles[probe] = {"color": colour, "marker": marker, "lw": 1}
         plot.layers(
             rows[["system", "score"]].assign(layer=rows["depth"].to_numpy()),
             ax=axes,
@@ -144,14 +150,14 @@ def distribution(tables: Tables, settings: Settings) -> Any:
         pd.CategoricalDtype(sorted(table["size"].unique())),
         min(np.diff(np.unique(table["gap"])), default=0.01) / 2,
     )
-    for axes, (language, own) in zip(grid, languages, strict=True):
+    for axes, (language, shares) in zip(grid, languages, strict=True):
         bins = {
-            "n_conditions": own["size"].astype(sizes),
-            "low": own["gap"] - half,
-            "high": own["gap"] + half,
+            "n_conditions": shares["size"].astype(sizes),
+            "low": shares["gap"] - half,
+            "high": shares["gap"] + half,
         }
         full = next(iter(gaps[gaps["language"] == language]["displacement"]), None)
-        plot.gaps(own.assign(count=own["share"], **bins), ax=axes, full=full, legend=False)
+        plot.gaps(shares.assign(count=shares["share"], **bins), ax=axes, full=full, legend=False)
         axes.set(title=language if len(gaps) > 1 else "", yticks=[], xlabel="", ylabel="")
     _one_legend(figure, grid)
     figure.supxlabel(f"gap in {settings['measure']}", size=9)
@@ -184,9 +190,16 @@ def specifications(tables: Tables, settings: Settings) -> Any:
         "default": (table["choice"] == "default", "black", "D"),
     }
     for label, (chosen, colour, marker) in kinds.items():
-        own = table[chosen]
-        top.scatter(own.index, own["gap"], s=16, c=colour, marker=marker, label=label if len(own) else None)
-        bottom.scatter(own.index, own["choice"].map(choices.index), s=40, c=colour, marker="|")
+        options = table[chosen]
+        top.scatter(
+            options.index,
+            options["gap"],
+            s=16,
+            c=colour,
+            marker=marker,
+            label=label if len(options) else None,
+        )
+        bottom.scatter(options.index, options["choice"].map(choices.index), s=40, c=colour, marker="|")
     top.axhline(0, c="0.4", lw=0.8)
     top.set_ylabel(f"gap, in units of {settings['measure']}")
     top.legend(frameon=False)

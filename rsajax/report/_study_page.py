@@ -33,7 +33,7 @@ def _by_group(tables: Tables) -> list[pd.DataFrame]:
     parts = (
         cells.iloc[:, start : start + GROUPS_ACROSS] for start in range(0, cells.shape[1], GROUPS_ACROSS)
     )
-    return [own.reset_index(names="system", allow_duplicates=True) for own in parts]
+    return [part.reset_index(names="system", allow_duplicates=True) for part in parts]
 
 
 def write_report(
@@ -54,24 +54,28 @@ def write_report(
         """The columns that say something, with shares as percentages."""
         table = tables[name].query(where) if where else tables[name]
         table = table[
-            [own for own in columns.split() or table if own in table and (several or own != "language")]
+            [
+                column
+                for column in columns.split() or table
+                if column in table and (several or column != "language")
+            ]
         ]
         floats = table.select_dtypes(float).filter(["choices", "subsets", "wins", "kept", "holds"])
-        shares = {name: own.map(share, na_action="ignore") for name, own in floats.items()}
+        shares = {name: column.map(share, na_action="ignore") for name, column in floats.items()}
         if "flagged" in table:
             shares["verdict"] = table["verdict"] + table["flagged"].map(
-                lambda own: own and f", but the reference looks mistracked in {own}"
+                lambda languages: languages and f", but the reference looks mistracked in {languages}"
             )
         if "values" in table:
             shares["values"] = table["values"].str.replace("-", "−")
         table = table.drop(
             columns=[
                 "flagged",
-                *(own for own in ("over", "values") if own in table and table[own].eq("").all()),
+                *(column for column in ("over", "values") if column in table and table[column].eq("").all()),
             ],
             errors="ignore",
         )
-        shares = {name: own for name, own in shares.items() if name in table}
+        shares = {name: column for name, column in shares.items() if name in table}
         if "percentile" in table:
             shares["percentile"] = table["percentile"].round().astype("Int64")
         counts = {"removed": "Int64"} if "removed" in table else {}

@@ -39,8 +39,8 @@ def moves(tables: Tables) -> tuple[pd.DataFrame, bool]:
     """By choice, how far it moves the gap; and whether in percent. The words and the figure share this."""
     effects = tables["effects"]
     anchored = bool((effects["quantity"] == "percent").any())
-    own = effects[effects["quantity"] == ("percent" if anchored else "displacement")]
-    return own.set_index("choice").sort_values("estimate", ascending=False, kind="stable"), anchored
+    moved = effects[effects["quantity"] == ("percent" if anchored else "displacement")]
+    return moved.set_index("choice").sort_values("estimate", ascending=False, kind="stable"), anchored
 
 
 def side(name: str, roles: Mapping[str, str]) -> str:
@@ -61,7 +61,7 @@ def _interval(row: Any, settings: Mapping[str, Any], spec: str = ".3f") -> str:
             f"{number(row['high'], spec)})"
         )
     if row["values"]:
-        values = listed(number(float(own), spec) for own in row["values"].split(", "))
+        values = listed(number(float(value), spec) for value in row["values"].split(", "))
         return f" ({values} in the single {settings['group']}s, which are too few for an interval)"
     return (
         ""
@@ -99,28 +99,30 @@ def _gap(tables: Tables, settings: Mapping[str, Any], tallies: pd.Series) -> Ite
 
 
 def _effects(tables: Tables, settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    own, anchored = moves(tables)
-    choices = own.drop(["gap", SHARED], errors="ignore")
-    if "gap" not in own.index or choices.empty:
+    moved, anchored = moves(tables)
+    choices = moved.drop(["gap", SHARED], errors="ignore")
+    if "gap" not in moved.index or choices.empty:
         return
     spec, unit = (".1f", "%") if anchored else (".3f", "")
 
     def size(choice: str) -> str:
-        return number(own.loc[choice, "estimate"], spec) + unit + _interval(own.loc[choice], settings, spec)
+        return (
+            number(moved.loc[choice, "estimate"], spec) + unit + _interval(moved.loc[choice], settings, spec)
+        )
 
-    gap, first = abs(own.loc["gap", "estimate"]), choices.index[0]
+    gap, first = abs(moved.loc["gap", "estimate"]), choices.index[0]
     scale = " of the distance from the untrained systems' score to the best possible one" * anchored
     text = f"The size of the gap is {number(gap, spec)}{unit}{scale}. "
     text += f"It moves most with {CHOICES[first]}: by {size(first)}."
-    if "composition" in own.index:
+    if "composition" in moved.index:
         if first != "composition":
             text += (
                 f" It moves by {size('composition')} with which {settings['headline']} categories are "
                 f"compared."
             )
-        if SHARED in own.index and own.loc[SHARED, "estimate"] > 0:
+        if SHARED in moved.index and moved.loc[SHARED, "estimate"] > 0:
             text += f" Two independent halves of the tokens agree on a move of {size(SHARED)}."
-        elif SHARED in own.index:
+        elif SHARED in moved.index:
             text += (
                 " Two independent halves of the tokens do not agree on that move, so it may all be token "
                 "noise."

@@ -54,10 +54,10 @@ def ranking_text(table: pd.DataFrame) -> str:
     """`Result.ranking`, with a column of wins for each size."""
     names = [name for name in ("reference", "measure") if table[name].nunique() > 1] + ["rank", "system"]
     rows = []
-    for keys, own in table.groupby(names, sort=False):
+    for keys, sizes in table.groupby(names, sort=False):
         row = dict(zip(names, map(str, keys), strict=True))
-        row |= {name: number_text(own[name].iloc[0]) for name in ("score", "lead")}
-        for size, wins in zip(own["n_conditions"], own["wins"], strict=True):
+        row |= {name: number_text(sizes[name].iloc[0]) for name in ("score", "lead")}
+        for size, wins in zip(sizes["n_conditions"], sizes["wins"], strict=True):
             row[f"holds in subsets of {size}"] = "" if pd.isna(wins) else f"{wins:.1%}"
         rows.append(row)
     return aligned(rows)

@@ -29,10 +29,13 @@ def vowel_charts(tokens: pd.DataFrame, suspects: Collection[tuple[str, str]]) ->
     columns = max(1, min(COLUMNS, len(languages)))
     rows, scale = max(1, ceil(len(languages) / columns)), 1.8 if len(languages) < 2 else 1
     figure = new_figure(3.6 * columns * scale, 3 * rows * scale + 0.4)
-    for number, (language, own) in enumerate(languages):
-        axes, shown = figure.add_subplot(rows, columns, number + 1), own.iloc[:: ceil(len(own) / MOST_POINTS)]
+    for number, (language, vowels) in enumerate(languages):
+        axes, shown = (
+            figure.add_subplot(rows, columns, number + 1),
+            vowels.iloc[:: ceil(len(vowels) / MOST_POINTS)],
+        )
         axes.scatter(shown["f2"], shown["f1"], s=4, c="0.8", lw=0, rasterized=True)
-        categories = sorted(own.groupby("label"), key=lambda item: len(item[1]))  # the commonest on top
+        categories = sorted(vowels.groupby("label"), key=lambda item: len(item[1]))  # the commonest on top
         style["size"] = 7 if len(categories) > 20 * scale**2 else 11
         for label, category in categories:
             f1, f2 = category[["f1", "f2"]].quantile([0.25, 0.5, 0.75]).to_numpy().T
@@ -40,8 +43,8 @@ def vowel_charts(tokens: pd.DataFrame, suspects: Collection[tuple[str, str]]) ->
             colour = COLOURS[5 if odd else 0]
             axes.plot(f2[::2], f1[[1, 1]], f2[[1, 1]], f1[::2], c=colour, lw=0.7, alpha=0.5)
             axes.text(f2[1], f1[1], label + " ?" * odd, c=colour, **style)
-        axes.set(xlim=_limits(own, "f2"), ylim=_limits(own, "f1"), xlabel="F2, Hz", ylabel="F1, Hz")
-        axes.set_title(f"{language}: {len(own):,} tokens", size=10, parse_math=False)
+        axes.set(xlim=_limits(vowels, "f2"), ylim=_limits(vowels, "f1"), xlabel="F2, Hz", ylabel="F1, Hz")
+        axes.set_title(f"{language}: {len(vowels):,} tokens", size=10, parse_math=False)
     hidden = tokens["language"].nunique() - len(languages)
     note = "Medians and quartiles. A ? marks a category that looks mistracked."
     figure.supxlabel(note + f" {hidden} more languages are not shown." * (hidden > 0), size=9)

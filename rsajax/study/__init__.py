@@ -8,8 +8,7 @@ from rsajax.study._analyses._merging import merging, percentile, random_merging
 from rsajax.study._analyses._orders import identification, orders, reversals
 from rsajax.study._analyses._scores import anchors, measures
 from rsajax.study._analyses._tokens import probes, reliability
-from rsajax.study._bench import Unsupported
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, Unsupported
 from rsajax.study._design import Design
 from rsajax.study._run import run
 from rsajax.study._verify import verify

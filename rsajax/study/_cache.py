@@ -12,8 +12,7 @@ from rsajax import __version__
 from rsajax.io._files import cache_key, read_own_parquet, write_parquet
 from rsajax.measures._measure import Measure
 from rsajax.study._analyses._layers import best_layers
-from rsajax.study._bench import Unsupported
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, Unsupported
 from rsajax.study._design import Design
 from rsajax.study._steps import NARROW, STEPS
 
@@ -26,12 +25,12 @@ def described(design: Design) -> dict[str, Any]:
 
     def plain(value: Any) -> Any:
         if hasattr(value, "items"):
-            return {key: plain(own) for key, own in value.items()}
+            return {key: plain(item) for key, item in value.items()}
         if hasattr(value, "__dataclass_fields__"):
             name = {"name": repr(value)} if isinstance(value, Measure) else {}
             return (
                 {"kind": type(value).__name__}
-                | {own.name: plain(getattr(value, own.name)) for own in fields(value)}
+                | {option.name: plain(getattr(value, option.name)) for option in fields(value)}
                 | name
             )
         return list(value) if isinstance(value, tuple) else getattr(value, "__name__", value)
@@ -66,17 +65,23 @@ class Cache:
         trackers: Any,
     ) -> dict[str, pd.DataFrame]:
         """`data` is a key of the comparison's inputs, and `draws` gives a number for each `Step.draws`."""
-        c = comparison._bench
-        settings = described(c.design)
+        prepared = comparison._prepared
+        settings = described(prepared.design)
         tables: dict[str, pd.DataFrame] = {}
-        settings["groupings"] = [[name, *map(join, c.labels)] for name, join in c.design.groupings.items()]
-        if code := [measure._computation for measure in c.inputs.measures.values() if measure._computation]:
+        settings["groupings"] = [
+            [name, *map(join, prepared.labels)] for name, join in prepared.design.groupings.items()
+        ]
+        if code := [
+            measure._computation for measure in prepared.inputs.measures.values() if measure._computation
+        ]:
             settings["code"] = code
         for name, step in STEPS.items():
             if step.analysis is None or step.analysis in analyses:
                 options: dict[str, Any] = {"draws": draws[step.draws]} if step.draws in draws else {}
                 read = {
-                    key: repr(own) for key, own in settings.items() if key not in NARROW or key in step.reads
+                    key: repr(setting)
+                    for key, setting in settings.items()
+                    if key not in NARROW or key in step.reads
                 }
                 read |= {"trackers": repr(trackers)} if name == "tracker" else {}
                 key = cache_key(__version__, REVISION, name, data, read, options)
@@ -84,5 +89,5 @@ class Cache:
                 options |= {"pairs": tables["abx_pairs"]} if name == "abx" else {}
                 tables[name] = self._table(key, partial(step.make, comparison, **options))
                 if name == "layer_scores":
-                    c.stand_at(dict(best_layers(tables[name])[["system", "layer"]].to_numpy()))
+                    prepared.stand_at(dict(best_layers(tables[name])[["system", "layer"]].to_numpy()))
         return tables

@@ -1,10 +1,261 @@
-"""What every analysis takes."""
+"""What every analysis takes: systems and a reference, with the work that the analyses share."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property, partial
+from math import comb
+from typing import Any, NamedTuple
 
-from rsajax.study._bench import Bench
-from rsajax.study._design import Design
+import jax
+import numpy as np
+import pandas as pd
+
+from rsajax._threads import core_count, in_threads
+from rsajax.arrays._checks import check_option
+from rsajax.engine._request import request_of
+from rsajax.inputs._inputs import Inputs, make_inputs
+from rsajax.inputs._labels import as_labels
+from rsajax.inputs._pooling import transformed
+from rsajax.inputs._resampling import Weights
+from rsajax.inputs._sources import Source, by_name
+from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side
+from rsajax.sampling._random import random_table, seed_words
+from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
+from rsajax.statistics._choice import best_of, merit
+from rsajax.study._design import Design, members
+
+SPLITS = 4  # of the tokens into halves
+
+
+class Unsupported(ValueError):
+    """The data cannot support an analysis, for the reason given.
+
+    >>> x, design = np.eye(6), rsajax.study.Design(gap=("a", "b"))
+    >>> try:
+    ...     rsajax.study.layers(rsajax.study.Comparison({"a": x, "b": x[:, :3]}, x[:, :2], design))
+    ... except Unsupported as reason:
+    ...     print(reason)
+    no system has layers to choose from
+    """
+
+
+class Pooled(NamedTuple):
+    """The conditions under some weightings of the tokens. A side is [weightings, n, ...], or has one."""
+
+    systems: list[Side]  # at their layers
+    references: list[Side]  # before their transform
+
+    def split(self, parts: int = 0) -> Iterator["Pooled"]:
+        """Into equal runs of weightings; by default, into single ones."""
+        count = max(map(len, jax.tree.leaves(self)))
+        for run in np.split(np.arange(count), parts or count):
+            yield jax.tree.map(
+                lambda leaf, run=run: leaf[run[0] : run[-1] + 1] if len(leaf) > 1 else leaf, self
+            )
+
+
+def standardized(y: np.ndarray) -> np.ndarray:
+    return (y - y.mean(axis=0)) / np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), np.inf)
+
+
+def merits(
+    measure: Measure,
+    layers: Iterable[Side],
+    references: list[Side],
+    standardize: str | None,
+    rows: np.ndarray | None = None,
+) -> np.ndarray:
+    """[weightings, references, rows, layers], by default on all conditions. A distance is negated."""
+    rows = np.arange(references[0].n)[None] if rows is None else rows
+    scores = request_of(measure, layers, references, standardize).scores(rows).mT
+    return merit(scores, measure.higher_is_better)
+
+
+class PreparedComparison:
+    def __init__(
+        self,
+        systems: Any,
+        reference: Any,
+        design: Design,
+        durations: Any,
+        layers: Mapping[str, Any],
+        speakers: Any,
+    ) -> None:
+        self.design, self.given, self._fixed = design, by_name(systems, "system"), dict(layers)
+        self.inputs = make_inputs(systems, reference, design.measures, protocol=design.protocol)
+        self.sources = dict(zip(self.inputs.layer_names, self.inputs.layers, strict=True))
+        self.references = dict(zip(self.inputs.reference_names, self.inputs.references, strict=True))
+        self.roles = {system: design.roles.get(system, "trained") for system, _ in self.sources}
+        self.systems, self._seed = list(self.roles), seed_words(design.seed)
+        for name in design.gap:
+            members(name, self.roles)
+        for system, layer in self._fixed.items():
+            check_option("system", system, self.systems)
+            check_option(f"layer of {system}", layer, self.layer_sources(system))
+        every = self.inputs.references + self.inputs.layers
+        self.durations = None if durations is None else np.asarray(durations, float)
+        if self.durations is not None and {source.rows for source in every} != {self.durations.size}:
+            raise ValueError("durations must have one value for each token, and all sides the same tokens")
+        self.remeasured: dict[str, Any] = {}  # values, or functions that make them
+        self.speakers = None if speakers is None else as_labels(speakers, "speakers")
+        if self.speakers is not None and {source.rows for source in self.inputs.layers} != {
+            len(self.speakers)
+        }:
+            raise ValueError("speakers must have one label for each token of every system")
+        counts = np.array(
+            [self.inputs.inventory.counts(source) for source in every if source.has_tokens], int
+        )
+        self.can_split = bool(counts.size and counts.min() > 1)
+        if counts.size and counts.max() > 1:
+            self.inputs = self.inputs.resampled("tokens", self._seed, every)
+        self.inventory, self.labels = self.inputs.inventory, self.inputs.inventory.labels.astype(str)
+        self.standardize, self._omit = (
+            design.protocol.standardize_reference,
+            self.measure().nan_policy == "omit",
+        )
+        self.drawn, self.subset_scores = cache(self._drawn), cache(self._subset_scores)
+
+    def measure(self, name: str | None = None) -> Measure:
+        return self.inputs.measures[name or self.design.measure]
+
+    @property
+    def reference(self) -> Source:
+        """For the analyses that look at the reference itself."""
+        source, *others = self.inputs.references
+        if others or source.width is None:
+            raise Unsupported("it takes one reference, with coordinates for its categories")
+        return source
+
+    def plane(self, side: Side) -> np.ndarray:
+        """That reference's coordinates after its transform, under the first weighting."""
+        return transformed(side, self.design.protocol.reference_transform, self.reference.name).values[0]
+
+    # Pooling
+
+    def resampling(self, draws: int) -> Weights:
+        """The tokens as observed, and then that many bootstrap draws, if there are tokens to draw."""
+        return self.inputs.drawn(range(draws + 1)) if draws else lambda source: None
+
+    def pool(self, weights: Weights, inputs: Inputs | None = None) -> Pooled:
+        pooled = partial((inputs or self.inputs).pooled, omit=self._omit, weights=weights)
+        systems = list(in_threads(partial(pooled, index=0), self.chosen, core_count()))
+        return Pooled(systems, [pooled(source, 1) for source in self.inputs.references])
+
+    def _drawn(self, draws: int) -> Pooled:
+        return self.pool(self.resampling(draws))
+
+    @property
+    def observed(self) -> Pooled:
+        return self.drawn(0)
+
+    @cached_property
+    def halves(self) -> list[Pooled]:
+        return list(self.pool(self.inputs.halved(range(SPLITS))).split()) if self.can_split else []
+
+    # Scores. With several references, each is the mean over them.
+
+    def as_measured(self, measure: Measure, pooled: Pooled, inputs: Inputs | None = None) -> Pooled:
+        seen = partial((inputs or self.inputs).as_measured, measure)
+        return Pooled(
+            [seen(side, source, 0) for side, source in zip(pooled.systems, self.chosen, strict=True)],
+            [
+                seen(side, source, 1)
+                for side, source in zip(pooled.references, self.inputs.references, strict=True)
+            ],
+        )
+
+    def score(self, pooled: Pooled, name: str | None = None) -> np.ndarray:
+        """[weightings, systems]"""
+        measure = self.measure(name)
+        return merits(measure, *self.as_measured(measure, pooled), self.standardize).mean(axis=1)[:, 0]
+
+    def over(self, rows: np.ndarray, pooled: Pooled, name: str | None = None) -> np.ndarray:
+        """[rows, systems], under one weighting."""
+        measure = self.measure(name)
+        return merits(measure, *self.as_measured(measure, pooled), self.standardize, rows)[0].mean(axis=0)
+
+    def _subset_scores(self, size: int) -> np.ndarray:
+        return self.over(self.subsets(size), self.observed)
+
+    def layer_scores(self, sources: list[Source], weights: Weights) -> np.ndarray:
+        """[weightings, sources]. Threads read and pool a few layers at a time."""
+
+        def side(index: int, source: Source) -> Side:
+            return self.inputs.as_measured(
+                measure, self.inputs.pooled(source, index, self._omit, weights), source, index
+            )
+
+        measure = self.measure()
+        references = [side(1, source) for source in self.inputs.references]
+        layers = in_threads(partial(side, 0), sources, core_count())
+        return merits(measure, layers, references, self.standardize).mean(axis=1)[:, 0]
+
+    # Layers and systems
+
+    def layer_sources(self, system: str) -> dict[Any, Source]:
+        return {layer: source for (name, layer), source in self.sources.items() if name == system}
+
+    @cached_property
+    def layers(self) -> dict[str, Any]:
+        def best(sources: dict[Any, Source]) -> Any:
+            scores = (
+                self.layer_scores(list(sources.values()), self.resampling(0))[0] if len(sources) > 1 else [0]
+            )
+            return list(sources)[best_of(scores)]
+
+        return {
+            name: self._fixed[name] if name in self._fixed else best(self.layer_sources(name))
+            for name in self.systems
+        }
+
+    @property
+    def chosen(self) -> list[Source]:
+        return [self.sources[key] for key in self.layers.items()]
+
+    def stand_at(self, names: Mapping[str, str]) -> None:
+        """The best layers, by their names as text, where those are known already."""
+        self._fixed = {system: layer for system, layer in self.sources if str(layer) == names[system]}
+
+    def group(self, scores: np.ndarray, name: str) -> np.ndarray:
+        """From [..., systems], a system's score, or a role's median."""
+        return np.median(
+            scores[..., [self.systems.index(system) for system in members(name, self.roles)]], axis=-1
+        )
+
+    def gap(self, scores: np.ndarray) -> np.ndarray:
+        return self.group(scores, self.design.gap[0]) - self.group(scores, self.design.gap[1])
+
+    def option(self, name: str, scores: Any, measure: str | None = None, **more: Any) -> pd.DataFrame:
+        """The rows of one option of a choice, from its scores [draws, systems]."""
+        draw, system = np.indices((len(scores), len(self.systems))).reshape(2, -1)
+        columns = {"option": name, "measure": measure or self.design.measure, "draw": draw}
+        return pd.DataFrame(
+            columns | {"system": np.array(self.systems)[system], "score": np.ravel(scores), **more}
+        )
+
+    # Subsets
+
+    def sizes(self, wanted: Iterable[int] | None = None) -> list[int]:
+        """Those of the design, or those wanted, that leave a choice of categories."""
+        wanted = list(self.design.sizes if wanted is None else wanted)
+        if not (sizes := [size for size in wanted if size < len(self.labels)]):
+            raise Unsupported(f"its {len(self.labels)} categories leave no choice of {min(wanted)}")
+        return sizes
+
+    def is_exact(self, size: int) -> bool:
+        return comb(len(self.labels), size) <= self.design.subsets
+
+    def subsets(self, size: int) -> np.ndarray:
+        """All of them if the budget allows, and otherwise a sample."""
+        n = len(self.labels)
+        if self.is_exact(size):
+            return enumerate_subsets(n, size, 0, comb(n, size))
+        return sample_subsets(n, size=size, count=self.design.subsets, seed=self.design.seed)
+
+    def uniform(self, purpose: str, number: int, count: int) -> np.ndarray:
+        """Draw `number` of a stream that is this purpose's and this inventory's alone, in (0, 1)."""
+        words = random_table(self._seed, {f"{purpose}/{'/'.join(self.labels)}": count}, [number])
+        return (words[0] + 0.5) / 2**32
 
 
 class Comparison:
@@ -44,15 +295,15 @@ class Comparison:
         speakers: Any = None,
         remeasured: Mapping[str, Any] | None = None,
     ) -> None:
-        self._bench = Bench(systems, reference, design, durations, layers or {}, speakers)
-        self._bench.remeasured = dict(remeasured or {})
+        self._prepared = PreparedComparison(systems, reference, design, durations, layers or {}, speakers)
+        self._prepared.remeasured = dict(remeasured or {})
 
     @property
     def conditions(self) -> list[str]:
         """The labels of the full inventory."""
-        return self._bench.labels.tolist()
+        return self._prepared.labels.tolist()
 
     @property
     def layers(self) -> dict[str, Any]:
         """The layer at which each system stands."""
-        return dict(self._bench.layers)
+        return dict(self._prepared.layers)

@@ -45,7 +45,7 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain
         gap=(study.gap[0], study.gap[1]) if study.gap else _gap(roles),
         roles=roles,
         protocol=replace(domain.protocol, **changes),
-        measures={own: measure_from_text(own, domain.measures, base) for own in study.measures},
+        measures={text: measure_from_text(text, domain.measures, base) for text in study.measures},
         measure=study.measures[0],
         sizes=study.sizes,
         headline=min(study.sizes) if study.headline is None else study.headline,

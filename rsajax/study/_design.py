@@ -49,7 +49,9 @@ class Design:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "measures", {name: as_measure(own) for name, own in self.measures.items()})
+        object.__setattr__(
+            self, "measures", {name: as_measure(measure) for name, measure in self.measures.items()}
+        )
         check_option("measure", self.measure, self.measures)
         if isinstance(self.gap, str) or len(self.gap) != 2 or self.gap[0] == self.gap[1]:
             raise ValueError(f"the gap is between two different systems or roles, not {self.gap!r}")
@@ -63,7 +65,7 @@ class Design:
             raise ValueError(f"a study takes up to {MOST_SUBSETS:,} subsets of a size; for more, use a sweep")
         check_integer("seed", self.seed, 0)
         check_share("depth", self.depth)
-        if not all(0 < own < 1 for own in self.durations):
+        if not all(0 < duration < 1 for duration in self.durations):
             raise ValueError(f"durations are in seconds, such as 0.05; not {list(self.durations)}")
 
 

@@ -191,7 +191,7 @@ def _check(study: Study, given: Collection[str]) -> None:
                 raise ValueError(f'{entry} needs a file, as in {{ file = "a.csv", label = "word" }}')
     for changes in study.trackers.values():
         for key in changes:
-            check_name("setting of a tracker", key, [own.name for own in fields(Tracker)])
+            check_name("setting of a tracker", key, [setting.name for setting in fields(Tracker)])
         Tracker(**changes)
     for key in ("gap", "aggregate"):
         if (pair := getattr(study, key)) is not None and len(pair) != 2:
@@ -207,7 +207,7 @@ def _check(study: Study, given: Collection[str]) -> None:
 
 
 def parse(text: str) -> Study:
-    given, kinds = tomllib.loads(text), {own.name: own.type for own in fields(Study)}
+    given, kinds = tomllib.loads(text), {setting.name: setting.type for setting in fields(Study)}
     for key, value in given.items():
         check_name("key", key, kinds)
         if not _fits(value, kinds[key]):

@@ -41,8 +41,8 @@ class Findings:
         return cls(tables, manifest["settings"], is_first_release=is_first, has_old_macros=is_old)
 
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
-        own = wide[members(name, self.settings["roles"])]
-        return pd.Series(np.median(own.to_numpy(float), axis=1), wide.index)
+        scores = wide[members(name, self.settings["roles"])]
+        return pd.Series(np.median(scores.to_numpy(float), axis=1), wide.index)
 
     def gap(self, wide: pd.DataFrame) -> pd.Series:
         return self.group(wide, self.settings["gap"][0]) - self.group(wide, self.settings["gap"][1])
@@ -76,15 +76,15 @@ class Findings:
         """By choice, option and measure: the observed scores. A language it misses keeps its defaults."""
         observed = self.options[self.options.index.get_level_values("draw") == 0].droplevel("draw")
         return {
-            key: own.droplevel([0, 1, 2])
+            key: scores.droplevel([0, 1, 2])
             .reindex(self.default.index)
             .where(
-                self.default.index.isin(own.index.get_level_values("language"))[:, None].repeat(
-                    own.shape[1], 1
+                self.default.index.isin(scores.index.get_level_values("language"))[:, None].repeat(
+                    scores.shape[1], 1
                 ),
                 self.by_measure.loc[key[2]].xs(0, level="draw"),
             )
-            for key, own in observed.groupby(level=[0, 1, 2], sort=False)
+            for key, scores in observed.groupby(level=[0, 1, 2], sort=False)
         }
 
     @cached_property
@@ -129,4 +129,4 @@ class Findings:
         ends = {"low": np.maximum(low, least), "high": np.maximum(high, least)}
         row = {"languages": table.shape[1], "estimate": medians[0], **ends, "over": over}
         few = sorted(table.loc[0]) * (1 < table.shape[1] < FEWEST_FOR_INTERVALS)
-        return row if self.is_first_release else row | {"values": ", ".join(f"{own:z.3f}" for own in few)}
+        return row if self.is_first_release else row | {"values": ", ".join(f"{value:z.3f}" for value in few)}

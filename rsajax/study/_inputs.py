@@ -40,7 +40,7 @@ class Language:
 
 
 @dataclass
-class Inputs:
+class StudyData:
     domain: Domain = FILES
     languages: dict[str, Language] = field(default_factory=dict)
     encoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by system: what made it, if known
@@ -78,7 +78,7 @@ def role_of(description: Mapping[str, Any]) -> str:
 
 def planned_domain(study: Study, base: Path) -> Domain:
     """A corpus that is a file is a table of texts."""
-    kinds = {located(own, base).is_dir() for own in study.corpora}
+    kinds = {located(corpus, base).is_dir() for corpus in study.corpora}
     if len(kinds) > 1:
         raise ValueError("the corpora must all be folders of recordings, or all be tables of texts")
     return TEXTS if False in kinds else SPEECH if study.select == "vowels" else SEGMENTS
@@ -118,7 +118,7 @@ def build_stores(
     found = [language for store in stores for language in Store(store).languages]
     for language in study.languages:
         check_name("language", language, found)
-    reference = _store_reference(study, base, Inputs())[0]
+    reference = _store_reference(study, base, StudyData())[0]
     is_system = isinstance(reference, str) and {reference, reference.rpartition("=")[0]} & models.keys()
     for store in stores:  # so that a mistake shows before the models run
         checked = Store(store, reference=None if is_system else reference, **_store_options(study, base))
@@ -132,7 +132,7 @@ def build_stores(
     return stores
 
 
-def _corpus_files(inputs: Inputs, corpus: Path, tokens: pd.DataFrame, out: Path) -> None:
+def _corpus_files(inputs: StudyData, corpus: Path, tokens: pd.DataFrame, out: Path) -> None:
     """The recordings as they were heard, and whatever lies beside them, such as their alignments."""
     if corpus.is_file():
         inputs.add_files([corpus])
@@ -142,11 +142,11 @@ def _corpus_files(inputs: Inputs, corpus: Path, tokens: pd.DataFrame, out: Path)
     }
     found = (path for path in corpus.rglob("*") if path.is_file() and not path.is_relative_to(out))
     inputs.add_files(
-        own for own in found if not any(part[0] == "." for part in own.relative_to(corpus).parts)
+        file for file in found if not any(part[0] == "." for part in file.relative_to(corpus).parts)
     )
 
 
-def _read(entry: Any, base: Path, inputs: Inputs) -> tuple[str, Any, Any]:
+def _read(entry: Any, base: Path, inputs: StudyData) -> tuple[str, Any, Any]:
     """A file's name, its content, and all that determines that."""
     options: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"file": entry}
     path = located(options.pop("file"), base)
@@ -161,7 +161,7 @@ def _store_options(study: Study, base: Path) -> dict[str, Any]:
     return options | {"grouping": grouping_from(study.group, base), "columns": study.columns or None}
 
 
-def _store_reference(study: Study, base: Path, inputs: Inputs) -> tuple[Any, Any]:
+def _store_reference(study: Study, base: Path, inputs: StudyData) -> tuple[Any, Any]:
     """A file is read, and any other name is left to the store."""
     entry = study.reference
     is_file = isinstance(entry, dict) or (isinstance(entry, str) and located(entry, base).is_file())
@@ -169,7 +169,7 @@ def _store_reference(study: Study, base: Path, inputs: Inputs) -> tuple[Any, Any
 
 
 def _languages(
-    study: Study, options: dict[str, Any], path: Path, inputs: Inputs
+    study: Study, options: dict[str, Any], path: Path, inputs: StudyData
 ) -> Iterator[tuple[str, Store]]:
     for language in Store(path).languages:
         if language in inputs.languages:
@@ -180,8 +180,8 @@ def _languages(
             yield language, Store(path, language=language, **options)
 
 
-def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | None, out: Path) -> Inputs:
-    inputs = Inputs()
+def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | None, out: Path) -> StudyData:
+    inputs = StudyData()
     reference, identity = _store_reference(study, base, inputs)
     options = _store_options(study, base) | {"reference": reference}
     for path in paths:
@@ -205,8 +205,10 @@ def from_stores(study: Study, base: Path, paths: list[Path], names: list[str] | 
             raise ValueError(
                 f"all stores must have the same systems, but {path} and another differ in {quote(odd)}"
             )
-        for name, own in encoders.items():
-            if inputs.encoders.setdefault(name, own).get("weights_sha256") != own.get("weights_sha256"):
+        for name, encoder in encoders.items():
+            if inputs.encoders.setdefault(name, encoder).get("weights_sha256") != encoder.get(
+                "weights_sha256"
+            ):
                 raise ValueError(f"{name} has other weights in {path} than in another store")
         for language, store in _languages(study, options, path, inputs):
             try:
@@ -240,22 +242,24 @@ def _beside(value: Any, reference: Any) -> Any:
     """An unlabelled array with a row for each of the reference's tokens holds those tokens."""
     layers = list(value.values()) if isinstance(value, dict) else [value]
     if isinstance(reference, Tokens) and all(
-        isinstance(own, np.ndarray) and own.shape[-2:-1] == reference.labels.shape for own in layers
+        isinstance(layer, np.ndarray) and layer.shape[-2:-1] == reference.labels.shape for layer in layers
     ):
         return Tokens(value, reference.labels, reference.clusters)
     return value
 
 
-def from_files(study: Study, base: Path) -> Inputs:
-    inputs, several = Inputs(), isinstance(study.reference, list)
+def from_files(study: Study, base: Path) -> StudyData:
+    inputs, several = StudyData(), isinstance(study.reference, list)
     found = [_read(entry, base, inputs) for entry in (*study.references, *study.systems.values())]
-    read, identities = [own[:2] for own in found], [own[2] for own in found]
+    read, identities = [(name, value) for name, value, _ in found], [identity for *_, identity in found]
     references, given = dict(read[: len(study.references)]), read[len(study.references) :]
     if len(references) < len(study.references):
         raise ValueError("two references have the same name; rename one of their files")
-    for name, own in references.items() if study.scale in SPEECH.scales else ():
-        check_formants(name, own)
-    systems = {name: _beside(own, read[0][1]) for name, (_, own) in zip(study.systems, given, strict=True)}
+    for name, reference in references.items() if study.scale in SPEECH.scales else ():
+        check_formants(name, reference)
+    systems = {
+        name: _beside(value, read[0][1]) for name, (_, value) in zip(study.systems, given, strict=True)
+    }
     key = cache_key(list(systems), identities, *[list(references)] * several)
     inputs.languages["all"] = Language(systems, references if several else read[0][1], key)
     inputs.encoders = {name: {} for name in systems}

@@ -25,7 +25,7 @@ from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._design import Design
 from rsajax.study._file import Study, read_study
 from rsajax.study._findings import Findings
-from rsajax.study._inputs import Inputs
+from rsajax.study._inputs import StudyData
 
 VERSION = 2
 LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "pandas", "flax", "transformers", "praat-parselmouth"
@@ -80,7 +80,7 @@ def input_table(files: Mapping[Path, str], out: Path) -> pd.DataFrame:
     )
 
 
-def _reference_words(study: Study, inputs: Inputs) -> str:
+def _reference_words(study: Study, inputs: StudyData) -> str:
     store = next(iter(inputs.languages.values())).store
     if store and store._columns:
         names = map(str.upper, store._columns) if inputs.trackers else store._columns
@@ -91,15 +91,17 @@ def _reference_words(study: Study, inputs: Inputs) -> str:
             if store._reference == "phonological"
             else f"the system {study.reference}"
         )
-    return listed(Path(own["file"] if isinstance(own, dict) else own).name for own in study.references)
+    return listed(
+        Path(entry["file"] if isinstance(entry, dict) else entry).name for entry in study.references
+    )
 
 
-def _corpus(study: Study, inputs: Inputs) -> dict[str, Any]:
+def _corpus(study: Study, inputs: StudyData) -> dict[str, Any]:
     """What a methods section says of the stores."""
-    if not (stores := [own.store for own in inputs.languages.values() if own.store]):
+    if not (stores := [language.store for language in inputs.languages.values() if language.store]):
         return {}
-    tokens, attrs = pd.concat(own._admitted for own in stores), stores[0]._tokens.attrs
-    facts: dict[str, Any] = {"names": sorted({Path(own._tokens.attrs["corpus"]).name for own in stores})}
+    tokens, attrs = pd.concat(store._admitted for store in stores), stores[0]._tokens.attrs
+    facts: dict[str, Any] = {"names": sorted({Path(store._tokens.attrs["corpus"]).name for store in stores})}
     facts |= {"tokens": attrs.get("select", "vowels") if inputs.domain.timed else inputs.domain.name}
     facts |= {"reference": inputs.domain.reference, "cap": (stores[0]._cap or {}).get("max_tokens")}
     facts |= {"category": [] if stores[0]._category == ["label"] else stores[0]._category}
@@ -116,7 +118,7 @@ def write_outputs(
     study: Study,
     text: str,
     design: Design,
-    inputs: Inputs,
+    inputs: StudyData,
     results: dict[str, pd.DataFrame],
     saves_text: bool,
 ) -> dict[str, pd.DataFrame]:
@@ -124,13 +126,16 @@ def write_outputs(
     tokens, suspects = None, {}
     if inputs.domain.suspects:
         admitted = results["inventory"].query("left_out == ''")[["language", "label"]]
-        tokens = pd.concat(own.tokens for own in inputs.languages.values()).merge(admitted)
+        tokens = pd.concat(language.tokens for language in inputs.languages.values()).merge(admitted)
         suspects = inputs.domain.suspects(tokens)
     settings = described(design) | {"threshold": study.threshold, "draws": study.draws}
-    settings["flagged"] = {name: [label for own, label in suspects if own == name] for name, _ in suspects}
-    settings["negated"] = [name for name, own in design.measures.items() if not own.higher_is_better]
+    settings["flagged"] = {
+        name: [label for language, label in suspects if language == name] for name, _ in suspects
+    }
+    settings["negated"] = [name for name, measure in design.measures.items() if not measure.higher_is_better]
     settings["references"] = max(
-        len(sources_of(own.reference, "reference", Reading("propagate"))) for own in inputs.languages.values()
+        len(sources_of(language.reference, "reference", Reading("propagate")))
+        for language in inputs.languages.values()
     )
     derived = derived_tables(findings := Findings(results, settings))
     tables = results | derived | {"inputs": input_table(inputs.files, folder.path.resolve())}

@@ -25,8 +25,8 @@ from rsajax.study._design import Design
 from rsajax.study._file import Study, parse, read_study, written_defaults
 from rsajax.study._inputs import (
     BASELINES,
-    Inputs,
     Language,
+    StudyData,
     build_stores,
     from_files,
     from_stores,
@@ -112,10 +112,10 @@ def _anchored(study: Any, key: Any = "") -> Any:
     if isinstance(study, Mapping):
         inner = {"systems": "file", "groupings": "group"}
         return {
-            own: _anchored(value, inner.get(key, own)) for own, value in study.items() if value is not None
+            name: _anchored(value, inner.get(key, name)) for name, value in study.items() if value is not None
         }
     if isinstance(study, list | tuple):
-        return [_anchored(own, key) for own in study]
+        return [_anchored(item, key) for item in study]
     if isinstance(study, str | os.PathLike) and key in PATH_KEYS:
         path = located(os.fspath(study), Path.cwd())
         return str(path) if path.exists() else os.fspath(study)
@@ -165,9 +165,9 @@ def _comparison(language: Language, design: Design, remeasured: Any = None) -> C
     )
 
 
-def _design(study: Study, base: Path, inputs: Inputs) -> tuple[Design, dict[str, int]]:
+def _design(study: Study, base: Path, inputs: StudyData) -> tuple[Design, dict[str, int]]:
     """With each language's number of categories. Those that cannot be compared move to `inputs.unusable`."""
-    roles = {name: role_of(own) for name, own in inputs.encoders.items()}
+    roles = {name: role_of(encoder) for name, encoder in inputs.encoders.items()}
     design = design_of(study, base, roles, inputs.domain)
     labels = []
     for name, language in list(inputs.languages.items()):
@@ -179,14 +179,15 @@ def _design(study: Study, base: Path, inputs: Inputs) -> tuple[Design, dict[str,
     if not labels:
         raise ValueError(
             "; ".join(
-                f"{k}: {own}" if len(inputs.unusable) > 1 else own for k, own in inputs.unusable.items()
+                f"{name}: {reason}" if len(inputs.unusable) > 1 else reason
+                for name, reason in inputs.unusable.items()
             )
         )
     for name, reason in inputs.unusable.items():
         warnings.warn(f"{name} is left out: {reason}", stacklevel=3)
     for name, wanted in design.inventories.items():
-        if not any(set(wanted) <= own for own in labels):
-            lacking = min((set(wanted) - own for own in labels), key=len)
+        if not any(set(wanted) <= inventory for inventory in labels):
+            lacking = min((set(wanted) - inventory for inventory in labels), key=len)
             warnings.warn(
                 f"no language has all of the inventory {name!r}; the nearest lacks {quote(sorted(lacking))}",
                 stacklevel=3,
@@ -201,13 +202,13 @@ def _warning_once(prefix: str) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield
-    for category, message in dict.fromkeys((own.category, str(own.message)) for own in caught):
+    for category, message in dict.fromkeys((warning.category, str(warning.message)) for warning in caught):
         warnings.warn(prefix + message, category, stacklevel=5)
 
 
-def _draws(draws: int, sizes: Iterable[int], own: int, counts: Collection[int]) -> dict[str, int]:
-    """For each `Step.draws`, in a language with `own` categories among languages with `counts`."""
-    rare = any(sum(n > size for n in counts) < FEWEST_GROUPS for size in sizes if size < own)
+def _draws(draws: int, sizes: Iterable[int], count: int, counts: Collection[int]) -> dict[str, int]:
+    """For each `Step.draws`, in a language with `count` categories among languages with `counts`."""
+    rare = any(sum(n > size for n in counts) < FEWEST_GROUPS for size in sizes if size < count)
     return {
         "always": draws,
         "few languages": draws * (len(counts) < FEWEST_GROUPS),
@@ -216,7 +217,7 @@ def _draws(draws: int, sizes: Iterable[int], own: int, counts: Collection[int]) 
 
 
 def _analyse(
-    study: Study, design: Design, inputs: Inputs, counts: Mapping[str, int], cache: Cache, progress: bool
+    study: Study, design: Design, inputs: StudyData, counts: Mapping[str, int], cache: Cache, progress: bool
 ) -> dict[str, pd.DataFrame]:
     """Every table, with a column of languages. That named "unsupported" says what is missing, and why."""
     parts: dict[str, dict[str, pd.DataFrame]] = {}
@@ -238,8 +239,8 @@ def _analyse(
             else:
                 parts.setdefault(step, {})[name] = table
     tables = {
-        step: pd.concat(own, names=["language"]).reset_index(0).reset_index(drop=True)
-        for step, own in parts.items()
+        step: pd.concat(by_language, names=["language"]).reset_index(0).reset_index(drop=True)
+        for step, by_language in parts.items()
     }
     unsupported = pd.DataFrame(reasons, columns=["language", "analysis", "reason"], dtype=str)
     return tables | {"unsupported": unsupported.drop_duplicates(["language", "analysis"], ignore_index=True)}

@@ -12,7 +12,7 @@ from rsajax.io._files import checksum
 from rsajax.io._progress import Skipped
 from rsajax.speech._formants import Tracker, tracked
 from rsajax.store._store import Store
-from rsajax.study._bench import Unsupported
+from rsajax.study._comparison import Unsupported
 
 FORMANTS = {"f1", "f2", "f3"}
 USUAL = {
@@ -41,10 +41,10 @@ def other_trackers(
     settings = store._tokens.attrs.get("tracker", {})
     if "ceiling" not in settings or not store._columns or not {*store._columns} <= FORMANTS:
         return {}
-    own = {item.name: settings[item.name] for item in fields(Tracker)}
-    trackers = {name: Tracker(**own | dict(changes)) for name, changes in options.items()}
+    original = {item.name: settings[item.name] for item in fields(Tracker)}
+    trackers = {name: Tracker(**original | dict(changes)) for name, changes in options.items()}
     return {
         name: partial(_remeasured, store, other, cache, progress)
         for name, other in trackers.items()
-        if other != Tracker(**own)
+        if other != Tracker(**original)
     }

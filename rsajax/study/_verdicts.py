@@ -12,10 +12,10 @@ from rsajax.study._findings import Findings
 
 
 def _judged(
-    f: Findings, first: str, second: str, difference: float, options: pd.Series, subsets: Any
+    findings: Findings, first: str, second: str, difference: float, options: pd.Series, subsets: Any
 ) -> dict:
     """From the difference under each option, by choice; and the shares of subsets in which each one leads."""
-    sign, threshold = np.sign(difference) * (abs(difference) > TIE), f.settings["threshold"]
+    sign, threshold = np.sign(difference) * (abs(difference) > TIE), findings.settings["threshold"]
     if abs(sign) != 1:  # there is no order to hold
         options, subsets = options[:0], (np.nan, np.nan)
     held = (options.dropna() * sign > TIE).groupby(level=0, sort=False).mean()
@@ -36,11 +36,13 @@ def _judged(
     return row | {"layers": held.get("layers", np.nan), "verdict": verdict if abs(sign) == 1 else "tied"}
 
 
-def _flagged(f: Findings, languages: Any) -> dict[str, str]:
+def _flagged(findings: Findings, languages: Any) -> dict[str, str]:
     """Those of a verdict's languages whose reference looks mistracked."""
-    if f.is_first_release:
+    if findings.is_first_release:
         return {}
-    return {"flagged": ", ".join(own for own in languages if own in f.settings["flagged"])}
+    return {
+        "flagged": ", ".join(language for language in languages if language in findings.settings["flagged"])
+    }
 
 
 def _leads(differences: pd.Series | None) -> tuple[float, float]:
@@ -49,61 +51,90 @@ def _leads(differences: pd.Series | None) -> tuple[float, float]:
     return (differences.dropna() > TIE).mean(), (differences.dropna() < -TIE).mean()
 
 
-def _stacked(f: Findings) -> pd.DataFrame:
+def _stacked(findings: Findings) -> pd.DataFrame:
     """Scores by choice, option and language."""
-    if not f.specifications:
-        return f.default[:0].set_axis(pd.MultiIndex.from_tuples([], names=["choice", "option", "language"]))
-    return pd.concat({key[:2]: own for key, own in f.specifications.items()}, names=["choice", "option"])
+    if not findings.specifications:
+        return findings.default[:0].set_axis(
+            pd.MultiIndex.from_tuples([], names=["choice", "option", "language"])
+        )
+    return pd.concat(
+        {key[:2]: wide for key, wide in findings.specifications.items()}, names=["choice", "option"]
+    )
 
 
-def verdicts(f: Findings) -> pd.DataFrame:
+def verdicts(findings: Findings) -> pd.DataFrame:
     """The gap, and then each pair of systems, by the median over languages of their difference.
 
     `choices` is the share of options that keep the order, with each choice weighing the same. `subsets`
     is the share of subsets of the headline size that do. An order holds if both reach the threshold.
     """
-    gap, stacked, rows = tuple(f.settings["gap"]), _stacked(f), []
-    pairs = claims(f.settings["roles"], gap)
-    tables = {"default": f.by_measure.loc[f.settings["measure"]], "options": stacked, "sampled": f.sampled}
+    gap, stacked, rows = tuple(findings.settings["gap"]), _stacked(findings), []
+    pairs = claims(findings.settings["roles"], gap)
+    tables = {
+        "default": findings.by_measure.loc[findings.settings["measure"]],
+        "options": stacked,
+        "sampled": findings.sampled,
+    }
     scores = {
-        kind: pd.DataFrame({name: f.group(own, name) for name in set().union(*pairs)})
-        for kind, own in tables.items()
-        if own is not None
+        kind: pd.DataFrame({name: findings.group(wide, name) for name in set().union(*pairs)})
+        for kind, wide in tables.items()
+        if wide is not None
     }
     for first, second in pairs:
-        own = {kind: table[first] - table[second] for kind, table in scores.items()}
-        estimate = f.estimate(own["default"])
-        subsets, exact = _over_subsets(f, first, second, own.get("sampled"))
-        options = own["options"].groupby(level=[0, 1], sort=False).median()
-        row = _judged(f, first, second, estimate["estimate"], options, subsets)
+        differences = {kind: table[first] - table[second] for kind, table in scores.items()}
+        estimate = findings.estimate(differences["default"])
+        subsets, exact = _over_subsets(findings, first, second, differences.get("sampled"))
+        options = differences["options"].groupby(level=[0, 1], sort=False).median()
+        row = _judged(findings, first, second, estimate["estimate"], options, subsets)
         ends = estimate["low"], estimate["high"]
         low, high = ends if row["leader"] == first else (-ends[1], -ends[0])
         rows.append({"is_gap": (first, second) == gap, **row, "low": low, "high": high, "exact": exact})
-        if not f.is_first_release:
-            values = f.estimate(own["default"] if row["leader"] == first else -own["default"])["values"]
-            rows[-1] |= {"over": estimate["over"], "values": values} | _flagged(f, f.default.index)
+        if not findings.is_first_release:
+            values = findings.estimate(
+                differences["default"] if row["leader"] == first else -differences["default"]
+            )["values"]
+            rows[-1] |= {"over": estimate["over"], "values": values} | _flagged(
+                findings, findings.default.index
+            )
     return pd.DataFrame(rows)
 
 
-def _over_subsets(f: Findings, first: str, second: str, sampled: pd.Series | None) -> tuple[Any, bool]:
+def _over_subsets(findings: Findings, first: str, second: str, sampled: pd.Series | None) -> tuple[Any, bool]:
     """The shares in which each leads, and whether they are exact. One language needs no joint samples."""
-    if sampled is None or len(f.default) > 1:
+    if sampled is None or len(findings.default) > 1:
         return _leads(None if sampled is None else sampled.groupby(level="sample").median()), False
-    own = f.tables["orders"].set_index(["size", "first", "second"]).loc[f.settings["headline"], first, second]
-    return (own["first_leads"], own["second_leads"]), bool(own["exact"])
+    shares = (
+        findings.tables["orders"]
+        .set_index(["size", "first", "second"])
+        .loc[findings.settings["headline"], first, second]
+    )
+    return (shares["first_leads"], shares["second_leads"]), bool(shares["exact"])
 
 
-def language_verdicts(f: Findings) -> pd.DataFrame:
+def language_verdicts(findings: Findings) -> pd.DataFrame:
     """The same for each pair of languages, by the score of the gap's first side."""
-    side = f.settings["gap"][0]
-    default, options = f.group(f.default, side), f.group(_stacked(f), side).unstack("language")
+    side = findings.settings["gap"][0]
+    default, options = (
+        findings.group(findings.default, side),
+        findings.group(_stacked(findings), side).unstack("language"),
+    )
     options = options.reindex(columns=default.index)
-    sampled = None if f.sampled is None else f.group(f.sampled, side).unstack("language")
-    varied = set(f.tables["samples"]["language"]) if sampled is not None else set()
+    sampled = None if findings.sampled is None else findings.group(findings.sampled, side).unstack("language")
+    varied = set(findings.tables["samples"]["language"]) if sampled is not None else set()
     rows = []
-    for a, b in combinations(default.index, 2):
-        subsets = _leads(sampled[a] - sampled[b] if sampled is not None and {a, b} & varied else None)
+    for first, second in combinations(default.index, 2):
+        subsets = _leads(
+            sampled[first] - sampled[second] if sampled is not None and {first, second} & varied else None
+        )
         rows.append(
-            _judged(f, a, b, default[a] - default[b], options[a] - options[b], subsets) | _flagged(f, (a, b))
+            _judged(
+                findings,
+                first,
+                second,
+                default[first] - default[second],
+                options[first] - options[second],
+                subsets,
+            )
+            | _flagged(findings, (first, second))
         )
     return pd.DataFrame(rows)

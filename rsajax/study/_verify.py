@@ -64,7 +64,7 @@ def _own_files(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
         REPORT,
         MACROS,
         INPUTS,
-        *(own.relative_to(path).as_posix() for own in path.glob("tables/[!.~]*")),
+        *(table.relative_to(path).as_posix() for table in path.glob("tables/[!.~]*")),
     }
     for name in sorted(needed - manifest["files"].keys()):
         yield "files", f"{name} is not in the manifest"
@@ -105,7 +105,7 @@ def _recomputed(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
     with TemporaryDirectory() as scratch:
         for name, table in (results | stored).items():
             write_table(copy := Path(scratch, "copy.csv"), table)
-            same = _same(*(pd.read_csv(own) for own in (copy, path / f"tables/{name}.csv")))
+            same = _same(*(pd.read_csv(file) for file in (copy, path / f"tables/{name}.csv")))
             yield "CSV copies", "" if same else f"tables/{name}.csv conflicts with tables/{name}.parquet"
     expected = {value["name"]: value for value in reported_values(findings, derived)}
     names = Counter(value["name"] for value in manifest["values"])

@@ -80,7 +80,7 @@ def test_a_second_writer_is_refused_before_any_training(out, monkeypatch):
 def test_peterson_and_barney_are_as_published():
     """33 men, 28 women and 15 children; the men's mean F1 runs from 270 Hz in heed to 730 Hz in hod."""
     groups = read_speakers()["Peterson & Barney 1952"]
-    assert [own.shape for own in groups.values()] == [(33, 10, 3), (28, 10, 3), (15, 10, 3)]
+    assert [formants.shape for formants in groups.values()] == [(33, 10, 3), (28, 10, 3), (15, 10, 3)]
     f1 = groups["men"][..., 0].mean(axis=0)
     np.testing.assert_allclose([f1.min(), f1.max()], rsajax.speech.bark(np.array([270, 730])), atol=0.12)
 

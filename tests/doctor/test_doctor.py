@@ -77,7 +77,7 @@ def test_its_cases_reach_every_compiled_kernel(monkeypatch, xla, platform):
     others = (
         {"rank products", "CKA dense products", "Procrustes dense products"} if platform == "cpu" else set()
     )
-    assert found == {own.name for own in (*_kernels.KERNELS, *_permuted.KERNELS)} - others
+    assert found == {kernel.name for kernel in (*_kernels.KERNELS, *_permuted.KERNELS)} - others
     jax.clear_caches()
 
 

@@ -66,15 +66,15 @@ def test_systems_of_any_widths_score_as_the_definition(measure, rng):
         protocol=protocol,
         inventories={"some": list("12456")},
     )
-    c = study.Comparison(dict(enumerate(xs)), y, design)
-    np.testing.assert_allclose(study.measures(c)["score"], expected[0], atol=1e-12)
-    np.testing.assert_allclose(study.percentile(c)["value"][1:], expected[1], atol=1e-12)
+    comparison = study.Comparison(dict(enumerate(xs)), y, design)
+    np.testing.assert_allclose(study.measures(comparison)["score"], expected[0], atol=1e-12)
+    np.testing.assert_allclose(study.percentile(comparison)["value"][1:], expected[1], atol=1e-12)
 
 
 def test_composition_is_its_definition_over_every_subset(world, faulty):
-    a, b, y = (means(world, own) for own in (*faulty._bench.given.values(), world.reference))
+    a, b, y = (means(world, tokens) for tokens in (*faulty._prepared.given.values(), world.reference))
     subsets = np.array(list(combinations(range(9), 5)))
-    slow = np.array([slow_rsa(a[own], y[own]) - slow_rsa(b[own], y[own]) for own in subsets])
+    slow = np.array([slow_rsa(a[rows], y[rows]) - slow_rsa(b[rows], y[rows]) for rows in subsets])
     row = study.composition(faulty).iloc[0]
     assert row["exact"]
     assert row["displacement"] == pytest.approx(pdist(slow[:, None]).mean(), abs=1e-12)
@@ -114,34 +114,34 @@ def test_merging_pools_the_tokens_again_and_helps_who_confuses_what_it_joins():
     world = World(n=10, seed=1)
     world.plane[5:] = world.plane[:5] + 0.1
     world.reference = world.tokens(world.plane[world.codes] + 0.05 * world.rng.normal(size=(120, 2)))
-    offsets = np.vstack([own := world.rng.normal(size=(5, 2)), -own])
+    offsets = np.vstack([shifts := world.rng.normal(size=(5, 2)), -shifts])
     systems = {"a": world.system(), "b": world.system(world.plane + offsets), "c": world.system()}
     design = {
         "groupings": {"pairs": lambda label: str(int(label[1]) % 5)},
         "protocol": rsajax.Protocol(aggregate=("mean", "median")),
     }
-    c = world.compare(systems, **design)
-    merged, before = study.merging(c), study.measures(c)
+    comparison = world.compare(systems, **design)
+    merged, before = study.merging(comparison), study.measures(comparison)
     assert gaps(before).iloc[0] > 0.3
     assert abs(gaps(merged).iloc[0]) < 0.05
     assert abs(gaps(merged, "a", "c").iloc[0] - gaps(before, "a", "c").iloc[0]) < 0.05
     x, y = (
-        [pool(own.values[world.codes % 5 == k], axis=0) for k in range(5)]
-        for own, pool in [(systems["b"], np.mean), (world.reference, np.median)]
+        [pool(tokens.values[world.codes % 5 == k], axis=0) for k in range(5)]
+        for tokens, pool in [(systems["b"], np.mean), (world.reference, np.median)]
     )
     assert merged.set_index("system")["score"]["b"] == pytest.approx(slow_rsa(x, y))
     # Only the declared pairs are as compact as the declared pairs.
-    assert study.random_merging(c)[["distinct", "percentile"]].to_numpy().tolist() == [[1, 50]] * 2
+    assert study.random_merging(comparison)[["distinct", "percentile"]].to_numpy().tolist() == [[1, 50]] * 2
 
 
 def test_random_merging_tells_a_grouping_that_favours_a_system():
     world = World(n=10, noise=0.05, seed=2)
-    offsets = 2 * np.vstack([own := world.rng.normal(size=(5, 2)), -own])
-    c = world.compare(
+    offsets = 2 * np.vstack([shifts := world.rng.normal(size=(5, 2)), -shifts])
+    comparison = world.compare(
         {"a": world.system(world.plane + offsets), "b": world.system()},
         groupings={"pairs": lambda label: str(int(label[1]) % 5)},
     )
-    row = study.random_merging(c).iloc[0]
+    row = study.random_merging(comparison).iloc[0]
     assert row["distinct"] > 30
     assert row["percentile"] > 95
 
@@ -155,10 +155,10 @@ def test_percentile(faulty):
 def test_admission(world):
     short = np.arange(108) % 12 < 4
     spoiled = world.values() + 4 * short[:, None] * world.rng.normal(size=(9, 12))[world.codes]
-    c = world.compare(
+    comparison = world.compare(
         {"a": world.system(), "b": world.tokens(spoiled), "c": world.system()}, np.where(short, 0.04, 0.06)
     )
-    table, before = study.admission(c), study.measures(c)
+    table, before = study.admission(comparison), study.measures(comparison)
     assert gaps(table).index.tolist() == ["30 ms", "50 ms"]  # 70 ms would empty every category
     assert gaps(table)["30 ms"] == gaps(before).iloc[0] > 0.3
     assert abs(gaps(table)["50 ms"]) < 0.02
@@ -168,12 +168,12 @@ def test_admission(world):
 def test_layers_that_differ_by_noise_alone_inflate_and_a_truly_best_one_does_not(world):
     alike = np.stack([world.values(noise=1.5) for _ in range(13)])
     peaked = np.stack([world.values(world.blurred(0 if k == 1 else 3)) for k in range(13)])
-    c = world.compare({"a": world.tokens(alike), "b": world.tokens(peaked)})
-    inflation = study.layer_scores(c).groupby("system")["inflation"].first()
+    comparison = world.compare({"a": world.tokens(alike), "b": world.tokens(peaked)})
+    inflation = study.layer_scores(comparison).groupby("system")["inflation"].first()
     assert inflation["a"] > 0.1
     assert inflation["b"] == 0
-    assert c.layers["b"] == 1
-    matched = study.layers(c).query("option == 'depth 0.5' and system == 'b'")["score"].item()
+    assert comparison.layers["b"] == 1
+    matched = study.layers(comparison).query("option == 'depth 0.5' and system == 'b'")["score"].item()
     assert matched == pytest.approx(
         slow_rsa(means(world, world.tokens(peaked[6])), means(world, world.reference))
     )
@@ -182,11 +182,11 @@ def test_layers_that_differ_by_noise_alone_inflate_and_a_truly_best_one_does_not
 def test_measures_and_conventions_disagree_on_a_monotone_distortion_alone(world, null):
     """a keeps the order of the distances and not their proportions; b, roughly both."""
     simplex = np.hstack([world.plane, 4 * np.eye(9)])
-    c = world.compare(
+    comparison = world.compare(
         {"a": world.system(simplex, 0.001), "b": world.system(world.blurred(0.15))},
         measures={"rsa": "rsa", "cka": "cka"},
     )
-    assert gaps(study.measures(c))["rsa"] > 0 > gaps(study.measures(c))["cka"]
+    assert gaps(study.measures(comparison))["rsa"] > 0 > gaps(study.measures(comparison))["cka"]
     assert gaps(study.conventions(null)).abs().max() < 0.06
     far = world.compare({"a": world.tokens(world.values() + 50 * np.eye(12)[0]), "b": world.system()})
     moved = gaps(study.conventions(far))
@@ -196,35 +196,37 @@ def test_measures_and_conventions_disagree_on_a_monotone_distortion_alone(world,
 
 def test_aggregation(world, null):
     outliers = world.values() + 20 * (np.arange(108) % 12 == 0)[:, None] * world.rng.normal(size=(108, 12))
-    c = world.compare({"a": world.system(), "b": world.tokens(outliers)})
-    moved = gaps(study.aggregation(c))
+    comparison = world.compare({"a": world.system(), "b": world.tokens(outliers)})
+    moved = gaps(study.aggregation(comparison))
     assert moved["systems' mean, reference's median"] > 0.3
     assert abs(moved["systems' median, reference's mean"]) < 0.02
     assert gaps(study.aggregation(null)).abs().max() < 0.02
 
 
 def test_precision(world, null):
-    c = world.compare({"a": world.system(), "b": world.tokens(world.values() + 3e7)})
-    assert gaps(study.precision(c)).iloc[0] - gaps(study.measures(c)).iloc[0] > 0.1
+    comparison = world.compare({"a": world.system(), "b": world.tokens(world.values() + 3e7)})
+    assert gaps(study.precision(comparison)).iloc[0] - gaps(study.measures(comparison)).iloc[0] > 0.1
     assert gaps(study.precision(null)).iloc[0] == pytest.approx(gaps(study.measures(null)).iloc[0], abs=1e-6)
 
 
 def test_reliability(world, null):
     assert study.reliability(null)["raw"][0] > 0.98
     noise = world.tokens(world.rng.normal(size=(108, 2)))
-    assert abs(study.reliability(world.compare(null._bench.given, reference=noise))["raw"][0]) < 0.3
+    assert abs(study.reliability(world.compare(null._prepared.given, reference=noise))["raw"][0]) < 0.3
 
 
 def test_coverage_explains_a_gap_that_follows_from_spread(monkeypatch):
     world = World(n=10)
-    c = world.compare({"a": world.system(), "b": world.system()})
+    comparison = world.compare({"a": world.system(), "b": world.system()})
     plane = means(world, world.reference)
-    spreads = [pdist(plane[own] / plane.std(axis=0)).mean() for own in c._bench.subsets(5)]
+    spreads = [pdist(plane[subset] / plane.std(axis=0)).mean() for subset in comparison._prepared.subsets(5)]
     for planted, (low, high) in [(spreads, (0.999, 1)), (world.rng.normal(size=200), (-0.05, 0.05))]:
         monkeypatch.setattr(
-            c._bench, "subset_scores", lambda size, planted=planted: np.column_stack([planted, np.zeros(200)])
+            comparison._prepared,
+            "subset_scores",
+            lambda size, planted=planted: np.column_stack([planted, np.zeros(200)]),
         )
-        assert low <= study.coverage(c)["explained"][0] <= high
+        assert low <= study.coverage(comparison)["explained"][0] <= high
 
 
 def test_identification(world):
@@ -237,36 +239,38 @@ def test_identification(world):
 
 
 def test_reversal_names_the_fewest_categories(world):
-    c = world.compare(
+    comparison = world.compare(
         {
             "a": world.system(world.blurred(0.15)),
             "b": world.system(world.displaced(3)),
             "c": world.system(world.blurred(50)),
         }
     )
-    table = study.reversals(c).set_index(["first", "second"])
+    table = study.reversals(comparison).set_index(["first", "second"])
     assert table.loc[("a", "b"), ["removed", "labels", "exact"]].tolist() == [1, "c3", True]
     assert not table.loc[("a", "c"), "removed"] < 4
 
 
 def test_anchors(world):
     controls = {f"u{k}": world.system(world.blurred(2)) for k in range(3)}
-    c = world.compare(
+    comparison = world.compare(
         {"a": world.system(), "b": world.system(), **controls},
         roles=dict.fromkeys(controls, "untrained"),
         measures={"rsa": rsajax.RSA(distance=("cosine", "euclidean"))},
     )
-    row, scores = study.anchors(c).iloc[0], study.measures(c).set_index("system")["score"]
+    row, scores = study.anchors(comparison).iloc[0], study.measures(comparison).set_index("system")["score"]
     assert row["floor"] == scores[list(controls)].median()
     assert row["ceiling"] == pytest.approx(1)
 
 
 def test_probes_read_what_geometry_misses(world):
-    c = world.compare({"a": world.system(world.rng.normal(size=(9, 9))), "b": world.system(np.zeros((9, 2)))})
-    scores = study.probes(c).query("target == 'category'").set_index("system")["score"]
+    comparison = world.compare(
+        {"a": world.system(world.rng.normal(size=(9, 9))), "b": world.system(np.zeros((9, 2)))}
+    )
+    scores = study.probes(comparison).query("target == 'category'").set_index("system")["score"]
     assert scores["a"] > 0.95
     assert scores["b"] < 0.3
-    assert study.measures(c)["score"].abs().max() < 0.5
+    assert study.measures(comparison)["score"].abs().max() < 0.5
 
 
 @pytest.mark.parametrize(
@@ -285,10 +289,10 @@ def test_probes_read_what_geometry_misses(world):
     ],
 )
 def test_what_the_data_cannot_support_says_why(name, rng):
-    c = study.Comparison(
+    comparison = study.Comparison(
         {name: rng.normal(size=(5, 3)) for name in "ab"},
         rng.normal(size=(5, 2)),
         study.Design(gap=("a", "b")),
     )
     with pytest.raises(study.Unsupported, match=r"categor|tokens|layers|systems"):
-        getattr(study, name)(c)
+        getattr(study, name)(comparison)

@@ -30,7 +30,7 @@ def error(x, y):
 
 
 CASES = {
-    "RDMs": ({name: as_rdm(own) for name, own in SUBJECTS.items()}, as_rdm(WORLD.plane), "rsa"),
+    "RDMs": ({name: as_rdm(plane) for name, plane in SUBJECTS.items()}, as_rdm(WORLD.plane), "rsa"),
     "references": (
         SYSTEMS,
         {"one": WORLD.reference, "rdm": as_rdm(SUBJECTS["p"]), "q": SUBJECTS["q"]},
@@ -49,11 +49,13 @@ def test_every_analysis_runs_or_says_why_not_and_the_scores_are_a_sweeps(case):
     systems, reference, measure = CASES[case]
     options = {"measures": {"m": measure}, "sizes": [6]}
     groupings = {"pairs": lambda label: str(int(label[1]) // 2)}
-    c = WORLD.compare(systems, None, reference, measure="m", headline=6, groupings=groupings, **options)
+    comparison = WORLD.compare(
+        systems, None, reference, measure="m", headline=6, groupings=groupings, **options
+    )
     tables = {}
     for name in ANALYSES:
         with suppress(study.Unsupported):
-            tables[name] = getattr(study, name)(c)
+            tables[name] = getattr(study, name)(comparison)
     assert {"composition", "count", "conventions", "precision", "reversals", "anchors"} <= tables.keys()
     assert ("merging" in tables) == (case not in ("RDMs", "references", "controls"))
     swept = rsajax.sweep(systems, reference, subsets="all", **options).to_frame()
@@ -68,30 +70,32 @@ def test_every_analysis_runs_or_says_why_not_and_the_scores_are_a_sweeps(case):
 
 def test_a_distance_picks_its_nearest_layer_and_its_gap_favours_the_better_system():
     layers = WORLD.tokens(np.stack([WORLD.values(WORLD.blurred(amount)) for amount in (2, 0, 1)]))
-    c = WORLD.compare({"a": layers, "b": SYSTEMS["b"]}, measures={"rsa": rsajax.Procrustes(angular=True)})
-    assert c.layers["a"] == 1
-    assert gaps(study.measures(c)).item() > 0.3
+    comparison = WORLD.compare(
+        {"a": layers, "b": SYSTEMS["b"]}, measures={"rsa": rsajax.Procrustes(angular=True)}
+    )
+    assert comparison.layers["a"] == 1
+    assert gaps(study.measures(comparison)).item() > 0.3
 
 
 def test_several_references_have_their_noise_ceiling():
-    c = WORLD.compare(SYSTEMS, reference=SUBJECTS)
-    ranks = [pdist(own).argsort().argsort() for own in SUBJECTS.values()]
-    upper = np.mean([definitions.spearman(np.mean(ranks, axis=0), own) for own in ranks])
-    assert_close(study.anchors(c)["ceiling"][0], upper)
+    comparison = WORLD.compare(SYSTEMS, reference=SUBJECTS)
+    ranks = [pdist(plane).argsort().argsort() for plane in SUBJECTS.values()]
+    upper = np.mean([definitions.spearman(np.mean(ranks, axis=0), rank) for rank in ranks])
+    assert_close(study.anchors(comparison)["ceiling"][0], upper)
     with pytest.raises(study.Unsupported, match="one reference"):
-        study.coverage(c)
+        study.coverage(comparison)
 
 
 def test_a_study_file_takes_rdms_a_list_of_references_and_a_function(tmp_path, quick_figures):
-    rdms = {name: pdist(own) for name, own in (SUBJECTS | {"far": WORLD.blurred(2)}).items()}
-    for name, own in rdms.items():
-        np.save(tmp_path / f"{name}.npy", own)
+    rdms = {name: pdist(plane) for name, plane in (SUBJECTS | {"far": WORLD.blurred(2)}).items()}
+    for name, rdm in rdms.items():
+        np.save(tmp_path / f"{name}.npy", rdm)
     np.save(tmp_path / "near.npy", near := WORLD.blurred(0.1))
     plan = {"reference": [tmp_path / "p.npy", {"file": tmp_path / "q.npy", "kind": "rdm"}], "sizes": [6]}
     plan |= {"systems": {"near": tmp_path / "near.npy", "far": tmp_path / "far.npy"}, "measures": ["rsa"]}
     done = study.run(plan, tmp_path / "rdms")
     expected = [
-        np.mean([definitions.spearman(own, rdms[k]) for k in "pq"]) for own in (pdist(near), rdms["far"])
+        np.mean([definitions.spearman(rdm, rdms[k]) for k in "pq"]) for rdm in (pdist(near), rdms["far"])
     ]
     assert_close(done.tables["measures"]["score"], expected)
     assert "its mean over the 2 references" in done.report.read_text("utf-8")
@@ -110,7 +114,9 @@ def test_a_study_file_takes_rdms_a_list_of_references_and_a_function(tmp_path, q
         '[systems]\nnear = "near.npy"\nfar = "far.npy"'
     )
     done = study.run(tmp_path / "study.toml", tmp_path / "own")
-    assert_close(done.tables["measures"]["score"], [-error(own, WORLD.plane) for own in (near, far)], 1e-5)
+    assert_close(
+        done.tables["measures"]["score"], [-error(plane, WORLD.plane) for plane in (near, far)], 1e-5
+    )
     assert_close(done.scores()["score"], [error(plane, WORLD.plane) for plane in (near, far)], 1e-5)
     assert done.gaps("far")["gap"].item() == pytest.approx(-done.tables["verdicts"]["difference"].item())
     assert "Lower is better by beside_the_study:score" in done.report.read_text("utf-8")

@@ -47,7 +47,7 @@ def findings(levels, **tables):
 
 @pytest.mark.parametrize("n", [6, 9, 15, 40])
 def test_an_interval_over_groups_holds_their_median_95_times_in_100(rng, n):
-    ends = np.array([median_interval(own) for own in rng.lognormal(size=(4000, n))])
+    ends = np.array([median_interval(sample) for sample in rng.lognormal(size=(4000, n))])
     assert np.mean((ends[:, 0] <= 1) & (ends[:, 1] >= 1)) > 0.945
     low, high = median_interval(np.arange(n))
     assert low + high == n - 1
@@ -57,23 +57,23 @@ def test_an_interval_over_groups_holds_their_median_95_times_in_100(rng, n):
 def test_three_groups_get_their_values_and_no_interval_or_correlation():
     levels = {"x": 0.0, "y": 0.1, "z": 0.3}
     admission = scores("50 ms", DEFAULT, levels=levels, moved=np.repeat([0.1, 0.2, 0.4], 3))
-    f = findings(levels, admission=admission.assign(score=admission["score"] ** 2))
-    row = f.estimate(f.by_measure.loc["rsa"]["a"])
+    found = findings(levels, admission=admission.assign(score=admission["score"] ** 2))
+    row = found.estimate(found.by_measure.loc["rsa"]["a"])
     assert (row["values"], row["over"]) == ("0.800, 0.900, 1.100", "")
     assert np.isnan([row["low"], row["high"]]).all()
-    assert _agreement.diagnostic(f)[["r", "p"]].isna().all(axis=None)
+    assert _agreement.diagnostic(found)[["r", "p"]].isna().all(axis=None)
     six = findings(dict(zip("uvwxyz", np.arange(6) / 10, strict=True)))
     assert_close([six.estimate(six.by_measure.loc["rsa"]["c"])[end] for end in ("low", "high")], [0.3, 0.8])
 
 
 def test_a_verdict_names_the_flagged_references_that_it_rests_on():
-    f = findings({"x": 0.0, "y": 0.1, "z": 0.3})
-    assert _verdicts.language_verdicts(f)[["leader", "other", "flagged"]].to_numpy().tolist() == [
+    found = findings({"x": 0.0, "y": 0.1, "z": 0.3})
+    assert _verdicts.language_verdicts(found)[["leader", "other", "flagged"]].to_numpy().tolist() == [
         ["y", "x", "y"],
         ["z", "x", ""],
         ["z", "y", "y"],
     ]
-    tables = {"verdicts": _verdicts.verdicts(f)}
+    tables = {"verdicts": _verdicts.verdicts(found)}
     assert next(_study_words._gap(tables, SETTINGS, pd.Series({"languages": 3})))[1].endswith(
         "mistracked, in y."
     )
@@ -82,10 +82,10 @@ def test_a_verdict_names_the_flagged_references_that_it_rests_on():
 def test_the_headline_and_the_first_figure_read_the_same_numbers():
     """In raw scores the choice moves the gap by more than its size, and in percentages by less."""
     levels = {"x": 0.0, "y": 0.0, "z": 0.0}
-    f = findings(levels, precision=scores("float32", DEFAULT, levels=levels))
-    f.tables["measures"].loc[[0, 3, 6], "score"] = [0.75, 0.8, 1.1]
-    f.tables["precision"].loc[[0, 3, 6], "score"] = [0.76, 1.0, 1.4]
-    tables = {"effects": _effects.effects(f, _effects.displacements(f))}
+    found = findings(levels, precision=scores("float32", DEFAULT, levels=levels))
+    found.tables["measures"].loc[[0, 3, 6], "score"] = [0.75, 0.8, 1.1]
+    found.tables["precision"].loc[[0, 3, 6], "score"] = [0.76, 1.0, 1.4]
+    tables = {"effects": _effects.effects(found, _effects.displacements(found))}
     raw = tables["effects"].query("quantity == 'displacement'").set_index("choice")["estimate"]
     assert raw["precision"] > raw["gap"]
     ((claim, grounds),) = _study_words._effects(tables, SETTINGS)
@@ -104,9 +104,12 @@ def test_the_headline_and_the_first_figure_read_the_same_numbers():
 def test_the_recorded_versions_choose_the_rules(version, release, names):
     tables = findings(dict(zip("uvwxyz", np.arange(6) / 10, strict=True))).tables
     manifest = {"version": version, "versions": {"rsajax": release}, "settings": SETTINGS}
-    f = Findings.recorded(tables, manifest)
-    derived = {"effects": _effects.effects(f, _effects.displacements(f)), "verdicts": _verdicts.verdicts(f)}
-    values = _derived.reported_values(f, derived | {"tallies": pd.DataFrame()})
+    found = Findings.recorded(tables, manifest)
+    derived = {
+        "effects": _effects.effects(found, _effects.displacements(found)),
+        "verdicts": _verdicts.verdicts(found),
+    }
+    values = _derived.reported_values(found, derived | {"tallies": pd.DataFrame()})
     expected = {name + end for name in names for end in ("", "Low", "High")}
     assert {value["name"] for value in values if re.match("gap($|Low|High|Disp)", value["name"])} == expected
     assert ("values" in derived["effects"]) == (release != "0.1.0")
@@ -125,7 +128,7 @@ def studied(folder, **options):
         systems[name] = folder / f"{number}.npy", values
     study = {
         "reference": folder / "reference.csv",
-        "systems": {name: own[0] for name, own in systems.items()},
+        "systems": {name: file_and_values[0] for name, file_and_values in systems.items()},
     }
     study |= {
         "roles": {name: "untrained" for name in systems if ":" in name},
@@ -136,15 +139,15 @@ def studied(folder, **options):
         rsajax.study.run(study | options, folder / "out"),
         names,
         grid,
-        {name: own[1] for name, own in systems.items()},
+        {name: file_and_values[1] for name, file_and_values in systems.items()},
     )
 
 
 def test_the_opening_the_methods_the_floors_and_the_name_of_the_gap(tmp_path):
     done, *_ = studied(tmp_path, measures=["cka"])
     page, tex, bib, values = (
-        done.report.with_name(own).read_text("utf-8")
-        for own in ("report.html", "methods.tex", "methods.bib", "values.tex")
+        done.report.with_name(name).read_text("utf-8")
+        for name in ("report.html", "methods.tex", "methods.bib", "values.tex")
     )
     assert done.summary.startswith("We asked how closely 4 systems arrange 9 categories")
     assert len(re.findall(r"\.( [A-Z]|$)", done.summary)) == 3
@@ -181,7 +184,7 @@ def test_the_explorer_gives_the_engines_scores_in_a_browser(tmp_path, text, meas
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
         "chromium",
-        *(f"--{own}" for own in flags.split()),
+        *(f"--{flag}" for flag in flags.split()),
         f"--user-data-dir={tmp_path / 'browser'}",
         page.as_uri(),
     ]
@@ -197,11 +200,14 @@ def test_the_explorer_gives_the_engines_scores_in_a_browser(tmp_path, text, meas
         None if standardize == "none" else standardize,
     )
     every = {
-        name: rsajax.score_subsets(own[int(layers[name])], grid, subsets, measure, standardize_reference=over)
-        for name, own in systems.items()
+        name: rsajax.score_subsets(
+            stack[int(layers[name])], grid, subsets, measure, standardize_reference=over
+        )
+        for name, stack in systems.items()
     }
     assert_close(
-        [score for _, score in found["scores"]], sorted((own[place] for own in every.values()), reverse=True)
+        [score for _, score in found["scores"]],
+        sorted((swept[place] for swept in every.values()), reverse=True),
     )
     assert_close([score for _, score in found["scores"]], [every[name][place] for name, _ in found["scores"]])
     gaps = every["50% </script>"] - every["weak"]

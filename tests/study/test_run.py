@@ -184,12 +184,12 @@ def test_a_warning_is_given_once_and_names_its_language():
     with warnings.catch_warnings(record=True, action="always") as caught, _warning_once("cs: "):
         for message in "aba":
             warnings.warn(message, stacklevel=1)
-    assert [str(own.message) for own in caught] == ["cs: a", "cs: b"]
+    assert [str(warning.message) for warning in caught] == ["cs: a", "cs: b"]
 
 
 def test_tokens_are_drawn_for_the_sizes_that_too_few_languages_have():
     counts = [5, 6, 6, 9]
-    assert [_draws(20, [5, 8], own, counts)["rare size"] for own in counts] == [0, 0, 0, 20]
+    assert [_draws(20, [5, 8], count, counts)["rare size"] for count in counts] == [0, 0, 0, 20]
     assert _draws(20, [5], 6, [6, 6]) == {"always": 20, "few languages": 20, "rare size": 20}
 
 
@@ -204,7 +204,7 @@ def _forge(out, name):
     table = pd.read_parquet(path := out / f"tables/{name}.parquet")
     column = table.select_dtypes(float).columns[0]
     table.assign(**{column: table[column] * 1.01}).to_parquet(path)
-    _edit(out, lambda own: own["files"].update({f"tables/{name}.parquet": checksum(path)}))
+    _edit(out, lambda manifest: manifest["files"].update({f"tables/{name}.parquet": checksum(path)}))
 
 
 FAULTS = {
@@ -212,14 +212,18 @@ FAULTS = {
     "count.parquet cannot be checked": lambda out: (out / "tables/count.parquet").unlink(),
     "effects.parquet does not follow": lambda out: _forge(out, "effects"),
     "rankings.parquet does not follow": lambda out: _forge(out, "measures"),
-    "2 values have the name": lambda out: _edit(out, lambda own: own["values"].append(own["values"][0])),
-    "but is recomputed as": lambda out: _edit(out, lambda own: own["values"][0].update(value=0.5)),
-    "bound to another file": lambda out: _edit(
-        out, lambda own: own["values"][0].update(file="tables/count.parquet")
+    "2 values have the name": lambda out: _edit(
+        out, lambda manifest: manifest["values"].append(manifest["values"][0])
     ),
-    "is not in the manifest": lambda out: _edit(out, lambda own: own["files"].pop("tables/count.csv")),
-    "could not be checked": lambda out: _edit(out, lambda own: own.pop("settings")),
-    "never finished": lambda out: _edit(out, lambda own: own.pop("files")),
+    "but is recomputed as": lambda out: _edit(out, lambda manifest: manifest["values"][0].update(value=0.5)),
+    "bound to another file": lambda out: _edit(
+        out, lambda manifest: manifest["values"][0].update(file="tables/count.parquet")
+    ),
+    "is not in the manifest": lambda out: _edit(
+        out, lambda manifest: manifest["files"].pop("tables/count.csv")
+    ),
+    "could not be checked": lambda out: _edit(out, lambda manifest: manifest.pop("settings")),
+    "never finished": lambda out: _edit(out, lambda manifest: manifest.pop("files")),
 }
 
 

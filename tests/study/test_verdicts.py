@@ -13,9 +13,9 @@ DEFAULT = {"a": 0.8, "b": 0.7, "c": 0.3}
 
 def scores(option, values, measure="rsa", levels=LANGUAGES, **more):
     rows = [
-        (language, system, own + level)
+        (language, system, score + level)
         for language, level in levels.items()
-        for system, own in values.items()
+        for system, score in values.items()
     ]
     return pd.DataFrame(rows, columns=["language", "system", "score"]).assign(
         option=option, measure=measure, draw=0, **more
@@ -27,7 +27,7 @@ def findings():
     tables = {
         "measures": scores("rsa", DEFAULT),
         "anchors": pd.DataFrame({"language": list(LANGUAGES), "measure": "rsa", "interval": 0.5}),
-        "precision": scores("float32", {name: own + 0.1 for name, own in DEFAULT.items()}),
+        "precision": scores("float32", {name: score + 0.1 for name, score in DEFAULT.items()}),
         "layers": pd.concat([scores("held out", DEFAULT), scores("depth 0.5", DEFAULT | {"a": 0.5})]),
         "samples": pd.concat(
             scores("", DEFAULT, levels=LANGUAGES | {"y": 0.1 + 0.01 * (k < 3)}, sample=k) for k in range(10)
@@ -79,7 +79,7 @@ def test_a_tie_has_no_shares_and_rounding_flips_no_sign(findings):
 
 
 def test_no_share_is_rounded_up_to_a_threshold():
-    shares = [share(own) for own in (0, 0.001, 0.29, 0.9493, 0.95, 0.999, 1)]
+    shares = [share(value) for value in (0, 0.001, 0.29, 0.9493, 0.95, 0.999, 1)]
     assert shares == ["0%", "under 1%", "29%", "94%", "95%", "over 99%", "100%"]
 
 

@@ -34,13 +34,13 @@
     return varies ? mean(pairsOf([...a.keys()]).map(([i, j]) => Math.sign(a[i] - a[j]) * Math.sign(b[i] - b[j]))) : NaN;
   };
   const same = (values) => values;
-  const PREPARE = { spearman: (own) => centred(ranks(own)), pearson: centred, cosine: same, "tau-a": same, cka: gram };
+  const PREPARE = { spearman: (values) => centred(ranks(values)), pearson: centred, cosine: same, "tau-a": same, cka: gram };
 
   function distances(group, side, rows) {
     const n = group.labels.length, pairs = pairsOf(rows);
     if (!side.kind.startsWith("points")) return pairs.map(([i, j]) => side.values[(i * (2 * n - i - 3)) / 2 + j - 1] ?? NaN);
     const width = side.values.length / n, at = (row, column) => side.values[row * width + column];
-    const spreads = [...Array(width).keys()].map((column) => mean(centred(rows.map((row) => at(row, column))).map((own) => own ** 2)));
+    const spreads = [...Array(width).keys()].map((column) => mean(centred(rows.map((row) => at(row, column))).map((offset) => offset ** 2)));
     // Rounded, so that distances which are equal on a grid still tie.
     const squares = pairs.map(([i, j]) => +sum(spreads.map((spread, k) => (spread ? (at(i, k) - at(j, k)) ** 2 / spread : 0))).toPrecision(13));
     return side.kind.endsWith("sqeuclidean") ? squares : squares.map(Math.sqrt);
@@ -50,8 +50,8 @@
     const read = (side) => PREPARE[group.statistic](distances(group, side, rows), rows.length);
     const references = group.references.map(read), compare = group.statistic === "tau-a" ? tau : cosine;
     return wanted.map((k) => {
-      const own = read(group.systems[k]);
-      return mean(references.map((reference) => compare(own, reference)));
+      const system = read(group.systems[k]);
+      return mean(references.map((reference) => compare(system, reference)));
     });
   }
 
@@ -74,7 +74,7 @@
   }
 
   const shown = (value, sign = "") => (Number.isNaN(value) ? "undefined" : (value < -5e-4 ? "−" : sign) + Math.abs(value).toFixed(3));
-  const places = (values) => values.map((own) => (Number.isNaN(own) ? "" : 1 + values.filter((other) => other > own + TIE).length));
+  const places = (values) => values.map((value) => (Number.isNaN(value) ? "" : 1 + values.filter((other) => other > value + TIE).length));
   const element = (tag, properties, ...children) => {
     const made = Object.assign(document.createElement(tag), properties);
     made.append(...children);
@@ -87,12 +87,12 @@
     const rows = all.filter((k) => part("labels").querySelectorAll("input")[k].checked);
     part("scores").replaceChildren();
     if (rows.length < 3) return void (part("gap").textContent = "Tick at least three categories.");
-    const [own, whole] = [rows, all].map((chosen) => scores(group, chosen, systems));
-    const [ownPlaces, wholePlaces] = [own, whole].map(places);
-    for (const k of [...systems].sort((a, b) => (ownPlaces[a] || Infinity) - (ownPlaces[b] || Infinity) || a - b)) {
-      const cells = [ownPlaces[k], group.systems[k].name, shown(own[k]), shown(whole[k]), wholePlaces[k]];
+    const [subset, whole] = [rows, all].map((chosen) => scores(group, chosen, systems));
+    const [subsetPlaces, wholePlaces] = [subset, whole].map(places);
+    for (const k of [...systems].sort((a, b) => (subsetPlaces[a] || Infinity) - (subsetPlaces[b] || Infinity) || a - b)) {
+      const cells = [subsetPlaces[k], group.systems[k].name, shown(subset[k]), shown(whole[k]), wholePlaces[k]];
       const row = element("tr", {}, ...cells.map((cell, column) => element("td", { className: column === 1 ? "" : "n" }, String(cell))));
-      row.dataset.score = own[k];
+      row.dataset.score = subset[k];
       part("scores").append(row);
     }
     const gap = gapOf(group, rows);

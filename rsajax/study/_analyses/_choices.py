@@ -18,8 +18,7 @@ from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 from rsajax.measures._side import UNSCALABLE, Points
-from rsajax.study._bench import Pooled, Unsupported, merits, standardized
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, Pooled, Unsupported, merits, standardized
 
 DISTANCES, STATISTICS = ("cosine", "euclidean", "correlation"), ("spearman", "pearson", "tau-a")
 RANKS = None, 2, 4
@@ -34,29 +33,37 @@ def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> admission(comparison)["option"].unique().tolist()
     ['30 ms', '50 ms', '70 ms']
     """
-    c = comparison._bench
-    if (durations := c.durations) is None:
+    prepared = comparison._prepared
+    if (durations := prepared.durations) is None:
         raise Unsupported("its tokens have no durations")
-    first, resampled, tables = c.inputs.references[0], c.resampling(draws), []
-    masks = [(threshold, durations.round(9) >= threshold) for threshold in c.design.durations]
-    masks = [own for own in masks if all(own[1][rows].any() for rows in c.inventory.rows(first))]
+    first, resampled, tables = prepared.inputs.references[0], prepared.resampling(draws), []
+    masks = [(threshold, durations.round(9) >= threshold) for threshold in prepared.design.durations]
+    masks = [
+        (least, long)
+        for least, long in masks
+        if all(long[rows].any() for rows in prepared.inventory.rows(first))
+    ]
     if not masks:
         raise Unsupported("every threshold would empty one of its categories")
 
     def weights(source: Source) -> list[np.ndarray]:
         """Each threshold's draws in turn, so that the tokens are read once."""
-        kept = c.inventory.split(
-            source, np.array([long[None, c.inventory.flat(source)] for _, long in masks])
+        kept = prepared.inventory.split(
+            source, np.array([long[None, prepared.inventory.flat(source)] for _, long in masks])
         )
         drawn = resampled(source) or [np.ones(1, int)] * len(kept)
         return [(a * b).reshape(-1, a.shape[-1]) for a, b in zip(kept, drawn, strict=True)]
 
-    for (threshold, long), drawn in zip(masks, c.pool(weights).split(len(masks)), strict=True):
-        kept, moved = long[c.inventory.flat(first)].mean(), np.nan
+    for (threshold, long), drawn in zip(masks, prepared.pool(weights).split(len(masks)), strict=True):
+        kept, moved = long[prepared.inventory.flat(first)].mean(), np.nan
         with suppress(Unsupported):
-            before, after = (standardized(c.plane(own.references[0])) for own in (c.observed, drawn))
+            before, after = (
+                standardized(prepared.plane(pooled.references[0])) for pooled in (prepared.observed, drawn)
+            )
             moved = np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))
-        tables.append(c.option(f"{1000 * threshold:g} ms", c.score(drawn), kept=kept, moved=moved))
+        tables.append(
+            prepared.option(f"{1000 * threshold:g} ms", prepared.score(drawn), kept=kept, moved=moved)
+        )
     return pd.concat(tables, ignore_index=True)
 
 
@@ -68,21 +75,23 @@ def tracker(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> tracker(comparison)["option"].unique().tolist()
     ['cubed']
     """
-    c, tables = comparison._bench, []
-    if not c.remeasured:
+    prepared, tables = comparison._prepared, []
+    if not prepared.remeasured:
         raise Unsupported("its reference cannot be measured in other ways")
-    source, weights = c.reference, c.resampling(draws)(c.reference)
-    for name, given in c.remeasured.items():
+    source, weights = prepared.reference, prepared.resampling(draws)(prepared.reference)
+    for name, given in prepared.remeasured.items():
         values = as_numbers(given() if callable(given) else given, f"the reference under {name}")
         if values.shape != (source.rows, source.width):
             raise ValueError(
                 f"the reference under {name} must be {[source.rows, source.width]}, not {list(values.shape)}"
             )
-        own = replace(source, read=partial(Points, values))
-        inventory = replace(c.inventory, places={own: c.inventory.places[source]})
-        side = conditions(own, inventory, c.design.protocol._aggregates[1], weights, omit=True)
+        remeasured = replace(source, read=partial(Points, values))
+        inventory = replace(prepared.inventory, places={remeasured: prepared.inventory.places[source]})
+        side = conditions(remeasured, inventory, prepared.design.protocol._aggregates[1], weights, omit=True)
         if np.isfinite(side.values[0]).all():
-            tables.append(c.option(name, c.score(Pooled(c.drawn(draws).systems, [side]))))
+            tables.append(
+                prepared.option(name, prepared.score(Pooled(prepared.drawn(draws).systems, [side])))
+            )
     if not tables:
         raise Unsupported("every other measurement fails on all of some category")
     return pd.concat(tables, ignore_index=True)
@@ -94,18 +103,18 @@ def aggregation(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> aggregation(comparison)["option"][0]
     "systems' mean, reference's median"
     """
-    c = comparison._bench
-    if c.inputs.resampler is None:
+    prepared = comparison._prepared
+    if prepared.inputs.resampler is None:
         raise Unsupported("it has one row for each category")
-    usual = c.design.protocol._aggregates
-    others: Any = tuple(next(own for own in AGGREGATES if own != name) for name in usual)
-    changed = replace(c.inputs, protocol=Protocol(aggregate=others))
+    usual = prepared.design.protocol._aggregates
+    others: Any = tuple(next(other for other in AGGREGATES if other != name) for name in usual)
+    changed = replace(prepared.inputs, protocol=Protocol(aggregate=others))
     systems, references = (
-        {usual[index]: c.drawn(draws)[index], others[index]: side}
-        for index, side in enumerate(c.pool(c.resampling(draws), changed))
+        {usual[index]: prepared.drawn(draws)[index], others[index]: side}
+        for index, side in enumerate(prepared.pool(prepared.resampling(draws), changed))
     )
     tables = [
-        c.option(f"systems' {a}, reference's {b}", c.score(Pooled(systems[a], references[b])))
+        prepared.option(f"systems' {a}, reference's {b}", prepared.score(Pooled(systems[a], references[b])))
         for a, b in product(AGGREGATES, AGGREGATES)
         if (a, b) != usual
     ]
@@ -116,11 +125,11 @@ def _variants(measure: Measure, has_features: bool) -> dict[str, Measure]:
     if isinstance(measure, RSA):
         distances = DISTANCES if has_features else ["as declared"]
         return {
-            f"{own}, {statistic}".removeprefix("as declared, "): measure._with(
-                distance=(own if has_features else "euclidean", measure._option("distance", 1)),
+            f"{distance}, {statistic}".removeprefix("as declared, "): measure._with(
+                distance=(distance if has_features else "euclidean", measure._option("distance", 1)),
                 statistic=statistic,
             )
-            for own, statistic in product(distances, STATISTICS[: 2 if measure.controls else None])
+            for distance, statistic in product(distances, STATISTICS[: 2 if measure.controls else None])
         }
     if isinstance(measure, Procrustes):
         return {f"rank {rank or 'full'}": measure._with(rank=rank) for rank in RANKS}
@@ -135,27 +144,34 @@ def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> conventions(comparison)["option"].nunique()
     26
     """
-    c, tables = comparison._bench, []
+    prepared, tables = comparison._prepared, []
     has_features, has_columns = (
         check(source.width for source in side)
-        for check, side in ((any, c.chosen), (all, c.inputs.references))
+        for check, side in ((any, prepared.chosen), (all, prepared.inputs.references))
     )
-    scales = (has_columns and c.design.scales) or {"as declared": c.design.protocol.reference_transform}
-    scaled = [replace(c.inputs, protocol=Protocol(reference_transform=own)) for own in scales.values()]
-    for name, measure in c.inputs.measures.items():
+    scales = (has_columns and prepared.design.scales) or {
+        "as declared": prepared.design.protocol.reference_transform
+    }
+    scaled = [
+        replace(prepared.inputs, protocol=Protocol(reference_transform=transform))
+        for transform in scales.values()
+    ]
+    for name, measure in prepared.inputs.measures.items():
         can_standardize = has_columns and measure._distances[1] not in UNSCALABLE
         for words, variant in _variants(measure, has_features).items():
-            if variant.min_conditions > len(c.labels):
+            if variant.min_conditions > len(prepared.labels):
                 continue
-            seen = [c.seen(variant, c.drawn(draws), inputs) for inputs in scaled]
-            references = [reference for own in seen for reference in own.references]
+            seen = [prepared.as_measured(variant, prepared.drawn(draws), inputs) for inputs in scaled]
+            references = [reference for on_scale in seen for reference in on_scale.references]
             scores = {
-                title: np.split(merits(variant, seen[0].systems, references, own), len(scales), axis=1)
-                for title, own in [("standardised", "subset")] * can_standardize + [("raw", None)]
+                title: np.split(
+                    merits(variant, seen[0].systems, references, standardize), len(scales), axis=1
+                )
+                for title, standardize in [("standardised", "subset")] * can_standardize + [("raw", None)]
             }
             for (number, scale), title in product(enumerate(scales), scores):
-                option = ", ".join(own for own in (name, words, scale, title) if own != "as declared")
-                tables.append(c.option(option, scores[title][number].mean(axis=1)[:, 0], name))
+                option = ", ".join(part for part in (name, words, scale, title) if part != "as declared")
+                tables.append(prepared.option(option, scores[title][number].mean(axis=1)[:, 0], name))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -165,8 +181,14 @@ def precision(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> precision(comparison)["option"].unique().tolist()
     ['float32']
     """
-    c = comparison._bench
-    single = jax.tree.map(lambda values: values.astype(np.float32), c.seen(c.measure(), c.drawn(draws)))
-    return c.option(
-        "float32", merits(c.measure(), single.systems, single.references, c.standardize).mean(axis=1)[:, 0]
+    prepared = comparison._prepared
+    single = jax.tree.map(
+        lambda values: values.astype(np.float32),
+        prepared.as_measured(prepared.measure(), prepared.drawn(draws)),
+    )
+    return prepared.option(
+        "float32",
+        merits(prepared.measure(), single.systems, single.references, prepared.standardize).mean(axis=1)[
+            :, 0
+        ],
     )

@@ -7,8 +7,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
 from rsajax.statistics._distribution import describe
-from rsajax.study._bench import SPLITS, Unsupported, standardized
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import SPLITS, Comparison, Unsupported, standardized
 
 BINS = np.linspace(-2, 2, 401)
 FEWEST, MOST = 20, 2000  # subsets
@@ -33,18 +32,18 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> composition(comparison)["displacement"].round(2).tolist()
     [0.19]
     """
-    c, rows = comparison._bench, []
-    sizes, full = c.sizes(), c.score(c.drawn(draws))
+    prepared, rows = comparison._prepared, []
+    sizes, full = prepared.sizes(), prepared.score(prepared.drawn(draws))
     for size in sizes:
-        subsets, shared = c.subsets(size), np.nan
-        if halves := [c.gap(c.over(subsets, own)) for own in c.halves]:
+        subsets, shared = prepared.subsets(size), np.nan
+        if halves := [prepared.gap(prepared.over(subsets, half)) for half in prepared.halves]:
             shared = float(np.mean(list(map(confirmed_difference, halves, np.roll(halves, SPLITS, axis=0)))))
-        for draw, pooled in enumerate(c.drawn(draws).split()):
-            scores = c.over(subsets, pooled) if draw else c.subset_scores(size)
-            gaps = pd.Series(c.gap(scores)).dropna()
+        for draw, pooled in enumerate(prepared.drawn(draws).split()):
+            scores = prepared.over(subsets, pooled) if draw else prepared.subset_scores(size)
+            gaps = pd.Series(prepared.gap(scores)).dropna()
             spread = describe(gaps.to_numpy())
             rows.append(
-                {"size": size, "draw": draw, "exact": c.is_exact(size), "subsets": len(gaps)}
+                {"size": size, "draw": draw, "exact": prepared.is_exact(size), "subsets": len(gaps)}
                 | {"mean": spread["mean"], "std": spread["std"], "wins": (gaps > 0).mean()}
                 | {"q025": spread["q025"], "q975": spread["q975"]}
                 | {"displacement": confirmed_difference(gaps.to_numpy(), gaps.to_numpy())}
@@ -59,12 +58,12 @@ def distribution(comparison: Comparison) -> pd.DataFrame:
 
     For a measure without such bounds as a correlation's, the bins are scaled by a power of ten.
     """
-    c, centres, tables = comparison._bench, ((BINS[1:] + BINS[:-1]) / 2).round(3), []
-    gaps, unit = {size: c.gap(c.subset_scores(size)) for size in c.sizes()}, 1.0
-    if np.ptp(c.measure().bounds or (0, np.inf)) > 2:
+    prepared, centres, tables = comparison._prepared, ((BINS[1:] + BINS[:-1]) / 2).round(3), []
+    gaps, unit = {size: prepared.gap(prepared.subset_scores(size)) for size in prepared.sizes()}, 1.0
+    if np.ptp(prepared.measure().bounds or (0, np.inf)) > 2:
         unit = 10 ** np.ceil(np.log10(np.abs(np.nan_to_num(np.hstack([*gaps.values()]))).max() / 2 or 1))
-    for size, own in gaps.items():
-        counts = np.histogram(own, unit * BINS)[0]
+    for size, values in gaps.items():
+        counts = np.histogram(values, unit * BINS)[0]
         tables.append(
             pd.DataFrame({"size": size, "gap": unit * centres, "share": counts / max(counts.sum(), 1)})
         )
@@ -79,16 +78,31 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> count(comparison).query("measure == 'rsa'")["size"].tolist()
     [5, 9]
     """
-    c = comparison._bench
-    rows, n = [], len(c.labels)
-    for measure in c.design.measures:
-        for draw, pooled in enumerate(c.drawn(draws if measure == c.design.measure else 0).split()):
-            for size in [*c.sizes(), n]:
-                known = measure == c.design.measure and not draw
-                scores = c.subset_scores(size) if known else c.over(c.subsets(size), pooled, measure)
-                means = {"gap": describe(c.gap(scores))["mean"], "score": pd.Series(np.ravel(scores)).mean()}
+    prepared = comparison._prepared
+    rows, n = [], len(prepared.labels)
+    for measure in prepared.design.measures:
+        for draw, pooled in enumerate(
+            prepared.drawn(draws if measure == prepared.design.measure else 0).split()
+        ):
+            for size in [*prepared.sizes(), n]:
+                known = measure == prepared.design.measure and not draw
+                scores = (
+                    prepared.subset_scores(size)
+                    if known
+                    else prepared.over(prepared.subsets(size), pooled, measure)
+                )
+                means = {
+                    "gap": describe(prepared.gap(scores))["mean"],
+                    "score": pd.Series(np.ravel(scores)).mean(),
+                }
                 rows.append(
-                    {"measure": measure, "size": size, "draw": draw, "exact": c.is_exact(size), **means}
+                    {
+                        "measure": measure,
+                        "size": size,
+                        "draw": draw,
+                        "exact": prepared.is_exact(size),
+                        **means,
+                    }
                 )
     return pd.DataFrame(rows)
 
@@ -99,12 +113,14 @@ def drivers(comparison: Comparison) -> pd.DataFrame:
     >>> drivers(comparison).set_index("label")["effect"].idxmax()
     'e'
     """
-    c = comparison._bench
-    (size,) = c.sizes([c.design.headline])
-    gaps, subsets = pd.Series(c.gap(c.subset_scores(size))), c.subsets(size)
-    holding = ((subsets == number).any(axis=1) for number in range(len(c.labels)))
-    effects = np.array([gaps[own].mean() - gaps[~own].mean() for own in holding])
-    return pd.DataFrame({"label": c.labels, "size": size, "exact": c.is_exact(size), "effect": effects})
+    prepared = comparison._prepared
+    (size,) = prepared.sizes([prepared.design.headline])
+    gaps, subsets = pd.Series(prepared.gap(prepared.subset_scores(size))), prepared.subsets(size)
+    holding = ((subsets == number).any(axis=1) for number in range(len(prepared.labels)))
+    effects = np.array([gaps[has_it].mean() - gaps[~has_it].mean() for has_it in holding])
+    return pd.DataFrame(
+        {"label": prepared.labels, "size": size, "exact": prepared.is_exact(size), "effect": effects}
+    )
 
 
 def _statistics(points: np.ndarray) -> list[float]:
@@ -124,14 +140,17 @@ def coverage(comparison: Comparison) -> pd.DataFrame:
     >>> coverage(comparison).select_dtypes(float).round(2).to_dict("records")
     [{'explained': 0.3}]
     """
-    c = comparison._bench
-    (size,) = c.sizes([c.design.headline])
-    plane, subsets = standardized(c.plane(c.observed.references[0])), c.subsets(size)
+    prepared = comparison._prepared
+    (size,) = prepared.sizes([prepared.design.headline])
+    plane, subsets = standardized(prepared.plane(prepared.observed.references[0])), prepared.subsets(size)
     if plane.shape[1] != 2:
         raise Unsupported(f"the reference has {plane.shape[1]} dimensions, and is not a plane")
     chosen = np.linspace(0, len(subsets) - 1, min(MOST, len(subsets))).astype(int)
     table = np.column_stack(
-        [c.gap(c.subset_scores(size))[chosen], [_statistics(plane[own]) for own in subsets[chosen]]]
+        [
+            prepared.gap(prepared.subset_scores(size))[chosen],
+            [_statistics(plane[subset]) for subset in subsets[chosen]],
+        ]
     )
     table = table[np.isfinite(table).all(axis=1)]
     if len(table) < FEWEST or not np.ptp(table[:, 0]):
@@ -139,5 +158,5 @@ def coverage(comparison: Comparison) -> pd.DataFrame:
     gaps, statistics = np.split(table - table.mean(axis=0), [1], axis=1)
     left = np.sum((gaps - statistics @ np.linalg.lstsq(statistics, gaps)[0]) ** 2) / np.sum(gaps**2)
     explained = 1 - left * (len(table) - 1) / (len(table) - 1 - statistics.shape[1])
-    exact = c.is_exact(size) and len(subsets) <= MOST
+    exact = prepared.is_exact(size) and len(subsets) <= MOST
     return pd.DataFrame([{"size": size, "exact": exact, "subsets": len(table), "explained": explained}])

@@ -11,8 +11,7 @@ from rsajax.measures._cka import is_linear_cka
 from rsajax.measures._measure import Measure
 from rsajax.measures._rsa import RSA
 from rsajax.measures._side import Points
-from rsajax.study._bench import Unsupported
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, Unsupported
 
 MOST_CATEGORIES = 60
 STATISTICS = "spearman", "pearson", "cosine", "tau-a"
@@ -33,29 +32,32 @@ def geometry(comparison: Comparison) -> pd.DataFrame:
     Systems, and references, are their distances in the order of `pdist`. A reference that is standardised in
     each subset is its coordinates instead, row by row.
     """
-    c = comparison._bench
+    prepared = comparison._prepared
     known = {
-        name: own
-        for name in (c.design.measure, *c.design.measures)
-        if (own := _statistic(c.measure(name), c.standardize))
+        name: statistic
+        for name in (prepared.design.measure, *prepared.design.measures)
+        if (statistic := _statistic(prepared.measure(name), prepared.standardize))
     }
-    if not known or len(c.labels) > MOST_CATEGORIES:
+    if not known or len(prepared.labels) > MOST_CATEGORIES:
         raise Unsupported(
             f"the explorer takes up to {MOST_CATEGORIES} categories, and plain RSA or linear CKA"
         )
-    measure = c.measure(name := next(iter(known)))
-    systems, references = (jax.tree.map(lambda leaf: leaf[0], own) for own in c.seen(measure, c.observed))
+    measure = prepared.measure(name := next(iter(known)))
+    systems, references = (
+        jax.tree.map(lambda leaf: leaf[0], side) for side in prepared.as_measured(measure, prepared.observed)
+    )
     sides: dict[tuple[str, Any], np.ndarray] = {
-        ("system", k): read_distances(measure, own, 0) for k, own in zip(c.systems, systems, strict=True)
+        ("system", system): read_distances(measure, side, 0)
+        for system, side in zip(prepared.systems, systems, strict=True)
     }
-    for key, own in zip(c.references, references, strict=True):
-        if c.standardize == "subset":
-            sides[f"points, {measure._distances[1]}", key] = own.values.ravel()
+    for key, reference in zip(prepared.references, references, strict=True):
+        if prepared.standardize == "subset":
+            sides[f"points, {measure._distances[1]}", key] = reference.values.ravel()
         else:
             sides["reference", key] = read_distances(
-                measure, Points(own.values, standardize=True) if c.standardize else own, 1
+                measure, Points(reference.values, standardize=True) if prepared.standardize else reference, 1
             )
-    table = pd.concat({key: pd.Series(own) for key, own in sides.items()}, names=["kind", "name", None])
+    table = pd.concat({key: pd.Series(values) for key, values in sides.items()}, names=["kind", "name", None])
     if not np.isfinite(table[table.index.get_level_values("kind") != "system"]).all():
         raise Unsupported("the explorer takes a reference with every distance")
     return table.droplevel(2).reset_index(name="value").assign(measure=name, statistic=known[name])

@@ -6,8 +6,7 @@ import pandas as pd
 from rsajax._threads import core_count, in_threads
 from rsajax.inputs._sources import Source
 from rsajax.statistics._choice import best_of
-from rsajax.study._bench import SPLITS, Unsupported
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import SPLITS, Comparison, Unsupported
 
 
 def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
@@ -18,20 +17,22 @@ def layer_scores(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> layer_scores(comparison).query("system == 'deep'")["depth"].tolist()
     [0.0, 0.5, 1.0]
     """
-    c = comparison._bench
-    resampled, halved, tables = c.resampling(draws), c.inputs.halved(range(SPLITS)), []
+    prepared = comparison._prepared
+    resampled, halved, tables = prepared.resampling(draws), prepared.inputs.halved(range(SPLITS)), []
 
     def weights(source: Source) -> list[np.ndarray] | None:
-        if not (c.can_split and (halves := halved(source))):
+        if not (prepared.can_split and (halves := halved(source))):
             return resampled(source)
-        drawn = resampled(source) or [np.ones_like(own[:1]) for own in halves]
-        return [np.vstack(own) for own in zip(halves, drawn, strict=True)]
+        drawn = resampled(source) or [np.ones_like(category[:1]) for category in halves]
+        return [np.vstack(pair) for pair in zip(halves, drawn, strict=True)]
 
-    every = list(map(c.layer_sources, c.systems))
-    scored = in_threads(lambda own: c.layer_scores(list(own.values()), weights), every, core_count())
-    for system, sources, scores in zip(c.systems, every, scored, strict=True):
+    every = list(map(prepared.layer_sources, prepared.systems))
+    scored = in_threads(
+        lambda its_layers: prepared.layer_scores(list(its_layers.values()), weights), every, core_count()
+    )
+    for system, sources, scores in zip(prepared.systems, every, scored, strict=True):
         inflation = 0.0 if len(sources) == 1 else np.nan
-        if c.can_split and len(scores) > 1:
+        if prepared.can_split and len(scores) > 1:
             halves, scores = np.split(scores, [2 * SPLITS])
             halves = np.nan_to_num(halves, nan=np.nanmin(halves, initial=-1))
             picks = np.roll(best_of(halves), SPLITS)
@@ -59,18 +60,21 @@ def layers(comparison: Comparison, *, draws: int = 0, scores: pd.DataFrame | Non
     >>> layers(comparison)["option"].unique().tolist()
     ['depth 0.5', 'held out']
     """
-    c = comparison._bench
+    prepared = comparison._prepared
     scores = layer_scores(comparison, draws=draws) if scores is None else scores
     if not (scores["depth"] > 0).any():
         raise Unsupported("no system has layers to choose from")
     observed, keys = scores[scores["draw"] == 0], ["system", "layer"]
-    distance = (observed["depth"] - c.design.depth).abs().round(9)
+    distance = (observed["depth"] - prepared.design.depth).abs().round(9)
     matched = observed.loc[distance.groupby(observed["system"]).idxmin()]
     tables = []
-    for name, chosen in {f"depth {c.design.depth:g}": matched, "held out": best_layers(scores)}.items():
-        own = scores.merge(chosen[keys])
-        own["score"] -= own["inflation"] if name == "held out" else 0
-        wide = own.pivot(index="draw", columns="system", values="score")[c.systems]
-        if name != "held out" or own["inflation"].notna().all():
-            tables.append(c.option(name, wide.fillna(wide.iloc[0]).to_numpy()))
+    for name, chosen in {
+        f"depth {prepared.design.depth:g}": matched,
+        "held out": best_layers(scores),
+    }.items():
+        rows = scores.merge(chosen[keys])
+        rows["score"] -= rows["inflation"] if name == "held out" else 0
+        wide = rows.pivot(index="draw", columns="system", values="score")[prepared.systems]
+        if name != "held out" or rows["inflation"].notna().all():
+            tables.append(prepared.option(name, wide.fillna(wide.iloc[0]).to_numpy()))
     return pd.concat(tables, ignore_index=True)

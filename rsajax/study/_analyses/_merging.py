@@ -15,56 +15,57 @@ from rsajax.inputs._pooling import conditions
 from rsajax.inputs._sources import Source
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.measures._side import Points, Side
-from rsajax.study._bench import Bench, Pooled, Unsupported
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, Pooled, PreparedComparison, Unsupported
 
 RANDOM_GROUPINGS, MOST_ATTEMPTS, TOGETHER = 100, 500, 21
 Groups = list[list[int]]  # of the categories' numbers
 
 
-def declared_groups(c: Bench) -> dict[str, Groups]:
+def declared_groups(prepared: PreparedComparison) -> dict[str, Groups]:
     """Each grouping that joins something, leaves enough to compare, and differs from those before it."""
     found: dict[str, Groups] = {}
-    for name, join in c.design.groupings.items():
-        names = pd.Series([join(str(label)) for label in c.labels])
-        groups = sorted(own.tolist() for own in names.groupby(names).indices.values())
-        if FEWEST_CONDITIONS <= len(groups) < len(c.labels) and groups not in found.values():
+    for name, join in prepared.design.groupings.items():
+        names = pd.Series([join(str(label)) for label in prepared.labels])
+        groups = sorted(members.tolist() for members in names.groupby(names).indices.values())
+        if FEWEST_CONDITIONS <= len(groups) < len(prepared.labels) and groups not in found.values():
             found[name] = groups
     return found
 
 
-def merged(c: Bench, groupings: list[Groups], draws: int = 0) -> Pooled:
+def merged(prepared: PreparedComparison, groupings: list[Groups], draws: int = 0) -> Pooled:
     """With the tokens pooled again: each grouping's draws in turn. All have as many groups."""
-    weights, drawn = c.resampling(draws), c.drawn(draws)
-    if c.measure()._controls or not all(source.width for source in (*c.chosen, *c.inputs.references)):
+    weights, drawn = prepared.resampling(draws), prepared.drawn(draws)
+    if prepared.measure()._controls or not all(
+        source.width for source in (*prepared.chosen, *prepared.inputs.references)
+    ):
         raise Unsupported("the categories of an RDM cannot be joined")
-    distinct = {tuple(own) for groups in groupings for own in groups}  # which are each pooled once
-    numbers = {own: number for number, own in enumerate(sorted(distinct))}
-    belongs = np.array([np.bincount(own, minlength=len(c.labels)) for own in numbers])
-    places = [[numbers[tuple(own)] for own in groups] for groups in groupings]
-    aggregates = c.design.protocol._aggregates
+    distinct = {tuple(group) for groups in groupings for group in groups}  # which are each pooled once
+    numbers = {group: number for number, group in enumerate(sorted(distinct))}
+    belongs = np.array([np.bincount(group, minlength=len(prepared.labels)) for group in numbers])
+    places = [[numbers[tuple(group)] for group in groups] for groups in groupings]
+    aggregates = prepared.design.protocol._aggregates
 
     def again(index: int, source: Source, means: Side) -> Side:
-        counts = belongs * c.inventory.counts(source)
+        counts = belongs * prepared.inventory.counts(source)
         if aggregates[index] == "mean" or not source.has_tokens:
             values = counts / counts.sum(axis=1, keepdims=True) @ means.values  # with no second reading
         else:
-            rows, counted = c.inventory.rows(source), weights(source)
-            joined = Places(np.hstack([rows[k] for own in numbers for k in own]), counts.sum(axis=1))
-            counted = counted and [np.hstack([counted[k] for k in own]) for own in numbers]
+            rows, counted = prepared.inventory.rows(source), weights(source)
+            joined = Places(np.hstack([rows[k] for group in numbers for k in group]), counts.sum(axis=1))
+            counted = counted and [np.hstack([counted[k] for k in group]) for group in numbers]
             values = conditions(
-                source, replace(c.inventory, places={source: joined}), "median", counted
+                source, replace(prepared.inventory, places={source: joined}), "median", counted
             ).values
-        return Points(np.concatenate([values[:, own] for own in places]))
+        return Points(np.concatenate([values[:, columns] for columns in places]))
 
     return Pooled(
-        list(map(partial(again, 0), c.chosen, drawn.systems)),
-        list(map(partial(again, 1), c.inputs.references, drawn.references)),
+        list(map(partial(again, 0), prepared.chosen, drawn.systems)),
+        list(map(partial(again, 1), prepared.inputs.references, drawn.references)),
     )
 
 
-def _declared(c: Bench) -> dict[str, Groups]:
-    if not (found := declared_groups(c)):
+def _declared(prepared: PreparedComparison) -> dict[str, Groups]:
+    if not (found := declared_groups(prepared)):
         raise Unsupported("no declared grouping joins its categories and leaves three or more")
     return found
 
@@ -75,22 +76,22 @@ def merging(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> merging(comparison)["option"].unique().tolist()
     ['a with b']
     """
-    c = comparison._bench
+    prepared = comparison._prepared
     tables = [
-        c.option(name, c.score(merged(c, [groups], draws)), categories=len(groups))
-        for name, groups in _declared(c).items()
+        prepared.option(name, prepared.score(merged(prepared, [groups], draws)), categories=len(groups))
+        for name, groups in _declared(prepared).items()
     ]
     return pd.concat(tables, ignore_index=True)
 
 
-def _random_groups(c: Bench, name: str, declared: Groups) -> Iterator[Groups]:
+def _random_groups(prepared: PreparedComparison, name: str, declared: Groups) -> Iterator[Groups]:
     """Largest first, each group takes the next categories of a random order that keep it compact enough."""
-    scale = c.plane(c.observed.references[0]).std(axis=0) if c.standardize else 1
-    points = c.plane(Points(c.reference.read().values[None])) / np.where(scale, scale, np.inf)
+    scale = prepared.plane(prepared.observed.references[0]).std(axis=0) if prepared.standardize else 1
+    points = prepared.plane(Points(prepared.reference.read().values[None])) / np.where(scale, scale, np.inf)
     moments = np.array(
         [
-            [len(own), (points[own] ** 2).sum(), *points[own].sum(axis=0)]
-            for own in c.inventory.rows(c.reference)
+            [len(rows), (points[rows] ** 2).sum(), *points[rows].sum(axis=0)]
+            for rows in prepared.inventory.rows(prepared.reference)
         ]
     )
 
@@ -100,10 +101,10 @@ def _random_groups(c: Bench, name: str, declared: Groups) -> Iterator[Groups]:
         count, squares, *sums = moments[list(group)].sum(axis=0)
         return squares / count - np.square(sums).sum() / count**2
 
-    n = len(c.labels)
-    limit = max(dispersion(*own) for own in [*declared, *([k] for k in range(n))]) * (1 + 1e-9)
+    n = len(prepared.labels)
+    limit = max(dispersion(*group) for group in [*declared, *([k] for k in range(n))]) * (1 + 1e-9)
     for attempt in range(MOST_ATTEMPTS):
-        free, groups = np.argsort(c.uniform(f"groupings/{name}", attempt, n)).tolist(), []
+        free, groups = np.argsort(prepared.uniform(f"groupings/{name}", attempt, n)).tolist(), []
         for size in sorted(map(len, declared), reverse=True):
             group = [free.pop(0)]
             for other in list(free):
@@ -125,14 +126,17 @@ def random_merging(comparison: Comparison) -> pd.DataFrame:
     >>> len(random_merging(comparison))  # the gap, and the mean score
     2
     """
-    c, rows = comparison._bench, []
-    for name, declared in _declared(c).items():
-        random = list(islice(_random_groups(c, name, declared), RANDOM_GROUPINGS))
+    prepared, rows = comparison._prepared, []
+    for name, declared in _declared(prepared).items():
+        random = list(islice(_random_groups(prepared, name, declared), RANDOM_GROUPINGS))
         every = [declared, *random]
         scores = np.vstack(
-            [c.score(merged(c, every[k : k + TOGETHER])) for k in range(0, len(every), TOGETHER)]
+            [
+                prepared.score(merged(prepared, every[k : k + TOGETHER]))
+                for k in range(0, len(every), TOGETHER)
+            ]
         )
-        for quantity, values in {"gap": c.gap(scores), "mean score": scores.mean(axis=1)}.items():
+        for quantity, values in {"gap": prepared.gap(scores), "mean score": scores.mean(axis=1)}.items():
             others = pd.Series(values[1:])
             rows.append(
                 {"option": name, "quantity": quantity, "declared": values[0], "random": others.mean()}
@@ -154,25 +158,31 @@ def percentile(comparison: Comparison) -> pd.DataFrame:
     >>> percentile(comparison)["percentile"].round().tolist()
     [78.0, 89.0, 44.0, 78.0]
     """
-    c = comparison._bench
+    prepared = comparison._prepared
     chosen = {}
     with suppress(Unsupported):
-        chosen = {name: (len(own), c.score(merged(c, [own]))[0]) for name, own in declared_groups(c).items()}
-    for name, labels in c.design.inventories.items():
-        mask = np.isin(c.labels, labels)
+        chosen = {
+            name: (len(groups), prepared.score(merged(prepared, [groups]))[0])
+            for name, groups in declared_groups(prepared).items()
+        }
+    for name, labels in prepared.design.inventories.items():
+        mask = np.isin(prepared.labels, labels)
         if FEWEST_CONDITIONS <= mask.sum() == len(set(labels)) < len(mask):
-            chosen[name] = mask.sum(), c.over(np.flatnonzero(mask)[None], c.observed)[0]
+            chosen[name] = mask.sum(), prepared.over(np.flatnonzero(mask)[None], prepared.observed)[0]
     if not chosen:
         raise Unsupported("no declared inventory is a part of its categories, and no grouping joins any")
     rows = []
-    for name, (size, own) in chosen.items():
-        others = c.subset_scores(int(size))
-        quantities = [("", c.gap(own), c.gap(others)), *zip(c.systems, own, others.T, strict=True)]
+    for name, (size, scores) in chosen.items():
+        others = prepared.subset_scores(int(size))
+        quantities = [
+            ("", prepared.gap(scores), prepared.gap(others)),
+            *zip(prepared.systems, scores, others.T, strict=True),
+        ]
         rows += [
             {
                 "option": name,
                 "size": size,
-                "exact": c.is_exact(size),
+                "exact": prepared.is_exact(size),
                 "quantity": "score" if system else "gap",
             }
             | {"system": system, "value": float(value), "percentile": percentile_of(float(value), values)}

@@ -11,8 +11,7 @@ from scipy.stats import rankdata
 from rsajax.backends._digest import TIE
 from rsajax.compare._reversal import Candidates, reversals_among
 from rsajax.sampling._subsets import enumerate_subsets
-from rsajax.study._bench import Bench, Unsupported
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, PreparedComparison, Unsupported
 from rsajax.study._design import CONTROLS, claims
 
 FEWEST_RANKED, SAMPLES = 3, 400
@@ -40,13 +39,16 @@ def identification(comparison: Comparison) -> pd.DataFrame:
     >>> identification(comparison)["size"].tolist()
     [5]
     """
-    c, rows = comparison._bench, []
+    prepared, rows = comparison._prepared, []
     for scope, takes in SCOPES.items():
-        if len(chosen := [k for k, role in enumerate(c.roles.values()) if takes(role)]) >= FEWEST_RANKED:
+        if (
+            len(chosen := [k for k, role in enumerate(prepared.roles.values()) if takes(role)])
+            >= FEWEST_RANKED
+        ):
             rows += [
-                {"scope": scope, "systems": len(chosen), "size": size, "exact": c.is_exact(size)}
-                | {"agreement": mean_agreement(c.subset_scores(size)[:, chosen])}
-                for size in c.sizes()
+                {"scope": scope, "systems": len(chosen), "size": size, "exact": prepared.is_exact(size)}
+                | {"agreement": mean_agreement(prepared.subset_scores(size)[:, chosen])}
+                for size in prepared.sizes()
             ]
     if not rows:
         raise Unsupported(f"a ranking takes {FEWEST_RANKED} systems")
@@ -59,44 +61,48 @@ def orders(comparison: Comparison) -> pd.DataFrame:
     >>> orders(comparison).round(2).iloc[0].to_dict()
     {'first': 'deep', 'second': 'line', 'size': 5, 'exact': True, 'first_leads': 0.54, 'second_leads': 0.43}
     """
-    c = comparison._bench
-    rows, pairs = [], claims(c.roles, c.design.gap)
-    for size in c.sizes():
-        own = {name: c.group(c.subset_scores(size), name) for name in set().union(*pairs)}
+    prepared = comparison._prepared
+    rows, pairs = [], claims(prepared.roles, prepared.design.gap)
+    for size in prepared.sizes():
+        scores = {name: prepared.group(prepared.subset_scores(size), name) for name in set().union(*pairs)}
         for first, second in pairs:
-            differences = pd.Series(own[first] - own[second]).dropna()
+            differences = pd.Series(scores[first] - scores[second]).dropna()
             shares = {
                 "first_leads": (differences > TIE).mean(),
                 "second_leads": (differences < -TIE).mean(),
             }
-            rows.append({"first": first, "second": second, "size": size, "exact": c.is_exact(size), **shares})
+            rows.append(
+                {"first": first, "second": second, "size": size, "exact": prepared.is_exact(size), **shares}
+            )
     return pd.DataFrame(rows)
 
 
 def samples(comparison: Comparison) -> pd.DataFrame:
     """The scores of 400 random subsets of the headline size, which other languages' can be joined with."""
-    c = comparison._bench
-    (size,) = c.sizes([c.design.headline])
-    scores = c.subset_scores(size)
+    prepared = comparison._prepared
+    (size,) = prepared.sizes([prepared.design.headline])
+    scores = prepared.subset_scores(size)
     # Languages with equal labels must draw apart.
-    name = f"samples/{c.observed.references[0].values.round(6).tobytes().hex()}"
-    picked = scores[(c.uniform(name, 0, SAMPLES) * len(scores)).astype(int)]
-    return c.option(str(size), picked).rename(columns={"draw": "sample"})[["sample", "system", "score"]]
+    name = f"samples/{prepared.observed.references[0].values.round(6).tobytes().hex()}"
+    picked = scores[(prepared.uniform(name, 0, SAMPLES) * len(scores)).astype(int)]
+    return prepared.option(str(size), picked).rename(columns={"draw": "sample"})[
+        ["sample", "system", "score"]
+    ]
 
 
-def _candidates(c: Bench) -> Iterator[Candidates]:
+def _candidates(prepared: PreparedComparison) -> Iterator[Candidates]:
     def offer(subsets: np.ndarray, scores: np.ndarray, complete: bool) -> Candidates:
-        of = cache(partial(c.group, scores))
+        of = cache(partial(prepared.group, scores))
         return Candidates(subsets, lambda pair: of(pair[0]) - of(pair[1]), complete)
 
-    n, complete = len(c.labels), True
-    for size in range(n - 1, c.measure().min_conditions - 1, -1):
-        if size in c.design.sizes:
-            yield offer(c.subsets(size), c.subset_scores(size), complete)
-            complete &= c.is_exact(size)
+    n, complete = len(prepared.labels), True
+    for size in range(n - 1, prepared.measure().min_conditions - 1, -1):
+        if size in prepared.design.sizes:
+            yield offer(prepared.subsets(size), prepared.subset_scores(size), complete)
+            complete &= prepared.is_exact(size)
         elif complete and comb(n, size) <= MOST_LISTED:
             subsets = enumerate_subsets(n, size, 0, comb(n, size))
-            yield offer(subsets, c.over(subsets, c.observed), True)
+            yield offer(subsets, prepared.over(subsets, prepared.observed), True)
         else:
             complete = False
     yield offer(np.empty((0, 0), int), np.empty(0), complete)
@@ -111,12 +117,21 @@ def reversals(comparison: Comparison) -> pd.DataFrame:
     >>> reversals(comparison)["removed"].tolist()[0]
     1
     """
-    c = comparison._bench
-    full = c.score(c.observed)[0]
-    gaps = {(a, b): float(c.group(full, a) - c.group(full, b)) for a, b in claims(c.roles, c.design.gap)}
+    prepared = comparison._prepared
+    full = prepared.score(prepared.observed)[0]
+    gaps = {
+        (a, b): float(prepared.group(full, a) - prepared.group(full, b))
+        for a, b in claims(prepared.roles, prepared.design.gap)
+    }
     return pd.DataFrame(
         {"first": pair[0], "second": pair[1], "difference": gaps[pair]}
         | {"removed": np.nan if removed is None else len(removed)}
-        | {"labels": "" if removed is None else " ".join(c.labels[removed]), "reversed": gap, "exact": exact}
-        for pair, (removed, gap, exact) in reversals_among(_candidates(c), gaps, len(c.labels)).items()
+        | {
+            "labels": "" if removed is None else " ".join(prepared.labels[removed]),
+            "reversed": gap,
+            "exact": exact,
+        }
+        for pair, (removed, gap, exact) in reversals_among(
+            _candidates(prepared), gaps, len(prepared.labels)
+        ).items()
     )

@@ -12,8 +12,7 @@ from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 from rsajax.measures._side import UNSCALABLE, Distances, Points, Side
 from rsajax.statistics._choice import best_of, merit
-from rsajax.study._bench import Bench, merits, standardized
-from rsajax.study._comparison import Comparison
+from rsajax.study._comparison import Comparison, PreparedComparison, merits, standardized
 
 CEILING_WIDTH, CEILING_OFFSET = 16, 1000
 MOST_DRAWN = 60  # categories whose distances are worth showing
@@ -25,9 +24,12 @@ def measures(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     >>> measures(comparison)["option"].unique().tolist()
     ['rsa', 'cka', 'procrustes']
     """
-    c = comparison._bench
+    prepared = comparison._prepared
     return pd.concat(
-        [c.option(name, c.score(c.drawn(draws), name), name) for name in c.design.measures],
+        [
+            prepared.option(name, prepared.score(prepared.drawn(draws), name), name)
+            for name in prepared.design.measures
+        ],
         ignore_index=True,
     )
 
@@ -42,23 +44,25 @@ def anchors(comparison: Comparison) -> pd.DataFrame:
     >>> anchors(comparison)["ceiling"].round(2).tolist()
     [1.0, 1.0, 1.0]
     """
-    c, rows = comparison._bench, []
-    for name, measure in c.inputs.measures.items():
+    prepared, rows = comparison._prepared, []
+    for name, measure in prepared.inputs.measures.items():
         floor = (
-            c.group(c.score(c.observed, name)[0], "untrained") if "untrained" in c.roles.values() else np.nan
+            prepared.group(prepared.score(prepared.observed, name)[0], "untrained")
+            if "untrained" in prepared.roles.values()
+            else np.nan
         )
-        ceiling = _ceiling(c, measure)
+        ceiling = _ceiling(prepared, measure)
         rows.append({"measure": name, "floor": float(floor), "ceiling": ceiling, "interval": ceiling - floor})
     return pd.DataFrame(rows)
 
 
-def _ceiling(c: Bench, measure: Measure) -> float:
-    references, n = c.seen(measure, c.observed).references, len(c.labels)
+def _ceiling(prepared: PreparedComparison, measure: Measure) -> float:
+    references, n = prepared.as_measured(measure, prepared.observed).references, len(prepared.labels)
     if len(references) > 1:
         if measure.no_ceiling or n < measure.min_conditions:
             return np.nan
         upper = ceiling_bounds(
-            measure, references, np.arange(n)[None], c.standardize, np.arange(len(references))
+            measure, references, np.arange(n)[None], prepared.standardize, np.arange(len(references))
         )[0, 1]
         return merit(upper, measure.higher_is_better)
     exact = references[0]
@@ -69,31 +73,43 @@ def _ceiling(c: Bench, measure: Measure) -> float:
     ):
         measure, exact = (
             measure._reading(1, 1),
-            Points(exact.values, standardize=True) if c.standardize else exact,
+            Points(exact.values, standardize=True) if prepared.standardize else exact,
         )
     else:
-        y = standardized(exact.values[0]) if c.standardize else exact.values[0] - exact.values[0].mean(axis=0)
+        y = (
+            standardized(exact.values[0])
+            if prepared.standardize
+            else exact.values[0] - exact.values[0].mean(axis=0)
+        )
         width = max(CEILING_WIDTH, y.shape[1] + 1)
-        basis = np.linalg.qr(ndtri(c.uniform("ceiling", 0, width * (y.shape[1] + 1))).reshape(width, -1))[0]
+        basis = np.linalg.qr(
+            ndtri(prepared.uniform("ceiling", 0, width * (y.shape[1] + 1))).reshape(width, -1)
+        )[0]
         exact = Points(np.column_stack([y, np.full(n, CEILING_OFFSET * np.abs(y).max())])[None] @ basis.T)
-    return merits(measure, [exact], references, c.standardize).item()
+    return merits(measure, [exact], references, prepared.standardize).item()
 
 
 def inventory(comparison: Comparison) -> pd.DataFrame:
     """The condition set, category by category: label, tokens, and why it is left out, if it is."""
-    c = comparison._bench
-    counts = np.max([c.inventory.counts(own) for own in (*c.inputs.references, *c.inputs.layers)], axis=0)
-    rows = [(label, count, "") for label, count in zip(c.labels, counts, strict=True)]
-    known = pd.Series(c.inputs.references[0].labels, dtype=str).value_counts()
-    rows += [(label, known.get(label, 0), reason) for label, reason in c.inventory.left_out.items()]
+    prepared = comparison._prepared
+    counts = np.max(
+        [
+            prepared.inventory.counts(source)
+            for source in (*prepared.inputs.references, *prepared.inputs.layers)
+        ],
+        axis=0,
+    )
+    rows = [(label, count, "") for label, count in zip(prepared.labels, counts, strict=True)]
+    known = pd.Series(prepared.inputs.references[0].labels, dtype=str).value_counts()
+    rows += [(label, known.get(label, 0), reason) for label, reason in prepared.inventory.left_out.items()]
     return pd.DataFrame(rows, columns=["label", "tokens", "left_out"])
 
 
 def distances(comparison: Comparison) -> pd.DataFrame:
     """The RDMs of the first reference and of the best system on each side of the gap, up to a size."""
-    c = comparison._bench
-    measure, scores = c.measure(), c.score(c.observed)[0]
-    (systems, (y, *others)), shown = c.seen(measure, c.observed), slice(MOST_DRAWN)
+    prepared = comparison._prepared
+    measure, scores = prepared.measure(), prepared.score(prepared.observed)[0]
+    (systems, (y, *others)), shown = prepared.as_measured(measure, prepared.observed), slice(MOST_DRAWN)
     distance = measure._distances[0] if measure._compares_pairs else "euclidean"
 
     def matrix(side: Side, distance: str) -> np.ndarray:
@@ -103,13 +119,15 @@ def distances(comparison: Comparison) -> pd.DataFrame:
             *[side.values[0, shown]] * 2, "euclidean" if distance in UNSCALABLE else distance
         ).ravel()
 
-    title = f"reference {next(iter(c.references))}" if others else "reference"
-    matrices = {title: matrix(Points(standardized(y.values[0])[None]) if c.standardize else y, "euclidean")}
-    for name in c.design.gap:
-        own = [k for k, system in enumerate(c.systems) if name in (system, c.roles[system])]
-        best = own[best_of(scores[own])]
-        matrices[c.systems[best]] = matrix(systems[best], distance)
-    pairs = pd.MultiIndex.from_product([c.labels[shown]] * 2, names=["first", "second"])
+    title = f"reference {next(iter(prepared.references))}" if others else "reference"
+    matrices = {
+        title: matrix(Points(standardized(y.values[0])[None]) if prepared.standardize else y, "euclidean")
+    }
+    for name in prepared.design.gap:
+        members = [k for k, system in enumerate(prepared.systems) if name in (system, prepared.roles[system])]
+        best = members[best_of(scores[members])]
+        matrices[prepared.systems[best]] = matrix(systems[best], distance)
+    pairs = pd.MultiIndex.from_product([prepared.labels[shown]] * 2, names=["first", "second"])
     return (
         pd.DataFrame(matrices, pairs)
         .melt(var_name="system", value_name="distance", ignore_index=False)
