@@ -19,7 +19,6 @@ from rsajax.benchmark import _synthetic
 from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
 from rsajax.benchmark._networks import Networks
-from rsajax.benchmark._speed import speed
 from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, TaskScore, Trials, features
 from rsajax.io._folder import Folder
 from rsajax.io._progress import progress_bar
@@ -141,7 +140,7 @@ def _table(
         with one_blas_thread():  # each core has a measure of its own
             results = list(in_threads(run, every, worker_count()))
         for trials, rows in zip(every, results, strict=True):
-            rows += speed(trials)  # with nothing else running
+            rows += _synthetic.speed(trials)  # with nothing else running
             bar.update()
     table = [(name, *row) for name, rows in zip(measures, results, strict=True) for row in rows]
     return pd.DataFrame(table, columns=["measure", *TaskScore._fields])

@@ -1,7 +1,8 @@
-"""Tasks on synthetic data, in which the answer is planted."""
+"""Tasks on synthetic data, in which the answer is planted; and the speed of a measure."""
 
 from collections.abc import Iterator
 from itertools import product
+from time import perf_counter
 
 import numpy as np
 
@@ -16,9 +17,13 @@ from rsajax.benchmark._trials import (
     mean,
     share,
 )
+from rsajax.compare._score_subsets import score_subsets
+from rsajax.sampling._subsets import sample_subsets
 
 LEVELS = np.arange(1, 7) / 6  # of a distortion
 PERMUTATIONS, ALPHA = 19, 0.05  # a score that beats all 19 has p = 0.05
+LAYERS, INVENTORY, SIZE, SUBSETS = 4, 48, 12, 9000  # of `speed`: enough for the fast kernels to be chosen
+REPEATS = 3
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
@@ -137,3 +142,15 @@ def validity(trials: Trials) -> Iterator[TaskScore]:
         faults["out of bounds"] = outside, "leaves its declared bounds"
     for case, (wrong, flag) in faults.items():
         yield TaskScore("validity", case, *[wrong.mean()] * 3).flagged_if(wrong.any(), flag)
+
+
+def speed(trials: Trials) -> Iterator[TaskScore]:
+    """Scores a second over subsets, once compiled: the median, least and greatest of a few runs."""
+    rates = np.full(1 + REPEATS, np.nan)
+    if trials.measure.min_conditions <= SIZE:
+        y, *x = trials.rng("speed").normal(size=(1 + LAYERS, INVENTORY, WIDTH))
+        subsets = sample_subsets(INVENTORY, size=SIZE, count=SUBSETS)
+        for run in range(len(rates)):
+            start = perf_counter()
+            rates[run] = score_subsets(x, y, subsets, trials.measure).size / (perf_counter() - start)
+    yield TaskScore("speed", f"{SIZE} conditions", *np.quantile(rates[1:], [0.5, 0, 1]))  # run 0 compiled it

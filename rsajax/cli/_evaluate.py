@@ -13,8 +13,8 @@ from rsajax.compare._evaluation import Evaluation
 from rsajax.compare._weighted import Weighted
 from rsajax.io._folder import Folder
 from rsajax.measures._names import measure_from_text
-from rsajax.report._evaluation_text import evaluation_text, orders_text
 from rsajax.report._figures import new_figure, save_figure
+from rsajax.report._text import evaluation_text, orders_text
 from rsajax.results._saved import EXPORTS, check_replaceable, scores_folder
 from rsajax.results._view import table_writer
 

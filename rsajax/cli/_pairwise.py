@@ -13,7 +13,7 @@ from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._tokens import Tokens
 from rsajax.io._folder import Folder
 from rsajax.measures._names import measure_from_text
-from rsajax.report._heatmap import draw_layer_map
+from rsajax.report._figures import draw_layer_map
 from rsajax.report._text import matches_text
 from rsajax.results._saved import EXPORTS, check_replaceable, scores_folder
 from rsajax.store._store import Store

@@ -21,7 +21,7 @@ from rsajax.compare._sweep import sweep
 from rsajax.inputs._sources import Reading, sources_of
 from rsajax.io._processes import is_leader
 from rsajax.measures._names import DEFAULT_MEASURES
-from rsajax.report._gap_figure import draw_gaps
+from rsajax.report._figures import draw_gaps
 from rsajax.report._text import estimates_text, ranking_text
 from rsajax.results._ranking import MEAN
 from rsajax.results._result import Result

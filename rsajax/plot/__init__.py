@@ -4,8 +4,7 @@ Without one it opens a pyplot figure, which a notebook shows by itself.
 """
 
 from rsajax.plot._gaps import gaps
-from rsajax.plot._layers import layers
 from rsajax.plot._matrices import heatmap, rdm
-from rsajax.plot._scores import scores
+from rsajax.plot._scores import layers, scores
 
 __all__ = ["gaps", "heatmap", "layers", "rdm", "scores"]

@@ -1,11 +1,10 @@
-"""A methods section, written from a study's settings: as text for its page, and as LaTeX with its BibTeX."""
+"""What a study gives a paper: a methods section, as text and as LaTeX with BibTeX, and macros of its values."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from rsajax.report._latex import escaped
 from rsajax.report._study_words import Tables, listed, side
 
 CITED = {
@@ -26,6 +25,9 @@ STATISTICS = {
     "cosine": "the cosine",
 }
 Record = Mapping[str, Any]
+SPECIAL = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+SPECIAL |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"{\char34}", "`": r"\`{}"}
+ESCAPES = str.maketrans(SPECIAL | {sign: f"\\{sign}" for sign in "&%$#_{}"})
 
 
 class Sentence(NamedTuple):
@@ -253,3 +255,24 @@ class Methods:
             .split("\n\n")
         )
         return "\n\n".join(entry for entry in entries if re.split("[{,]", entry)[1] in keys) + "\n"
+
+
+def escaped(text: str) -> str:
+    return " ".join(text.split()).translate(ESCAPES)
+
+
+def _shown(value: Mapping[str, Any]) -> str:
+    cell = value["value"]
+    if isinstance(cell, str):
+        return escaped(cell)
+    return rf"\ensuremath{{{cell:z.{0 if cell % 1 == 0 else 1 if 'Percent' in value['name'] else 3}f}}}"
+
+
+def macros(values: Iterable[Mapping[str, Any]]) -> str:
+    lines = [
+        rf"\newcommand{{\rsa{value['name'][0].upper()}{value['name'][1:]}}}{{{_shown(value)}}}"
+        f" % {value['file']}, row {value['row']}, {value['column']}; sha256 {value['sha256'][:12]}"
+        for value in values
+    ]
+    header = "% Written by rsajax study. `rsajax verify` checks these against their tables."
+    return "\n".join([header, *lines, ""])

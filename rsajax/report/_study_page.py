@@ -1,14 +1,14 @@
-"""A study's report.html, and its figures as PDF."""
+"""A study's report.html, the data of its subset explorer, and its figures as PDF."""
 
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rsajax.io._files import atomic
-from rsajax.report._explorer import explorer_data
 from rsajax.report._figures import PLAIN_TEXT, save_figure
 from rsajax.report._methods import Methods
 from rsajax.report._page import number, write_page
@@ -112,3 +112,40 @@ def write_report(
         values |= {"explorer": explorer_data(tables, settings), "by_group": _by_group(tables)}
         write_page(out / "report.html", "study", **record, **values)
     return opening, [" ".join(claim) for claim in claims]
+
+
+def _sides(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        {
+            "kind": kind,
+            "name": name,
+            "values": [value if np.isfinite(value) else None for value in rows["value"].tolist()],
+        }
+        for (kind, name), rows in table.groupby(["kind", "name"], sort=False)
+    ]
+
+
+def explorer_data(tables: Tables, settings: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The groups with the most categories come first."""
+    if "geometry" not in tables:
+        return None
+    kept, roles = tables["inventory"].query("left_out == ''"), settings["roles"]
+    groups = [
+        {"name": name, "labels": kept.loc[kept["language"] == name, "label"].tolist()}
+        | geometry.iloc[0][["measure", "statistic"]].to_dict()
+        | {
+            "systems": _sides(geometry[geometry["kind"] == "system"]),
+            "references": _sides(geometry[geometry["kind"] != "system"]),
+        }
+        for name, geometry in tables["geometry"].groupby("language", sort=False)
+    ]
+    names = [system["name"] for system in groups[0]["systems"]]
+    gap = [
+        [k for k, name in enumerate(names) if side == (name if side in roles else roles[name])]
+        for side in settings["gap"]
+    ]
+    return {
+        "groups": sorted(groups, key=lambda group: -len(group["labels"])),
+        "gap": gap,
+        "slow": groups[0]["statistic"] == "tau-a",
+    }

@@ -1,13 +1,12 @@
 """The paper's analyses: each as a function of one `Comparison`, and all together as a checkable report."""
 
-from rsajax.study._analyses._abx import abx, abx_pairs
 from rsajax.study._analyses._choices import admission, aggregation, conventions, precision, tracker
 from rsajax.study._analyses._composition import composition, count, coverage, drivers
 from rsajax.study._analyses._layers import layer_scores, layers
 from rsajax.study._analyses._merging import merging, percentile, random_merging
 from rsajax.study._analyses._orders import identification, orders, reversals
 from rsajax.study._analyses._scores import anchors, measures
-from rsajax.study._analyses._tokens import probes, reliability
+from rsajax.study._analyses._tokens import abx, abx_pairs, probes, reliability
 from rsajax.study._comparison import Comparison, Unsupported
 from rsajax.study._design import Design
 from rsajax.study._run import run

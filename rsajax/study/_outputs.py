@@ -17,15 +17,15 @@ from rsajax.inputs._sources import Reading, sources_of
 from rsajax.io._files import atomic, checksum, write_parquet
 from rsajax.io._folder import Folder, Manifest
 from rsajax.io._tables import write_table
-from rsajax.report._latex import macros
+from rsajax.report._methods import macros
 from rsajax.report._study_page import write_report
 from rsajax.report._study_words import listed
-from rsajax.study._cache import described
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._design import Design
 from rsajax.study._file import Study, read_study
 from rsajax.study._findings import Findings
 from rsajax.study._inputs import StudyData
+from rsajax.study._steps import described
 
 VERSION = 2
 LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "pandas", "flax", "transformers", "praat-parselmouth"

@@ -18,7 +18,6 @@ from rsajax.io._cells import TABLE_SUFFIXES
 from rsajax.io._files import naming
 from rsajax.io._folder import Folder
 from rsajax.statistics._groups import FEWEST_GROUPS
-from rsajax.study._cache import REASON, Cache
 from rsajax.study._comparison import Comparison
 from rsajax.study._defaults import design_of, headline_for
 from rsajax.study._design import Design
@@ -44,7 +43,7 @@ from rsajax.study._outputs import (
     write_text,
 )
 from rsajax.study._saved import Studied
-from rsajax.study._steps import ASKED, STEPS
+from rsajax.study._steps import ASKED, REASON, STEPS, Cache
 from rsajax.study._trackers import other_trackers
 
 PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group", "speaker_table"

@@ -1,22 +1,31 @@
-"""The tables that a study makes for each language, and what each depends on."""
+"""The tables that a study makes for each language, and their cache. Each is redone only if what it reads changes."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rsajax.study._analyses._abx import abx, abx_pairs
+from rsajax import __version__
+from rsajax.io._files import cache_key, read_own_parquet, write_parquet
+from rsajax.measures._measure import Measure
 from rsajax.study._analyses._choices import admission, aggregation, conventions, precision, tracker
 from rsajax.study._analyses._composition import composition, count, coverage, distribution, drivers
 from rsajax.study._analyses._geometry import geometry
-from rsajax.study._analyses._layers import layer_scores, layers
+from rsajax.study._analyses._layers import best_layers, layer_scores, layers
 from rsajax.study._analyses._merging import merging, percentile, random_merging
 from rsajax.study._analyses._orders import identification, orders, reversals, samples
 from rsajax.study._analyses._scores import anchors, distances, inventory, measures
-from rsajax.study._analyses._tokens import probes, reliability
+from rsajax.study._analyses._tokens import abx, abx_pairs, probes, reliability
+from rsajax.study._comparison import Comparison, Unsupported
+from rsajax.study._design import Design
 
 SIZES = "sizes", "headline", "subsets"
 NARROW = *SIZES, "groupings", "inventories", "durations", "depth", "scales"  # the rest bear on every table
+REVISION = 2  # raise it when an analysis gives other numbers, so that no earlier table is reused
+REASON = "unsupported"  # the one column of a table that could not be made
 
 
 class Step(NamedTuple):
@@ -60,3 +69,76 @@ STEPS = {
 }
 ASKED = "probes", "abx"  # slow ones, which each have a key of their own
 OPTIONAL = tuple(dict.fromkeys(step.analysis for step in STEPS.values() if step.analysis))
+
+
+def described(design: Design) -> dict[str, Any]:
+    """As JSON values. A function stands by its name."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "items"):
+            return {key: plain(item) for key, item in value.items()}
+        if hasattr(value, "__dataclass_fields__"):
+            name = {"name": repr(value)} if isinstance(value, Measure) else {}
+            return (
+                {"kind": type(value).__name__}
+                | {option.name: plain(getattr(value, option.name)) for option in fields(value)}
+                | name
+            )
+        return list(value) if isinstance(value, tuple) else getattr(value, "__name__", value)
+
+    return plain(design) | {"groupings": list(design.groupings)}
+
+
+@dataclass
+class Cache:
+    folder: Path
+    computed: int = 0
+    used: set[Path] = field(default_factory=set)
+
+    def _table(self, key: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        self.used.add(path := self.folder / f"{key}.parquet")
+        if (table := read_own_parquet(path)) is not None:
+            return table
+        try:
+            table = make()
+        except Unsupported as reason:
+            table = pd.DataFrame({REASON: [str(reason)]})
+        write_parquet(path, table)
+        self.computed += 1
+        return pd.read_parquet(path)
+
+    def tables(
+        self,
+        comparison: Comparison,
+        data: str,
+        analyses: Collection[str],
+        draws: dict[str, int],
+        trackers: Any,
+    ) -> dict[str, pd.DataFrame]:
+        """`data` is a key of the comparison's inputs, and `draws` gives a number for each `Step.draws`."""
+        prepared = comparison._prepared
+        settings = described(prepared.design)
+        tables: dict[str, pd.DataFrame] = {}
+        settings["groupings"] = [
+            [name, *map(join, prepared.labels)] for name, join in prepared.design.groupings.items()
+        ]
+        if code := [
+            measure._computation for measure in prepared.inputs.measures.values() if measure._computation
+        ]:
+            settings["code"] = code
+        for name, step in STEPS.items():
+            if step.analysis is None or step.analysis in analyses:
+                options: dict[str, Any] = {"draws": draws[step.draws]} if step.draws in draws else {}
+                read = {
+                    key: repr(setting)
+                    for key, setting in settings.items()
+                    if key not in NARROW or key in step.reads
+                }
+                read |= {"trackers": repr(trackers)} if name == "tracker" else {}
+                key = cache_key(__version__, REVISION, name, data, read, options)
+                options |= {"scores": tables["layer_scores"]} if name == "layers" else {}
+                options |= {"pairs": tables["abx_pairs"]} if name == "abx" else {}
+                tables[name] = self._table(key, partial(step.make, comparison, **options))
+                if name == "layer_scores":
+                    prepared.stand_at(dict(best_layers(tables[name])[["system", "layer"]].to_numpy()))
+        return tables

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rsajax.io._files import checksum
 from rsajax.io._tables import write_table
-from rsajax.report._latex import macros
+from rsajax.report._methods import macros
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._findings import Findings
 from rsajax.study._outputs import INPUTS, MACROS, REPORT, study_folder

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import rsajax
-from rsajax.benchmark import _run, _speed
+from rsajax.benchmark import _run, _synthetic
 from rsajax.benchmark._formants import read_speakers
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._trials import Trials
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("quick_compiles")
 def out(tmp_path_factory):
     measures = {name: _run.BUILT_IN[name] for name in ("cka", "cka:debiased=true")}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_speed, "SUBSETS", 50)
+        patch.setattr(_synthetic, "SUBSETS", 50)
         out = tmp_path_factory.mktemp("benchmark")
         rsajax.benchmark_measures(measures | {"=<b>": _run.sorted_distances}, built_in=False, out=out)
     return out
