@@ -16,7 +16,7 @@ HELD_OUT = 8  # one speaker in so many
 
 
 def _layers(weights: Any, x: Any) -> list[Any]:
-    """The hidden ones, and then the logits."""
+    """The activations of the hidden layers, and then the logits."""
     found = [x]
     for matrix, bias in weights:
         found.append((jax.nn.relu(found[-1]) if len(found) > 1 else x) @ matrix + bias[None])
@@ -42,7 +42,7 @@ def _trained(weights: Any, batches: Any, x: Any, y: Any, tested: Any) -> list[An
 
 
 def train_classifiers(rng: np.random.Generator) -> tuple[dict[str, Tokens], float]:
-    """Their hidden layers, for a token of each vowel of each held-out speaker; and their accuracy there."""
+    """Each network's hidden layers on the held-out speakers' vowels, and the mean accuracy on those."""
     table = read_table(TABLES[0])
     x, y = np.log(table[["F0", "F1", "F2", "F3"]].to_numpy(float)), table["Vowel"].factorize()[0]
     x, held = (x - x.mean(axis=0)) / x.std(axis=0), (table["Speaker"] % HELD_OUT == 1).to_numpy()

@@ -22,7 +22,7 @@ ITEMS = Protocol(aggregate=None)
 
 
 def _over_networks(task: str, case: str, values: list[Any]) -> Iterator[TaskScore]:
-    """They are few, and pairs of them are not independent. So this is their range, and no interval."""
+    """The mean and the range. Networks are too few, and their pairs too dependent, for an interval."""
     if values:
         yield TaskScore(task, case, np.mean(values), np.min(values), np.max(values))
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,14 +20,15 @@ from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, TaskScore, Trials, features
+from rsajax.inputs._sources import Layers
 from rsajax.io._folder import Folder
 from rsajax.io._progress import progress_bar
 from rsajax.io._tables import write_table
 from rsajax.measures._function import make_measure
 from rsajax.measures._measure import Measure
-from rsajax.measures._names import DEFAULT_MEASURES, as_measure, measure_from_text
+from rsajax.measures._names import DEFAULT_MEASURES, MeasureLike, as_measure, measure_from_text
 from rsajax.measures._side import Points
-from rsajax.sampling._random import seed_words
+from rsajax.sampling._random import Seed, seed_words
 
 TABLE, PAGE = "measures.csv", "measures.html"
 
@@ -43,7 +44,7 @@ USUAL = (
     *("rsa", "rsa:distance=cosine", "rsa:statistic=pearson", "rsa:statistic=tau-a"),
     *("cka", "cka:debiased=true", "cka:kernel=rbf", "procrustes", "svcca", "mutual_knn"),
 )
-FURTHER = (  # with a rank where all the features would fill the conditions
+FURTHER = (  # some take a rank: with about as many features as conditions, any two sides would match
     *("cca:rank=4", "pwcca:rank=4", "linear_regression:rank=4", "eigenspace_overlap:rank=4"),
     *("distance_correlation", "gulp", "bures", "riemannian", "shape_metric:alpha=0.5"),
     *("permutation_matching", "soft_matching", "jaccard", "rank_similarity", "second_order_cosine", "cknna"),
@@ -53,11 +54,11 @@ BUILT_IN[CONTROL] = make_measure(sorted_distances, bounds=(-1, 1))
 
 
 def benchmark_measures(
-    measures: Mapping[str, Any] | None = None,
+    measures: Mapping[str, MeasureLike] | None = None,
     *,
-    built_in: bool | str = True,
-    networks: Mapping[str, Any] | None = None,
-    seed: Any = 0,
+    built_in: bool | Literal["all"] = True,
+    networks: Mapping[str, Layers] | None = None,
+    seed: Seed = 0,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:

@@ -27,17 +27,17 @@ class TaskScore(NamedTuple):
 
 
 class Trials:
-    """Every measure meets the same data, whichever others are run."""
+    """One measure's scoring of seeded data. Every measure gets the same data, whichever others are run."""
 
     def __init__(self, measure: Measure, seed: np.ndarray) -> None:
         self.measure, self._seed = measure, seed
-        self.history: list[np.ndarray] = []
+        self.history: list[np.ndarray] = []  # every score so far, for the task `validity`
 
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([*self._seed, *name_words(purpose)])
 
     def scores(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Of sides [..., n, d] that broadcast. All are NaN if the measure needs more conditions."""
+        """Scores of sides [..., n, d] that broadcast. All are NaN if the measure needs more conditions."""
         x, y = np.broadcast_arrays(x, y)
         shape, (n, d) = x.shape[:-2], x.shape[-2:]
         if n < self.measure.min_conditions:
@@ -59,7 +59,7 @@ def features(rng: np.random.Generator, *batch: int, n: int = CONDITIONS) -> np.n
 
 
 def mean(task: str, case: str, values: np.ndarray) -> TaskScore:
-    """Of independent trials, with Student's 95% interval."""
+    """The mean of independent trials, with Student's 95% interval."""
     centre, margin = (
         values.mean(),
         stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5,
@@ -68,7 +68,7 @@ def mean(task: str, case: str, values: np.ndarray) -> TaskScore:
 
 
 def share(task: str, case: str, events: np.ndarray) -> TaskScore:
-    """Of independent trials that are 0, 1 or NaN, with Wilson's 95% interval."""
+    """The share of 1s in independent trials that are 0, 1 or NaN, with Wilson's 95% interval."""
     if np.isnan(events).any():
         return TaskScore(task, case, np.nan, np.nan, np.nan)
     interval = stats.binomtest(int(events.sum()), len(events)).proportion_ci(method="wilson")

@@ -102,7 +102,7 @@ def _check_case(case: Case) -> Checked:
 
 
 def _check_summaries() -> Checked:
-    """Of all 462 subsets of 5 from 11."""
+    """Check a sweep's summaries of all 462 subsets of 5 from 11 conditions."""
     x, y = sides(11, 2, WIDTH)
     result = sweep(
         {"a": x[0], "b": x[1]}, y, measures=["cka"], sizes=[5], subsets="all", keep=False, progress=False

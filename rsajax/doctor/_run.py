@@ -46,7 +46,7 @@ def _machine() -> dict[str, Any]:
 def _attempt(work: str, function: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     try:
         return {"work": work} | function()
-    except Exception as error:  # which is what a bug report needs, and the rest still tells something
+    except Exception as error:  # record it for a bug report, and go on with the other work
         fault = f"{type(error).__name__}: {error}".partition("\n")[0]
         return {"work": work, "fault": fault, "traceback": traceback.format_exc()}
 

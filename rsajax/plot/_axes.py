@@ -1,12 +1,18 @@
 """What the plots share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
 from rsajax.arrays._checks import check_option, quote
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
@@ -14,7 +20,7 @@ Plot = TypeVar("Plot", bound=Callable[..., Any])
 
 
 def literal_text(plot: Plot) -> Plot:
-    """A user's $ is no formula."""
+    """Show a $ in a user's names as it is. Matplotlib would take it for the start of a formula."""
 
     @wraps(plot)
     def drawn(*arguments: Any, **options: Any) -> Any:
@@ -28,7 +34,7 @@ def literal_text(plot: Plot) -> Plot:
     return drawn  # type: ignore[return-value]
 
 
-def given_or_new(ax: Any, width: float, height: float) -> Any:
+def given_or_new(ax: Axes | None, width: float, height: float) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 

@@ -1,18 +1,25 @@
 """The distribution of a gap over subsets."""
 
+from __future__ import annotations
+
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax.plot._axes import COLOURS, given_or_new, literal_text, one_of_each, scored_by, with_columns
 from rsajax.results._result import Result
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
 BARS = 45
 
 
-def _draw_shares(ax: Any, bins: pd.DataFrame) -> None:
+def _draw_shares(ax: Axes, bins: pd.DataFrame) -> None:
     # A bar is a whole number of the histogram's bins, or their edges would show as stripes.
     width = (bins["high"] - bins["low"]).max() or 1e-3
     width *= np.ceil((bins["high"].max() - bins["low"].min()) / width / BARS) or 1
@@ -24,22 +31,22 @@ def _draw_shares(ax: Any, bins: pd.DataFrame) -> None:
     for number, of_size in bins.groupby(sizes.codes.to_numpy()):
         shares = np.histogram(of_size["bar"], steps, weights=of_size["count"] / of_size["count"].sum())[0]
         colour = COLOURS[number % len(COLOURS)]
-        style = {"fill": True, "facecolor": (colour, 0.3), "edgecolor": colour, "lw": 1}
+        style: dict[str, Any] = {"fill": True, "facecolor": (colour, 0.3), "edgecolor": colour, "lw": 1}
         ax.stairs(shares, steps * width, label=f"subsets of {sizes.categories[number]}", **style)
 
 
 @literal_text
 def gaps(
-    found: Any,
+    found: Result | pd.DataFrame,
     baseline: str | None = None,
     *,
-    ax: Any = None,
+    ax: Axes | None = None,
     system: str | None = None,
     measure: str | None = None,
     reference: str | None = None,
-    full: Any = None,
+    full: ArrayLike | None = None,
     legend: bool = True,
-) -> Any:
+) -> Axes:
     """How one system's gap to a baseline is spread over the subsets of each size.
 
     found: a `Result` with subsets; or a table as from `Result.histogram`, for one gap.

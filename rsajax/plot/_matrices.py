@@ -1,23 +1,40 @@
 """Matrices as pictures."""
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Callable
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
 
 import rsajax
 from rsajax.inputs._mistakes import bare_distances
 from rsajax.inputs._sides import as_side
+from rsajax.inputs._sources import Input
+from rsajax.measures._side import Distance
 from rsajax.plot._axes import given_or_new, literal_text, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 MOST_TICKS, MOST_LABELS, LONGEST_LABEL = 26, 60, 3
 
 
 @literal_text
-def heatmap(table: Any, *, ax: Any = None, label: str = "score", marks: Any = None, **style: Any) -> Any:
+def heatmap(
+    table: pd.DataFrame | ArrayLike,
+    *,
+    ax: Axes | None = None,
+    label: str = "score",
+    marks: ArrayLike | None = None,
+    **style: Any,
+) -> Axes:
     """A table of numbers, such as a map of `pairwise`. The first row is at the bottom, and NaN is grey.
 
     label: of the colour bar.
@@ -27,28 +44,33 @@ def heatmap(table: Any, *, ax: Any = None, label: str = "score", marks: Any = No
     >>> layers = np.random.default_rng(0).normal(size=(4, 10, 3)).cumsum(axis=0)
     >>> ax = rsajax.plot.heatmap(rsajax.pairwise(layers), label="CKA")
     """
-    table = pd.DataFrame(table)
-    if table.columns.nlevels > 1:
+    frame = pd.DataFrame(table)
+    if frame.columns.nlevels > 1:
         raise ValueError('this holds several tables; choose one, as with table["score"]')
     ax = given_or_new(ax, 5.4, 4.4)
     style = {"cmap": "magma", "origin": "lower", "aspect": "auto", "interpolation": "nearest"} | style
-    ax.figure.colorbar(ax.imshow(table.to_numpy(float), **style), ax=ax, label=label)
-    ax.set(facecolor="0.8", xlabel=table.columns.name, ylabel=table.index.name)
-    for axis, labels in ((ax.xaxis, table.columns), (ax.yaxis, table.index)):
+    ax.figure.colorbar(ax.imshow(frame.to_numpy(float), **style), ax=ax, label=label)
+    ax.set(facecolor="0.8", xlabel=frame.columns.name, ylabel=frame.index.name)
+    for axis, labels in ((ax.xaxis, frame.columns), (ax.yaxis, frame.index)):
         places = range(0, len(labels), ceil(len(labels) / MOST_TICKS))
         axis.set_ticks(places, names := [shortened(labels[place], 30) for place in places])
         if axis is ax.xaxis and sum(len(name) + 1 for name in names) > 50:
             axis.set_tick_params(labelrotation=90)
     if marks is not None:
-        rows, columns = np.nonzero(np.reshape(marks, table.shape))
+        rows, columns = np.nonzero(np.reshape(marks, frame.shape))
         ax.scatter(columns, rows, s=14, c="white", edgecolors="black", linewidths=0.7)
     return ax
 
 
 @literal_text
 def rdm(
-    x: Any, *, ax: Any = None, distance: Any = "euclidean", ranks: bool = False, colorbar: bool = True
-) -> Any:
+    x: Input,
+    *,
+    ax: Axes | None = None,
+    distance: Distance | Callable[[Any, Any], Any] = "euclidean",
+    ranks: bool = False,
+    colorbar: bool = True,
+) -> Axes:
     """The distances of one `RDM`, or those between the rows of features [n, d], with their labels.
 
     distance: as in `rsajax.rdm`, for features.
@@ -65,7 +87,7 @@ def rdm(
     matrix = squareform((values.round(12).rank(pct=True) if ranks else values).to_numpy(), checks=False)
     np.fill_diagonal(matrix, np.nan)
     ax = given_or_new(ax, 5.2, 4.4)
-    limits = {"vmin": 0, "vmax": 1} if ranks else {}
+    limits: dict[str, Any] = {"vmin": 0, "vmax": 1} if ranks else {}
     image = ax.imshow(matrix, cmap="cividis", interpolation="nearest", **limits)
     if colorbar:
         ax.figure.colorbar(image, ax=ax, label="distance" + ", as a quantile" * ranks)
@@ -75,7 +97,7 @@ def rdm(
     return ax
 
 
-def _label_conditions(ax: Any, labels: list[str]) -> None:
+def _label_conditions(ax: Axes, labels: list[str]) -> None:
     """Upright, since a turned ʌ reads as <. Labels that are too long for that are numbered instead."""
     n, numbered = len(labels), max(map(len, labels)) > LONGEST_LABEL
     marks = [str(k) for k in range(1, n + 1)] if numbered else labels

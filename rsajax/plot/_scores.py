@@ -1,11 +1,14 @@
 """Systems' scores: as bars with intervals, a noise ceiling and significant gaps; and as curves by layer."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from itertools import cycle, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax.plot._axes import (
     COLOURS,
@@ -18,6 +21,12 @@ from rsajax.plot._axes import (
 )
 from rsajax.results._result import Result
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from rsajax.compare._evaluation import Evaluation
+
+
 LEVEL, MOST_COMPARED = 0.05, 12
 ROLES = {
     "mean score": COLOURS[4],
@@ -29,9 +38,13 @@ ROLES = {
 MOST_MARKED = 30
 
 
-def _of_evaluation(found: Any) -> pd.DataFrame:
-    rises, subjects, gaps = found._scores.measures[0]["higher_is_better"], found.by_subject(), found.gaps()
-    table = found.scores().sort_values("score", ascending=not rises, kind="stable")
+def _of_evaluation(found: Evaluation) -> pd.DataFrame:
+    higher_is_better, subjects, gaps = (
+        found._scores.measures[0]["higher_is_better"],
+        found.by_subject(),
+        found.gaps(),
+    )
+    table = found.scores().sort_values("score", ascending=not higher_is_better, kind="stable")
     names = list(table["system"])
     differ = set(map(frozenset, gaps.loc[gaps["p_adjusted"] < LEVEL, ["system", "baseline"]].to_numpy()))
     beats = [[other for other in names[k:] if {name, other} in differ] for k, name in enumerate(names)]
@@ -45,14 +58,19 @@ def _of_result(found: Result, measure: str | None, reference: str | None) -> tup
     table = rows.rename(columns={"mean": "score"})
     if rows["reference"].nunique() > 1:
         table = systems.agg(score="mean", references=list).reset_index()
-    rises = found._description["measures"][rows["measure"].iloc[0]]["higher_is_better"]
-    return table.sort_values("score", ascending=not rises, kind="stable"), scored_by(rows, whole)
+    higher_is_better = found._description["measures"][rows["measure"].iloc[0]]["higher_is_better"]
+    return table.sort_values("score", ascending=not higher_is_better, kind="stable"), scored_by(rows, whole)
 
 
-def _draw_wings(ax: Any, table: pd.DataFrame) -> None:
+def _draw_significant_gaps(ax: Axes, table: pd.DataFrame) -> None:
     """On the right, a line leads from each system to those that it beats."""
     names = list(table["system"])
-    style = {"color": COLOURS[5], "transform": ax.get_yaxis_transform(), "clip_on": False, "lw": 1}
+    style: dict[str, Any] = {
+        "color": COLOURS[5],
+        "transform": ax.get_yaxis_transform(),
+        "clip_on": False,
+        "lw": 1,
+    }
     for number, (place, others) in enumerate(entry for entry in enumerate(table["beats"]) if entry[1]):
         x = np.full(len(others) + 1, 1.03 + 0.025 * number)
         label = None if number else f"beats those with a dash (adjusted p < {LEVEL})"
@@ -62,14 +80,14 @@ def _draw_wings(ax: Any, table: pd.DataFrame) -> None:
 
 @literal_text
 def scores(
-    found: Any,
+    found: Evaluation | Result | pd.DataFrame,
     *,
-    ax: Any = None,
-    ceiling: Any = None,
+    ax: Axes | None = None,
+    ceiling: ArrayLike | None = None,
     measure: str | None = None,
     reference: str | None = None,
     interval: str = "95% interval",
-) -> Any:
+) -> Axes:
     """A bar for each system's score, with its 95% interval. The best is at the top.
 
     found: an `Evaluation`, which also shows each subject, the ceiling and the significant gaps; a `Result`;
@@ -101,15 +119,14 @@ def scores(
             for value, shift in zip(values, np.linspace(-0.3, 0.3, len(values) + 2)[1:-1], strict=True)
         ]
         if dots:
-            ax.scatter(
-                *zip(*dots, strict=True), s=7, color=COLOURS[0], lw=0, label=f"a {column[:-1]}", zorder=3
-            )
+            x, y = zip(*dots, strict=True)
+            ax.scatter(x, y, s=7, color=COLOURS[0], lw=0, label=f"a {column[:-1]}", zorder=3)
     if {"low", "high"} <= set(table) and table["low"].notna().any():
         ax.hlines(places, table["low"], table["high"], color="black", label=interval)
     if ceiling is not None and np.isfinite(ceiling).all():
-        ax.axvspan(*ceiling, color="0.85", zorder=0, label="noise ceiling")
+        ax.axvspan(*np.asarray(ceiling), color="0.85", zorder=0, label="noise ceiling")
     if "beats" in table and len(table) <= MOST_COMPARED:
-        _draw_wings(ax, table)
+        _draw_significant_gaps(ax, table)
     ax.set_yticks(places, list(map(shortened, table["system"])))
     ax.set_xlabel("score" + f" by {title}" * bool(title), wrap=True)
     ax.set_ylim(len(table) - 0.4, -0.6)
@@ -121,14 +138,14 @@ def scores(
 
 @literal_text
 def layers(
-    found: Any,
+    found: Result | pd.DataFrame,
     *,
-    ax: Any = None,
+    ax: Axes | None = None,
     measure: str | None = None,
     reference: str | None = None,
     styles: Mapping[str, Mapping[str, Any]] | None = None,
     legend: bool = True,
-) -> Any:
+) -> Axes:
     """A curve for each system's score by layer, in a band for its 95% interval. One of one layer is a level.
 
     found: a `Result`; or a table of `system`, `layer` and `score`, and perhaps `low` and `high`.
@@ -147,13 +164,17 @@ def layers(
     deep = table[table.duplicated("system", keep=False)]["layer"].infer_objects()
     are_numbers, looks = deep.dtype.kind in "iuf", cycle(product("os^D", COLOURS))
     for (system, curve), (marker, colour) in zip(table.groupby("system", sort=False), looks, strict=False):
-        style = {"color": colour, "label": f" {shortened(system)}"}  # a legend hides names that start with _
+        style: dict[str, Any] = {
+            "color": colour,
+            "label": f" {shortened(system)}",
+        }  # a legend hides names that start with _
         style |= (styles or {}).get(system, {})
         if len(curve) == 1:
-            ax.axhline(curve["score"].iloc[0], **{"ls": "--"} | style)
+            ax.axhline(curve["score"].iloc[0], **dict[str, Any](ls="--") | style)
             continue
         places = curve["layer"].to_numpy(float if are_numbers else str)
-        ax.plot(places, curve["score"], **{"marker": marker * (len(curve) <= MOST_MARKED), "ms": 3} | style)
+        style = {"marker": marker * (len(curve) <= MOST_MARKED), "ms": 3} | style
+        ax.plot(places, curve["score"], **style)
         if {"low", "high"} <= set(curve) and np.isfinite(curve["low"]).any():
             ax.fill_between(places, curve["low"], curve["high"], color=style["color"], alpha=0.15, lw=0)
     if deep.dtype.kind in "iu":

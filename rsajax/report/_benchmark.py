@@ -1,9 +1,11 @@
 """The benchmark of the measures, as a page and as text."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,11 @@ import pandas as pd
 from rsajax.plot._axes import COLOURS
 from rsajax.report._figures import new_figure
 from rsajax.report._page import write_page
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 MARKERS = "os^Dv<>"
 INKS = (*COLOURS, "#000000")
@@ -61,7 +68,7 @@ def benchmark_text(table: pd.DataFrame) -> str:
     return "\n".join([headlines, "", *(flags or ["No measure is flagged."])])
 
 
-def _draw_task(axes: Any, rows: pd.DataFrame, measures: list[str], task: str) -> None:
+def _draw_task(axes: Axes, rows: pd.DataFrame, measures: list[str], task: str) -> None:
     cases = rows.groupby("case", sort=False)
     for number, (case, estimates) in enumerate(cases):
         places = estimates["measure"].map(measures.index) + 0.7 * ((number + 0.5) / len(cases) - 0.5)
@@ -83,7 +90,7 @@ def _draw_task(axes: Any, rows: pd.DataFrame, measures: list[str], task: str) ->
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _draw(table: pd.DataFrame, *tasks: str) -> Any:
+def _draw(table: pd.DataFrame, *tasks: str) -> Figure:
     """A panel for each task, with a row for each measure and a mark for each case."""
     measures, rows = table["measure"].unique().tolist(), table[table["task"].isin(tasks)]
     tasks = tuple(rows["task"].unique())

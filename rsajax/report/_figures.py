@@ -1,22 +1,28 @@
 """What all figures share, and those that `rsajax pairwise` and `rsajax sweep` save."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from rsajax import plot
 from rsajax.io._files import atomic
 
-PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9}  # a user's $ is no formula
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9}  # show a $ as it is
 KEYS = ["system", "reference", "measure"]
 MOST_ROWS = 8  # of systems
 MOST_COLUMNS = 8  # of references × measures
 
 
-def new_figure(width: float, height: float) -> Any:
+def new_figure(width: float, height: float) -> Figure:
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout="constrained")
@@ -28,7 +34,7 @@ def legend_entries(panels: Iterable[Any]) -> dict[str, Any]:
     return {label: handle for pairs in found for handle, label in pairs}
 
 
-def laid_out(figure: Any) -> Any:
+def laid_out(figure: Figure) -> Figure:
     """With its layout fixed. Otherwise each save would lay it out again, and draw it twice."""
     if (engine := figure.get_layout_engine()) is not None:
         engine.execute(figure)
@@ -36,7 +42,7 @@ def laid_out(figure: Any) -> Any:
     return figure
 
 
-def save_figure(figure: Any, path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as file:
         laid_out(figure).savefig(file, format=path.suffix[1:], dpi=120)
 
@@ -44,7 +50,7 @@ def save_figure(figure: Any, path: Path) -> None:
 def draw_layer_map(
     path: Path, maps: pd.DataFrame, best: Any, names: list[str], measure: str, varied: str
 ) -> None:
-    """Of what `pairwise` gives. `best` marks each row's best match, cell by cell."""
+    """Heatmaps of what `pairwise` gives. `best` marks each row's best match, cell by cell."""
     from matplotlib import rc_context
 
     panels = {"score": ("Scores; a dot is its row's best match", measure, {"cmap": "magma"})}

@@ -1,4 +1,4 @@
-"""What a study gives a paper: a methods section, as text and as LaTeX with BibTeX, and macros of its values."""
+"""What a study gives a paper: a methods section, as text and as LaTeX, and macros of its values."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -89,8 +89,8 @@ def _reference(tables: Tables, record: Record) -> Iterator[Sentence]:
         yield Sentence(
             f"Formants were measured {when} by Burg's method in Praat, through Parselmouth "
             f"{tracker['parselmouth']}, with "
-            f"{tracker['formants']:g} formants, a window of {1000 * tracker['window']:g} ms and pre-emphasis from "
-            f"{tracker['pre_emphasis']:g} Hz",
+            f"{tracker['formants']:g} formants, a window of {1000 * tracker['window']:g} ms and "
+            f"pre-emphasis from {tracker['pre_emphasis']:g} Hz",
             ("boersma", "jadoul2018"),
         )
         if tracker["ceiling"] == "search":
@@ -178,7 +178,8 @@ def _measure(name: str, options: Record) -> Sentence:
             ("kriegeskorte2008",),
         )
     if options["kind"] == "CKA":
-        text = f"{'debiased ' * options['debiased']}centred kernel alignment, with the {options['kernel']} kernel"
+        text = "debiased " * options["debiased"]
+        text += f"centred kernel alignment, with the {options['kernel']} kernel"
         return Sentence(f"The measure {name} was {text}", ("kornblith2019",))
     if options["kind"] == "Procrustes":
         rank = f", after projection on {options['rank']} principal components" if options["rank"] else ""

@@ -1,10 +1,12 @@
 """Self-contained HTML pages. Every value is escaped, so a user's text stays text."""
 
+from __future__ import annotations
+
 import base64
 import io
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
@@ -14,8 +16,11 @@ from markupsafe import Markup
 from rsajax.io._files import atomic
 from rsajax.report._figures import laid_out
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def _figure(figure: Any, alt: str) -> Markup:
+
+def _figure(figure: Figure, alt: str) -> Markup:
     buffer = io.BytesIO()
     laid_out(figure).savefig(buffer, format="png", dpi=140)
     source, width = base64.b64encode(buffer.getvalue()).decode(), round(100 * figure.get_figwidth())
@@ -23,7 +28,7 @@ def _figure(figure: Any, alt: str) -> Markup:
 
 
 def number(value: Any, spec: str = ".3f") -> str:
-    """Nothing for what is undefined, and no sign for what rounds to 0."""
+    """A number as text: empty if undefined, and without a sign if it rounds to 0."""
     return "" if pd.isna(value) else format(value, spec.replace(".", "z.")).replace("-", "−")
 
 

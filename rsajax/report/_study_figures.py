@@ -1,9 +1,11 @@
 """A study's figures. Each draws tables as they are."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from math import ceil
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,11 @@ from rsajax.plot._axes import COLOURS
 from rsajax.report._figures import legend_entries, new_figure
 from rsajax.report._study_words import SHARED, Tables, moves
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
 MOST_PANELS = 16
 Settings = Mapping[str, Any]
 
@@ -23,7 +30,7 @@ def _singles(rows: pd.DataFrame) -> list[list[float]]:
     return [list(map(float, filter(None, text.split(", ")))) for text in rows["values"].fillna("")]
 
 
-def _dots(axes: Any, rows: pd.DataFrame, places: Any, colour: Any) -> None:
+def _dots(axes: Axes, rows: pd.DataFrame, places: Any, colour: Any) -> None:
     axes.hlines(places, rows["low"], rows["high"], color=colour, lw=1.6)
     for place, singles in zip(places, _singles(rows), strict=True):
         axes.scatter(singles, [place] * len(singles), color="0.35", s=30, marker="|", lw=1, zorder=4)
@@ -40,13 +47,13 @@ def _panels(count: int, columns: int, width: float, height: float, **shared: Any
     return figure, grid[:count]
 
 
-def _one_legend(figure: Any, grid: list[Any]) -> None:
+def _one_legend(figure: Figure, grid: list[Any]) -> None:
     entries = legend_entries(sorted(grid, key=lambda axes: -len(legend_entries([axes]))))
     columns = min(len(entries), 2 * len(grid) + 1)
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
 
 
-def displacements(tables: Tables, settings: Settings) -> Any:
+def displacements(tables: Tables, settings: Settings) -> Figure | None:
     """The paper's Figure 1; without anchors, in the measure's own units."""
     (moved, anchored), effects = moves(tables), tables["effects"]
     shifted = effects[effects["quantity"] == ("shift_percent" if anchored else "shift")].set_index("choice")
@@ -80,8 +87,8 @@ def displacements(tables: Tables, settings: Settings) -> Any:
     return figure
 
 
-def rdms(tables: Tables, settings: Settings) -> Any:
-    """Of the language with the most categories, as ranks, which is how Spearman's rho sees them."""
+def rdms(tables: Tables, settings: Settings) -> Figure:
+    """The RDMs of the language with the most categories, as ranks, which is how Spearman's rho sees them."""
     table = tables["distances"]
     language = table["language"].value_counts(sort=False).idxmax()
     sides = list(table[table["language"] == language].groupby("system", sort=False))
@@ -96,7 +103,7 @@ def rdms(tables: Tables, settings: Settings) -> Any:
     return figure
 
 
-def layers(tables: Tables, settings: Settings) -> Any:
+def layers(tables: Tables, settings: Settings) -> Figure | None:
     """A panel for each system that has layers, with its twins, and the systems that have none as lines."""
     table, roles = tables["by_layer"], settings["roles"]
     curves = dict(list(table.query("target == 'geometry'").groupby("system", sort=False)))
@@ -140,7 +147,7 @@ def layers(tables: Tables, settings: Settings) -> Any:
     return figure
 
 
-def distribution(tables: Tables, settings: Settings) -> Any:
+def distribution(tables: Tables, settings: Settings) -> Figure | None:
     if "distribution" not in tables or tables["distribution"].empty:
         return None
     table, gaps = tables["distribution"], tables["displacements"].query("choice == 'gap' and draw == 0")
@@ -165,7 +172,7 @@ def distribution(tables: Tables, settings: Settings) -> Any:
     return figure
 
 
-def rankings(tables: Tables, settings: Settings) -> Any:
+def rankings(tables: Tables, settings: Settings) -> Figure:
     table = tables["rankings"]
     figure = new_figure(8, 1.1 + 0.25 * len(table))
     rows = table.assign(score=table["estimate"], groups=_singles(table))
@@ -176,7 +183,7 @@ def rankings(tables: Tables, settings: Settings) -> Any:
     return figure
 
 
-def specifications(tables: Tables, settings: Settings) -> Any:
+def specifications(tables: Tables, settings: Settings) -> Figure | None:
     if len(table := tables.get("specifications", pd.DataFrame())) < 2:
         return None
     choices = sorted(table["choice"].unique(), key=lambda name: (name != "default", name))

@@ -48,7 +48,7 @@ def side(name: str, roles: Mapping[str, str]) -> str:
 
 
 def share(value: float) -> str:
-    """Rounded down, so that none seems to reach a threshold that it misses."""
+    """A percentage, rounded down so that it never seems to reach a threshold that it misses."""
     if 0.99 < value < 1 or 0 < value < 0.01:
         return "over 99%" if value > 0.5 else "under 1%"
     return f"{int(100 * value + 1e-9)}%"

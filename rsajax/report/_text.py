@@ -1,11 +1,16 @@
 """The tables of a sweep, a layer map and an evaluation, for a terminal."""
 
+from __future__ import annotations
+
 from itertools import pairwise
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+
+if TYPE_CHECKING:
+    from rsajax.compare._evaluation import Evaluation
 
 
 def number_text(value: float, sign: str = "") -> str:
@@ -84,11 +89,11 @@ def matches_text(matches: pd.DataFrame, varied: str) -> str:
     )
 
 
-def evaluation_text(evaluation: Any) -> str:
+def evaluation_text(evaluation: Evaluation) -> str:
     """The best model first, each with its gap to the next."""
     gaps, weights = evaluation.gaps(), {name: evaluation.weights(name) for name in evaluation.fitted}
-    rises = evaluation._scores.measures[0]["higher_is_better"]
-    scores = evaluation.scores().sort_values("score", ascending=not rises, kind="stable")
+    higher_is_better = evaluation._scores.measures[0]["higher_is_better"]
+    scores = evaluation.scores().sort_values("score", ascending=not higher_is_better, kind="stable")
     adjusted = {frozenset((row.system, row.baseline)): row.p_adjusted for row in gaps.itertuples()}
     to_next = [adjusted[frozenset(pair)] for pair in pairwise(scores["system"])] + [np.nan]
     rows = [
@@ -108,7 +113,7 @@ def evaluation_text(evaluation: Any) -> str:
     if evaluation.no_ceiling:
         lines.append(fill(f"{evaluation.no_ceiling[0].upper()}{evaluation.no_ceiling[1:]}.", 110))
     elif np.isfinite(ceiling := evaluation.ceiling).all():
-        lines.append(f"The noise ceiling is from {range_text(ceiling[0], ceiling[1], '')}.")
+        lines.append(f"The noise ceiling is from {range_text(float(ceiling[0]), float(ceiling[1]), '')}.")
     if len(gaps):
         differ = np.sum(gaps["p_adjusted"] < 0.05)
         lines.append(f"{differ} of the {len(gaps)} pairs of models differ at an adjusted p under 0.05.")

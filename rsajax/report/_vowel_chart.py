@@ -1,13 +1,19 @@
 """Vowel charts: F2 against F1, with both axes reversed, as phoneticians draw them."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from rsajax.plot._axes import COLOURS
 from rsajax.report._figures import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 MOST_LANGUAGES, MOST_POINTS, COLUMNS = 24, 3000, 4
 
@@ -19,7 +25,7 @@ def _limits(tokens: pd.DataFrame, formant: str) -> tuple[float, float]:
     return max(marks) + margin, min(marks) - margin
 
 
-def vowel_charts(tokens: pd.DataFrame, suspects: Collection[tuple[str, str]]) -> Any:
+def vowel_charts(tokens: pd.DataFrame, suspects: Collection[tuple[str, str]]) -> Figure:
     """A panel for each language: its tokens, and each category at its median, with its quartiles."""
     from matplotlib.patheffects import withStroke
 

@@ -1,6 +1,6 @@
 """What every analysis takes: systems and a reference, with the work that the analyses share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from math import comb
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax._threads import core_count, in_threads
 from rsajax.arrays._checks import check_option
@@ -16,7 +17,7 @@ from rsajax.inputs._inputs import Inputs, make_inputs
 from rsajax.inputs._labels import as_labels
 from rsajax.inputs._pooling import transformed
 from rsajax.inputs._resampling import Weights
-from rsajax.inputs._sources import Source, by_name
+from rsajax.inputs._sources import Source, Systems, by_name
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 from rsajax.sampling._random import random_table, seed_words
@@ -40,13 +41,16 @@ class Unsupported(ValueError):
 
 
 class Pooled(NamedTuple):
-    """The conditions under some weightings of the tokens. A side is [weightings, n, ...], or has one."""
+    """Tokens pooled into categories, once for each weighting of the tokens, such as a bootstrap draw.
 
-    systems: list[Side]  # at their layers
+    Each side is [weightings, n, ...]. One that no weighting changes has a first axis of length 1.
+    """
+
+    systems: list[Side]  # each at its chosen layer
     references: list[Side]  # before their transform
 
     def split(self, parts: int = 0) -> Iterator["Pooled"]:
-        """Into equal runs of weightings; by default, into single ones."""
+        """Split the weightings into so many equal parts; by default, into single weightings."""
         count = max(map(len, jax.tree.leaves(self)))
         for run in np.split(np.arange(count), parts or count):
             yield jax.tree.map(
@@ -65,21 +69,23 @@ def merits(
     standardize: str | None,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """[weightings, references, rows, layers], by default on all conditions. A distance is negated."""
+    """Scores [weightings, references, subsets, layers], with a distance negated. `rows` lists the subsets."""
     rows = np.arange(references[0].n)[None] if rows is None else rows
     scores = request_of(measure, layers, references, standardize).scores(rows).mT
     return merit(scores, measure.higher_is_better)
 
 
 class PreparedComparison:
+    """The inside of a `Comparison`: matched inputs, pooled tokens, chosen layers and subsets."""
+
     def __init__(
         self,
-        systems: Any,
-        reference: Any,
+        systems: Systems,
+        reference: Systems,
         design: Design,
-        durations: Any,
-        layers: Mapping[str, Any],
-        speakers: Any,
+        durations: ArrayLike | None,
+        layers: Mapping[str, int | str],
+        speakers: ArrayLike | None,
     ) -> None:
         self.design, self.given, self._fixed = design, by_name(systems, "system"), dict(layers)
         self.inputs = make_inputs(systems, reference, design.measures, protocol=design.protocol)
@@ -120,7 +126,7 @@ class PreparedComparison:
 
     @property
     def reference(self) -> Source:
-        """For the analyses that look at the reference itself."""
+        """The only reference, for the analyses that need its coordinates."""
         source, *others = self.inputs.references
         if others or source.width is None:
             raise Unsupported("it takes one reference, with coordinates for its categories")
@@ -165,12 +171,12 @@ class PreparedComparison:
         )
 
     def score(self, pooled: Pooled, name: str | None = None) -> np.ndarray:
-        """[weightings, systems]"""
+        """Scores [weightings, systems] on the full inventory."""
         measure = self.measure(name)
         return merits(measure, *self.as_measured(measure, pooled), self.standardize).mean(axis=1)[:, 0]
 
     def over(self, rows: np.ndarray, pooled: Pooled, name: str | None = None) -> np.ndarray:
-        """[rows, systems], under one weighting."""
+        """Scores [subsets, systems] on the subsets in `rows`, under the first weighting."""
         measure = self.measure(name)
         return merits(measure, *self.as_measured(measure, pooled), self.standardize, rows)[0].mean(axis=0)
 
@@ -213,7 +219,7 @@ class PreparedComparison:
         return [self.sources[key] for key in self.layers.items()]
 
     def stand_at(self, names: Mapping[str, str]) -> None:
-        """The best layers, by their names as text, where those are known already."""
+        """Fix each system's layer, by its name as text, so that the best is not searched for again."""
         self._fixed = {system: layer for system, layer in self.sources if str(layer) == names[system]}
 
     def group(self, scores: np.ndarray, name: str) -> np.ndarray:
@@ -226,7 +232,7 @@ class PreparedComparison:
         return self.group(scores, self.design.gap[0]) - self.group(scores, self.design.gap[1])
 
     def option(self, name: str, scores: Any, measure: str | None = None, **more: Any) -> pd.DataFrame:
-        """The rows of one option of a choice, from its scores [draws, systems]."""
+        """Scores [draws, systems] as a long table, for one option (such as 50 ms) of a choice."""
         draw, system = np.indices((len(scores), len(self.systems))).reshape(2, -1)
         columns = {"option": name, "measure": measure or self.design.measure, "draw": draw}
         return pd.DataFrame(
@@ -253,7 +259,7 @@ class PreparedComparison:
         return sample_subsets(n, size=size, count=self.design.subsets, seed=self.design.seed)
 
     def uniform(self, purpose: str, number: int, count: int) -> np.ndarray:
-        """Draw `number` of a stream that is this purpose's and this inventory's alone, in (0, 1)."""
+        """Uniform values in (0, 1), which depend only on the seed, the purpose, the labels and `number`."""
         words = random_table(self._seed, {f"{purpose}/{'/'.join(self.labels)}": count}, [number])
         return (words[0] + 0.5) / 2**32
 
@@ -271,7 +277,7 @@ class Comparison:
     >>> y = rng.normal(size=(9, 2)).repeat(12, axis=0) + 0.2 * rng.normal(size=(108, 2))
     >>> values = {"deep": y + rng.normal(size=(3, 108, 2)), "line": y[:, :1]}
     >>> values["twin"] = rng.normal(size=(108, 2))
-    >>> systems = {name: rsajax.Tokens(own, labels) for name, own in values.items()}
+    >>> systems = {name: rsajax.Tokens(array, labels) for name, array in values.items()}
     >>> design = rsajax.study.Design(
     ...     gap=("deep", "line"),
     ...     roles={"twin": "untrained"},
@@ -286,14 +292,14 @@ class Comparison:
 
     def __init__(
         self,
-        systems: Any,
-        reference: Any,
+        systems: Systems,
+        reference: Systems,
         design: Design,
         *,
-        durations: Any = None,
-        layers: Mapping[str, Any] | None = None,
-        speakers: Any = None,
-        remeasured: Mapping[str, Any] | None = None,
+        durations: ArrayLike | None = None,
+        layers: Mapping[str, int | str] | None = None,
+        speakers: ArrayLike | None = None,
+        remeasured: Mapping[str, ArrayLike | Callable[[], ArrayLike]] | None = None,
     ) -> None:
         self._prepared = PreparedComparison(systems, reference, design, durations, layers or {}, speakers)
         self._prepared.remeasured = dict(remeasured or {})
@@ -304,6 +310,6 @@ class Comparison:
         return self._prepared.labels.tolist()
 
     @property
-    def layers(self) -> dict[str, Any]:
+    def layers(self) -> dict[str, int | str]:
         """The layer at which each system stands."""
         return dict(self._prepared.layers)

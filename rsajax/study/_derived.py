@@ -41,7 +41,7 @@ def derived_tables(findings: Findings) -> dict[str, pd.DataFrame]:
 
 
 def _tallies(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Counts and medians over whole tables, so that each of those too is a cell of a file."""
+    """Counts and medians over whole tables, in a table, since every reported value must be a cell."""
     pairs, options = tables["verdicts"], tables["specifications"].query("choice != 'default'")
     values = {"languages": len(findings.default), "systems": len(findings.settings["roles"])}
     values |= {"options": len(options), "flips": options["flips"].sum()}
@@ -83,7 +83,7 @@ def _cells(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> Iterator[t
 
 
 def reported_values(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
-    """Each is one cell of one table, under a name of letters alone. So none mixes two files."""
+    """The values of values.tex. Each is one cell of one table, and its name has only letters, for LaTeX."""
     values = []
     for words, table, row, column in _cells(findings, tables):
         first, *rest = re.findall("[a-z]+", words.removesuffix(" estimate"))

@@ -24,7 +24,7 @@ def _changes(findings: Findings) -> pd.DataFrame:
             findings.settings["measure"] if choice == "measures" else measure
         ].reindex(scores.index)
         scale = rescaling(findings, measure).reindex(scores.index, level="language")
-        if choice == "measures":  # whose scores have no common origin
+        if choice == "measures":  # two measures have no common zero, so there is no shift
             parts[choice, option] = pd.DataFrame(
                 {"displacement": scale * findings.gap(scores) - findings.gap(base), "shift": np.nan}
             )

@@ -1,4 +1,4 @@
-"""What all languages' tables are read through. Everything derived is a function of one of these alone."""
+"""The analyses' tables and the settings, from which every derived table is computed, and later verified."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from rsajax.study._design import members
 CHOICES = "merging", "admission", "layers", "measures", "conventions", "aggregation", "precision", "tracker"
 LEAST_INTERVAL = 0.05  # between floor and ceiling, below which there are no percentages
 GROUP_DRAWS = 1999
-FEWEST_FOR_INTERVALS = 6  # groups. The whole range of five holds their median under 95% of the time
+FEWEST_FOR_INTERVALS = 6  # groups. With five, even their whole range covers the median under 95% of the time
 
 
 def median_interval(values: np.ndarray) -> tuple[float, float]:
@@ -73,7 +73,7 @@ class Findings:
 
     @cached_property
     def specifications(self) -> dict[tuple[str, str, str], pd.DataFrame]:
-        """By choice, option and measure: the observed scores. A language it misses keeps its defaults."""
+        """By choice, option and measure: the observed scores. Where it does not apply, the default's."""
         observed = self.options[self.options.index.get_level_values("draw") == 0].droplevel("draw")
         return {
             key: scores.droplevel([0, 1, 2])

@@ -29,11 +29,11 @@ BASELINES = "logmel", "mfcc", "pixels", "trigrams"
 
 @dataclass(frozen=True)
 class Language:
-    """Or any other one set of conditions."""
+    """One set of conditions with its systems and reference. Outside speech there may be just one."""
 
     systems: Mapping[str, Any]
     reference: Any
-    key: str  # of all that the two hold
+    key: str  # a hash of the data of both, for the cache
     tokens: pd.DataFrame | None = None  # if they have durations
     speakers: Any = None
     store: Store | None = None
@@ -41,10 +41,12 @@ class Language:
 
 @dataclass
 class StudyData:
+    """All that a study read, and where it came from."""
+
     domain: Domain = FILES
     languages: dict[str, Language] = field(default_factory=dict)
     encoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by system: what made it, if known
-    files: dict[Path, str] = field(default_factory=dict)  # to checksums
+    files: dict[Path, str] = field(default_factory=dict)  # each input file, with its checksum
     trackers: list[dict[str, Any]] = field(default_factory=list)
     unusable: dict[str, str] = field(default_factory=dict)  # language to reason
 
@@ -133,7 +135,7 @@ def build_stores(
 
 
 def _corpus_files(inputs: StudyData, corpus: Path, tokens: pd.DataFrame, out: Path) -> None:
-    """The recordings as they were heard, and whatever lies beside them, such as their alignments."""
+    """Record the checksums of a corpus: its recordings', as stored, and those of files such as alignments."""
     if corpus.is_file():
         inputs.add_files([corpus])
         return
@@ -147,7 +149,7 @@ def _corpus_files(inputs: StudyData, corpus: Path, tokens: pd.DataFrame, out: Pa
 
 
 def _read(entry: Any, base: Path, inputs: StudyData) -> tuple[str, Any, Any]:
-    """A file's name, its content, and all that determines that."""
+    """A file's name, its content, and its checksum and options for the cache key."""
     options: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"file": entry}
     path = located(options.pop("file"), base)
     identity = [*inputs.add_files([path]), options]

@@ -73,7 +73,7 @@ def checksums(place: Path) -> dict[str, str]:
 
 
 def input_table(files: Mapping[Path, str], out: Path) -> pd.DataFrame:
-    """What lies within the folder moves with it."""
+    """Inputs and their checksums. Those inside the folder get relative paths, so that it can be moved."""
     names = [(path.relative_to(out) if path.is_relative_to(out) else path).as_posix() for path in files]
     return pd.DataFrame({"path": names, "sha256": list(files.values())}).sort_values(
         "path", ignore_index=True

@@ -107,7 +107,7 @@ def run(
 
 
 def _anchored(study: Any, key: Any = "") -> Any:
-    """With whole paths, so that the saved file means the same from its own folder."""
+    """Make its paths absolute, so that the saved file means the same from its own folder."""
     if isinstance(study, Mapping):
         inner = {"systems": "file", "groupings": "group"}
         return {
@@ -165,7 +165,7 @@ def _comparison(language: Language, design: Design, remeasured: Any = None) -> C
 
 
 def _design(study: Study, base: Path, inputs: StudyData) -> tuple[Design, dict[str, int]]:
-    """With each language's number of categories. Those that cannot be compared move to `inputs.unusable`."""
+    """The design, and each language's number of categories. Unfit languages move to `inputs.unusable`."""
     roles = {name: role_of(encoder) for name, encoder in inputs.encoders.items()}
     design = design_of(study, base, roles, inputs.domain)
     labels = []
@@ -197,7 +197,7 @@ def _design(study: Study, base: Path, inputs: StudyData) -> tuple[Design, dict[s
 
 @contextmanager
 def _warning_once(prefix: str) -> Iterator[None]:
-    """Each system would repeat a warning about the tokens, and none would name the language."""
+    """Give each warning once, after the language's name. Otherwise every system would repeat it."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield
@@ -206,7 +206,7 @@ def _warning_once(prefix: str) -> Iterator[None]:
 
 
 def _draws(draws: int, sizes: Iterable[int], count: int, counts: Collection[int]) -> dict[str, int]:
-    """For each `Step.draws`, in a language with `count` categories among languages with `counts`."""
+    """The number of draws for each `Step.draws`. This language has `count` categories, and all `counts`."""
     rare = any(sum(n > size for n in counts) < FEWEST_GROUPS for size in sizes if size < count)
     return {
         "always": draws,

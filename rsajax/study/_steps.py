@@ -1,4 +1,4 @@
-"""The tables that a study makes for each language, and their cache. Each is redone only if what it reads changes."""
+"""The tables that a study makes for each language, what each depends on, and their cache."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
@@ -23,7 +23,8 @@ from rsajax.study._comparison import Comparison, Unsupported
 from rsajax.study._design import Design
 
 SIZES = "sizes", "headline", "subsets"
-NARROW = *SIZES, "groupings", "inventories", "durations", "depth", "scales"  # the rest bear on every table
+# The fields of a design that only some tables depend on. A change to any other redoes them all.
+NARROW = *SIZES, "groupings", "inventories", "durations", "depth", "scales"
 REVISION = 2  # raise it when an analysis gives other numbers, so that no earlier table is reused
 REASON = "unsupported"  # the one column of a table that could not be made
 
@@ -32,8 +33,9 @@ class Step(NamedTuple):
     make: Callable[..., pd.DataFrame]
     analysis: str | None = None  # None if every study has it
     reads: tuple[str, ...] = ()  # which of the design's NARROW fields
-    # Token draws give an interval where languages are too few: in the study, or to have subsets of a size.
-    # They are made "always" where it is not known ahead which languages will support the step.
+    # When it is repeated on bootstrap draws of the tokens, which stand in for an interval over languages:
+    # if the study has "few languages"; if few have subsets of some size ("rare size"); or "always", where
+    # it is not known ahead how many languages will support the step.
     draws: str = "never"
 
 
@@ -72,7 +74,7 @@ OPTIONAL = tuple(dict.fromkeys(step.analysis for step in STEPS.values() if step.
 
 
 def described(design: Design) -> dict[str, Any]:
-    """As JSON values. A function stands by its name."""
+    """The design as JSON values, with each function replaced by its name."""
 
     def plain(value: Any) -> Any:
         if hasattr(value, "items"):

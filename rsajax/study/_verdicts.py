@@ -14,7 +14,7 @@ from rsajax.study._findings import Findings
 def _judged(
     findings: Findings, first: str, second: str, difference: float, options: pd.Series, subsets: Any
 ) -> dict:
-    """From the difference under each option, by choice; and the shares of subsets in which each one leads."""
+    """One order's verdict, from its difference under each option and the share of subsets that each leads."""
     sign, threshold = np.sign(difference) * (abs(difference) > TIE), findings.settings["threshold"]
     if abs(sign) != 1:  # there is no order to hold
         options, subsets = options[:0], (np.nan, np.nan)

@@ -13,12 +13,12 @@ BINS = np.linspace(-2, 2, 401)
 FEWEST, MOST = 20, 2000  # subsets
 
 
-def confirmed_difference(seen: np.ndarray, other: np.ndarray) -> float:
-    """The mean over pairs of sign(Δ seen) × Δ other. Of values against themselves, that is their mean |Δ|."""
-    known = np.isfinite(seen) & np.isfinite(other)
+def confirmed_difference(first: np.ndarray, other: np.ndarray) -> float:
+    """The mean over pairs of sign(Δ first) × Δ other. If the two are equal, that is their mean |Δ|."""
+    known = np.isfinite(first) & np.isfinite(other)
     if (count := known.sum()) < 2:
         return np.nan
-    return float((2 * rankdata(seen[known]) - count - 1) @ other[known] * 2 / (count * (count - 1)))
+    return float((2 * rankdata(first[known]) - count - 1) @ other[known] * 2 / (count * (count - 1)))
 
 
 def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:

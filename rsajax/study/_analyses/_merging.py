@@ -33,7 +33,7 @@ def declared_groups(prepared: PreparedComparison) -> dict[str, Groups]:
 
 
 def merged(prepared: PreparedComparison, groupings: list[Groups], draws: int = 0) -> Pooled:
-    """With the tokens pooled again: each grouping's draws in turn. All have as many groups."""
+    """Pool the tokens by group. Each grouping, all with as many groups, adds its draws as weightings."""
     weights, drawn = prepared.resampling(draws), prepared.drawn(draws)
     if prepared.measure()._controls or not all(
         source.width for source in (*prepared.chosen, *prepared.inputs.references)
@@ -45,10 +45,12 @@ def merged(prepared: PreparedComparison, groupings: list[Groups], draws: int = 0
     places = [[numbers[tuple(group)] for group in groups] for groups in groupings]
     aggregates = prepared.design.protocol._aggregates
 
-    def again(index: int, source: Source, means: Side) -> Side:
+    def regrouped(index: int, source: Source, means: Side) -> Side:
         counts = belongs * prepared.inventory.counts(source)
         if aggregates[index] == "mean" or not source.has_tokens:
-            values = counts / counts.sum(axis=1, keepdims=True) @ means.values  # with no second reading
+            values = (
+                counts / counts.sum(axis=1, keepdims=True) @ means.values
+            )  # from the means, reading no tokens
         else:
             rows, counted = prepared.inventory.rows(source), weights(source)
             joined = Places(np.hstack([rows[k] for group in numbers for k in group]), counts.sum(axis=1))
@@ -59,8 +61,8 @@ def merged(prepared: PreparedComparison, groupings: list[Groups], draws: int = 0
         return Points(np.concatenate([values[:, columns] for columns in places]))
 
     return Pooled(
-        list(map(partial(again, 0), prepared.chosen, drawn.systems)),
-        list(map(partial(again, 1), prepared.inputs.references, drawn.references)),
+        list(map(partial(regrouped, 0), prepared.chosen, drawn.systems)),
+        list(map(partial(regrouped, 1), prepared.inputs.references, drawn.references)),
     )
 
 
@@ -147,7 +149,7 @@ def random_merging(comparison: Comparison) -> pd.DataFrame:
 
 
 def percentile_of(value: float, others: np.ndarray) -> float:
-    """Those within rounding of it count half."""
+    """The percentile of a value among others. Those equal to it, within rounding, count half."""
     differences = pd.Series(value - others).dropna()
     return 50 + 50 * np.sign(differences.where(differences.abs() > TIE, 0)).mean()
 

@@ -82,7 +82,7 @@ def samples(comparison: Comparison) -> pd.DataFrame:
     prepared = comparison._prepared
     (size,) = prepared.sizes([prepared.design.headline])
     scores = prepared.subset_scores(size)
-    # Languages with equal labels must draw apart.
+    # The reference's values name the stream, so that languages with equal labels draw different subsets.
     name = f"samples/{prepared.observed.references[0].values.round(6).tobytes().hex()}"
     picked = scores[(prepared.uniform(name, 0, SAMPLES) * len(scores)).astype(int)]
     return prepared.option(str(size), picked).rename(columns={"draw": "sample"})[

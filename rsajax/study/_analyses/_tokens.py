@@ -1,5 +1,7 @@
 """What single tokens show: the reliability of the reference, what a probe reads, and ABX discriminability."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
@@ -34,7 +36,8 @@ def reliability(comparison: Comparison) -> pd.DataFrame:
     tokens = Tokens(source.read().values[rows], prepared.labels[prepared.inventory.codes(source)], clusters)
     measure = prepared.measure()._with(controls=()) if prepared.measure()._controls else prepared.measure()
     has_clusters = clusters is not None and len(np.unique(clusters)) >= FEWEST_CLUSTERS
-    for over in ["clusters"] * has_clusters + ["tokens"]:
+    units: tuple[Literal["clusters", "tokens"], ...] = ("clusters", "tokens") if has_clusters else ("tokens",)
+    for over in units:
         row = split_half(
             tokens, measure, over=over, protocol=prepared.design.protocol, seed=prepared.design.seed
         ).iloc[0]
