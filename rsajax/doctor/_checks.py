@@ -85,7 +85,8 @@ def _check_case(case: Case) -> Checked:
             "counts": [[case.size, 1 + LITTLE_WORK // (LAYERS * case.size**2)]],
             "inventories": {},
         }
-        table = make_tables(plan, case.n, seed)[f"subsets-{case.size}"]
+        tables = make_tables(plan, case.n, seed, lambda: np.empty((0, 0), int))  # the plan lists no subsets
+        table = tables[f"subsets-{case.size}"]
         rows = Rows(table.size, table.count, table.rows, table.recipe)
     else:
         rows = Rows.listed(draw_permutations(seed, case.n, 99), permuted=True)
