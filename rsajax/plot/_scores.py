@@ -54,10 +54,9 @@ def _of_evaluation(found: Evaluation) -> pd.DataFrame:
 def _of_result(found: Result, measure: str | None, reference: str | None) -> tuple[pd.DataFrame, str]:
     whole = found.scores().query("inventory == 'full'")
     rows = one_of_each(whole, measure=measure, **({} if reference is None else {"reference": reference}))
-    systems = rows.groupby("system", sort=False)["mean"]
-    table = rows.rename(columns={"mean": "score"})
+    table = rows
     if rows["reference"].nunique() > 1:
-        table = systems.agg(score="mean", references=list).reset_index()
+        table = rows.groupby("system", sort=False)["score"].agg(score="mean", references=list).reset_index()
     higher_is_better = found._description["measures"][rows["measure"].iloc[0]]["higher_is_better"]
     return table.sort_values("score", ascending=not higher_is_better, kind="stable"), scored_by(rows, whole)
 
@@ -159,7 +158,7 @@ def layers(
     if isinstance(found, Result):
         whole = found.scores(layers="all")
         found = one_of_each(whole, inventory="full", measure=measure, reference=reference)
-        found, title = found.rename(columns={"mean": "score"}), f"score by {scored_by(found, whole)}"
+        title = f"score by {scored_by(found, whole)}"
     table, ax = with_columns(found, "system", "layer", "score").infer_objects(), given_or_new(ax, 6.5, 3.6)
     deep = table[table.duplicated("system", keep=False)]["layer"].infer_objects()
     are_numbers, looks = deep.dtype.kind in "iuf", cycle(product("os^D", COLOURS))
@@ -173,7 +172,7 @@ def layers(
             ax.axhline(curve["score"].iloc[0], **dict[str, Any](ls="--") | style)
             continue
         places = curve["layer"].to_numpy(float if are_numbers else str)
-        style = {"marker": marker * (len(curve) <= MOST_MARKED), "ms": 3} | style
+        style = {"marker": marker * (len(curve) <= MOST_MARKED), "ms": 3, **style}
         ax.plot(places, curve["score"], **style)
         if {"low", "high"} <= set(curve) and np.isfinite(curve["low"]).any():
             ax.fill_between(places, curve["low"], curve["high"], color=style["color"], alpha=0.15, lw=0)
