@@ -39,7 +39,7 @@ def findings():
         "measure": "rsa",
         "headline": 5,
     }
-    return Findings(tables, settings | {"threshold": 0.95, "seed": 0})
+    return Findings(tables, settings | {"threshold": 0.95, "seed": 0, "flagged": {}})
 
 
 def test_a_common_shift_is_no_displacement(findings):
