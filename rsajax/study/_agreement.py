@@ -12,7 +12,7 @@ from rsajax.study._findings import FEWEST_FOR_INTERVALS, Findings
 
 def rankings(findings: Findings) -> pd.DataFrame:
     """Each system's median score over languages, with its interval; and what choosing a layer adds."""
-    scores, roles = findings.by_measure.loc[findings.settings["measure"]], findings.settings["roles"]
+    scores, roles = findings.headline_scores, findings.roles
     best = pd.concat(best_layers(curves) for _, curves in findings.tables["layer_scores"].groupby("language"))
     inflation = best.groupby("system")["inflation"].median()
     depths = findings.tables["layer_scores"].groupby("system")["layer"].nunique()
@@ -35,9 +35,7 @@ def scores(findings: Findings) -> pd.DataFrame:
 
 def floors(findings: Findings) -> pd.DataFrame:
     """The floor that each family of untrained systems would give. The twins of one checkpoint are one."""
-    untrained = findings.default[
-        [name for name, role in findings.settings["roles"].items() if role == "untrained"]
-    ].T
+    untrained = findings.default[[name for name, role in findings.roles.items() if role == "untrained"]].T
     families = untrained.groupby(lambda name: name.partition(":untrained")[0], sort=False)
     table = pd.DataFrame({"systems": families.size(), "floor": families.median().median(axis=1)})
     return table.rename_axis("family").reset_index()
@@ -49,7 +47,7 @@ def agreement(findings: Findings) -> pd.DataFrame:
     Across a choice, they are between the default and each option. Across subsets, they are between two draws
     of a subset for each language.
     """
-    side, roles = findings.settings["gap"][0], findings.settings["roles"]
+    side, roles = findings.settings["gap"][0], findings.roles
     options, rows = pd.concat(dict(enumerate([findings.default, *findings.specifications.values()]))), []
     choices = [choice for choice, *_ in findings.specifications]
 
@@ -72,13 +70,8 @@ def agreement(findings: Findings) -> pd.DataFrame:
                 {"ranked": ranked, "across": choice, "mean": correlations.mean(), "least": correlations.min()}
             )
         if findings.sampled is not None:
-            rows.append(
-                {
-                    "ranked": ranked,
-                    "across": "subsets",
-                    "mean": mean_agreement(rankings(ranked, findings.sampled)),
-                }
-            )
+            over_subsets = mean_agreement(rankings(ranked, findings.sampled))
+            rows.append({"ranked": ranked, "across": "subsets", "mean": over_subsets})
     return pd.DataFrame(rows, columns=["ranked", "across", "mean", "least"]).dropna(subset="mean")
 
 
@@ -109,9 +102,8 @@ def diagnostic(findings: Findings) -> pd.DataFrame:
     moves = findings.tables["admission"].groupby(["option", "language"])["moved"].first()
     for option, admitted in observed.groupby(level="option"):
         gaps = findings.gap(admitted.droplevel(0))
-        both = pd.DataFrame(
-            {"change": (gaps - findings.gap(findings.default)).abs(), "moved": moves[option]}
-        ).dropna()
+        change = (gaps - findings.gap(findings.default)).abs()
+        both = pd.DataFrame({"change": change, "moved": moves[option]}).dropna()
         fewest = FEWEST_RANKED if findings.is_first_release else FEWEST_FOR_INTERVALS
         varied = len(both) >= fewest and (both.max() - both.min() > 1e-9).all()
         r, p = pearsonr(both["change"], both["moved"]) if varied else (np.nan, np.nan)
@@ -136,12 +128,8 @@ def slopes(findings: Findings) -> pd.DataFrame:
         return means["size"].cov(means["score"]) / means["size"].var() if len(means) > 1 else np.nan
 
     by_draw = observed.groupby(["measure", "language", "draw"])[["size", "score"]].apply(slope)
-    return pd.DataFrame(
-        [
-            {"measure": name} | findings.estimate(by_draw.loc[name])
-            for name in by_draw.dropna().index.unique(0)
-        ]
-    )
+    measures = by_draw.dropna().index.unique(0)
+    return pd.DataFrame([{"measure": name} | findings.estimate(by_draw.loc[name]) for name in measures])
 
 
 def by_layer(findings: Findings) -> pd.DataFrame:
@@ -160,18 +148,9 @@ def decodability(findings: Findings) -> pd.DataFrame:
 
     All are over the languages that could be probed. `rank` is the system's place by that best score.
     """
-    scores = (
-        findings.tables["layer_scores"]
-        .query("draw == 0")
-        .drop(columns="draw")
-        .rename(columns={"score": "geometry"})
-    )
-    both = (
-        findings.tables["probes"]
-        .merge(scores)
-        .groupby(["target", "system", "layer"], sort=False)[["score", "geometry"]]
-        .median()
-    )
+    scores = findings.tables["layer_scores"].query("draw == 0").drop(columns="draw")
+    both = findings.tables["probes"].merge(scores.rename(columns={"score": "geometry"}))
+    both = both.groupby(["target", "system", "layer"], sort=False)[["score", "geometry"]].median()
     rows = []
     for (target, system), curves in both.dropna().reset_index("layer").groupby(level=[0, 1], sort=False):
         probed, shaped = (curves.iloc[best_of(curves[name].to_numpy())] for name in ("score", "geometry"))
@@ -198,12 +177,8 @@ def layer_rules(findings: Findings) -> pd.DataFrame:
 
 def discriminability(findings: Findings) -> pd.DataFrame:
     """The ABX scores of each system and of the gap, beside the measures', as medians over languages."""
-    abx = (
-        findings.tables["abx"]
-        .groupby(["system", "speakers"], sort=False)["score"]
-        .median()
-        .unstack(sort=False)
-    )
+    medians = findings.tables["abx"].groupby(["system", "speakers"], sort=False)["score"].median()
+    abx = medians.unstack(sort=False)
     observed = findings.by_measure.xs(0, level="draw")
     measures = observed.assign(**{"(gap)": findings.gap(observed)}).groupby(level="measure").median().T
     return (

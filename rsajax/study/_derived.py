@@ -15,16 +15,14 @@ from rsajax.study._findings import Findings
 def derived_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     displaced = _effects.displacements(findings)
     tables = {"displacements": displaced, "effects": _effects.effects(findings, displaced)}
+    has_controls = "untrained" in findings.roles.values()
     makers = {
         "specifications": (_effects.specifications, True),
         "verdicts": (_verdicts.verdicts, True),
         "language_verdicts": (_verdicts.language_verdicts, len(findings.default) > 1),
         "rankings": (_agreement.rankings, True),
         "scores": (_agreement.scores, not findings.is_first_release),
-        "floors": (
-            _agreement.floors,
-            "untrained" in findings.settings["roles"].values() and not findings.is_first_release,
-        ),
+        "floors": (_agreement.floors, has_controls and not findings.is_first_release),
         "agreement": (_agreement.agreement, True),
         "by_layer": (_agreement.by_layer, True),
         "layer_rules": (_agreement.layer_rules, "layers" in findings.tables),
@@ -43,7 +41,7 @@ def derived_tables(findings: Findings) -> dict[str, pd.DataFrame]:
 def _tallies(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Counts and medians over whole tables, in a table, since every reported value must be a cell."""
     pairs, options = tables["verdicts"], tables["specifications"].query("choice != 'default'")
-    values = {"languages": len(findings.default), "systems": len(findings.settings["roles"])}
+    values = {"languages": len(findings.default), "systems": len(findings.roles)}
     values |= {"options": len(options), "flips": options["flips"].sum()}
     for name, judged in {"orders": pairs, "language orders": tables.get("language_verdicts")}.items():
         if judged is not None:

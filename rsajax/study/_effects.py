@@ -20,19 +20,15 @@ def _changes(findings: Findings) -> pd.DataFrame:
     parts = {}
     for (choice, option, measure), scores in findings.options.groupby(level=[0, 1, 2], sort=False):
         scores = scores.droplevel([0, 1, 2])
-        base = findings.by_measure.loc[
-            findings.settings["measure"] if choice == "measures" else measure
-        ].reindex(scores.index)
+        base = findings.headline_scores if choice == "measures" else findings.by_measure.loc[measure]
+        base = base.reindex(scores.index)
         scale = rescaling(findings, measure).reindex(scores.index, level="language")
         if choice == "measures":  # two measures have no common zero, so there is no shift
-            parts[choice, option] = pd.DataFrame(
-                {"displacement": scale * findings.gap(scores) - findings.gap(base), "shift": np.nan}
-            )
+            change = scale * findings.gap(scores) - findings.gap(base)
+            parts[choice, option] = pd.DataFrame({"displacement": change, "shift": np.nan})
         else:
-            changes = {
-                "displacement": findings.gap(scores) - findings.gap(base),
-                "shift": (scores - base).mean(axis=1),
-            }
+            change, shift = findings.gap(scores) - findings.gap(base), (scores - base).mean(axis=1)
+            changes = {"displacement": change, "shift": shift}
             parts[choice, option] = pd.DataFrame(changes).mul(scale, axis=0)
     return pd.concat(parts, names=["choice", "option"])
 
@@ -42,9 +38,7 @@ def displacements(findings: Findings) -> pd.DataFrame:
 
     A choice's displacement is the mean absolute change of the gap over its options. The gap leads the table.
     """
-    parts = {
-        "gap": findings.gap(findings.by_measure.loc[findings.settings["measure"]]).to_frame("displacement")
-    }
+    parts = {"gap": findings.gap(findings.headline_scores).to_frame("displacement")}
     if "composition" in findings.tables:
         spread = (
             findings.tables["composition"].query("size == @findings.settings['headline']").set_index(KEYS)
@@ -54,12 +48,8 @@ def displacements(findings: Findings) -> pd.DataFrame:
             SHARED: spread["shared"].to_frame("displacement"),
         }
     if "count" in findings.tables:
-        by_draw = (
-            findings.tables["count"]
-            .query("measure == @findings.settings['measure']")
-            .sort_values("size")
-            .groupby(KEYS)
-        )
+        counted = findings.tables["count"].query("measure == @findings.settings['measure']")
+        by_draw = counted.sort_values("size").groupby(KEYS)
         change = by_draw[["gap", "score"]].first(skipna=False) - by_draw[["gap", "score"]].last(skipna=False)
         parts["count"] = pd.DataFrame({"displacement": change["gap"].abs(), "shift": change["score"]})
     if len(findings.options):
@@ -99,13 +89,8 @@ def specifications(findings: Findings) -> pd.DataFrame:
     gap = findings.gap(findings.default).median()
     rows = [{"choice": "default", "option": "default", "gap": gap}]
     for (choice, option, measure), scores in findings.specifications.items():
-        rows.append(
-            {
-                "choice": choice,
-                "option": option,
-                "gap": (findings.gap(scores) * rescaling(findings, measure)).median(),
-            }
-        )
+        rescaled = findings.gap(scores) * rescaling(findings, measure)
+        rows.append({"choice": choice, "option": option, "gap": rescaled.median()})
     table = pd.DataFrame(rows).dropna().sort_values("gap", kind="stable", ignore_index=True)
     return table.assign(flips=table["gap"] * np.sign(gap) * (abs(gap) > TIE) < -TIE)
 

@@ -40,27 +40,34 @@ class Findings:
         is_first = is_old and manifest["versions"]["rsajax"] == "0.1.0"
         return cls(tables, manifest["settings"], is_first_release=is_first, has_old_macros=is_old)
 
+    @property
+    def roles(self) -> dict[str, str]:
+        return self.settings["roles"]
+
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
-        scores = wide[members(name, self.settings["roles"])]
+        scores = wide[members(name, self.roles)]
         return pd.Series(np.median(scores.to_numpy(float), axis=1), wide.index)
 
     def gap(self, wide: pd.DataFrame) -> pd.Series:
         return self.group(wide, self.settings["gap"][0]) - self.group(wide, self.settings["gap"][1])
 
     def wide(self, name: str, *index: str) -> pd.DataFrame:
-        return self.tables[name].pivot(index=list(index), columns="system", values="score")[
-            list(self.settings["roles"])
-        ]
+        return self.tables[name].pivot(index=list(index), columns="system", values="score")[list(self.roles)]
 
     @cached_property
     def by_measure(self) -> pd.DataFrame:
         """Systems' default scores, by measure, language and draw."""
         return self.wide("measures", "measure", "language", "draw")
 
+    @property
+    def headline_scores(self) -> pd.DataFrame:
+        """Those of the first measure, by language and draw."""
+        return self.by_measure.loc[self.settings["measure"]]
+
     @cached_property
     def default(self) -> pd.DataFrame:
         """Systems' observed scores, by language."""
-        return self.by_measure.loc[self.settings["measure"]].xs(0, level="draw")
+        return self.headline_scores.xs(0, level="draw")
 
     @cached_property
     def options(self) -> pd.DataFrame:

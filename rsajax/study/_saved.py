@@ -59,7 +59,7 @@ class Studied:
         findings = Findings.recorded(self.tables, self._manifest)
         measure = findings.settings["measure"]
         is_negated = not findings.is_first_release and measure in findings.settings["negated"]
-        return findings, merit(findings.by_measure.loc[measure], not is_negated)
+        return findings, merit(findings.headline_scores, not is_negated)
 
     def scores(self) -> pd.DataFrame:
         """Each system at its best layer, by the first measure: system, measure, score, low, high and over.

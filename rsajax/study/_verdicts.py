@@ -40,9 +40,7 @@ def _flagged(findings: Findings, languages: Any) -> dict[str, str]:
     """Those of a verdict's languages whose reference looks mistracked."""
     if findings.is_first_release:
         return {}
-    return {
-        "flagged": ", ".join(language for language in languages if language in findings.settings["flagged"])
-    }
+    return {"flagged": ", ".join(name for name in languages if name in findings.settings["flagged"])}
 
 
 def _leads(differences: pd.Series | None) -> tuple[float, float]:
@@ -54,9 +52,8 @@ def _leads(differences: pd.Series | None) -> tuple[float, float]:
 def _stacked(findings: Findings) -> pd.DataFrame:
     """Scores by choice, option and language."""
     if not findings.specifications:
-        return findings.default[:0].set_axis(
-            pd.MultiIndex.from_tuples([], names=["choice", "option", "language"])
-        )
+        index = pd.MultiIndex.from_tuples([], names=["choice", "option", "language"])
+        return findings.default[:0].set_axis(index)
     return pd.concat(
         {key[:2]: wide for key, wide in findings.specifications.items()}, names=["choice", "option"]
     )
@@ -69,12 +66,8 @@ def verdicts(findings: Findings) -> pd.DataFrame:
     is the share of subsets of the headline size that do. An order holds if both reach the threshold.
     """
     gap, stacked, rows = tuple(findings.settings["gap"]), _stacked(findings), []
-    pairs = claims(findings.settings["roles"], gap)
-    tables = {
-        "default": findings.by_measure.loc[findings.settings["measure"]],
-        "options": stacked,
-        "sampled": findings.sampled,
-    }
+    pairs = claims(findings.roles, gap)
+    tables = {"default": findings.headline_scores, "options": stacked, "sampled": findings.sampled}
     scores = {
         kind: pd.DataFrame({name: findings.group(wide, name) for name in set().union(*pairs)})
         for kind, wide in tables.items()
@@ -90,12 +83,9 @@ def verdicts(findings: Findings) -> pd.DataFrame:
         low, high = ends if row["leader"] == first else (-ends[1], -ends[0])
         rows.append({"is_gap": (first, second) == gap, **row, "low": low, "high": high, "exact": exact})
         if not findings.is_first_release:
-            values = findings.estimate(
-                differences["default"] if row["leader"] == first else -differences["default"]
-            )["values"]
-            rows[-1] |= {"over": estimate["over"], "values": values} | _flagged(
-                findings, findings.default.index
-            )
+            lead = differences["default"] if row["leader"] == first else -differences["default"]
+            rows[-1] |= {"over": estimate["over"], "values": findings.estimate(lead)["values"]}
+            rows[-1] |= _flagged(findings, findings.default.index)
     return pd.DataFrame(rows)
 
 
@@ -103,21 +93,16 @@ def _over_subsets(findings: Findings, first: str, second: str, sampled: pd.Serie
     """The shares in which each leads, and whether they are exact. One language needs no joint samples."""
     if sampled is None or len(findings.default) > 1:
         return _leads(None if sampled is None else sampled.groupby(level="sample").median()), False
-    shares = (
-        findings.tables["orders"]
-        .set_index(["size", "first", "second"])
-        .loc[findings.settings["headline"], first, second]
-    )
+    orders = findings.tables["orders"].set_index(["size", "first", "second"])
+    shares = orders.loc[findings.settings["headline"], first, second]
     return (shares["first_leads"], shares["second_leads"]), bool(shares["exact"])
 
 
 def language_verdicts(findings: Findings) -> pd.DataFrame:
     """The same for each pair of languages, by the score of the gap's first side."""
     side = findings.settings["gap"][0]
-    default, options = (
-        findings.group(findings.default, side),
-        findings.group(_stacked(findings), side).unstack("language"),
-    )
+    default = findings.group(findings.default, side)
+    options = findings.group(_stacked(findings), side).unstack("language")
     options = options.reindex(columns=default.index)
     sampled = None if findings.sampled is None else findings.group(findings.sampled, side).unstack("language")
     varied = set(findings.tables["samples"]["language"]) if sampled is not None else set()
@@ -126,15 +111,7 @@ def language_verdicts(findings: Findings) -> pd.DataFrame:
         subsets = _leads(
             sampled[first] - sampled[second] if sampled is not None and {first, second} & varied else None
         )
-        rows.append(
-            _judged(
-                findings,
-                first,
-                second,
-                default[first] - default[second],
-                options[first] - options[second],
-                subsets,
-            )
-            | _flagged(findings, (first, second))
-        )
+        differences = default[first] - default[second], options[first] - options[second]
+        row = _judged(findings, first, second, *differences, subsets)
+        rows.append(row | _flagged(findings, (first, second)))
     return pd.DataFrame(rows)

@@ -38,11 +38,8 @@ def admission(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
         raise Unsupported("its tokens have no durations")
     first, resampled, tables = prepared.inputs.references[0], prepared.resampling(draws), []
     masks = [(threshold, durations.round(9) >= threshold) for threshold in prepared.design.durations]
-    masks = [
-        (least, long)
-        for least, long in masks
-        if all(long[rows].any() for rows in prepared.inventory.rows(first))
-    ]
+    categories = prepared.inventory.rows(first)
+    masks = [(least, long) for least, long in masks if all(long[rows].any() for rows in categories)]
     if not masks:
         raise Unsupported("every threshold would empty one of its categories")
 
@@ -89,9 +86,8 @@ def tracker(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
         inventory = replace(prepared.inventory, places={remeasured: prepared.inventory.places[source]})
         side = conditions(remeasured, inventory, prepared.design.protocol._aggregates[1], weights, omit=True)
         if np.isfinite(side.values[0]).all():
-            tables.append(
-                prepared.option(name, prepared.score(Pooled(prepared.drawn(draws).systems, [side])))
-            )
+            scores = prepared.score(Pooled(prepared.drawn(draws).systems, [side]))
+            tables.append(prepared.option(name, scores))
     if not tables:
         raise Unsupported("every other measurement fails on all of some category")
     return pd.concat(tables, ignore_index=True)
@@ -145,17 +141,12 @@ def conventions(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     26
     """
     prepared, tables = comparison._prepared, []
-    has_features, has_columns = (
-        check(source.width for source in side)
-        for check, side in ((any, prepared.chosen), (all, prepared.inputs.references))
-    )
-    scales = (has_columns and prepared.design.scales) or {
-        "as declared": prepared.design.protocol.reference_transform
-    }
-    scaled = [
-        replace(prepared.inputs, protocol=Protocol(reference_transform=transform))
-        for transform in scales.values()
-    ]
+    has_features = any(source.width for source in prepared.chosen)
+    has_columns = all(source.width for source in prepared.inputs.references)
+    design = prepared.design
+    scales = (has_columns and design.scales) or {"as declared": design.protocol.reference_transform}
+    protocols = (Protocol(reference_transform=transform) for transform in scales.values())
+    scaled = [replace(prepared.inputs, protocol=protocol) for protocol in protocols]
     for name, measure in prepared.inputs.measures.items():
         can_standardize = has_columns and measure._distances[1] not in UNSCALABLE
         for words, variant in _variants(measure, has_features).items():
@@ -182,13 +173,7 @@ def precision(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     ['float32']
     """
     prepared = comparison._prepared
-    single = jax.tree.map(
-        lambda values: values.astype(np.float32),
-        prepared.as_measured(prepared.measure(), prepared.drawn(draws)),
-    )
-    return prepared.option(
-        "float32",
-        merits(prepared.measure(), single.systems, single.references, prepared.standardize).mean(axis=1)[
-            :, 0
-        ],
-    )
+    double = prepared.as_measured(measure := prepared.measure(), prepared.drawn(draws))
+    single = jax.tree.map(lambda values: values.astype(np.float32), double)
+    scores = merits(measure, single.systems, single.references, prepared.standardize)
+    return prepared.option("float32", scores.mean(axis=1)[:, 0])

@@ -91,19 +91,9 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
                     if known
                     else prepared.over(prepared.subsets(size), pooled, measure)
                 )
-                means = {
-                    "gap": describe(prepared.gap(scores))["mean"],
-                    "score": pd.Series(np.ravel(scores)).mean(),
-                }
-                rows.append(
-                    {
-                        "measure": measure,
-                        "size": size,
-                        "draw": draw,
-                        "exact": prepared.is_exact(size),
-                        **means,
-                    }
-                )
+                gap, score = describe(prepared.gap(scores))["mean"], pd.Series(np.ravel(scores)).mean()
+                row = {"measure": measure, "size": size, "draw": draw, "exact": prepared.is_exact(size)}
+                rows.append(row | {"gap": gap, "score": score})
     return pd.DataFrame(rows)
 
 
@@ -146,12 +136,8 @@ def coverage(comparison: Comparison) -> pd.DataFrame:
     if plane.shape[1] != 2:
         raise Unsupported(f"the reference has {plane.shape[1]} dimensions, and is not a plane")
     chosen = np.linspace(0, len(subsets) - 1, min(MOST, len(subsets))).astype(int)
-    table = np.column_stack(
-        [
-            prepared.gap(prepared.subset_scores(size))[chosen],
-            [_statistics(plane[subset]) for subset in subsets[chosen]],
-        ]
-    )
+    shapes = [_statistics(plane[subset]) for subset in subsets[chosen]]
+    table = np.column_stack([prepared.gap(prepared.subset_scores(size))[chosen], shapes])
     table = table[np.isfinite(table).all(axis=1)]
     if len(table) < FEWEST or not np.ptp(table[:, 0]):
         raise Unsupported(f"it takes {FEWEST} subsets of {size} whose gaps vary, and has {len(table)}")

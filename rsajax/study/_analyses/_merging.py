@@ -90,12 +90,8 @@ def _random_groups(prepared: PreparedComparison, name: str, declared: Groups) ->
     """Largest first, each group takes the next categories of a random order that keep it compact enough."""
     scale = prepared.plane(prepared.observed.references[0]).std(axis=0) if prepared.standardize else 1
     points = prepared.plane(Points(prepared.reference.read().values[None])) / np.where(scale, scale, np.inf)
-    moments = np.array(
-        [
-            [len(rows), (points[rows] ** 2).sum(), *points[rows].sum(axis=0)]
-            for rows in prepared.inventory.rows(prepared.reference)
-        ]
-    )
+    categories = (points[rows] for rows in prepared.inventory.rows(prepared.reference))
+    moments = np.array([[len(tokens), (tokens**2).sum(), *tokens.sum(axis=0)] for tokens in categories])
 
     @cache
     def dispersion(*group: int) -> float:
@@ -132,12 +128,8 @@ def random_merging(comparison: Comparison) -> pd.DataFrame:
     for name, declared in _declared(prepared).items():
         random = list(islice(_random_groups(prepared, name, declared), RANDOM_GROUPINGS))
         every = [declared, *random]
-        scores = np.vstack(
-            [
-                prepared.score(merged(prepared, every[k : k + TOGETHER]))
-                for k in range(0, len(every), TOGETHER)
-            ]
-        )
+        batches = (every[start : start + TOGETHER] for start in range(0, len(every), TOGETHER))
+        scores = np.vstack([prepared.score(merged(prepared, batch)) for batch in batches])
         for quantity, values in {"gap": prepared.gap(scores), "mean score": scores.mean(axis=1)}.items():
             others = pd.Series(values[1:])
             rows.append(
@@ -176,18 +168,9 @@ def percentile(comparison: Comparison) -> pd.DataFrame:
     rows = []
     for name, (size, scores) in chosen.items():
         others = prepared.subset_scores(int(size))
-        quantities = [
-            ("", prepared.gap(scores), prepared.gap(others)),
-            *zip(prepared.systems, scores, others.T, strict=True),
-        ]
-        rows += [
-            {
-                "option": name,
-                "size": size,
-                "exact": prepared.is_exact(size),
-                "quantity": "score" if system else "gap",
-            }
-            | {"system": system, "value": float(value), "percentile": percentile_of(float(value), values)}
-            for system, value, values in quantities
-        ]
+        gap = "", prepared.gap(scores), prepared.gap(others)
+        for system, value, values in (gap, *zip(prepared.systems, scores, others.T, strict=True)):
+            row = {"option": name, "size": size, "exact": prepared.is_exact(size)}
+            row |= {"quantity": "score" if system else "gap", "system": system, "value": float(value)}
+            rows.append(row | {"percentile": percentile_of(float(value), values)})
     return pd.DataFrame(rows)

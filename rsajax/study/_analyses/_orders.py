@@ -85,9 +85,8 @@ def samples(comparison: Comparison) -> pd.DataFrame:
     # The reference's values name the stream, so that languages with equal labels draw different subsets.
     name = f"samples/{prepared.observed.references[0].values.round(6).tobytes().hex()}"
     picked = scores[(prepared.uniform(name, 0, SAMPLES) * len(scores)).astype(int)]
-    return prepared.option(str(size), picked).rename(columns={"draw": "sample"})[
-        ["sample", "system", "score"]
-    ]
+    table = prepared.option(str(size), picked).rename(columns={"draw": "sample"})
+    return table[["sample", "system", "score"]]
 
 
 def _candidates(prepared: PreparedComparison) -> Iterator[Candidates]:
@@ -119,19 +118,11 @@ def reversals(comparison: Comparison) -> pd.DataFrame:
     """
     prepared = comparison._prepared
     full = prepared.score(prepared.observed)[0]
-    gaps = {
-        (a, b): float(prepared.group(full, a) - prepared.group(full, b))
-        for a, b in claims(prepared.roles, prepared.design.gap)
-    }
+    pairs, labels = claims(prepared.roles, prepared.design.gap), prepared.labels
+    gaps = {pair: float(prepared.group(full, pair[0]) - prepared.group(full, pair[1])) for pair in pairs}
     return pd.DataFrame(
         {"first": pair[0], "second": pair[1], "difference": gaps[pair]}
         | {"removed": np.nan if removed is None else len(removed)}
-        | {
-            "labels": "" if removed is None else " ".join(prepared.labels[removed]),
-            "reversed": gap,
-            "exact": exact,
-        }
-        for pair, (removed, gap, exact) in reversals_among(
-            _candidates(prepared), gaps, len(prepared.labels)
-        ).items()
+        | {"labels": "" if removed is None else " ".join(labels[removed]), "reversed": gap, "exact": exact}
+        for pair, (removed, gap, exact) in reversals_among(_candidates(prepared), gaps, len(labels)).items()
     )

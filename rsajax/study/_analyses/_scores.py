@@ -1,5 +1,7 @@
 """The defaults: every system's score, the anchors of the scale, and what is being compared."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist, squareform
@@ -25,13 +27,8 @@ def measures(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     ['rsa', 'cka', 'procrustes']
     """
     prepared = comparison._prepared
-    return pd.concat(
-        [
-            prepared.option(name, prepared.score(prepared.drawn(draws), name), name)
-            for name in prepared.design.measures
-        ],
-        ignore_index=True,
-    )
+    scores = {name: prepared.score(prepared.drawn(draws), name) for name in prepared.design.measures}
+    return pd.concat([prepared.option(name, scores[name], name) for name in scores], ignore_index=True)
 
 
 def anchors(comparison: Comparison) -> pd.DataFrame:
@@ -46,11 +43,9 @@ def anchors(comparison: Comparison) -> pd.DataFrame:
     """
     prepared, rows = comparison._prepared, []
     for name, measure in prepared.inputs.measures.items():
-        floor = (
-            prepared.group(prepared.score(prepared.observed, name)[0], "untrained")
-            if "untrained" in prepared.roles.values()
-            else np.nan
-        )
+        floor: Any = np.nan
+        if "untrained" in prepared.roles.values():
+            floor = prepared.group(prepared.score(prepared.observed, name)[0], "untrained")
         ceiling = _ceiling(prepared, measure)
         rows.append({"measure": name, "floor": float(floor), "ceiling": ceiling, "interval": ceiling - floor})
     return pd.DataFrame(rows)
@@ -71,20 +66,14 @@ def _ceiling(prepared: PreparedComparison, measure: Measure) -> float:
         or not isinstance(measure, RSA | CKA | Procrustes)
         or {*UNSCALABLE} & {*measure._distances}
     ):
-        measure, exact = (
-            measure._reading(1, 1),
-            Points(exact.values, standardize=True) if prepared.standardize else exact,
-        )
+        measure = measure._reading(1, 1)
+        exact = Points(exact.values, standardize=True) if prepared.standardize else exact
     else:
-        y = (
-            standardized(exact.values[0])
-            if prepared.standardize
-            else exact.values[0] - exact.values[0].mean(axis=0)
-        )
+        y = exact.values[0]
+        y = standardized(y) if prepared.standardize else y - y.mean(axis=0)
         width = max(CEILING_WIDTH, y.shape[1] + 1)
-        basis = np.linalg.qr(
-            ndtri(prepared.uniform("ceiling", 0, width * (y.shape[1] + 1))).reshape(width, -1)
-        )[0]
+        normal = ndtri(prepared.uniform("ceiling", 0, width * (y.shape[1] + 1)))
+        basis = np.linalg.qr(normal.reshape(width, -1))[0]
         exact = Points(np.column_stack([y, np.full(n, CEILING_OFFSET * np.abs(y).max())])[None] @ basis.T)
     return merits(measure, [exact], references, prepared.standardize).item()
 
@@ -92,13 +81,8 @@ def _ceiling(prepared: PreparedComparison, measure: Measure) -> float:
 def inventory(comparison: Comparison) -> pd.DataFrame:
     """The condition set, category by category: label, tokens, and why it is left out, if it is."""
     prepared = comparison._prepared
-    counts = np.max(
-        [
-            prepared.inventory.counts(source)
-            for source in (*prepared.inputs.references, *prepared.inputs.layers)
-        ],
-        axis=0,
-    )
+    sources = *prepared.inputs.references, *prepared.inputs.layers
+    counts = np.max([prepared.inventory.counts(source) for source in sources], axis=0)
     rows = [(label, count, "") for label, count in zip(prepared.labels, counts, strict=True)]
     known = pd.Series(prepared.inputs.references[0].labels, dtype=str).value_counts()
     rows += [(label, known.get(label, 0), reason) for label, reason in prepared.inventory.left_out.items()]

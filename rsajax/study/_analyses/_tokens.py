@@ -88,10 +88,8 @@ def abx_pairs(comparison: Comparison) -> pd.DataFrame:
     if not all(isinstance(system, Tokens) for system in prepared.given.values()):
         raise Unsupported("it takes the tokens of every system")
     for system, source in zip(prepared.systems, prepared.chosen, strict=True):
-        rows, named = (
-            prepared.inventory.flat(source),
-            source.clusters if prepared.speakers is None else prepared.speakers,
-        )
+        rows = prepared.inventory.flat(source)
+        named = source.clusters if prepared.speakers is None else prepared.speakers
         speakers = 0 * rows if named is None else np.unique(named[rows], return_inverse=True)[1]
         values, codes = source.read().values[rows], prepared.inventory.codes(source)
         for kind in ("within", "across")[: 1 + speakers.any()]:
@@ -114,19 +112,13 @@ def abx(comparison: Comparison, *, pairs: pd.DataFrame | None = None) -> pd.Data
     """
     prepared, rows = comparison._prepared, []
     pairs = pairs if pairs is not None and "score" in pairs else abx_pairs(comparison)
-    n, every = (
-        len(prepared.labels),
-        pd.MultiIndex.from_product([prepared.systems, prepared.labels, prepared.labels]),
-    )
+    n = len(labels := prepared.labels)
+    every = pd.MultiIndex.from_product([prepared.systems, labels, labels])
     for kind, of_kind in pairs.groupby("speakers", sort=False):
         scores = of_kind.set_index(["system", "a", "b"])["score"].reindex(every).to_numpy().reshape(-1, n, n)
-        full, varied = (
-            pair_means(scores, subsets).T
-            for subsets in (np.arange(n)[None], prepared.subsets(min(prepared.design.headline, n)))
-        )
-        full, varied = (
-            pd.DataFrame(np.column_stack([means, prepared.gap(means)])) for means in (full, varied)
-        )
+        tables = np.arange(n)[None], prepared.subsets(min(prepared.design.headline, n))
+        both = (pair_means(scores, subsets).T for subsets in tables)
+        full, varied = (pd.DataFrame(np.column_stack([means, prepared.gap(means)])) for means in both)
         for number, system in enumerate([*prepared.systems, "(gap)"]):
             known, score = varied[number].dropna(), full[number][0]
             spread = describe(known.to_numpy())
