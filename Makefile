@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 CPP := rsajax/cpp/src
 INSTALLED := pyproject.toml $(CPP)/CMakeLists.txt $(wildcard $(CPP)/*.cpp $(CPP)/*.h)
 
-.PHONY: demo docs test test-torch lint sanitize parity benchmark
+.PHONY: demo docs test test-full test-torch newest-jax lint sanitize parity benchmark
 
 demo: $(VENV)/.run
 	$(BIN)/rsajax demo --out demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-full: $(VENV)/.dev
+	$(BIN)/pytest -n 2 -m full
 
 # It fails on a link that leads nowhere.
 docs: $(VENV)/.dev
@@ -32,6 +35,15 @@ sanitize: $(VENV)/.dev
 		RSAJAX_TEST_BUILD=build/sanitized/lib $(BIN)/pytest -n 2 --capture=sys \
 		-k "not (xla or same_scores or ctrl_c)" tests/backends/test_native_kernels.py tests/backends/test_seam.py \
 		tests/engine/test_summaries.py
+
+# One file of the C++ includes a header of jaxlib's. The newest jaxlib needs a newer Python, but its header does not.
+newest-jax: $(VENV)/.dev
+	rm -rf build/newest-jax
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version 3.14 --dest build/newest-jax \
+		"$$(grep -o -m 1 'jaxlib>=[^"]*' pyproject.toml)"
+	$(BIN)/python -m zipfile --extract build/newest-jax/*.whl build/newest-jax
+	$(CXX) -std=c++17 -O2 -Wall -Wextra -Wshadow -Werror -isystem build/newest-jax/jaxlib/include \
+		-c $(CPP)/ffi.cpp -o build/newest-jax/ffi.o
 
 test-torch: $(VENV)/.dev
 	$(BIN)/pip install --quiet torch==2.13.0

@@ -54,4 +54,5 @@ nav:
       - findings.md
       - benchmarks.md
       - architecture.md
+      - extending.md
       - development.md
