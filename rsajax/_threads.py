@@ -11,10 +11,10 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-# In a worker: whether its reader has given up. The native library reads it too.
+# In a worker thread: set once the caller stops waiting for it. The native library reads it too.
 _ABANDONED: ContextVar[ctypes.c_int | None] = ContextVar("abandoned", default=None)
 abandoned_flag = _ABANDONED.get
-# What a worker enters first. JAX's settings hold for one thread, so they are not inherited as these are.
+# Contexts that each worker enters first. JAX's settings are per thread, so workers do not inherit them.
 WORKER_CONTEXT: ContextVar[Callable[[], Any]] = ContextVar("worker_context", default=nullcontext)
 
 
@@ -35,7 +35,7 @@ _IDLE: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
 # Holds the busy ones too. Otherwise, collecting an unfinished map would end its pool's threads.
 _POOLS: list[ThreadPoolExecutor] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_IDLE.clear)  # a child has none of the threads
+    os.register_at_fork(after_in_child=_IDLE.clear)  # a forked child inherits no threads
 
 
 def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: int) -> Iterator[Any]:
@@ -74,7 +74,7 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: in
 
 
 def interruptibly(work: Callable[[], Any]) -> Any:
-    """In a worker, so that the main thread is free to hear Ctrl-C during a long native call."""
+    """Call the function in a worker, so that the main thread can hear Ctrl-C during a long native call."""
     (result,) = in_threads(lambda _: work(), iter([None]), 1)
     return result
 
@@ -89,7 +89,7 @@ _BLAS_LOCK, _BLAS_LIMITS = Lock(), list[Any]()
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController  # which `rsajax doctor` must do without
+    from threadpoolctl import ThreadpoolController  # imported late, since `rsajax doctor` must run without it
 
     return ThreadpoolController()
 

@@ -1,4 +1,4 @@
-"""The seam, and the one dispatcher. The engine hands over work, and gets a scorer.
+"""Chooses the back end. The engine hands over work, and gets a scorer for it.
 
 `native` serves concrete arrays on CPU. `xla` serves all else, and can serve those too. `large` serves either
 with sets of rows that are too many to hold the distances between.
@@ -17,7 +17,7 @@ from rsajax.backends.large._hsic import held_values
 from rsajax.measures._measure import Measure
 
 __all__ = ["LargeKernels", "backend_for", "held_values", "score_whole", "scorer_for"]
-MASKED_ROWS = 2**16  # at a time
+MASKED_ROWS = 2**16  # rows scored at a time
 
 
 def backend_for(measure: Measure | None = None) -> Backend:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from rsajax._threads import core_count
 from rsajax.arrays._pairs import pair_count
 
-LEAST_TASK = 500_000  # nanoseconds that repay a thread
-SCRATCH_BYTES = 2**31  # of all threads together
+LEAST_TASK = 500_000  # nanoseconds of work that make a thread worth starting
+SCRATCH_BYTES = 2**31  # working memory of all threads together
 NETWORK_SIZE = 256  # a sorting network takes up to 2**15 pairs
-SUMS_SIZE = 2048  # up to which a kernel sums over a subset's pairs
-MOST_PAIRS = 2**23  # that a kernel's working memory may span
+SUMS_SIZE = 2048  # the largest subset whose pairs a kernel sums over
+MOST_PAIRS = 2**23  # the most pairs in a kernel's working memory
 
 
 class Cost(NamedTuple):
@@ -27,7 +27,7 @@ def sorting(values: int) -> float:
 
 
 def rank_cost(layers: int, n: int, size: int, count: int, standardized: bool) -> Cost:
-    """Of the cheaper way to Spearman's rho: ranking each subset, or walking the inventory's sorted pairs."""
+    """The cheaper way to Spearman's rho: ranking each subset, or walking the inventory's sorted pairs."""
     walked, within = pair_count(n), pair_count(size)
     ranking = sorting(within) if size <= NETWORK_SIZE else inf
     lanes = 32 if within <= 73 else 16 if within <= 2953 else 4

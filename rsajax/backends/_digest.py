@@ -33,7 +33,7 @@ def bin_edges(bounds: list[float] | None, is_gap: bool) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Folding:
-    """What one series' digest is relative to."""
+    """The settings for summarising one series into a digest."""
 
     n: int  # conditions
     bounds: list[float] | None
@@ -46,7 +46,7 @@ class Folding:
         return _span(self.bounds, self.is_gap)
 
     def fold(self, values: np.ndarray, start: int, members: np.ndarray | None) -> Digest:
-        """The observed values of the subsets numbered from `start`, with their `membership` if wanted."""
+        """Summarise the observed scores of the subsets from `start`, and by condition with `membership`."""
         defined = np.isfinite(values)
         complete, numbers = defined.all(), np.arange(start, start + len(values))
         if not complete:
@@ -71,9 +71,9 @@ class Folding:
             "above": [np.count_nonzero(values > mark + TIE) for mark in (0, *self.marks)],
         }
         if members is not None:
-            own = members if complete else members[:, defined]
-            sums = np.einsum("cs,s->c", own, shifted)  # not BLAS, whose threads would fight the sweep's
-            digest |= {"member_sum": sums, "member_count": np.count_nonzero(own, axis=1)}
+            counted = members if complete else members[:, defined]
+            sums = np.einsum("cs,s->c", counted, shifted)  # not BLAS, whose threads would fight the sweep's
+            digest |= {"member_sum": sums, "member_count": np.count_nonzero(counted, axis=1)}
         return {key: np.asarray(value) for key, value in digest.items()}
 
 
@@ -85,17 +85,17 @@ class Series(NamedTuple):
     folding: Folding
 
     def of(self, scores: np.ndarray) -> np.ndarray:
-        """From [..., layers, subsets]."""
-        own = scores[..., self.layer, :]
-        return own if self.less is None else own - scores[..., self.less, :]
+        """Pick this series from scores [..., layers, subsets]."""
+        of_layer = scores[..., self.layer, :]
+        return of_layer if self.less is None else of_layer - scores[..., self.less, :]
 
 
 def stacked(digests: list[Digest]) -> Digest:
-    return {key: np.stack([own[key] for own in digests]) for key in digests[0]}
+    return {key: np.stack([digest[key] for digest in digests]) for key in digests[0]}
 
 
 def membership(rows: np.ndarray, n: int) -> np.ndarray:
-    """[n, subsets]"""
+    """Whether each condition is in each subset, [n, subsets]."""
     members = np.zeros((n, len(rows)), bool)
     members[rows.T, np.arange(len(rows))] = True
     return members

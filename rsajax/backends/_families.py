@@ -23,7 +23,7 @@ class Family(NamedTuple):
 
 
 def family_of(measure: Measure) -> Family:
-    """It has no name if no kernel serves it. None serves a user's subclass, whose formula may differ."""
+    """The name is empty if no kernel applies, as for a user's subclass, whose formula may differ."""
     match measure if measure._is_built_in else None:
         case RSA(statistic="tau-a" | "tau-b" as statistic):
             return Family("concordances", statistic)

@@ -1,4 +1,4 @@
-"""Work that the host deals out itself, and whose scores it folds in NumPy."""
+"""Scoring that is driven from Python, a span of rows at a time, and summarised in NumPy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class HostScorer:
 
 
 def without_missing(scorer: Callable[[Work], Scorer], work: Work, rows: np.ndarray) -> np.ndarray:
-    """For a formula that knows no mask: each row is scored without its masked and omitted conditions."""
+    """For a measure that cannot read a mask: drop masked and omitted conditions from each row first."""
     scores = np.full((*work.shape, len(rows)), np.nan)
     for x, y in product(work.layers, work.references):
         with using_numpy():

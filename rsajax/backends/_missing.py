@@ -1,4 +1,4 @@
-"""Layers against references, in groups that lack the same conditions. No kernel then meets a missing one."""
+"""Groups layers and references by the conditions they lack, so that no kernel sees a missing one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -35,11 +35,11 @@ class StackPair:
 
 
 class Group(NamedTuple):
-    """Draws, references and layers that lack the same things."""
+    """Draws, references and layers that lack the same conditions and distances."""
 
-    place: Any  # among the scores
+    place: Any  # its index in the array of scores
     present: np.ndarray  # [n]
-    pair: StackPair | None  # of the present conditions, if there are enough
+    pair: StackPair | None  # on the present conditions only; None if they are too few
 
 
 def split(whole: StackPair) -> list[Group]:
@@ -47,15 +47,15 @@ def split(whole: StackPair) -> list[Group]:
     omits = whole.measure.nan_policy == "omit" and not all(np.isfinite(side.values).all() for side in sides)
     of_references, of_layers = patterns = [_pattern(side, omits) for side in sides]
     whole = replace(whole, references=replace(whole.references, keep=None))
-    if all((own == own[0, 0]).all() for own in patterns):
+    if all((pattern == pattern[0, 0]).all() for pattern in patterns):
         present = of_references[0, 0, :n] & of_layers[0, 0, :n]
         return [Group(..., present, _within(whole, present))]
     parts = []
-    for draws in _alike(np.hstack([own.reshape(len(own), -1) for own in patterns])):
-        for references, layers in product(*(_alike(own[draws[0]]) for own in patterns)):
+    for draws in _alike(np.hstack([mask.reshape(len(mask), -1) for mask in patterns])):
+        for references, layers in product(*(_alike(mask[draws[0]]) for mask in patterns)):
             present = of_references[draws[0], references[0], :n] & of_layers[draws[0], layers[0], :n]
-            own = _within(whole.of(draws, references, layers), present)
-            parts.append(Group(np.ix_(draws, references, layers), present, own))
+            stacks = _within(whole.of(draws, references, layers), present)
+            parts.append(Group(np.ix_(draws, references, layers), present, stacks))
     return parts
 
 
@@ -75,18 +75,18 @@ def _alike(patterns: np.ndarray) -> Iterator[list[int]]:
     return iter(groups.values())
 
 
-def _within(own: StackPair, present: np.ndarray) -> StackPair | None:
+def _within(stacks: StackPair, present: np.ndarray) -> StackPair | None:
     if len(rows := np.flatnonzero(present)) < FEWEST_CONDITIONS:
         return None
     if not present.all():
-        layers, reference = take_rows(own.layers, rows), take_rows(own.references, rows)
-        own = replace(own, measure=own.measure._take(rows), layers=layers, references=reference)
-    if own.measure.nan_policy != "omit":
-        return own
-    sides = (own.layers, own.references, *own.measure._controls)
+        layers, reference = take_rows(stacks.layers, rows), take_rows(stacks.references, rows)
+        stacks = replace(stacks, measure=stacks.measure._take(rows), layers=layers, references=reference)
+    if stacks.measure.nan_policy != "omit":
+        return stacks
+    sides = (stacks.layers, stacks.references, *stacks.measure._controls)
     tables = [side.values[(0,) * len(side.batch_shape)] for side in sides if isinstance(side, Distances)]
     known = np.asarray(np.isfinite(tables).all(axis=0))
-    return own if known.all() else replace(own, known=known)
+    return stacks if known.all() else replace(stacks, known=known)
 
 
 def compacted(rows: np.ndarray, present: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -95,5 +95,5 @@ def compacted(rows: np.ndarray, present: np.ndarray) -> Iterator[tuple[np.ndarra
     sizes = np.count_nonzero(renumbered >= 0, axis=1)
     for size in np.flatnonzero(np.bincount(sizes)):
         chosen = np.flatnonzero(sizes == size)
-        own = renumbered.take(chosen, axis=0)
-        yield chosen, own[own >= 0].reshape(len(chosen), size)
+        places = renumbered.take(chosen, axis=0)
+        yield chosen, places[places >= 0].reshape(len(chosen), size)

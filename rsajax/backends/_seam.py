@@ -11,7 +11,7 @@ from rsajax.measures._side import Side
 
 
 class Stack(NamedTuple):
-    """Layers, or references, that have one form."""
+    """Layers, or references, with the same type and shape, stacked into one array."""
 
     numbers: list[int]  # ascending
     sides: Side  # [draws, numbers]
@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Sides are reduced, and all have the same draws."""
+    """What a back end is asked to score. The sides are already reduced, and all have the same draws."""
 
     measure: Measure
     layers: list[Stack]
@@ -55,7 +55,7 @@ class Work(NamedTuple):
     @property
     def shape(self) -> tuple[int, int, int]:
         references, layers = (
-            sum(len(own.numbers) for own in side) for side in (self.references, self.layers)
+            sum(len(stack.numbers) for stack in side) for side in (self.references, self.layers)
         )
         return len(self.layers[0].sides.values), references, layers
 
@@ -64,7 +64,7 @@ class StoredSide(NamedTuple):
     """A layer or a reference that is not reduced. It may lie on disk."""
 
     read: Callable[[], tuple[Side, np.ndarray]]  # unchecked, and where it holds the inventory's tokens
-    check: Callable[[], None]  # which names a bad value, since that shows in a score only as NaN
+    check: Callable[[], None]  # raises an error that names a bad value; a score would only be NaN
     has_features: bool
 
 
@@ -78,21 +78,21 @@ class StoredWork(NamedTuple):
 
 
 class Scorer(Protocol):
-    """A span of rows depends on no other, so threads may share a scorer."""
+    """Scores spans of rows. Spans are independent, so threads may share a scorer."""
 
-    length: int  # the rows that it best takes at a time
-    workers: int  # the threads that best call it
+    length: int  # the best number of rows for one call
+    workers: int  # the best number of threads to call it from
     kernels: set[str]
 
     def fill(self, start: int, scores: np.ndarray) -> None:
         """Scores [draws, references, layers, count], of the rows from `start`."""
 
     def digest(self, start: int, stop: int) -> Digest:
-        """Of work that has a summary. Its changes, if there are several draws, are [series, draws]."""
+        """Summarise those rows. With several draws, the digest's changes are [series, draws]."""
 
 
 class Sampler(NamedTuple):
-    """A seed and a stream's name are each two uint32 words."""
+    """A back end's ways to make random words and subsets. A seed and a name are each two uint32 words."""
 
     words: Callable[[np.ndarray, np.ndarray, list[int], np.ndarray], np.ndarray]  # seed, names, widths, rows
     subsets: Callable[[np.ndarray, np.ndarray, int, int, int, int], np.ndarray]  # seed, name, n, size, span

@@ -14,7 +14,7 @@ from rsajax.backends.large._nearest import nearest, overlap
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side, map_batch
 
-MOST_IN_A_MATRIX = 512  # conditions, for nearest neighbours
+MOST_IN_A_MATRIX = 512  # conditions; past this, neighbours are found without an n × n matrix
 
 
 @compiled

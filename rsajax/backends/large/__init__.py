@@ -34,7 +34,7 @@ class Draw(NamedTuple):
     distinct: np.ndarray  # the same, without the copies
 
     def sizes(self, subsets: np.ndarray) -> np.ndarray:
-        """The distinct tokens of each."""
+        """The number of distinct tokens in each subset."""
         ordered = np.sort(subsets)
         return np.sum(self.distinct[ordered], axis=1, where=np.diff(ordered, prepend=-1) > 0)
 
@@ -66,9 +66,7 @@ class LargeKernels:
 
     def _sums_of(self, tokens: np.ndarray, counts: np.ndarray) -> Sums:
         with np.errstate(all="ignore"):
-            sides = [
-                StoredRows(side.values, rows[tokens]) for side, rows in (one.read() for one in self._sides)
-            ]
+            sides = [StoredRows(side.values, rows[tokens]) for side, rows in (s.read() for s in self._sides)]
         return Sums(sides, len(self._work.layers), counts, family_of(self._measure).debiased)
 
     @cached_property
@@ -104,7 +102,7 @@ class LargeKernels:
         return scores
 
     def _choice(self, rows: Rows) -> str:
-        """The ordinary kernels need all the distances, once, and are then fast on small sets."""
+        """Pick the cheapest kernel. Ordinary ones need all distances once, then are fast on small sets."""
         if rows.permuted or not self._is_plain or self._n == self._categories <= NETWORK_SIZE:
             return "distances"
         if self._sums:

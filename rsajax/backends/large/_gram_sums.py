@@ -24,7 +24,7 @@ PASS = 60  # multiplications that take as long as a pass over one value in memor
 
 
 class StoredRows:
-    """Rows of an array of any real type, which may lie on disk. They are read less a typical one."""
+    """Rows of a real array, which may be on disk. A typical row is subtracted on reading, to keep digits."""
 
     def __init__(self, values: np.ndarray, rows: np.ndarray, rescale: bool = True) -> None:
         self._values, self._rows, self.width = values, rows, values.shape[1]
@@ -36,8 +36,8 @@ class StoredRows:
         self._scale = 1 / size if rescale and extreme else None
 
     def block(self, start: int, stop: int, columns: slice = slice(None)) -> np.ndarray:
-        own = self._values[slice(start, stop) if self._in_order else self._rows[start:stop], columns]
-        block = own.astype(np.float64)
+        stored = self._values[slice(start, stop) if self._in_order else self._rows[start:stop], columns]
+        block = stored.astype(np.float64)
         block -= self._origin[columns]
         return block if self._scale is None else block * self._scale
 
@@ -70,14 +70,14 @@ def _of_features(sides: list[StoredRows], layers: int, counts: np.ndarray) -> np
     def of_cell(cell: tuple[int, int]) -> np.ndarray:
         x, y = sides[cell[0]], sides[cell[1]]
         width, crossed = max(x.width, y.width), np.zeros((len(spans), x.width, y.width))
-        for own, span in zip(crossed, spans, strict=True):
+        for total, span in zip(crossed, spans, strict=True):
             others = y.blocks(*span, width)
             for block in x.blocks(*span, width):
-                own += np.asarray(_product(block.T, (block if x is y else next(others)).T))
+                total += np.asarray(_product(block.T, (block if x is y else next(others)).T))
         return np.asarray(_product(flat := crossed.reshape(len(spans), -1), flat))
 
     distinct = list({(min(cell), max(cell)) for cell in cells})
-    workers = min(core_count(), max(1, HELD_VALUES // (len(counts) * max(own.width for own in sides) ** 2)))
+    workers = min(core_count(), max(1, HELD_VALUES // (len(counts) * max(x.width for x in sides) ** 2)))
     found = dict(zip(distinct, in_threads(of_cell, distinct, workers), strict=True))
     return np.stack([found[min(cell), max(cell)] for cell in cells], axis=-1)
 
@@ -102,7 +102,7 @@ def _of_tiles(sides: list[StoredRows], layers: int, counts: np.ndarray) -> np.nd
     workers, most = (core_count(), CPU_TILE) if has_only_cpus() else (2, ACCELERATOR_TILE)
     copies = len(sides) * workers * min(2, len(counts))  # a tile of several pieces is rearranged
     most = min(most, max(LEAST_TILE, isqrt(HELD_VALUES // copies)))
-    length = _piece_length(counts, most, sum(own.width for own in sides) / len(sides))
+    length = _piece_length(counts, most, sum(side.width for side in sides) / len(sides))
     owners = np.repeat(np.arange(len(counts)), -(-counts // length))
     filled = np.minimum(
         counts[owners] - length * (np.arange(len(owners)) - np.searchsorted(owners, owners)), length
@@ -125,7 +125,7 @@ def _of_tiles(sides: list[StoredRows], layers: int, counts: np.ndarray) -> np.nd
 
     def of_tile(tile: tuple[range, range]) -> np.ndarray:
         if not in_numpy():
-            grams: Any = [sum(_product(*own) for own in blocks(side, *tile)) for side in sides]
+            grams: Any = [sum(_product(*factors) for factors in blocks(side, *tile)) for side in sides]
         else:  # in place, since copying them would take a tenth of the time
             grams = np.empty((len(sides), length * len(tile[0]), length * len(tile[1])))
             for gram, side in zip(grams, sides, strict=True):
@@ -136,7 +136,7 @@ def _of_tiles(sides: list[StoredRows], layers: int, counts: np.ndarray) -> np.nd
     tiles = sorted(combinations_with_replacement(strips, 2), key=lambda tile: tile[0] is tile[1])
     sums = np.zeros((len(counts), len(counts), len(cells_of(layers, len(sides) - layers))))
     for (top, left), found in zip(tiles, in_threads(of_tile, tiles, workers), strict=True):
-        (a, rows), (b, columns) = (np.unique(owners[own], return_index=True) for own in (top, left))
+        (a, rows), (b, columns) = (np.unique(owners[edge], return_index=True) for edge in (top, left))
         sums[np.ix_(a, b)] += np.add.reduceat(np.add.reduceat(found, rows), columns, axis=1) / (
             1 + (top is left)
         )
@@ -146,7 +146,7 @@ def _of_tiles(sides: list[StoredRows], layers: int, counts: np.ndarray) -> np.nd
 def gram_sums(sides: list[StoredRows], layers: int, counts: np.ndarray) -> np.ndarray:
     """[categories, categories, cells], of sides whose rows run category by category. Layers come first."""
     n, widths = int(counts.sum()), [side.width for side in sides]
-    cells = {(min(own), max(own)) for own in cells_of(layers, len(sides) - layers)}
+    cells = {(min(cell), max(cell)) for cell in cells_of(layers, len(sides) - layers)}
     by_features = sum(
         widths[a] * widths[b] * (n / (1 + (a == b)) + len(counts) * (len(counts) / 2 + PASS))
         + PASS * n * (widths[a] + widths[b])

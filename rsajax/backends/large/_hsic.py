@@ -30,8 +30,8 @@ def _row_sums(side: StoredRows, counts: np.ndarray) -> np.ndarray:
     codes, totals, done = np.repeat(np.arange(len(counts)), counts), np.zeros((len(counts), side.width)), 0
     held = list(side.blocks(0, n)) if n * side.width <= 4 * BLOCK_VALUES else None
     for block in held or side.blocks(0, n):
-        own = np.unique(codes[done : done + len(block)])
-        totals[own] += (own[:, None] == codes[done : done + len(block)]) @ block
+        present = np.unique(codes[done : done + len(block)])
+        totals[present] += (present[:, None] == codes[done : done + len(block)]) @ block
         done += len(block)
     return np.vstack(
         [np.column_stack([block @ totals.T, np.vecdot(block, block)]) for block in held or side.blocks(0, n)]
@@ -47,18 +47,18 @@ class Sums:
         with computing(), one_blas_thread():
             pairs = gram_sums(sides, layers, counts)
             rows = np.empty((counts.sum(), len(sides), len(counts) + 1))
-            for number, own in enumerate(
+            for number, row_sums in enumerate(
                 in_threads(lambda side: _row_sums(side, counts), sides, core_count())
             ):
-                rows[:, number] = own
+                rows[:, number] = row_sums
         self.is_finite = bool(np.isfinite(pairs).all())
         # For each category, two matrices that a subset's copies of each category, and a 1, are multiplied by.
         self._linear, self._rows = [], []
         with using_numpy():
             rows[..., -1] *= -1.0 * debiased
-            for own, (start, stop) in zip(pairs, pairwise([0, *np.cumsum(counts).tolist()]), strict=True):
+            for by_cell, (start, stop) in zip(pairs, pairwise([0, *np.cumsum(counts).tolist()]), strict=True):
                 tokens = rows[start:stop]
-                products = np.vstack([own, -cell_products(tokens[..., -1].T, layers)])
+                products = np.vstack([by_cell, -cell_products(tokens[..., -1].T, layers)])
                 self._linear.append(np.hstack([products, tokens.sum(axis=0).T]))
                 flat: Any = tokens.reshape(len(tokens), rows[0].size)
                 if self.is_finite and len(counts) > 1 and len(flat) > 2 * flat.shape[1]:
@@ -71,7 +71,7 @@ class Sums:
         np.add.at(copies, (np.arange(len(subsets))[:, None], subsets), 1)
         n, copies[:, -1], cells = (copies[:, :-1] @ self._counts)[:, None], 1, self._cells.shape[1]
         linear, crossed = np.zeros((len(n), self._linear[0].shape[1])), np.zeros((len(n), cells))
-        diagonal = copies[:, :-1] @ np.array([own[-1, :cells] for own in self._linear])
+        diagonal = copies[:, :-1] @ np.array([table[-1, :cells] for table in self._linear])
         with using_numpy():
             for weights, table, rows in zip(copies.T.copy(), self._linear, self._rows, strict=False):
                 holders, step = (
@@ -79,11 +79,11 @@ class Sums:
                     max(1, BLOCK_VALUES // 8 // max(1, rows[..., 0].size)),
                 )
                 for chosen in (holders[first : first + step] for first in range(0, len(holders), step)):
-                    own = copies[chosen]
-                    sums = (own @ rows.reshape(-1, own.shape[1]).T).reshape(len(own), *rows.shape[:2])
-                    linear[chosen] += weights[chosen, None] * (own @ table)
+                    taken = copies[chosen]
+                    sums = (taken @ rows.reshape(-1, taken.shape[1]).T).reshape(len(taken), *rows.shape[:2])
+                    linear[chosen] += weights[chosen, None] * (taken @ table)
                     crossed[chosen] += weights[chosen, None] * cell_products(sums.mT, self._layers)
-            products, (x, y) = linear[:, :cells], (linear[:, cells + own] for own in self._cells)
+            products, (x, y) = linear[:, :cells], (linear[:, cells + side] for side in self._cells)
             fewer = n - 2 * self._debiased
             return products - 2 * crossed / fewer + x * y / (
                 fewer * (n - self._debiased)
@@ -92,10 +92,10 @@ class Sums:
     def scores(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[subsets, references, layers]; and whether centring cancelled over four digits of each subset."""
         hsic, magnitude = self.hsic(subsets)
-        own = np.s_[:, -self._rows[0].shape[1] :]  # each side with itself
+        selves = np.s_[:, -self._rows[0].shape[1] :]  # each side with itself
         with using_numpy():
-            return alignment(hsic, hsic_root(hsic[own], magnitude[own]), self._layers), np.any(
-                hsic[own] < 1e-4 * magnitude[own], axis=1
+            return alignment(hsic, hsic_root(hsic[selves], magnitude[selves]), self._layers), np.any(
+                hsic[selves] < 1e-4 * magnitude[selves], axis=1
             )
 
 

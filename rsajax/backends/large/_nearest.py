@@ -55,8 +55,8 @@ def _least(matrix: Any, count: int) -> tuple[Any, Any]:
 @compiled
 def _candidates(points: Array, rows: Array, *, count: int) -> tuple[Array, Array]:
     """Squared distances less the row's own squared length, which is the last column of the points."""
-    own = xp.hstack([-2 * points[rows, :-1], xp.ones((len(rows), 1), points.dtype)])
-    return _least(own @ points.T, count)
+    queries = xp.hstack([-2 * points[rows, :-1], xp.ones((len(rows), 1), points.dtype)])
+    return _least(queries @ points.T, count)
 
 
 class _ByProducts:
@@ -75,9 +75,9 @@ class _ByProducts:
         self.is_defined = bool(2 * self.rounding < reach < np.inf)
         points = np.empty((len(x), d + 1), np.float32)
         for start in range(0, len(x), self._step):
-            own = (self._x[start : start + self._step] - origin) / reach
-            points[start : start + len(own), :-1] = own
-            points[start : start + len(own), -1] = np.vecdot(own, own)
+            scaled = (self._x[start : start + self._step] - origin) / reach
+            points[start : start + len(scaled), :-1] = scaled
+            points[start : start + len(scaled), -1] = np.vecdot(scaled, scaled)
         self._lengths, self._points = points[:, -1:].astype(float), xp.asarray(points)
         self._floor = 1e-36 * d + 16 * d**0.5 * self.rounding / reach
 
@@ -90,10 +90,10 @@ class _ByProducts:
         return 6e-7 * (self._x.shape[1] + 4) * (self._lengths[rows] + np.abs(values)) + self._floor
 
     def settled(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        """Columns are added in their order, as in the definition, so that the same distances tie."""
+        """Exact squared distances. Columns are added in order, as in the definition, so ties are the same."""
         parts = (slice(start, start + self._step) for start in range(0, len(i) + 1, self._step))
         squared = np.concatenate(
-            [np.cumsum((self._x[i[own]] - self._x[j[own]]) ** 2, axis=1)[:, -1].copy() for own in parts]
+            [np.cumsum((self._x[i[at]] - self._x[j[at]]) ** 2, axis=1)[:, -1].copy() for at in parts]
         )
         return squared if self._distance == "sqeuclidean" else np.sqrt(squared)
 
@@ -148,9 +148,9 @@ def nearest(side: Side, k: int, distance: str) -> Graph:
         if not search.is_defined:
             return UNDEFINED
         blocks = np.array_split(np.arange(n), min(n, max(2 * core_count(), n * n // BLOCK_VALUES)))
-        for own in in_threads(partial(_of_rows, search, n, k, k + 1 + SPARE), blocks, core_count()):
-            parts += own
-            if (held := held + sum(len(graph.pairs) for graph in own)) > MOST_NEIGHBOURS:
+        for graphs in in_threads(partial(_of_rows, search, n, k, k + 1 + SPARE), blocks, core_count()):
+            parts += graphs
+            if (held := held + sum(len(graph.pairs) for graph in graphs)) > MOST_NEIGHBOURS:
                 raise ValueError(
                     f"these {n:,} conditions have over {MOST_NEIGHBOURS:,} neighbours in all, counting ties; "
                     "lower k, or drop the rows that are copies"

@@ -8,7 +8,7 @@ from rsajax.backends.native._spans import NativeScorer
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 
-WIDE_VALUES = 2**20  # so few are quicker to hold than to narrow
+WIDE_VALUES = 2**20  # a side with no more values is not worth narrowing
 
 
 def _reduce(

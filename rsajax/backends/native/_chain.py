@@ -1,4 +1,4 @@
-"""A comparison's kernels: one for each size of row, and slower ones for the scores that it is unsure of."""
+"""The kernels of one `StackPair`: one for each subset size, and slower ones for scores in doubt."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,28 +16,28 @@ from rsajax.backends.native._choice import DEFINITION, choose
 from rsajax.backends.native._permutations import simplified
 from rsajax.measures._side import Points, Side, map_batch
 
-EMBEDDED_WORK = 20  # count × size³ / n³, from which one decomposition of the inventory repays itself
+EMBEDDED_WORK = 20  # above this count × size³ / n³, it pays to decompose the inventory once
 ROUNDING, CLEAR = 1e-13, 1e-6  # of the top eigenvalue. One between the two might be either.
-FEW = 32  # unsure scores, which repay no second kernel
+FEW = 32  # this few unsure scores are not worth a second fast kernel
 
 
 class Chain:
-    def __init__(self, own: StackPair, count: int, size: int, second_try: bool = False) -> None:
-        self._fewest = own.measure.min_conditions  # a simplified measure may take fewer
-        if not second_try and own.permuted:
-            own, size = simplified(own) if own.known is None else own, own.layers.n
+    def __init__(self, stacks: StackPair, count: int, size: int, second_try: bool = False) -> None:
+        self._fewest = stacks.measure.min_conditions  # a simplified measure may take fewer
+        if not second_try and stacks.permuted:
+            stacks, size = simplified(stacks) if stacks.known is None else stacks, stacks.layers.n
         elif (
             not second_try
-            and is_procrustes(own.measure)
-            and count * size**3 > EMBEDDED_WORK * own.layers.n**3
+            and is_procrustes(stacks.measure)
+            and count * size**3 > EMBEDDED_WORK * stacks.layers.n**3
         ):
-            own = _embedded(own)
-        self._own, self._count, self._second_try, self._lock = own, count, second_try, Lock()
+            stacks = _embedded(stacks)
+        self._stacks, self._count, self._second_try, self._lock = stacks, count, second_try, Lock()
         self._made: dict[Any, Any] = {}
         self.cost = self._cost(max(size, self._fewest))
 
     def _cost(self, size: int) -> Cost:
-        return choose(self._own, size, self._count, self._second_try)
+        return choose(self._stacks, size, self._count, self._second_try)
 
     def _once(self, key: Any, make: Callable[[], Any]) -> Any:
         with self._lock:
@@ -46,10 +46,10 @@ class Chain:
             return self._made[key]
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray) -> None:
-        own, size = self._own, rows.shape[1]
+        stacks, size = self._stacks, rows.shape[1]
         if size < self._fewest:
             scores[...] = np.nan
-        elif self._once(size, lambda: _kernels.make(self._cost(size).kernel, own, size))(rows, scores):
+        elif self._once(size, lambda: _kernels.make(self._cost(size).kernel, stacks, size))(rows, scores):
             unsure = np.isposinf(scores)
             for cell in map(tuple, np.argwhere(unsure.any(axis=3)).tolist()):
                 chosen = np.flatnonzero(unsure[cell])
@@ -57,16 +57,16 @@ class Chain:
                 scores[cell][chosen] = found.ravel()
 
     def _next(self, cell: tuple[int, ...], count: int, size: int) -> Callable[..., Any]:
-        """What scores the rows of one draw, reference and layer, of which this kernel is unsure."""
-        own = self._own.of(*([number] for number in cell))
+        """The fallback kernel for the unsure scores of one draw, reference and layer."""
+        stacks = self._stacks.of(*([number] for number in cell))
         if self._second_try or count < FEW:
-            return _kernels.make(DEFINITION, own, size)
-        return self._once(cell, partial(Chain, own, count, size, second_try=True))
+            return _kernels.make(DEFINITION, stacks, size)
+        return self._once(cell, partial(Chain, stacks, count, size, second_try=True))
 
 
-def _embedded(own: StackPair) -> StackPair:
+def _embedded(stacks: StackPair) -> StackPair:
     """For Procrustes. If an RDM is Euclidean, its points can be found once, rather than in every subset."""
-    return replace(own, layers=_as_points(own.layers), references=_as_points(own.references))
+    return replace(stacks, layers=_as_points(stacks.layers), references=_as_points(stacks.references))
 
 
 def _as_points(side: Side) -> Side:

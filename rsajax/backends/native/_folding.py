@@ -20,7 +20,7 @@ class _Digests(Struct):
 
 class DigestBuilder:
     def __init__(self, series: list[Series]) -> None:
-        foldings = [own.folding for own in series]
+        foldings = [item.folding for item in series]
         count, n, marks = len(series), foldings[0].n, len(foldings[0].marks)
         self.digest = {
             **{key: np.zeros(count, np.int64) for key in ("count", "defined")},
@@ -34,16 +34,16 @@ class DigestBuilder:
         }
         self._digests = _Digests(
             series=count,
-            layers=sum(own.less is None for own in series),
+            layers=sum(item.less is None for item in series),
             n=n,
             bins=BINS,
             marks=marks,
             squashed=not foldings[0].bounds,
             tie=TIE,
-            terms=packed([(own.layer, -1 if own.less is None else own.less) for own in series], np.int64),
-            spans=packed([own.span for own in foldings]),
-            centres=packed([own.centre for own in foldings]),
-            mark_values=packed([own.marks for own in foldings]),
+            terms=packed([(item.layer, -1 if item.less is None else item.less) for item in series], np.int64),
+            spans=packed([folding.span for folding in foldings]),
+            centres=packed([folding.centre for folding in foldings]),
+            mark_values=packed([folding.marks for folding in foldings]),
             **self.digest,
         )
 

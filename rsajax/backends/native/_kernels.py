@@ -22,29 +22,29 @@ from rsajax.cpp._scoring import Prepared, SideStruct
 from rsajax.measures._procrustes import narrowed
 from rsajax.measures._side import Points, Side, map_batch, over_defined
 
-# From rows [count, size], it fills the scores, and says whether any is +inf, for unsure.
+# Fills the scores of rows [count, size], and returns whether any is unsure, which it marks as +inf.
 Kernel = Callable[[np.ndarray, np.ndarray], bool]
 
 
-def make(name: str, own: StackPair, size: int) -> Kernel:
+def make(name: str, stacks: StackPair, size: int) -> Kernel:
     if name == DEFINITION:
-        return partial(_by_definition, own)
+        return partial(_by_definition, stacks)
     if name == ROW_SUMS:
-        return _by_row_sums(own)
-    family, controls = family_of(own.measure), own.measure._controls
+        return _by_row_sums(stacks)
+    family, controls = family_of(stacks.measure), stacks.measure._controls
     kernel = Prepared(
         kernel=name,
         statistic=family.statistic,
-        draws=own.layers.batch_shape[0],
-        n=own.layers.n,
+        draws=stacks.layers.batch_shape[0],
+        n=stacks.layers.n,
         size=size,
-        fewest=own.measure.min_conditions,
-        permuted=own.permuted,
-        layers=_side(name, own, 0),
-        references=_side(name, own, 1),
+        fewest=stacks.measure.min_conditions,
+        permuted=stacks.permuted,
+        layers=_side(name, stacks, 0),
+        references=_side(name, stacks, 1),
         controls=packed([control.values for control in controls]),
         control_count=len(controls),
-        known=None if own.known is None else packed(own.known),
+        known=None if stacks.known is None else packed(stacks.known),
         rank=family.rank,
         scale=float(family.scale),
         debiased=family.debiased,
@@ -58,12 +58,12 @@ def _rooted(kernel: Kernel, rows: np.ndarray, scores: np.ndarray) -> bool:
     return unsure
 
 
-def _side(kernel: str, own: StackPair, index: int) -> SideStruct:
-    family, side = family_of(own.measure), (own.layers, own.references)[index]
-    count, distance = side.batch_shape[1], own.measure._distances[index]
+def _side(kernel: str, stacks: StackPair, index: int) -> SideStruct:
+    family, side = family_of(stacks.measure), (stacks.layers, stacks.references)[index]
+    count, distance = side.batch_shape[1], stacks.measure._distances[index]
     standardize = isinstance(side, Points) and side.standardize
     if kernel == "products":
-        return SideStruct(pairs=packed(map_batch(partial(factor, own.measure, index), side)), count=count)
+        return SideStruct(pairs=packed(map_batch(partial(factor, stacks.measure, index), side)), count=count)
     if family.name == "shapes" and not needs_eigenvectors(family, side) and (index or kernel != "plane"):
         side = (
             map_batch(partial(over_defined, narrowed), side) if width(side) > side.n and not index else side
@@ -78,9 +78,9 @@ def _side(kernel: str, own: StackPair, index: int) -> SideStruct:
     return SideStruct(pairs=packed(side.squared() if as_squares else side.values), **described)
 
 
-def _by_definition(own: StackPair, rows: np.ndarray, scores: np.ndarray) -> bool:
-    score, size = partial(score_order if own.permuted else score_subset, own.measure), rows.shape[1]
-    values = size * max(size, width(own.layers), width(own.references))
+def _by_definition(stacks: StackPair, rows: np.ndarray, scores: np.ndarray) -> bool:
+    score, size = partial(score_order if stacks.permuted else score_subset, stacks.measure), rows.shape[1]
+    values = size * max(size, width(stacks.layers), width(stacks.references))
     # Large layers go a few at a time, and small ones together with several rows and draws.
     step = min(scores.shape[2], max(1, NUMPY_VALUES // values))
     values *= step
@@ -92,21 +92,21 @@ def _by_definition(own: StackPair, rows: np.ndarray, scores: np.ndarray) -> bool
         return each(partial(over_rows, draw[0]), draw[1], len(rows) * values)
 
     for first in range(0, scores.shape[2], step):
-        layers = jax.tree.map(itemgetter(np.s_[:, first : first + step]), own.layers)
-        found = each(over_references, (layers, own.references), scores.shape[1] * len(rows) * values)
+        layers = jax.tree.map(itemgetter(np.s_[:, first : first + step]), stacks.layers)
+        found = each(over_references, (layers, stacks.references), scores.shape[1] * len(rows) * values)
         scores[:, :, first : first + step] = found.mT
-    scores[..., distinct_counts(rows) < own.measure.min_conditions] = np.nan
+    scores[..., distinct_counts(rows) < stacks.measure.min_conditions] = np.nan
     return False
 
 
-def _by_row_sums(own: StackPair) -> Kernel:
-    layers, references = jax.tree.map(itemgetter(0), (own.layers, own.references))
+def _by_row_sums(stacks: StackPair) -> Kernel:
+    layers, references = jax.tree.map(itemgetter(0), (stacks.layers, stacks.references))
     each_reference = (jax.tree.map(itemgetter(k), references) for k in range(len(references.values)))
     tables = [vmap(square, _row_sums.columns(layers, reference).T) for reference in each_reference]
 
     def score(rows: np.ndarray, scores: np.ndarray) -> bool:
         copies = np.stack([np.bincount(row, minlength=layers.n) for row in rows], axis=1, dtype=float)
-        enough = np.count_nonzero(copies, axis=0) >= own.measure.min_conditions
+        enough = np.count_nonzero(copies, axis=0) >= stacks.measure.min_conditions
         for table, out in zip(tables, scores[0], strict=True):
             sums = (table @ copies).swapaxes(0, 1)
             found = _row_sums.alignment(sums, copies[:, None], rows.shape[1], layers)

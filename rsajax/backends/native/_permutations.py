@@ -1,4 +1,4 @@
-"""A permutation moves a side's ranks, centred kernel or components, and changes none. They are found once."""
+"""A permutation only reorders a side's ranks, centred kernel or components, so they are computed once."""
 
 from dataclasses import replace
 from functools import partial
@@ -17,11 +17,11 @@ from rsajax.measures._procrustes import narrow
 from rsajax.measures._side import Distances, Points, Side, map_batch
 
 
-def is_product(own: StackPair) -> bool:
+def is_product(stacks: StackPair) -> bool:
     """Whether each score is the inner product of a layer's `factor` and the reference's, reordered."""
-    family = family_of(own.measure)
-    plain = not own.measure._controls and "whitened" not in family.statistic
-    return own.permuted and plain and family.name in ("ranks", "cosines", "alignment")
+    family = family_of(stacks.measure)
+    plain = not stacks.measure._controls and "whitened" not in family.statistic
+    return stacks.permuted and plain and family.name in ("ranks", "cosines", "alignment")
 
 
 def factor(measure: Measure, index: int, side: Side) -> Array:
@@ -42,22 +42,22 @@ def _prepared(measure: Measure, side: Side) -> Distances:
     return Distances(xp.where(known.all(), prepared, np.nan))
 
 
-def simplified(own: StackPair) -> StackPair:
+def simplified(stacks: StackPair) -> StackPair:
     """The same scores from a measure that has less to do for each order."""
-    measure, family = own.measure, family_of(own.measure)
+    measure, family = stacks.measure, family_of(stacks.measure)
     if is_procrustes(measure):
 
         def shape(side: Side) -> Points:
             return Points(narrow(measure.prepare(side)))
 
-        layers, reference = map_batch(shape, own.layers), map_batch(shape, own.references)
-        return replace(own, measure=measure._with(rank=None), layers=layers, references=reference)
+        layers, reference = map_batch(shape, stacks.layers), map_batch(shape, stacks.references)
+        return replace(stacks, measure=measure._with(rank=None), layers=layers, references=reference)
     if measure._controls and family.statistic in ("spearman", "soft-spearman"):
         ranked = partial(_prepared, measure)
         return replace(
-            own,
+            stacks,
             measure=measure._with(statistic="pearson", controls=tuple(map(ranked, measure._controls))),
-            layers=map_batch(ranked, own.layers),
-            references=map_batch(lambda side: ranked(measure._reduced(side, 1)), own.references),
+            layers=map_batch(ranked, stacks.layers),
+            references=map_batch(lambda side: ranked(measure._reduced(side, 1)), stacks.references),
         )
-    return own
+    return stacks

@@ -23,8 +23,8 @@ def sampled_subsets(
     stream = packed(seed, np.uint32), packed(name, np.uint32)
 
     def fill(first: int) -> None:
-        own = subsets[first : first + step]
-        call(library().rsajax_sample_subsets, *stream, n, size, start + first, len(own), own)
+        block = subsets[first : first + step]
+        call(library().rsajax_sample_subsets, *stream, n, size, start + first, len(block), block)
 
     list(in_threads(fill, range(0, len(subsets), step), core_count()))
     return subsets

@@ -27,10 +27,10 @@ class StackScorer:
         with using_numpy():
             parts = _missing.split(StackPair(measure, layers, references, permuted))
             self._parts = [
-                (place, present, Chain(own, count, size) if own else None) for place, present, own in parts
+                (place, present, Chain(pair, count, size) if pair else None) for place, present, pair in parts
             ]
         depth, costs = layers.batch_shape[1], [chain.cost for _, _, chain in self._parts if chain]
-        items = [prod(own.references.batch_shape) for _, _, own in parts if own]
+        items = [prod(pair.references.batch_shape) for _, _, pair in parts if pair]
         each = 1 + sum(cost.nanoseconds * count for cost, count in zip(costs, items, strict=True))
         self.kernels = {cost.kernel for cost in costs}
         self.workers = min((cost.workers() for cost in costs), default=1)
@@ -49,14 +49,14 @@ class StackScorer:
 
     def _fill(self, rows: np.ndarray, scores: np.ndarray) -> None:
         for place, present, chain in self._parts:
-            own = scores[place]  # a view if this part is the only one
+            out = scores[place]  # a view if this part is the only one
             if chain is None:
-                own[...] = np.nan
+                out[...] = np.nan
             elif present.all():
-                chain(rows, own if len(self._parts) == 1 else (own := np.empty(own.shape)))
+                chain(rows, out if len(self._parts) == 1 else (out := np.empty(out.shape)))
             else:
                 for chosen, left in _missing.compacted(rows, present):
-                    chain(left, found := np.empty((*own.shape[:3], len(left))))
-                    own[..., chosen] = found
+                    chain(left, found := np.empty((*out.shape[:3], len(left))))
+                    out[..., chosen] = found
             if len(self._parts) > 1:
-                scores[place] = own
+                scores[place] = out

@@ -10,7 +10,7 @@ from rsajax.backends._seam import Work
 from rsajax.backends.native._folding import DigestBuilder
 from rsajax.backends.native._scorer import StackScorer
 
-SPAN_CHUNKS = 8  # that are folded into one digest, which is too large to make and merge for each
+SPAN_CHUNKS = 8  # chunks per digest; making and merging one for each chunk is too slow
 
 
 class NativeScorer:
@@ -25,9 +25,9 @@ class NativeScorer:
             for x, y in product(work.layers, work.references)
         ]
         scorers = [scorer for *_, scorer in self._parts]
-        self._chunk, self.workers = min(own.length for own in scorers), min(own.workers for own in scorers)
+        self._chunk, self.workers = min(s.length for s in scorers), min(s.workers for s in scorers)
         chunks = min(SPAN_CHUNKS, -(-rows.count // (self._chunk * self.workers))) if work.summary else 1
-        self.length, self.kernels = self._chunk * chunks, {name for own in scorers for name in own.kernels}
+        self.length, self.kernels = self._chunk * chunks, {name for s in scorers for name in s.kernels}
 
     def _score(self, rows: np.ndarray, scores: np.ndarray) -> None:
         if len(self._parts) == 1:
@@ -55,5 +55,5 @@ class NativeScorer:
             if observed:
                 folder.add(scores[0], rows, first)
             if len(scores) > 1:
-                changes = merge(changes, stacked([fold_draws(own.of(scores)) for own in series]))
+                changes = merge(changes, stacked([fold_draws(item.of(scores)) for item in series]))
         return (folder.digest if observed else {}) | changes

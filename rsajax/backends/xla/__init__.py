@@ -15,7 +15,7 @@ from rsajax.backends.xla._setup import with_rounded_count
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 
-SMALL = 2**22  # values, of which a few more take less time than a compilation
+SMALL = 2**22  # values; up to this many, padding costs less than compiling another shape
 
 
 def _reduce(measure: Measure, side: Side, **options: Any) -> Side:

@@ -25,7 +25,7 @@ DEVICES = "devices"
 
 
 class Layout(NamedTuple):
-    """All that shapes the program, beside its inputs."""
+    """The static settings of the program. A new layout means a new compilation."""
 
     plans: tuple[Plan, ...]  # for each part
     slots: int
@@ -74,8 +74,8 @@ def _on_a_device(layout: Layout, inputs: DeviceInputs, span: Array, redone: Arra
     )
     numbers = jnp.where((numbers < span[1]) & (places < layout.stride), numbers, -1)
 
-    def step(digest: Any, own: Array) -> tuple[Any, tuple[Any, Any]]:
-        subsets = source.rows(jnp.where(own < 0, span[0], own), size, layout.slots)
+    def step(digest: Any, block: Array) -> tuple[Any, tuple[Any, Any]]:
+        subsets = source.rows(jnp.where(block < 0, span[0], block), size, layout.slots)
         if (used := present(layout.slots, size)) is not None:
             subsets = jnp.where(used[:, None], subsets, subsets[:1])
         found = [
@@ -85,10 +85,10 @@ def _on_a_device(layout: Layout, inputs: DeviceInputs, span: Array, redone: Arra
         scores = jnp.concatenate([part.reshape(len(part), -1, layout.block) for part in found], axis=1)
         if isinstance(source, Given):
             scores = jnp.where(has_enough(measure, subsets)[None, None], scores, jnp.nan)
-        unsure = jnp.any(scores < 0, axis=(0, 1)) & (own >= 0) if layout.may_be_unsure else None
+        unsure = jnp.any(scores < 0, axis=(0, 1)) & (block >= 0) if layout.may_be_unsure else None
         if series is None:
             return None, (scores, unsure)
-        counted = own if unsure is None else jnp.where(unsure, -1, own)
+        counted = block if unsure is None else jnp.where(unsure, -1, block)
         return _folding.fold(digest, series, scores, subsets, counted), (None, unsure)
 
     layers = parts[0][0]

@@ -27,7 +27,7 @@ class Plan(NamedTuple):
 
 
 def prepare(layers: Side, references: Side, *, plan: Plan) -> Any:
-    """What all references share [draws, groups], and what each has to itself. One of the two is None."""
+    """What is prepared once for all references [draws, groups], or once for each. The other is None."""
 
     def grouped(leaf: Array) -> Array:
         padding = [(0, 0), (0, -leaf.shape[1] % plan.layers)] + [(0, 0)] * (leaf.ndim - 2)
@@ -52,7 +52,7 @@ def score_block(
 
     def of_reference(shared: Any, item: tuple[Any, Side]) -> Array:
         groups = item[0] if plan.kernel.joint else shared
-        scores = _over(lambda own: plan.kernel.score(measure, own, item[1], subsets, size), groups, 1)
+        scores = _over(lambda group: plan.kernel.score(measure, group, item[1], subsets, size), groups, 1)
         return scores.reshape(-1, subsets.shape[1])
 
     def of_draw(draw: tuple[Any, Any, Side]) -> Array:
@@ -69,6 +69,6 @@ def has_enough(measure: Measure, subsets: Array) -> Array:
 
 
 def flagged(flags: Array, most: int) -> Array:
-    """The places of the first so many that are set. If they are fewer, the rest lie past the end."""
+    """The positions of the first flags that are set, at a fixed length. Spare entries point past the end."""
     counts = jnp.cumsum(flags, dtype=jnp.int32)
     return jnp.searchsorted(counts, jnp.arange(1, most + 1, dtype=jnp.int32), method="scan_unrolled")

@@ -88,8 +88,8 @@ def _lower_for_cpu(context: Any, *arrays: Any, **options: Any) -> Any:
 
 def _one_by_one(arrays: Any, axes: Any, **options: Any) -> tuple[Array, int]:
     def score(items: list[Array | None]) -> Array:
-        own = (whole if item is None else item for item, whole in zip(items, arrays, strict=True))
-        return _RANKS.bind(*own, **options)
+        operands = (whole if item is None else item for item, whole in zip(items, arrays, strict=True))
+        return _RANKS.bind(*operands, **options)
 
     mapped = [
         None if axis is None else jnp.moveaxis(a, axis, 0) for a, axis in zip(arrays, axes, strict=True)

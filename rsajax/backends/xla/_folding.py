@@ -29,12 +29,12 @@ def as_arrays(series: list[Series], cells: np.ndarray) -> SeriesArrays:
         (
             cells[layer],
             -1 if less is None else cells[less],
-            own.span,
-            bool(own.bounds),
-            own.centre,
-            [0.0, *own.marks],
+            folding.span,
+            bool(folding.bounds),
+            folding.centre,
+            [0.0, *folding.marks],
         )
-        for layer, less, own in series
+        for layer, less, folding in series
     ]
     types = np.int32, np.int32, float, bool, float, float
     return SeriesArrays(*map(np.array, zip(*rows, strict=True), types))
@@ -80,7 +80,7 @@ def fold(digest: Digest, series: SeriesArrays, scores: Array, subsets: Array, nu
             "change_sum": jnp.sum(change, axis=2, where=known).T,
             "change_count": jnp.sum(known, axis=2).T,
         }
-    result = {key: digest[key] + own.astype(digest[key].dtype) for key, own in added.items()}
+    result = {key: digest[key] + more.astype(digest[key].dtype) for key, more in added.items()}
 
     for key, sign in (("min", 1), ("max", -1)):
         signed = jnp.where(defined, sign * values, jnp.inf)

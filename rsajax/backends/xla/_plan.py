@@ -19,7 +19,7 @@ CPU_BLOCK, CPU_BLOCK_BYTES = 264, 2**21  # not 256 subsets, whose rows would sha
 ACCELERATOR_BLOCK = 2**18
 MEMORY_SHARE, UNKNOWN_MEMORY = 8, 2**32  # a few programs are under way at once, beside their inputs
 SLACK = 2  # XLA may keep values alive that the traced order would have freed
-# What gives way first, and how far. A kernel shares most among its layers and its subsets.
+# The axes to shrink when memory is short, in order, and how far. Layers and subsets share most work.
 SHRINKING = ("draws", 1), ("references", 32), ("block", 256), ("references", 1), ("layers", 1), ("block", 1)
 
 
@@ -30,7 +30,7 @@ def memory_budget() -> int:
 
 
 def rounded(count: int, bits: int = 2, up: bool = True) -> int:
-    """To so many leading bits, which leaves few shapes to compile: 4, 6, 8, 12, 16, 24."""
+    """Round to that many leading bits, so that few shapes are compiled: 4, 6, 8, 12, 16, 24."""
     step = 1 << max(count.bit_length() - bits, 0)
     return count + (-count % step if up else -(count % step))
 
@@ -50,7 +50,7 @@ def make_plan(
     most: int,
     kernel: Kernel | None = None,
 ) -> Plan:
-    """With a block of at most so many subsets."""
+    """Choose a kernel and how much it takes at a time, within a limit on the subsets in a block."""
     kernel = kernel or choose_kernel(measure, layers, references, shape)
     if shape.on_cpu:
         fitting = max(kernel.least_block, CPU_BLOCK_BYTES // kernel.footprint(layers, references, shape))
@@ -66,7 +66,7 @@ def make_plan(
 
 @lru_cache(256)
 def _fitted(structure: Any, types: tuple[Any, ...], whole: Plan, size: int, budget: int) -> Plan:
-    """The footprint is counted in the traced program, so it is right for a user's own measure too."""
+    """Shrink the plan to fit memory. The need is counted in the traced program, so any measure works."""
     measure, layers, references = jax.tree.unflatten(structure, types)
 
     @lru_cache(1)
@@ -90,18 +90,18 @@ def _fitted(structure: Any, types: tuple[Any, ...], whole: Plan, size: int, budg
 
 
 def _peak_bytes(jaxpr: Any) -> int:
-    """The most that its values hold at once, if XLA were to fuse none of them."""
-    last_use = {id(own): k for k, step in enumerate(jaxpr.eqns) for own in step.invars}
-    last_use |= {id(own): len(jaxpr.eqns) for own in jaxpr.outvars}
+    """The peak memory of a traced program, if XLA were to fuse none of its steps."""
+    last_use = {id(var): k for k, step in enumerate(jaxpr.eqns) for var in step.invars}
+    last_use |= {id(var): len(jaxpr.eqns) for var in jaxpr.outvars}
     freed, held, peak = [0] * (len(jaxpr.eqns) + 1), 0, 0
     for k, step in enumerate(jaxpr.eqns):
-        inner = [getattr(own, "jaxpr", own) for own in jax.tree.leaves(step.params)]
-        within = max((_peak_bytes(own) for own in inner if hasattr(own, "eqns")), default=0)
+        inner = [getattr(param, "jaxpr", param) for param in jax.tree.leaves(step.params)]
+        within = max((_peak_bytes(body) for body in inner if hasattr(body, "eqns")), default=0)
         peak = max(peak, held + within)
-        for own in step.outvars:
-            size = prod(own.aval.shape) * own.aval.dtype.itemsize if hasattr(own.aval, "dtype") else 0
+        for var in step.outvars:
+            size = prod(var.aval.shape) * var.aval.dtype.itemsize if hasattr(var.aval, "dtype") else 0
             held += size
-            freed[last_use.get(id(own), k)] += size
+            freed[last_use.get(id(var), k)] += size
         is_loop = step.primitive.name in ("scan", "while")  # whose results stand beside its steps
         peak, held = max(peak, held + within * is_loop), held - freed[k]
     return peak

@@ -18,7 +18,7 @@ from rsajax.backends.xla._plan import memory_budget
 from rsajax.backends.xla._sampling import Given
 from rsajax.backends.xla._setup import Setup
 
-UNDER_WAY = 3  # chunks on an accelerator: one is read, one runs, and one waits to
+UNDER_WAY = 3  # chunks in flight on an accelerator: being read, running, and queued
 Found = TypeVar("Found")
 
 
@@ -39,21 +39,21 @@ class XlaScorer:
             inputs = setup.inputs
         for first in range(start, stop, length):
             stop_if_abandoned()
-            last, own = min(first + length, stop), inputs
+            last, sent = min(first + length, stop), inputs
             if inputs.source is None:
                 rows = setup.work.rows.between(first, last).astype(np.int32)
                 rows = np.pad(rows, ((0, length - len(rows)), (0, 0)), "edge")
-                own = inputs._replace(source=setup.placed(Given(rows, np.int64(first))))
+                sent = inputs._replace(source=setup.placed(Given(rows, np.int64(first))))
             span = setup.placed(np.array([first, last], np.int64))
-            found = run_chunk(own, span, None, layout=layout)
+            found = run_chunk(sent, span, None, layout=layout)
             flags, found = found.pop("flags", None), jax.device_get(found)
             yield first, found
             if unsure := int(np.max(found.get("unsure", 0))):
-                again = run_chunk(own._replace(prepared=None), span, flags, layout=setup.redoing(unsure))
+                again = run_chunk(sent._replace(prepared=None), span, flags, layout=setup.redoing(unsure))
                 yield first, jax.device_get(again)
 
     def _within_memory(self, work: Callable[[Setup], Found]) -> Found:
-        """If a device runs out all the same, halve the block and the budget, and go on."""
+        """If a device still runs out of memory, halve the block and the budget, and try again."""
         with computing(built_in=False):
             while True:
                 try:
@@ -61,7 +61,7 @@ class XlaScorer:
                 except (jax.errors.JaxRuntimeError, ValueError) as error:
                     if "RESOURCE_EXHAUSTED" not in str(error):
                         raise
-                    if all(own[1:] == (1, 1, 1, 1) for own in setup.layout.plans) or setup.budget < 2**10:
+                    if all(plan[1:] == (1, 1, 1, 1) for plan in setup.layout.plans) or setup.budget < 2**10:
                         raise MemoryError(
                             "the device ran out of memory even for one subset at a time; "
                             "free some of it, or use fewer conditions, layers or draws"
@@ -73,13 +73,13 @@ class XlaScorer:
     def fill(self, start: int, scores: np.ndarray) -> None:
         def work(setup: Setup) -> None:
             for first, found in self._chunks(setup, start, start + scores.shape[-1]):
-                for device, own in enumerate(found["scores"]):
+                for device, part in enumerate(found["scores"]):
                     if "numbers" in found:
                         numbers = found["numbers"][device]
-                        scores[..., numbers[numbers >= 0] - start] = own[..., numbers >= 0][:, setup.cells]
+                        scores[..., numbers[numbers >= 0] - start] = part[..., numbers >= 0][:, setup.cells]
                     else:
-                        out = scores[..., first - start + device * own.shape[-1] :][..., : own.shape[-1]]
-                        out[...] = own[:, setup.cells, : out.shape[-1]]
+                        out = scores[..., first - start + device * part.shape[-1] :][..., : part.shape[-1]]
+                        out[...] = part[:, setup.cells, : out.shape[-1]]
 
         self._within_memory(work)
 
@@ -90,10 +90,10 @@ class XlaScorer:
         def work(setup: Setup) -> Digest:
             digests = (
                 {
-                    key: own[device, : len(summary.series)].astype(
-                        np.int64 if own.dtype.kind == "i" else float
+                    key: values[device, : len(summary.series)].astype(
+                        np.int64 if values.dtype.kind == "i" else float
                     )
-                    for key, own in found["digest"].items()
+                    for key, values in found["digest"].items()
                     if summary.observed or key in CHANGES
                 }
                 for _, found in self._chunks(setup, start, stop)

@@ -24,8 +24,8 @@ from rsajax.measures._side import Side
 
 # Each pair is for a CPU, and for an accelerator.
 LIGHT_WORK = 2**26, 2**33  # scores × pairs that take less time than a compilation
-CHUNK_SCORES = 2**22, 2**24  # that come back at a time
-FOLDED_SCORES = 2**22, 2**28  # in one digest, which is megabytes
+CHUNK_SCORES = 2**22, 2**24  # scores copied back to the host at a time
+FOLDED_SCORES = 2**22, 2**28  # scores in one digest, which takes megabytes
 CHUNK_WORK = 2**27, 2**35  # scores × pairs between two chances to checkpoint, or to hear Ctrl-C
 LITTLE_TO_PREPARE = 2**20  # values
 MOST_ROWS = 2**24  # of a device's chunk
@@ -53,7 +53,7 @@ class Setup:
         self._pads = bool(recipe and takes_masks and is_light(recipe.most_size, recipe.most_count))
         self._slots, count = recipe[1:] if recipe and self._pads else (rows.size, rows.count)
         light = is_light(self._slots, count)
-        self._count, fit = rounded(count, 2 if light else 5), with_rounded_count if light else lambda own: own
+        self._count, fit = rounded(count, 2 if light else 5), with_rounded_count if light else lambda s: s
         self._parts = [(fit(x.sides), fit(y.sides)) for x, y in product(work.layers, work.references)]
         self.cells, cells = np.empty(work.shape[1:], np.int32), 0  # their places in a chunk's scores
         for (x, y), (layers, references) in zip(
@@ -104,7 +104,7 @@ class Setup:
         return layout._replace(blocks=blocks, stride=blocks * layout.block, devices=devices)
 
     def redoing(self, unsure: int) -> Layout:
-        """For up to so many flagged subsets on each device. Few lengths are offered, since each compiles."""
+        """The layout for rescoring flagged subsets. Its length is rounded, since each new one compiles."""
         most = FEWEST_REDONE
         while most < unsure:
             most *= 8
@@ -136,6 +136,6 @@ class Setup:
             DeviceInputs(self.work.measure, self._parts, None, size, self._source(), self._series)
         )
         is_single = self._count <= self.layout.stride * self.layout.devices
-        if is_single or sum(own.size for own in values) <= LITTLE_TO_PREPARE:
+        if is_single or sum(array.size for array in values) <= LITTLE_TO_PREPARE:
             return inputs
         return inputs._replace(prepared=prepare_parts(inputs.parts, plans=self.layout.plans))

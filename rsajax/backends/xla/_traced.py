@@ -18,7 +18,7 @@ from rsajax.backends.xla._plan import make_plan, memory_budget, shape_of
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Points, Side
 
-FEW_UNSURE = 64  # up to one subset in so many is redone apart; past that, all are
+FEW_UNSURE = 64  # if at most one subset in this many is unsure, only those are redone
 
 
 def _in_blocks(measure: Measure, layers: Side, references: Side, subsets: Array, plan: Plan) -> Array:

@@ -41,7 +41,7 @@ class Kernel:
     score: Callable[[Any, Any, Side, Any, Any], Any]
     least_block: int = 1  # however large the footprint
     joint: bool = False
-    may_be_unsure: bool = False  # of a score, which it then gives as −1, for the definition to settle
+    may_be_unsure: bool = False  # whether it may give −1 for a score, for the definition to redo
 
 
 def present(slots: int, size: Any) -> Array | None:

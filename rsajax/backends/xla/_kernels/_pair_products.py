@@ -41,7 +41,7 @@ def _score_cka(
     (table, layers), slots, (i, j) = prepared, len(subsets), pairs(len(subsets))
     dx = kind.of(table, subsets, size, reference.n)
     dy = per_subset(lambda side: between_members(side.squared(), size), reference, subsets, size)
-    means = stage(lambda: total(rows_at(dy, own) for own in pairs_by_row(slots).T) / size, subsets)
+    means = stage(lambda: total(rows_at(dy, row) for row in pairs_by_row(slots).T) / size, subsets)
     grand = jnp.sum(means, axis=0, keepdims=True) / size
     scale = stage(lambda: ratio(jnp.ones_like(grand), grand, at_zero=0), subsets)
     weights = stage(lambda: (dy - rows_at(means, i) - rows_at(means, j) + grand) * scale, subsets)

@@ -84,11 +84,11 @@ class Gathered:
 
     def _sum(self, term: Callable[..., Array], *weights: Array) -> Array:
         if len(self.positions) <= UNROLLED:
-            return total(term(*own) for own in zip(self._terms, *weights, strict=True))
+            return total(term(*factors) for factors in zip(self._terms, *weights, strict=True))
 
         def step(running: Array, stride: list[Array]) -> tuple[Array, None]:
             return running + total(
-                term(rows_at(self.table, row), *own) for row, *own in zip(*stride, strict=True)
+                term(rows_at(self.table, row), *factors) for row, *factors in zip(*stride, strict=True)
             ), None
 
         padding = (0, -len(self.positions) % STRIDE), (0, 0)  # with row 0 of the table, which is zeros
@@ -131,11 +131,11 @@ class Gathered:
     def row_moments(self) -> tuple[Array, Array]:
         """Σ r and Σ r², where r is the sum of a row of a subset's square D."""
         if len(self.positions) <= UNROLLED:
-            sums = [total(self._terms[pair] for pair in own) for own in pairs_by_row(len(self.subsets))]
+            sums = [total(self._terms[pair] for pair in row) for row in pairs_by_row(len(self.subsets))]
         else:
             by_row = jax.lax.map(
-                lambda own: total(
-                    rows_at(self.table, at) for at in in_subset(own[None] * self.n + self.subsets, self.size)
+                lambda slot: total(
+                    rows_at(self.table, at) for at in in_subset(slot[None] * self.n + self.subsets, self.size)
                 ),
                 self.subsets,
             )
@@ -166,7 +166,7 @@ class Dense(Gathered):
         known = _finite(self._condensed)
         table = jnp.hstack([known, known**2, (~jnp.isfinite(self._condensed)).astype(known.dtype)])
         *sums, unknown = jnp.split(self._of_pairs(self._members, self._members) @ table, 3, axis=1)
-        return [jnp.where(unknown > 0, jnp.nan, own) for own in sums]
+        return [jnp.where(unknown > 0, jnp.nan, summed) for summed in sums]
 
     def plain(self) -> Array:
         return self._sums[0]
@@ -180,13 +180,13 @@ class Dense(Gathered):
         return _spread(weights, places, len(self._condensed)) @ _finite(self._condensed)
 
     def forms(self, u: Array, v: Array) -> list[Array]:
-        u, v = (_spread(own, self.subsets, self.n) for own in (u, v))
+        u, v = (_spread(vector, self.subsets, self.n) for vector in (u, v))
         products = (
             self._of_pairs(u, u),
             self._of_pairs(v, v),
             (self._of_pairs(u, v) + self._of_pairs(v, u)) / 2,
         )
-        return [own @ _finite(self._condensed) for own in products]
+        return [weights @ _finite(self._condensed) for weights in products]
 
     def row_moments(self) -> tuple[Array, Array]:
         rows = (self._members @ _finite(self.table).reshape(self.n, -1)).reshape(*self._members.shape, -1)

@@ -72,15 +72,15 @@ def _score_subset(
     ranks = jnp.where(different[:, None], ranks, 0)
 
     distances = measure._reduced(members_of(reference, rows, size), 1).values
-    own = centred_ranks(distances, different).astype(integer)[:, None]
-    product, squares, own_squares = (
+    y_ranks = centred_ranks(distances, different).astype(integer)[:, None]
+    product, squares, y_squares = (
         jnp.sum(terms, axis=0, dtype=integer).astype(distances.dtype)
-        for terms in (ranks * own, ranks * ranks, own * own)
+        for terms in (ranks * y_ranks, ranks * ranks, y_ranks * y_ranks)
     )
     defined = jnp.all(
         (rows_at(known, positions) & jnp.isfinite(distances)[:, None]) | ~different[:, None], axis=0
     )
-    scale = root(squares * own_squares)
+    scale = root(squares * y_squares)
     if family_of(measure).statistic == "rho-a":
         count = jnp.sum(different, dtype=distances.dtype)
         scale = jnp.sign(scale) * (count**3 - count) / 3

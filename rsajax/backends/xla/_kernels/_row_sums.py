@@ -43,8 +43,8 @@ def _score_gathered(
 ) -> Array:
     table, layers = prepared
 
-    def row_sums(own: Array) -> Array:
-        positions = stage(lambda: in_subset(own[None] * reference.n + subsets, size), subsets)
+    def row_sums(member: Array) -> Array:
+        positions = stage(lambda: in_subset(member[None] * reference.n + subsets, size), subsets)
         return total(rows_at(table, row) for row in positions)
 
     rows = jax.lax.map(row_sums, subsets).mT

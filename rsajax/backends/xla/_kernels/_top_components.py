@@ -28,7 +28,7 @@ from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._side import Side
 
 MOST_SIZE, MOST_RANK = 20, 3
-MOST_SQUARINGS = 16  # which part eigenvalues that are 0.1% apart; closer ones go to the definition
+MOST_SQUARINGS = 16  # enough to separate eigenvalues 0.1% apart; closer ones go to the definition
 
 
 def _suits(measure: Measure, layers: Side, reference: Side, shape: Shape) -> bool:
@@ -77,19 +77,19 @@ def _score(measure: Procrustes, prepared: Prepared, reference: Side, subsets: Ar
         subsets,
     )
     u, v = stage(
-        lambda: [jnp.repeat(own, lanes, axis=1) for own in unit_plane(reference, subsets, size)], subsets
+        lambda: [jnp.repeat(axis, lanes, axis=1) for axis in unit_plane(reference, subsets, size)], subsets
     )
 
     def component(rest: Array) -> tuple[Array, Array, Array]:
         """What is left, the component's part of YᵀKY and of tr K, and whether it was found."""
         projector, converged = _top_projector(rest, subsets)
         value = stage(lambda: total(total(rest * projector)), subsets)
-        pu, pv = stage(lambda: [total(projector * own[:, None]) for own in (u, v)], subsets)
+        pu, pv = stage(lambda: [total(projector * axis[:, None]) for axis in (u, v)], subsets)
         parts = jnp.stack([total(pu * u), total(pv * v), total(pu * v), jnp.ones_like(value)])
         return rest - value[None, None] * projector, value[None] * parts, converged
 
     _, (parts, converged) = jax.lax.scan(
-        lambda rest, _: ((own := component(rest))[0], own[1:]), rest, length=measure.rank
+        lambda rest, _: ((step := component(rest))[0], step[1:]), rest, length=measure.rank
     )
     sums, sure = jnp.sum(parts, axis=0), converged.all(axis=0)
     scores = jnp.where(sure, planar_similarity(measure, *ratio(sums[:3], sums[3:], at_zero=0)), -1)
