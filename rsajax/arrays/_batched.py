@@ -62,9 +62,9 @@ def _depth(*values: Any) -> int:
 
 def _lifted(value: Any, depth: int, ndim: int = 0) -> np.ndarray:
     """The data with `depth` hidden axes and at least `ndim` others. New ones have a length of 1."""
-    data, own = (value.data, value.depth) if isinstance(value, Batched) else (np.asarray(value), 0)
-    ones = (1,) * (depth - own + max(ndim - data.ndim + own, 0))
-    return data.reshape(data.shape[:own] + ones + data.shape[own:])
+    data, hidden = (value.data, value.depth) if isinstance(value, Batched) else (np.asarray(value), 0)
+    ones = (1,) * (depth - hidden + max(ndim - data.ndim + hidden, 0))
+    return data.reshape(data.shape[:hidden] + ones + data.shape[hidden:])
 
 
 def _elementwise(function: Callable[..., Any], *values: Any) -> Batched:

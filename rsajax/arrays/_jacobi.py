@@ -19,7 +19,7 @@ MOST_COLUMNS = 256  # a larger matrix keeps a solver busy by itself
 
 
 def sweeps(columns: int) -> int:
-    """Of Jacobi's method. The slowest matrices found, whose values span 16 digits, need four fewer."""
+    """How many Jacobi sweeps to run. The hardest matrices found (values over 16 digits) need four fewer."""
     return columns if columns <= 2 else 2 + ceil(4 * log2(columns))
 
 
@@ -44,7 +44,7 @@ def _rotated(matrix: Array, height: int) -> Array:
     def turn(_: Any, state: tuple[Array, Array]) -> tuple[Array, Array]:
         top, bottom = state
         a, b = top[:, :height], bottom[:, :height]
-        gap, twice = (jnp.sum(own, axis=1, keepdims=True) for own in ((b - a) * (b + a), 2 * a * b))
+        gap, twice = (jnp.sum(terms, axis=1, keepdims=True) for terms in ((b - a) * (b + a), 2 * a * b))
         tangent = ratio(jnp.where(gap < 0, -twice, twice), abs(gap) + jnp.sqrt(gap**2 + twice**2), at_zero=0)
         cosine = 1 / jnp.sqrt(1 + tangent**2)
         top, bottom = cosine * (top - tangent * bottom), cosine * (bottom + tangent * top)
@@ -95,7 +95,7 @@ def svd(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 def eigh(symmetric: Array) -> tuple[Array, Array]:
-    """In no order. Shifted to be positive definite, the matrix has its eigenvectors as singular vectors."""
+    """Eigenvalues and vectors, unsorted. Shifted to be positive definite, the matrix has them as its SVD."""
     shifted = _unit(symmetric)[0] + 1.25 * jnp.eye(len(symmetric), dtype=symmetric.dtype)
     turned = _rotated(shifted, len(shifted))
     vectors = turned / _lengths(turned)[None]
@@ -103,7 +103,7 @@ def eigh(symmetric: Array) -> tuple[Array, Array]:
 
 
 def row_basis(wide: Array) -> Array:
-    """By Gram and Schmidt, twice over. A row that the second pass shortens much adds nothing, and gives 0."""
+    """Gram–Schmidt, run twice. A row that the second pass shortens much is redundant, and becomes 0."""
     rows = _unit(wide)[0]
 
     def add(k: Array, basis: Array) -> Array:
@@ -117,7 +117,7 @@ def row_basis(wide: Array) -> Array:
 
 
 def inverse(positive: Array) -> Array:
-    """By Gauss and Jordan. A positive definite matrix needs no pivoting."""
+    """Gauss–Jordan elimination. A positive definite matrix needs no pivoting."""
     n = len(positive)
 
     def clear(k: Array, both: Array) -> Array:

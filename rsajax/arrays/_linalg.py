@@ -29,7 +29,7 @@ def _decomposed(function: Callable[..., Any], in_steps: Callable[..., Any], matr
     elif on_cpu():  # though the program may be exported
         one_by_one = sequential_vmap(lambda single: _plain(function(single)))
         results = jax.lax.platform_dependent(
-            usable, cpu=one_by_one, default=lambda own: _plain(elsewhere(own))
+            usable, cpu=one_by_one, default=lambda operand: _plain(elsewhere(operand))
         )
     else:
         results = elsewhere(usable)

@@ -19,8 +19,8 @@ from rsajax._threads import core_count, even_step, in_threads
 from rsajax.arrays import _batched
 from rsajax.arrays._platform import on_cpu
 
-MOST_PROGRAMS = 64  # each takes memory maps, and LLVM ends a process that runs out of those
-NUMPY_VALUES, ACCELERATOR_VALUES = 2**19, 2**24  # of the items that are taken together
+MOST_PROGRAMS = 64  # each program uses memory maps, and LLVM aborts when they run out
+NUMPY_VALUES, ACCELERATOR_VALUES = 2**19, 2**24  # values in one batch of items
 
 _IN_NUMPY = ContextVar("in_numpy", default=False)
 in_numpy = _IN_NUMPY.get
@@ -41,7 +41,7 @@ __all__ = ["xp"]
 
 @contextmanager
 def using_numpy(numpy: bool = True) -> Iterator[None]:
-    """It holds for this thread, and for those that `in_threads` starts from it."""
+    """Make `xp` NumPy, in this thread and in those that `in_threads` starts from it."""
     token = _IN_NUMPY.set(numpy)
     try:
         with np.errstate(all="ignore"):  # as in JAX, NaN is a value like any other
@@ -83,7 +83,7 @@ def vmap(function: Callable[[Any], Any], items: Any) -> Any:
 
 
 def in_batches(function: Callable[[Any], Any], items: Any, together: int) -> Any:
-    """`vmap` over so many items at a time."""
+    """`vmap` in batches, to bound memory."""
     count, together = len(jax.tree.leaves(items)[0]), max(together, 1)
     if together >= count:
         return vmap(function, items)
@@ -144,7 +144,7 @@ def on_host(function: Callable[..., Any], shape: tuple[int, ...], *matrices: Arr
     def each(*batches: np.ndarray) -> np.ndarray:
         found = np.empty(batches[0].shape[:-2] + shape, dtype)
         for item in np.ndindex(batches[0].shape[:-2]):
-            found[item] = function(*(own[item] for own in batches))
+            found[item] = function(*(batch[item] for batch in batches))
         return found
 
     if in_numpy():
@@ -152,10 +152,10 @@ def on_host(function: Callable[..., Any], shape: tuple[int, ...], *matrices: Arr
 
     # They cross as bytes, since the thread of a callback has x64 off, and would cut them to float32.
     def of_bytes(*batches: Any) -> np.ndarray:
-        found = each(*(np.ascontiguousarray(own).view(dtype)[..., 0] for own in batches))
+        found = each(*(np.ascontiguousarray(batch).view(dtype)[..., 0] for batch in batches))
         return found[..., None].view(np.uint8)
 
-    sent = (jax.lax.bitcast_convert_type(jax.lax.stop_gradient(own), np.uint8) for own in matrices)
+    sent = (jax.lax.bitcast_convert_type(jax.lax.stop_gradient(part), np.uint8) for part in matrices)
     result = jax.ShapeDtypeStruct((*shape, dtype.itemsize), np.uint8)
     return jax.lax.bitcast_convert_type(
         jax.pure_callback(of_bytes, result, *sent, vmap_method="broadcast_all"), dtype

@@ -14,8 +14,8 @@ def without_torch(value: Any) -> Any:
     """PyTorch's tensors as NumPy arrays, whatever their type, device and gradient."""
 
     def values(tensor: Any) -> np.ndarray:
-        own = tensor.detach().cpu().to_dense()
-        return (own.float() if own.is_floating_point() and own.element_size() < 4 else own).numpy()
+        dense = tensor.detach().cpu().to_dense()
+        return (dense.float() if dense.is_floating_point() and dense.element_size() < 4 else dense).numpy()
 
     if (torch := sys.modules.get("torch")) is None:
         return value

@@ -52,11 +52,11 @@ def _traced(term: Callable[..., Array], arrays: list[Array], weights: Array | No
         return total
 
     if d <= SLAB:
-        ends = [[rows_at(column, rows) for column in own] for own in columns for rows in (i, j)]
+        ends = [[rows_at(column, rows) for column in group] for group in columns for rows in (i, j)]
         return add(jnp.zeros((), dtype), ends, weights)
 
     def add_slab(total: Array, slab: Any) -> tuple[Array, None]:
-        return add(total, [jnp.expand_dims(own, axis) for own in slab[0] for axis in (2, 1)], slab[1]), None
+        return add(total, [jnp.expand_dims(col, axis) for col in slab[0] for axis in (2, 1)], slab[1]), None
 
     total = jnp.zeros((n, n, *batch), dtype)
     return jax.lax.scan(jax.checkpoint(add_slab), total, jax.tree.map(_slabs, (columns, weights)))[0][i, j]

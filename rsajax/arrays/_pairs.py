@@ -10,7 +10,7 @@ from jax import Array
 
 from rsajax.arrays._namespace import rows_at, xp
 
-DISTANCE_BYTES, COMPARISON_BYTES = 24, 60  # for each pair, measured: of one side, and of RSA
+DISTANCE_BYTES, COMPARISON_BYTES = 24, 60  # measured memory per pair: for one side, and for RSA
 
 
 def pair_count(n: int) -> int:
@@ -28,12 +28,12 @@ def is_triangular(count: int) -> bool:
 
 
 def machine_bytes() -> int:
-    """Its memory; or no limit, on a system that does not say."""
+    """The machine's memory, or no limit if the system does not report it."""
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**62
 
 
 def check_memory(n: int, pair_bytes: int = DISTANCE_BYTES) -> None:
-    """Before an array with a value for each pair is made."""
+    """Refuse, before allocating, if a value for each pair would not fit in memory."""
     if n > 2000 and (needed := pair_bytes * pair_count(n)) > (held := machine_bytes()):
         raise ValueError(
             f"{n:,} conditions have {pair_count(n):,} pairs, which take {needed / 2**30:,.0f} GiB or "
@@ -69,7 +69,7 @@ def pairs_within(rows: Any, n: int) -> tuple[Array, Array]:
 
 
 def both(conditions: Array) -> Array:
-    """From a mask of conditions, the mask of their pairs."""
+    """Turn a mask of conditions into a mask of pairs: those whose two conditions are both kept."""
     first, second = pairs(len(conditions))
     return conditions[first] & conditions[second]
 

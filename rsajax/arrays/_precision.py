@@ -27,7 +27,7 @@ def float64() -> Iterator[None]:
 
 
 def unseen(value: Any) -> Any:
-    """A new view of a NumPy array. JAX remembers the float32 copy of one that a `jit` has closed over."""
+    """A new view of a NumPy array, since JAX would reuse its float32 copy of one that a `jit` closed over."""
     return value.view() if isinstance(value, np.ndarray) else value
 
 
@@ -52,7 +52,7 @@ def _precisely() -> Iterator[None]:
 
 @contextmanager
 def computing(built_in: bool = True) -> Iterator[None]:
-    """For concrete inputs. Built-in work runs in NumPy if the back end is native."""
+    """The context for computing on concrete inputs. Built-in work uses NumPy if the back end is native."""
     token = WORKER_CONTEXT.set(_precisely)
     try:
         with _precisely(), using_numpy(built_in and is_native()):
