@@ -90,7 +90,7 @@ class NumPyFunction(Function):
             ) from error
 
     def _for_shapes(self, n: int, x_width: int, y_width: int) -> Measure:
-        """It is known by a few of its values, so that a changed function meets nothing stale."""
+        """Fingerprint the function by a few of its values, so that no cache serves a changed one."""
         rng, n = np.random.default_rng(0), min(n, max(self.min_conditions, PROBED_CONDITIONS))
         widths = [n if self.distance else width for width in (x_width, y_width)]
         try:

@@ -96,7 +96,7 @@ class Measure(ABC):
 
         return score(self, x, y, where, flatten)
 
-    # What a subclass says
+    # For subclasses to override
 
     @property
     def min_conditions(self) -> int:
@@ -148,7 +148,7 @@ class Measure(ABC):
     def compare(self, x: Any, y: Any) -> Array:
         """The score of two prepared sides."""
 
-    # What the engine asks
+    # Used by the engine
 
     @property
     def _runs_in_numpy(self) -> bool:
@@ -156,7 +156,7 @@ class Measure(ABC):
 
     @property
     def _distances(self) -> tuple[str, str]:
-        """Those that it reads of x and of y."""
+        """The names of the distances that it reads from x and from y."""
         return "sqeuclidean", "sqeuclidean"
 
     @property

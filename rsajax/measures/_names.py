@@ -65,7 +65,7 @@ def as_measure(measure: MeasureLike, nan_policy: NanPolicy | None = None) -> Mea
 
 
 def named_measures(measures: Measures, nan_policy: NanPolicy | None = None) -> dict[str, Measure]:
-    """One that comes without a name takes its built-in one; or, if it has options, its repr."""
+    """Measures by name. An unnamed one takes its built-in name, or its repr if it has options."""
 
     def name_of(item: MeasureLike) -> str:
         measure = as_measure(item)

@@ -70,7 +70,7 @@ class RSA(Measure):
         check_option("value of squared", self.squared, (None, False, True))
         distance: Any = self.distance
         given = distance if isinstance(distance, tuple | list) and len(distance) == 2 else [distance] * 2
-        pair = tuple(_checked_distance(one, self.squared) for one in given)
+        pair = tuple(_checked_distance(choice, self.squared) for choice in given)
         if self.precision is not None and not {"mahalanobis", "crossnobis"} & {*pair}:
             raise ValueError('a precision is for distance="mahalanobis" or "crossnobis"')
         precision: Any = self.precision
@@ -96,7 +96,7 @@ class RSA(Measure):
     def _distances(self) -> tuple[str, str]:
         # A side with one row for each condition has no noise to cross-validate.
         given = (self._option("distance", index) for index in (0, 1))
-        x, y = (CUSTOM if callable(one) else CROSSED.get(one, one) for one in given)
+        x, y = (CUSTOM if callable(name) else CROSSED.get(name, name) for name in given)
         return x, y
 
     @property
@@ -125,14 +125,14 @@ class RSA(Measure):
             check_memory(side.n, COMPARISON_BYTES)
         pairs, vectors = counted_pairs(side), [rdm.values for rdm in (self.reduce(side), *self._controls)]
         known, count = (
-            xp.stack([xp.isfinite(one) for one in vectors]).all(axis=0),
+            xp.stack([xp.isfinite(values) for values in vectors]).all(axis=0),
             xp.sum(pairs, dtype=vectors[0].dtype),
         )
         is_defined = (known | ~pairs).all() & (count >= FEWEST_CONDITIONS)
-        vectors = [xp.where(pairs & known, one, 0) for one in vectors]
+        vectors = [xp.where(pairs & known, values, 0) for values in vectors]
         if self.statistic in ("tau-a", "tau-b"):
             return vectors[0], pairs, is_defined
-        vector = without(*(preparation(self.statistic, self.softness)(one, pairs) for one in vectors))
+        vector = without(*(preparation(self.statistic, self.softness)(v, pairs) for v in vectors))
         length = norm(vector)
         if self.statistic == "rho-a":  # the length that the ranks would have without ties
             length = xp.sign(length) * root((count**3 - count) / 3)
@@ -164,4 +164,4 @@ class RSA(Measure):
         if CUSTOM not in self._distances:
             return super()._for_shapes(n, x_width, y_width)
         given = ((self._option("distance", index), width) for index, width in enumerate((x_width, y_width)))
-        return self._with(distance=tuple(one.marked(width) if callable(one) else one for one, width in given))
+        return self._with(distance=tuple(d.marked(width) if callable(d) else d for d, width in given))

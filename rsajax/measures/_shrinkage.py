@@ -20,7 +20,7 @@ CHECKED_FEATURES = 1024  # a larger precision is checked in part, since its eige
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Shrinkage:
-    """A precision that is to be estimated. As text, it could be no leaf of a measure."""
+    """Marks a precision that is to be estimated. A plain string could not be a leaf of a measure's pytree."""
 
     def __str__(self) -> str:
         return "shrinkage"
@@ -81,7 +81,7 @@ def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:
 
 
 def category_totals(values: Array, codes: Any, n: int) -> Array:
-    """No category is empty."""
+    """Sums by category. Every category must have a token."""
     if not in_numpy():
         return jax.ops.segment_sum(values, codes, n)
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

@@ -23,7 +23,7 @@ from rsajax.measures._shrinkage import times_precision
 
 PlainDistance = Literal["euclidean", "sqeuclidean", "cosine", "correlation", "cityblock"]
 Distance = Literal[PlainDistance, "mahalanobis", "poisson"]
-DISTANCES, CUSTOM = get_args(Distance), "custom"  # the last stands for a user's own
+DISTANCES, CUSTOM = get_args(Distance), "custom"  # the last stands for a user's function
 UNSCALABLE = "mahalanobis", "poisson", CUSTOM  # distances whose features cannot be standardised first
 CROSSED = {"crossnobis": "sqeuclidean", "poisson-cv": "poisson"}  # and what each is, without repeats
 STATIC = {"static": True}
@@ -243,11 +243,11 @@ def map_batch(function: Callable[..., Any], *sides: Side) -> Any:
             side,
         )
 
-    def one(items: list[Side | None]) -> Any:
+    def of_item(items: list[Side | None]) -> Any:
         return function(*(item or side for item, side in zip(items, sides, strict=True)))
 
     values = sum(side.n**2 + prod(side.values.shape[len(side.batch_shape) :]) for side in sides)
-    results = each(one, [flat(side) for side in sides], values)
+    results = each(of_item, [flat(side) for side in sides], values)
     return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), results)
 
 

@@ -21,7 +21,7 @@ from rsajax.arrays._precision import computing, float64
 @dataclass(frozen=True, repr=False)
 class UserDistance:
     function: Callable[[Any, Any], Any]
-    behaviour: str = ""  # a hash of a few of its values, so that a changed function meets nothing stale
+    behaviour: str = ""  # a hash of a few of its values, so that a changed function is recompiled
 
     def __repr__(self) -> str:
         return f"{getattr(self.function, '__qualname__', type(self.function).__name__)}{self.behaviour}"
