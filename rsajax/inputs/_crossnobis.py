@@ -70,14 +70,14 @@ class Folds:
                 f"crossnobis takes 2 to {MOST_FOLDS} folds and 2 categories or more, not {count} and {self.n}"
             )
         self._shrinks, self._precision, self._covariances = isinstance(precision, Shrinkage), None, None
-        own = np.eye(count, dtype=bool)
-        self.parts = np.stack([own, ~own], axis=1)  # [splits, 2, folds]
+        held_out = np.eye(count, dtype=bool)
+        self.parts = np.stack([held_out, ~held_out], axis=1)  # [splits, 2, folds]
         if isinstance(precision, Mapping):
             places = rows_of(names, as_labels(list(precision), "the precisions' folds"))
             if places.min() < 0:
                 raise ValueError(f"there is no precision for the fold {quote(names[places < 0])}")
             self._covariances = np.linalg.pinv(np.array(list(precision.values()))[places], hermitian=True)
-            self.parts = own[np.transpose(np.triu_indices(count, 1))]
+            self.parts = held_out[np.transpose(np.triu_indices(count, 1))]
         elif not self._shrinks:
             self._precision = precision
         for fold in range(count * self._shrinks):
@@ -86,11 +86,11 @@ class Folds:
     def _shares(self, known: np.ndarray, weights: np.ndarray, copies: np.ndarray) -> np.ndarray:
         """[splits, d]. A feature counts, in full, over the splits in which no category lacks it."""
         usable = np.ones((len(self.parts), known.shape[1]), bool)
-        for own, parts in zip(usable, self.parts, strict=True):
+        for features, parts in zip(usable, self.parts, strict=True):
             for inside in (weights > 0) & parts[:, self.numbers]:
                 has = np.zeros((self.n, known.shape[1]), bool)
                 np.logical_or.at(has, self.codes[inside], known[inside])
-                own &= has[np.unique(self.codes[inside])].all(axis=0)
+                features &= has[np.unique(self.codes[inside])].all(axis=0)
         return usable * copies.sum() / np.where(usable.any(axis=0), np.maximum(copies @ usable, 1e-300), 1)
 
     def arguments(self, values: Any, weights: np.ndarray | None = None, omit: bool = False) -> FoldedTokens:
@@ -118,7 +118,7 @@ class Folds:
             if known is None:
                 return category_means(values, self.codes, self.n, inside)
             totals, counts = (
-                category_totals(own * inside[:, None], self.codes, self.n) for own in (values, known)
+                category_totals(array * inside[:, None], self.codes, self.n) for array in (values, known)
             )
             return ratio(totals, counts, at_zero=0)
 

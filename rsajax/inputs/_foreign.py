@@ -23,20 +23,20 @@ def is_xarray(value: Any) -> bool:
 
 
 def axis_labels(array: Any, axis: int) -> list[Any] | None:
-    """Of an xarray: that axis's index, or else its only coordinate."""
+    """An xarray's labels along an axis: its index, or else its only coordinate."""
     name = array.dims[axis]
-    along = [key for key, own in array.coords.items() if own.dims == (name,)]
+    along = [key for key, coord in array.coords.items() if coord.dims == (name,)]
     chosen = [name] if name in along else along
     return stored_labels(array.coords[chosen[0]].values) if len(chosen) == 1 else None
 
 
 def usable_labels(labels: Mapping[str, np.ndarray], loose: list[str]) -> dict[str, np.ndarray]:
-    """An xarray's coordinate need not name conditions. One that plainly does not is passed over."""
+    """Ignore an xarray's coordinate if it plainly does not name conditions."""
     usable = dict(labels)
     for name in (name for name in loose if name in labels):
-        own = set(map(str, labels[name]))
-        apart = [other for other, theirs in labels.items() if own.isdisjoint(map(str, theirs))]
-        if apart or len(own) < len(labels[name]):
+        distinct = set(map(str, labels[name]))
+        apart = [other for other, theirs in labels.items() if distinct.isdisjoint(map(str, theirs))]
+        if apart or len(distinct) < len(labels[name]):
             fault = f"have nothing in common with those of {apart[0]}" if apart else "repeat"
             warnings.warn(f"the labels of {name} {fault}, so its rows are matched by position", stacklevel=5)
             del usable[name]
@@ -45,11 +45,11 @@ def usable_labels(labels: Mapping[str, np.ndarray], loose: list[str]) -> dict[st
 
 def descriptors(stored: Mapping[str, Any], count: int, distinct: bool = True) -> dict[str, list[Any]]:
     """Those of rsatoolbox's descriptors that have a value for each item, and perhaps tell them all apart."""
-    lists = {name: stored_labels(own) for name, own in stored.items()}
+    lists = {name: stored_labels(values) for name, values in stored.items()}
     return {
-        name: own
-        for name, own in lists.items()
-        if len(own) == count and len(set(map(str, own))) >= (count if distinct else 2)
+        name: values
+        for name, values in lists.items()
+        if len(values) == count and len(set(map(str, values))) >= (count if distinct else 2)
     }
 
 
@@ -64,9 +64,9 @@ def naming_descriptor(lists: Mapping[str, list[Any]], remedy: str) -> list[Any] 
 
 def rdm_names(stored: Mapping[str, Any], count: int) -> list[str]:
     """From one descriptor that tells the RDMs apart; or from several together, as subject and time do."""
-    stored = {name: own for name, own in stored.items() if name != "index"}
+    stored = {name: values for name, values in stored.items() if name != "index"}
     single, varying = descriptors(stored, count), descriptors(stored, count, distinct=False)
-    joined = ["/".join(map(str, own)) for own in zip(*varying.values(), strict=True)]
+    joined = ["/".join(map(str, row)) for row in zip(*varying.values(), strict=True)]
     names = single.get("name") or next(iter(single.values()), joined)
     return list(map(str, names if len(set(map(str, names))) == count else range(count)))
 
@@ -77,7 +77,7 @@ def are_squared(measure: Any) -> bool | None:
 
 
 def rdm_labels(rdms: Any) -> list[Any] | None:
-    """Of rsatoolbox's RDMs."""
+    """The condition labels of an rsatoolbox RDMs object."""
     lists = descriptors(rdms.pattern_descriptors, condition_count(rdms.dissimilarities.shape[-1]))
     return naming_descriptor(lists, "pass rsajax.RDM(rdms, labels=rdms.pattern_descriptors[NAME])")
 

@@ -41,19 +41,19 @@ class Inputs:
 
     @property
     def measure(self) -> Measure:
-        """Of an entry point that takes one."""
+        """The only measure, for entry points that take just one."""
         (measure,) = self.measures.values()
         return measure
 
     @property
     def pools(self) -> bool:
         return self.protocol.aggregate is not None and any(
-            one.has_tokens for one in self.layers + self.references
+            source.has_tokens for source in self.layers + self.references
         )
 
     @property
     def layer_names(self) -> list[Key]:
-        """As results give them. Layers are numbers, unless one has a name: then all are text."""
+        """Layer names as results show them: numbers, or all text if any layer has a name."""
         kind = int if all(isinstance(layer, Integral) for _, layer in self.layer_keys) else str
         return [(system, kind(layer)) for system, layer in self.layer_keys]
 
@@ -64,7 +64,7 @@ class Inputs:
         return [name if counts[name] == 1 else f"{name}/{layer}" for name, layer in self.reference_keys]
 
     def subjects(self, subjects: Subjects) -> tuple[np.ndarray, np.ndarray]:
-        """Their labels, and the number of each reference's. By default each reference is one."""
+        """The subjects' labels, and each reference's subject number. By default each is its own subject."""
         names = self.reference_names
         if subjects is None:
             return np.array(names), np.arange(len(names))
@@ -182,7 +182,7 @@ def _check_shared(sources: list[Source], inventory: Inventory) -> None:
 
 def _check_measure(measure: Measure, inputs: Inputs) -> None:
     sides = inputs.layers or inputs.references, inputs.references
-    if not measure.takes_rdms and (rdm := next((one for one in chain(*sides) if one.width is None), None)):
+    if not measure.takes_rdms and (rdm := next((s for s in chain(*sides) if s.width is None), None)):
         remedy = '; if it reads distances, use make_measure(function, distance="euclidean")'
         raise ValueError(
             f"the measure {measure!r} is a function of features, so it cannot take an RDM, "

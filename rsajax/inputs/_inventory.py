@@ -95,7 +95,7 @@ def _usable(sources: list[Source], by_row: bool) -> dict[int, Source]:
     for source in distinct.values():
         if source.name in usable and not source.has_tokens:
             check_unique(usable[source.name], source.name)
-    return {key: one if one.name in usable else replace(one, labels=None) for key, one in distinct.items()}
+    return {key: s if s.name in usable else replace(s, labels=None) for key, s in distinct.items()}
 
 
 def match(sources: list[Source], min_tokens: int, leave_out: bool, in_given_order: bool) -> Inventory:
@@ -106,7 +106,7 @@ def match(sources: list[Source], min_tokens: int, leave_out: bool, in_given_orde
         rows = _labels_by_position(every)
         return Inventory(rows, {}, dict.fromkeys(sources, Places(rows, np.ones_like(rows))), rows, False)
     labels = {
-        key: _labels_by_position(every) if one.labels is None else one.labels for key, one in distinct.items()
+        key: _labels_by_position(every) if s.labels is None else s.labels for key, s in distinct.items()
     }
     if any(given.dtype.kind == "U" for given in labels.values()):
         labels = {key: given.astype(str, copy=False) for key, given in labels.items()}

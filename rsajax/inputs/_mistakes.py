@@ -41,7 +41,7 @@ def _look_square(values: np.ndarray) -> bool:
 
 
 def bare_distances(layers: Sides, references: Sides) -> str | None:
-    """What is wrong, if distances are given as features. Condensed ones must be on both sides to show."""
+    """A warning's text if distances were passed as features. Condensed ones count only if on both sides."""
     x, y = (
         {
             name: side.values
@@ -88,14 +88,14 @@ def _mixed_squares(sides: tuple[Mapping[str, Side | None], ...], distances: tupl
 
 
 def warn_of_mistakes(layers: list[Source], references: list[Source], measures: Iterable[Measure]) -> None:
-    """One layer stands for its stack, and tokens are not read."""
+    """Warn of likely mistakes. To stay cheap, it reads one layer of each stack, and no tokens."""
 
     def glance(source: Source) -> Side | None:
         return None if source.has_tokens else Points(source.stored()) if source.stored else source.read()
 
     firsts = ({source.name: source for source in side[::-1]} for side in (layers, references))
     sides = tuple({name: glance(source) for name, source in side.items()} for side in firsts)
-    faults = [bare_distances(*({name: one for name, one in side.items() if one} for side in sides))]
+    faults = [bare_distances(*({name: held for name, held in side.items() if held} for side in sides))]
     doubted = next((source.name for source in layers + references if source.may_be_squared), None)
     for measure in (measure for measure in measures if not measure._reads_order_alone):
         if doubted:

@@ -132,8 +132,8 @@ def crossed(
     """Cross-validated distances [draws], made again from the tokens of each draw."""
     values = source.read().values[inventory.flat(source)]
 
-    def of_draw(own: np.ndarray | None) -> np.ndarray:
-        return evaluate(partial(cross_validated, folds=folds), folds.arguments(values, own, omit))
+    def of_draw(copies: np.ndarray | None) -> np.ndarray:
+        return evaluate(partial(cross_validated, folds=folds), folds.arguments(values, copies, omit))
 
     draws = [None] if weights is None else np.hstack(weights)
     with one_blas_thread():

@@ -90,7 +90,7 @@ class TokenDraws:
         return self._streams[source]
 
     def _words(self, source: Source, purpose: str, draws: Sequence[int]) -> list[np.ndarray]:
-        """By label, so that admitting another category changes nothing."""
+        """Random words are keyed by label, so that adding a category changes no other category's draws."""
         counts = self.inventory.counts(source)
         names = [f"{purpose}{self._streams[source]}/{label}" for label in self.inventory.labels]
         words = random_table(self._seed, dict(zip(names, counts, strict=True)), draws)
@@ -123,18 +123,18 @@ class ClusterDraws:
     """Whole clusters, matched across sources by name. A category that a draw misses is undefined in it."""
 
     def __init__(self, seed: np.ndarray, inventory: Inventory, sources: list[Source]) -> None:
-        own = {}
+        by_source = {}
         for source in [source for source in sources if source.has_tokens] or sources:
             if source.clusters is None:
                 raise ValueError(
                     f"{source.name} has no clusters; pass rsajax.Tokens(values, labels, clusters)"
                 )
-            own[source] = source.clusters[inventory.flat(source)].astype(str)
-        self.units = min(len(np.unique(clusters)) for clusters in own.values())
+            by_source[source] = source.clusters[inventory.flat(source)].astype(str)
+        self.units = min(len(np.unique(clusters)) for clusters in by_source.values())
         if self.units < 2:
             raise ValueError('resampling clusters takes at least 2, but there is 1; resample "tokens"')
-        names = np.unique(np.concatenate([np.unique(clusters) for clusters in own.values()]))
-        self._codes = {source: rows_of(clusters, names) for source, clusters in own.items()}
+        names = np.unique(np.concatenate([np.unique(clusters) for clusters in by_source.values()]))
+        self._codes = {source: rows_of(clusters, names) for source, clusters in by_source.items()}
         self._seed, self._count, self.inventory = seed, len(names), inventory
 
     def key(self, source: Source) -> object:

@@ -14,7 +14,7 @@ from rsajax.inputs._rdm import RDM
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Distances, Points, Side
 
-REFUSE = "refuse"  # as "raise", where the caller has no nan_policy to set
+REFUSE = "refuse"  # like "raise", for callers that have no nan_policy to suggest
 
 
 def may_be_squared(value: Any) -> bool:

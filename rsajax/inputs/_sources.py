@@ -1,4 +1,4 @@
-"""The one grammar of inputs: systems, layers and references, taken apart into single sources."""
+"""Takes every accepted form of systems, layers and references apart into single sources."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ Systems = Layers | Mapping[Any, Layers]
 class Source:
     """One layer or one reference. It reads its values only when asked, so they may stay on disk."""
 
-    name: str  # as a message should call it
+    name: str  # its name in messages
     read: Callable[[], Side]
     labels: np.ndarray | None  # of its rows
     rows: int

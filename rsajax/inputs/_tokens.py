@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import quote
 from rsajax.arrays._numbers import as_numbers
@@ -26,11 +27,11 @@ class Lazy:
 def _normalized(values: Any, layer: Any, groups: list[np.ndarray]) -> np.ndarray:
     scores = np.array(as_numbers(values if layer is None else values[layer], "the tokens' values"))
     for rows in groups:
-        own = np.ma.masked_invalid(scores[rows])
+        cluster = np.ma.masked_invalid(scores[rows])
         spreads = np.where(
-            (np.ma.ptp(own, axis=0) > 0).filled(False), own.std(axis=0, ddof=1).filled(1), np.inf
+            (np.ma.ptp(cluster, axis=0) > 0).filled(False), cluster.std(axis=0, ddof=1).filled(1), np.inf
         )
-        scores[rows] = ((own - own.mean(axis=0)) / spreads).filled(np.nan)
+        scores[rows] = ((cluster - cluster.mean(axis=0)) / spreads).filled(np.nan)
     return scores
 
 
@@ -51,7 +52,14 @@ class Tokens:
     layers: list[Any] | None
     _columns: list[str] | None = None  # their headings, if they come from a table
 
-    def __init__(self, values: Any, labels: Any, clusters: Any = None, *, layers: Any = None) -> None:
+    def __init__(
+        self,
+        values: Any,
+        labels: ArrayLike,
+        clusters: ArrayLike | None = None,
+        *,
+        layers: ArrayLike | None = None,
+    ) -> None:
         self.labels = as_labels(labels, "the tokens' labels")
         self.clusters = None if clusters is None else as_labels(clusters, "the tokens' clusters")
         if self.clusters is not None and len(self.clusters) != len(self.labels):
@@ -77,7 +85,7 @@ class Tokens:
             raise ValueError(f"there are {values.shape[-2]} tokens but {len(self.labels)} labels")
         return values
 
-    def normalized(self, by: Any = None) -> "Tokens":
+    def normalized(self, by: ArrayLike | None = None) -> "Tokens":
         """With each feature as z-scores within its cluster, such as a speaker. Layers are made on use.
 
         by: a label for each token, to take instead of its cluster.
@@ -93,7 +101,7 @@ class Tokens:
             )
         groups, values = np.split(np.argsort(names, kind="stable"), np.cumsum(counts)[:-1]), self.values
         if isinstance(values, Mapping):
-            places = {name: (name, own.shape) for name, own in values.items()}
+            places = {name: (name, layer.shape) for name, layer in values.items()}
         elif len(values.shape) == 3:
             places = {
                 name: (k, values.shape[1:]) for k, name in enumerate(self.layers or range(values.shape[0]))

@@ -19,7 +19,7 @@ from rsajax.backends import backend_for
 Seed = int | np.integer | np.ndarray | jax.Array  # a whole number, or a JAX key
 
 
-def seed_words(seed: Any) -> Any:
+def seed_words(seed: Seed) -> Any:
     """An integer or a JAX key as two uint32 words. The seed s and `jax.random.key(s)` are the same."""
     if isinstance(seed, jax.Array) and jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
         seed = jax.random.key_data(seed)

@@ -9,10 +9,10 @@ from rsajax.arrays._checks import check_integer
 from rsajax.arrays._precision import is_traced, tracing
 from rsajax.backends import backend_for
 from rsajax.backends.xla._sampling import sample
-from rsajax.sampling._random import name_words, seed_words
+from rsajax.sampling._random import Seed, name_words, seed_words
 
 
-def sample_subsets(n: int, *, size: int = 12, count: int = 100_000, seed: Any = 0) -> Any:
+def sample_subsets(n: int, *, size: int = 12, count: int = 100_000, seed: Seed = 0) -> Any:
     """`count` independent, uniform subsets of `size` from `n` conditions, as int32 [count, size].
 
     Each row ascends, and two rows may be equal. A larger count only adds rows. `seed` is an

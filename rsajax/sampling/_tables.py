@@ -30,7 +30,7 @@ class Table:
 
 
 def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray, listed: Any = None) -> dict[str, Table]:
-    """By the names of their files: the full inventory, the subsets of each size, the named inventories."""
+    """Tables by file name: the full inventory, the subsets of each size, and the named inventories."""
     tables = {FULL: Table.listed(FULL, np.arange(n)[None])}
     for size, count in plan["counts"]:
         if plan.get("listed"):
