@@ -1,10 +1,11 @@
 """ABX discriminability of pooled tokens (Schatz et al. 2013), kept by pair of categories."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax._threads import core_count, in_threads, one_blas_thread
 from rsajax.arrays._checks import check_option
@@ -16,7 +17,8 @@ from rsajax.results._view import html_table
 from rsajax.statistics._intervals import known_mean
 
 BLOCK_VALUES = 2**19
-DIGITS = 12  # of a distance, so that copies of a token tie wherever they lie in a product
+DIGITS = 12  # distances are rounded to this, so that copies of a token tie exactly
+AbxDistance = Literal["angular", "euclidean"]
 
 
 class Discriminability:
@@ -38,7 +40,7 @@ class Discriminability:
         )
         return pd.Series(self._scores.ravel(), index).dropna().reset_index(name="score")
 
-    def scores(self, subsets: Any = None) -> Any:
+    def scores(self, subsets: ArrayLike | None = None) -> pd.Series | pd.DataFrame:
         """Each layer's mean over all pairs; or with labels [count, size], over those of each subset."""
         rows = (
             np.arange(len(self._labels))[None]
@@ -53,28 +55,28 @@ def pair_means(scores: np.ndarray, subsets: np.ndarray) -> np.ndarray:
     """From [layers, A, B] to [layers, subsets]."""
     step = max(1, BLOCK_VALUES // (len(scores) * subsets.shape[1] ** 2))
     blocks = (
-        scores[:, own[:, :, None], own[:, None]] for own in np.split(subsets, range(step, len(subsets), step))
+        scores[:, at[:, :, None], at[:, None]] for at in np.split(subsets, range(step, len(subsets), step))
     )
-    return np.hstack([known_mean(own.reshape(*own.shape[:2], -1), axis=2) for own in blocks])
+    return np.hstack([known_mean(block.reshape(*block.shape[:2], -1), axis=2) for block in blocks])
 
 
-def _right(apart: np.ndarray, own: np.ndarray, codes: np.ndarray, n: int) -> np.ndarray:
-    """[X, B]: of all pairs of a token of X's category and one of B, those in which the first is nearer."""
+def _right(apart: np.ndarray, x_codes: np.ndarray, codes: np.ndarray, n: int) -> np.ndarray:
+    """Correct trials [X, B]: pairs of an A and a B token in which A is nearer to X. Ties count half."""
     order = np.argsort(apart, axis=1)
     ordered, kinds = np.take_along_axis(apart, order, 1), codes[order]
-    nearer = np.cumsum(alike := kinds == own[:, None], axis=1, dtype=float)
-    if (ties := ordered[:, 1:] == ordered[:, :-1]).any():  # which count half
+    nearer = np.cumsum(alike := kinds == x_codes[:, None], axis=1, dtype=float)
+    if (ties := ordered[:, 1:] == ordered[:, :-1]).any():  # ties count half
         before = np.maximum.accumulate(np.where(np.pad(ties, [(0, 0), (1, 0)]), 0, nearer - alike), axis=1)
         after = np.minimum.accumulate(
             np.where(np.pad(ties, [(0, 0), (0, 1)]), np.inf, nearer)[:, ::-1], axis=1
         )
         nearer = (before + after[:, ::-1]) / 2
-    cells = kinds + n * np.arange(len(own))[:, None]
-    return np.bincount(cells.ravel(), nearer.ravel(), n * len(own)).reshape(-1, n)
+    cells = kinds + n * np.arange(len(x_codes))[:, None]
+    return np.bincount(cells.ravel(), nearer.ravel(), n * len(x_codes)).reshape(-1, n)
 
 
 def pair_scores(
-    values: np.ndarray, codes: np.ndarray, speakers: np.ndarray, across: bool, distance: str
+    values: np.ndarray, codes: np.ndarray, speakers: np.ndarray, across: bool, distance: AbxDistance
 ) -> np.ndarray:
     """[A, B]: the mean over speakers, or over ordered pairs of them, that have trials of the pair."""
     n, people = codes.max() + 1, speakers.max() + 1
@@ -91,10 +93,10 @@ def pair_scores(
             apart[np.arange(len(x)), np.searchsorted(heard, x)] = np.inf  # X is not its own A
         return _right(apart, codes[x], codes[heard], n) / counts[speakers[x], codes[x], None]
 
-    for speaker, own in enumerate(counts):
+    for speaker, held in enumerate(counts):
         heard, xs = np.flatnonzero(speakers == speaker), np.flatnonzero((speakers == speaker) != across)
         blocks = np.array_split(xs, max(1, min(len(xs), len(xs) * len(heard) // BLOCK_VALUES)))
-        right, trials = np.zeros((n, n)), np.outer(np.maximum(own - (not across), 0), own) * (1 - np.eye(n))
+        right, trials = np.zeros((n, n)), np.outer(np.maximum(held - (not across), 0), held) * (1 - np.eye(n))
         for x, found in zip(
             blocks, in_threads(partial(of_block, heard, values[heard]), blocks, core_count()), strict=True
         ):
@@ -105,7 +107,7 @@ def pair_scores(
 
 
 def abx(
-    tokens: Tokens, *, across: bool = False, distance: str = "angular", progress: bool = True
+    tokens: Tokens, *, across: bool = False, distance: AbxDistance = "angular", progress: bool = True
 ) -> Discriminability:
     """How often a token X is nearer to another of its category, A, than to one of another category, B.
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_option
 from rsajax.arrays._namespace import compiled, xp
@@ -17,7 +18,8 @@ from rsajax.inputs._rdm import RDM
 from rsajax.inputs._sides import REFUSE
 from rsajax.inputs._sources import Reading, layers_of
 from rsajax.inputs._tokens import Tokens
-from rsajax.measures._measure import NAN_POLICIES
+from rsajax.measures._measure import NAN_POLICIES, NanPolicy
+from rsajax.measures._rsa import Precision
 from rsajax.measures._shrinkage import as_precision, times_noise_precision
 
 
@@ -60,7 +62,13 @@ def shrinkage_precision(tokens: Tokens) -> Any:
     return _per_layer(tokens, partial(evaluate, partial(_precision, codes, n=len(labels))), lambda x: x)
 
 
-def crossnobis(tokens: Tokens, folds: Any = None, *, precision: Any = None, nan_policy: str = "raise") -> Any:
+def crossnobis(
+    tokens: Tokens,
+    folds: ArrayLike | None = None,
+    *,
+    precision: Precision = None,
+    nan_policy: NanPolicy = "raise",
+) -> Any:
     """Cross-validated squared Mahalanobis distances between categories, as an `RDM` with sorted labels.
 
     A pair's difference in one fold is multiplied by its difference in the others, so noise adds nothing

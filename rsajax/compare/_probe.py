@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax._threads import even_step
 from rsajax.arrays._checks import check_integer, quote
@@ -14,7 +15,7 @@ from rsajax.arrays._numbers import as_numbers, as_positive
 from rsajax.inputs._sides import REFUSE
 from rsajax.inputs._sources import Reading, Source, layers_of
 from rsajax.inputs._tokens import Tokens
-from rsajax.sampling._random import name_words, seed_words
+from rsajax.sampling._random import Seed, name_words, seed_words
 
 BATCH_VALUES = 2**26  # features of the layers that are trained together
 FEWEST_PADDED_TOKENS, CATEGORY_STEP = 256, 8
@@ -23,12 +24,12 @@ UNLEARNABLE = -1e4  # an output whose exponential is 0
 
 def probe(
     tokens: Tokens,
-    targets: Any = None,
+    targets: ArrayLike | Mapping[Any, ArrayLike] | Tokens | None = None,
     *,
     folds: int = 5,
     penalty: float = 0.1,
     min_tokens: int = 1,
-    seed: Any = 0,
+    seed: Seed = 0,
 ) -> pd.DataFrame:
     """How well a linear model reads each token's category, or its `targets`, from each layer.
 
@@ -74,8 +75,8 @@ def probe(
     return pd.concat(table, ignore_index=True)
 
 
-def assign_folds(tokens: Tokens, rows: np.ndarray, folds: int, seed: Any) -> np.ndarray:
-    """The fold that holds out each of those rows: even in size, and without clusters in each category."""
+def assign_folds(tokens: Tokens, rows: np.ndarray, folds: int, seed: Seed) -> np.ndarray:
+    """The fold that holds out each row. Folds are even in size and, without clusters, in each category."""
     rng = np.random.default_rng([*np.asarray(seed_words(seed)), *name_words("probe folds")])
     if tokens.clusters is None:
         dealt = np.lexsort((rng.random(len(rows)), tokens.labels[rows]))

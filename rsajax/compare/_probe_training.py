@@ -15,10 +15,10 @@ from jax import Array
 from rsajax.arrays._namespace import each
 from rsajax.arrays._precision import norm, ratio
 
-TOLERANCE = 1e-4  # of the gradient's greatest length
+TOLERANCE = 1e-4  # stop at this share of the longest gradient so far
 MOST_STEPS = 2000
 MEMORY = 6  # past steps that L-BFGS keeps
-LONGEST_MOVE = 8  # of a logit, in one step
+LONGEST_MOVE = 8  # the most that a logit may move in one step
 
 
 class Features(NamedTuple):

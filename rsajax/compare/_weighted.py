@@ -1,13 +1,12 @@
 """A model that is a weighted sum of RDMs, and its fit."""
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import nnls
 
 from rsajax.arrays._checks import check_option
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._pairs import condition_count, pairs
+from rsajax.inputs._sources import Layers
 
 BLOCK_VALUES = 2**22
 
@@ -27,7 +26,7 @@ class Weighted:
     ['first', 'second']
     """
 
-    def __init__(self, parts: Any, nonnegative: bool = True, *, ridge: float = 0.0) -> None:
+    def __init__(self, parts: Layers, nonnegative: bool = True, *, ridge: float = 0.0) -> None:
         check_option("value of nonnegative", nonnegative, (False, True))
         if (penalty := as_numbers(ridge, "ridge")).shape or not 0 <= penalty < np.inf:
             raise ValueError(f"ridge must be a number of at least 0, not {ridge!r}")
@@ -101,7 +100,7 @@ class Regression:
         flat = copies.reshape(-1, condition_count(self._vectors.shape[1])).astype(float)
         step = max(1, BLOCK_VALUES // flat.shape[1] ** 2)
         with np.errstate(all="ignore"):
-            blocks = [self._of_block(own) for own in np.split(flat, range(step, len(flat), step))]
-        gram, moments = (np.concatenate(own) for own in zip(*blocks, strict=True))
+            blocks = [self._of_block(block) for block in np.split(flat, range(step, len(flat), step))]
+        gram, moments = (np.concatenate(pieces) for pieces in zip(*blocks, strict=True))
         shape = *copies.shape[:-1], -1, self._parts
         return gram.reshape(shape), moments.reshape(shape)

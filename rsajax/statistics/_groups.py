@@ -1,18 +1,21 @@
 """Inference over groups, such as languages or subjects, from one score each."""
 
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.arrays._numbers import as_numbers
 from rsajax.inputs._labels import as_labels, check_unique
+from rsajax.inputs._protocol import Aggregate
 from rsajax.inputs._sides import check_finite
-from rsajax.measures._measure import NAN_POLICIES
+from rsajax.measures._measure import NAN_POLICIES, NanPolicy
 from rsajax.measures._side import Points
 from rsajax.sampling._draws import MOST_PERMUTED, draw_indices, draw_signs
-from rsajax.sampling._random import seed_words
+from rsajax.sampling._random import Seed, seed_words
 from rsajax.statistics._intervals import Error
 from rsajax.statistics._tests import permutation_p
 
@@ -21,14 +24,14 @@ FEWEST_GROUPS = 3
 
 
 def bootstrap_groups(
-    scores: Any,
+    scores: ArrayLike | Mapping[Any, Any],
     *,
-    baseline: Any = None,
-    aggregate: str = "median",
+    baseline: Hashable | None = None,
+    aggregate: Aggregate = "median",
     draws: int = 9999,
-    interval: str = "t",
-    nan_policy: str = "raise",
-    seed: Any = 0,
+    interval: Literal["t", "percentile"] = "t",
+    nan_policy: NanPolicy = "raise",
+    seed: Seed = 0,
 ) -> pd.DataFrame:
     """The median or mean score over groups, with a 95% interval from resampling them.
 
@@ -66,8 +69,8 @@ def bootstrap_groups(
         check_option("baseline", baseline, list(table))
         table = table.drop(columns=baseline).sub(table[baseline], axis=0)
     rows = [
-        _row((own.dropna() if nan_policy == "omit" else own).to_numpy(), aggregate, draws, interval, seed)
-        for _, own in table.items()
+        _row((col.dropna() if nan_policy == "omit" else col).to_numpy(), aggregate, draws, interval, seed)
+        for _, col in table.items()
     ]
     return pd.DataFrame(rows, table.columns, ["groups", "estimate", "se", "low", "high", "p"])
 

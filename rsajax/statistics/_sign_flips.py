@@ -25,7 +25,7 @@ def _clusters(t: np.ndarray, above: np.ndarray, edges: np.ndarray) -> tuple[np.n
 def sign_flip_test(
     effects: np.ndarray, flips: int, seed: np.ndarray, adjacency: sparse.csr_array | None, threshold: float
 ) -> dict[str, np.ndarray]:
-    """Of effects [subjects, places], by their t statistic. A subject's NaN is left out at that place."""
+    """Test effects [subjects, places] by their t statistic. A subject's NaN is left out at that place."""
     signs, counts = draw_signs(seed, len(effects), flips), np.sum(~np.isnan(effects), axis=0)
     effects = np.nan_to_num(effects)
     lengths = np.where(counts > 1, np.sqrt(counts * np.sum(effects**2, axis=0)), np.nan)
@@ -37,7 +37,7 @@ def sign_flip_test(
             cosines = block @ units
             yield cosines, cosines * np.sqrt((counts - 1) / np.maximum(1 - cosines**2, TIE))
 
-    cosine, observed = (own[0] for own in next(statistics()))
+    cosine, observed = (batch[0] for batch in next(statistics()))
     reached, maxima = np.zeros(len(counts)), []
     critical = stdtrit(np.maximum(counts - 1, 1), 1 - np.clip(threshold, 1e-15, 0.5))
     edges = None if adjacency is None else np.array(sparse.triu(adjacency + adjacency.T, 1).coords)
@@ -46,7 +46,7 @@ def sign_flip_test(
         if edges is None:
             maxima += np.fmax.reduce(t, axis=1, initial=-np.inf).tolist()
         else:
-            maxima += [_clusters(own, own > critical, edges)[1].max(initial=0) for own in t]
+            maxima += [_clusters(t_map, t_map > critical, edges)[1].max(initial=0) for t_map in t]
     table = {"p": np.where(np.isnan(observed), np.nan, reached / len(signs))}
     if edges is None:
         return table | {"p_corrected": corrected_p(observed, maxima)}
