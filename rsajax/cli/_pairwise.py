@@ -20,7 +20,7 @@ from rsajax.store._store import Store
 
 
 def _systems(options: Options, out: Folder) -> tuple[list[tuple[str, Any]], Protocol]:
-    """By name. The parts of a file are its layers."""
+    """The systems by name. The parts of a file are its layers."""
     if len(options.systems) not in (1, 2):
         raise ValueError("give --system once, to compare its layers with each other, or twice")
     if options.store:

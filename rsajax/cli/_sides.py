@@ -59,8 +59,8 @@ def from_store(options: Options, out: Folder) -> Sides:
     )
     store = opened(columns=options.columns.lower().split(",") if options.columns else None)
     names = {*store._domain.tables, *store.encoders}
-    named = [own for own in options.references if own in names or own.rpartition("=")[0] in names]
-    if named := [own for own in named if not Path(own.rpartition("=")[2]).is_file()]:
+    named = [text for text in options.references if text in names or text.rpartition("=")[0] in names]
+    if named := [text for text in named if not Path(text.rpartition("=")[2]).is_file()]:
         if len(options.references) > 1:
             raise ValueError(f"--reference {named[0]} goes alone")
         store = opened(reference=named[0])
@@ -80,14 +80,14 @@ def from_store(options: Options, out: Folder) -> Sides:
     if options.scale and not domain.scales:
         raise ValueError("--scale is for formants in Hz, which this reference is not")
     systems = store.systems(options.systems or None)
-    for name, own in references.items() if domain.scales else ():
-        if lobanov or not (np.asarray(getattr(own, "values", own)) > 0).all():
+    for name, reference in references.items() if domain.scales else ():
+        if lobanov or not (np.asarray(getattr(reference, "values", reference)) > 0).all():
             raise ValueError(
                 f"with a STORE, --reference {name} is a table of {domain.reference} in Hz, "
                 "and is not normalised; if 0 marks a failed measurement, write FILE:missing=0"
             )
-        check_formants(name, own)
-    middles = {own["middle"] for name, own in store.encoders.items() if name in systems and "middle" in own}
+        check_formants(name, reference)
+    middles = {enc["middle"] for name, enc in store.encoders.items() if name in systems and "middle" in enc}
     parts = [f"systems pool the middle {share:.0%} of a token" for share in sorted(middles)]
     if (
         (share := store.tokens.attrs.get("tracker", {}).get("middle")) is not None
