@@ -22,10 +22,10 @@ def run(request, numpy_only):
     if request.peer:
         calls["peer"] = fresh.call(fresh.each_clocked, request.peer, inputs)
     seconds, expected = {}, [whole_calls.comparable(result) for _, result in calls["rsajax"]]
-    for name, own in calls.items():
-        results = [whole_calls.comparable(result) for _, result in own]
+    for name, timed in calls.items():
+        results = [whole_calls.comparable(result) for _, result in timed]
         np.testing.assert_allclose(results, expected, rtol=0, atol=1e-10, err_msg=f"{request.name}: {name}")
-        seconds[name] = np.median([taken for taken, _ in own])
+        seconds[name] = np.median([taken for taken, _ in timed])
     released = seconds.get("released", np.nan)
     peer = seconds.get("peer", released) + request.allowance
     return {

@@ -67,12 +67,12 @@ def largest_difference(ours, theirs):
     """Between the scores in two folders of tables. Intervals and verdicts have changed on purpose."""
     differences = []
     for path in sorted(theirs.rglob("*.csv")):
-        a, b = (pd.read_csv(own) for own in (ours / path.relative_to(theirs), path))
+        a, b = (pd.read_csv(file) for file in (ours / path.relative_to(theirs), path))
         if "task" in b:  # rsajax now has more tasks, and speeds differ
             tasks = set(b["task"]) - {"speed"}
-            a, b = (own[own["task"].isin(tasks)].rename(columns={"value": "score"}) for own in (a, b))
+            a, b = (rows[rows["task"].isin(tasks)].rename(columns={"value": "score"}) for rows in (a, b))
         if "score" in b and path.stem != "precision":  # which rounds in float32
-            a, b = (own["score"].fillna(-9).to_numpy() for own in (a, b))
+            a, b = (rows["score"].fillna(-9).to_numpy() for rows in (a, b))
             differences.append(np.abs(a - b).max(initial=0) if a.shape == b.shape else np.inf)
     return max(differences)
 

@@ -38,10 +38,10 @@ def theirs(x, labels, speakers, across):
 
 
 if __name__ == "__main__":
-    own, rows = import_module("discriminability"), []
+    module, rows = import_module("discriminability"), []
     for *counts, across in CASES:
         (seconds, score), (peer_seconds, peer_score) = (
-            fresh.call(fresh.clocked, call, *inputs(*counts), across) for call in (own.ours, own.theirs)
+            fresh.call(fresh.clocked, call, *inputs(*counts), across) for call in (module.ours, module.theirs)
         )
         np.testing.assert_allclose(score, peer_score, 0, 1e-6)
         work = "{:,} tokens of {} categories by {}, ".format(*counts) + ("across" if across else "within")

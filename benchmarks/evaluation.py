@@ -26,14 +26,14 @@ CASES = [("spearman", False, 100), ("cosine", False, 20), ("cosine", True, 30)]
 def inputs(folder):
     if folder:
         files = (rsajax.read_input(folder / f"92_{name}RDMs.mat") for name in ("model", "brain"))
-        return [np.array([own.distances for own in file.values()]) for file in files]
+        return [np.array([stored.distances for stored in file.values()]) for file in files]
     rng = np.random.default_rng(0)
     truth, noises = rng.normal(size=(92, 5)), np.r_[np.linspace(0.5, 2, 8), np.ones(8)]
-    return np.split(np.array([pdist(truth + own * rng.normal(size=truth.shape)) for own in noises]), 2)
+    return np.split(np.array([pdist(truth + sd * rng.normal(size=truth.shape)) for sd in noises]), 2)
 
 
 def ours(models, brains, statistic, weighted, draws):
-    named = {str(k): rsajax.RDM(own) for k, own in enumerate(models)}
+    named = {str(k): rsajax.RDM(distances) for k, distances in enumerate(models)}
     named |= {"sum": rsajax.Weighted(rsajax.RDM(models))} if weighted else {}
     found = rsajax.evaluate(
         named, rsajax.RDM(brains), rsajax.RSA(statistic=statistic), draws=draws, progress=False
@@ -42,7 +42,7 @@ def ours(models, brains, statistic, weighted, draws):
 
 
 def theirs(models, brains, statistic, weighted, draws):
-    listed, options = [model.ModelFixed(str(k), own) for k, own in enumerate(models)], {}
+    listed, options = [model.ModelFixed(str(k), distances) for k, distances in enumerate(models)], {}
     if weighted:  # with its default folds and repeats
         small = models / np.linalg.norm(models, axis=1, keepdims=True) / 1e3  # or its solver may never stop
         listed.append(model.ModelWeighted("sum", rdm.RDMs(small)))
@@ -57,12 +57,12 @@ def main():
     parser.add_argument("--rdm92", type=Path, metavar="DIR")
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--fitted-draws", type=int, default=100, help="of rsatoolbox; its time is scaled up")
-    options, own, rows = parser.parse_args(), import_module("evaluation"), []
+    options, module, rows = parser.parse_args(), import_module("evaluation"), []
     for statistic, weighted, target in CASES:
         arguments, draws = (*inputs(options.rdm92), statistic, weighted), options.draws
         fewer = min(draws, options.fitted_draws) if weighted else draws
-        seconds, errors = fresh.call(fresh.clocked, own.ours, *arguments, draws)
-        peer_seconds, peer_errors = fresh.call(fresh.clocked, own.theirs, *arguments, fewer)
+        seconds, errors = fresh.call(fresh.clocked, module.ours, *arguments, draws)
+        peer_seconds, peer_errors = fresh.call(fresh.clocked, module.theirs, *arguments, fewer)
         ratios, peer_seconds = (
             np.concatenate(errors) / np.concatenate(peer_errors),
             peer_seconds * draws / fewer,

@@ -37,13 +37,13 @@ def pytorch(store, model):
     front, network = AutoFeatureExtractor.from_pretrained(model), AutoModel.from_pretrained(model).to(device)
     kind, tokens, means = network.config.model_type, pd.read_parquet(store / "tokens.parquet"), []
     network, centre = network.encoder if kind == "whisper" else network, {"whisper": 0, "wav2vec2-bert": 280}
-    for audio, own in tokens.groupby("audio", sort=False):
+    for audio, in_file in tokens.groupby("audio", sort=False):
         samples = soxr.resample(*soundfile.read(Path(tokens.attrs["corpus"], audio)), 16_000)
         with torch.inference_mode():
             inputs = front(samples, sampling_rate=16_000, return_tensors="pt").to(device)
             layers = torch.cat(network(**inputs, output_hidden_states=True).hidden_states).cpu().numpy()
         times = ((320 * np.arange(layers.shape[1]) + centre.get(kind, 200)) / 16_000).round(9)
-        for begin, end in own[["start", "end"]].to_numpy().round(9):
+        for begin, end in in_file[["start", "end"]].to_numpy().round(9):
             rows = np.flatnonzero((begin <= times) & (times < end))
             means.append(
                 layers[:, rows if len(rows) else [np.abs(times - (begin + end) / 2).argmin()]].mean(1)

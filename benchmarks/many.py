@@ -91,20 +91,20 @@ def run(case, repeats):
     runs = {name: [] for name in ("rsajax", *case.peers)}
     for _ in range(repeats):
         for name, function in {"rsajax": case.ours, **case.peers}.items():
-            if sum(own[0] for own in runs[name]) < 10:
+            if sum(timed[0] for timed in runs[name]) < 10:
                 runs[name].append(fresh.call(import_module("many").measured, case.inputs, function, name))
     for name in case.peers:
         np.testing.assert_allclose(
             runs["rsajax"][0][2], runs[name][0][2], 0, 1e-6 if name == "rsatoolbox" else 1e-10, err_msg=name
         )
-    seconds = {name: np.median([own[0] for own in found]) for name, found in runs.items()}
+    seconds = {name: np.median([timed[0] for timed in found]) for name, found in runs.items()}
     return {
         "work": case.name,
         "rsajax, s": seconds["rsajax"],
         "peers, s": "; ".join(f"{name} {seconds[name]:.3g}" for name in case.peers),
         "ratio": min(seconds[name] for name in case.peers) / seconds["rsajax"],
         "target": case.target,
-        "GiB": max(own[1] for own in runs["rsajax"]),
+        "GiB": max(timed[1] for timed in runs["rsajax"]),
         "limit": case.most_memory,
     }
 

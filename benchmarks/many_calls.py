@@ -48,7 +48,7 @@ def numpy_map(xs, ys, debiased):
             gram -= means
             np.fill_diagonal(gram, 0)
     flat = grams.reshape(len(grams), -1)
-    norms = np.sqrt([own @ own for own in flat])
+    norms = np.sqrt([vector @ vector for vector in flat])
     return flat[: len(xs)] @ flat[len(xs) :].T / np.outer(norms[: len(xs)], norms[len(xs) :])
 
 
@@ -102,7 +102,7 @@ def numpy_neighbours(xs, ys):
 def classes(d, count, items):
     (x,), (y,) = layers(1, 100 * items, d)
     rng, labels = np.random.default_rng(1), np.arange(100).repeat(items)
-    x, y = (own + rng.standard_normal((100, d), np.float32)[labels] for own in (x, y))
+    x, y = (means + rng.standard_normal((100, d), np.float32)[labels] for means in (x, y))
     return x, y, labels, rsajax.sample_subsets(100, size=10, count=count)
 
 
@@ -121,10 +121,10 @@ def our_classes(x, y, labels, subsets):
 
 def numpy_classes(x, y, labels, subsets):
     """By features or by Gram matrices, whichever are the smaller."""
-    x, y = (own.astype(float).reshape(100, -1, own.shape[1]) for own in (x, y))
+    x, y = (side.astype(float).reshape(100, -1, side.shape[1]) for side in (x, y))
     scores = []
     for subset in subsets:
-        a, b = (_centred(own[subset].reshape(-1, own.shape[2])) for own in (x, y))
+        a, b = (_centred(side[subset].reshape(-1, side.shape[2])) for side in (x, y))
         if a.shape[1] < len(a):
             crossed, k, m = np.sum((a.T @ b) ** 2), a.T @ a, b.T @ b
         else:
@@ -158,4 +158,4 @@ def rsatoolbox_searchlight(data, neighbours, model):
     found = searchlight.evaluate_models_searchlight(
         rdms, ModelFixed("model", model), eval_fixed, method="spearman", n_jobs=os.cpu_count()
     )
-    return [own.evaluations.item() for own in found]
+    return [result.evaluations.item() for result in found]

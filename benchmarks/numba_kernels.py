@@ -23,9 +23,9 @@ def _rsa(orders, places, reference, subsets, standardized, i, j):
     scores, within = np.empty((len(orders), len(subsets))), len(i)
     middle = within * (within - 1) ** 2 / 4
     for block in numba.prange((len(subsets) + BLOCK - 1) // BLOCK):
-        own = subsets[block * BLOCK : (block + 1) * BLOCK]
+        in_block = subsets[block * BLOCK : (block + 1) * BLOCK]
         table, dy = np.zeros((orders.shape[1], BLOCK), np.int32), np.empty(within)
-        for lane, rows in enumerate(own):
+        for lane, rows in enumerate(in_block):
             _reference_squares(reference, rows, standardized, dy)
             for pair in range(within):
                 below = 0
@@ -39,7 +39,7 @@ def _rsa(orders, places, reference, subsets, standardized, i, j):
                 for lane in range(BLOCK):
                     product[lane] += np.int32(seen[lane] * (entries[lane] >> 1))
                     seen[lane] += entries[lane] & 1
-            for lane in range(len(own)):
+            for lane in range(len(in_block)):
                 scores[layer, block * BLOCK + lane] = (product[lane] - middle) * 12 / (within**3 - within)
     return scores
 

@@ -38,9 +38,9 @@ def plot(table, path):
         "PyTorch": ("D", "#D55E00"),
     }
     for name in (name for name in styles if name in table):
-        marker, colour, own = *styles[name], name == "rsajax"
+        marker, colour, is_ours = *styles[name], name == "rsajax"
         speed = table["NumPy"] / table[name]
-        axes.scatter(speed, table["work"], s=22, c=colour, marker=marker, label=name, zorder=3 + own)
+        axes.scatter(speed, table["work"], s=22, c=colour, marker=marker, label=name, zorder=3 + is_ours)
     axes.scatter(table["target"], table["work"], s=90, c="black", marker="|", label="target")
     axes.axvline(1, color="0.4", lw=0.8)
     axes.set(xscale="log", xlabel="speed, as a multiple of batched NumPy", ylim=(len(table) - 0.4, -0.6))

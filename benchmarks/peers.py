@@ -29,7 +29,7 @@ def rsatoolbox(case, systems, reference, subsets):
     rdms, method = RDMs(squares(case, systems)), "spearman" if case.measure == "RSA" else "cosine_cov"
     references = (RDMs(_reference_squares(reference[rows], case.standardized, np)[None]) for rows in subsets)
     pairs = zip(subsets, references, strict=True)
-    return np.hstack([compare(rdms.subset_pattern("index", rows), own, method) for rows, own in pairs])
+    return np.hstack([compare(rdms.subset_pattern("index", rows), target, method) for rows, target in pairs])
 
 
 def _cosine(a, b):

@@ -46,13 +46,13 @@ def plain(store, name):
     else:
         processor = transformers.AutoTokenizer.from_pretrained(name)
         processor.pad_token = processor.pad_token or processor.eos_token
-    for _, own in tokens.groupby(tokens.index // BATCH):
+    for _, rows in tokens.groupby(tokens.index // BATCH):
         if name == IMAGE_MODEL:
-            images = [Image.open(Path(tokens.attrs["corpus"], file)).convert("RGB") for file in own["image"]]
+            images = [Image.open(Path(tokens.attrs["corpus"], file)).convert("RGB") for file in rows["image"]]
             states = model(**processor(images, return_tensors="pt"), output_hidden_states=True).hidden_states
             batches.append([state.mean((2, 3)).numpy() for state in states])
         else:
-            inputs = processor(own["text"].tolist(), padding=True, return_tensors="pt")
+            inputs = processor(rows["text"].tolist(), padding=True, return_tensors="pt")
             mask, states = (
                 inputs["attention_mask"][..., None],
                 model(**inputs, output_hidden_states=True).hidden_states,
@@ -68,7 +68,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="a table of texts")
     parser.add_argument("images", type=Path, help="a table of images, which lie in its folder")
-    options, own, rows = parser.parse_args(), import_module("torch_extraction"), []
+    options, module, rows = parser.parse_args(), import_module("torch_extraction"), []
     for name in (*TEXT_MODELS, IMAGE_MODEL):
         with tempfile.TemporaryDirectory() as scratch:
             store = Path(scratch, "store")
@@ -77,7 +77,7 @@ if __name__ == "__main__":
             else:
                 rsajax.collect_texts(options.texts, store)
             (peer_seconds, expected), (seconds, _) = (
-                fresh.call(fresh.clocked, call, store, name) for call in (own.plain, own.ours)
+                fresh.call(fresh.clocked, call, store, name) for call in (module.plain, module.ours)
             )
             found = rsajax.Store(store).systems()[name].values
             error = max(

@@ -86,7 +86,7 @@ def _new_shapes(n):
     return [_sides(rows, 768) for rows in range(n - 3, n + 4)]
 
 
-def one(name, x, y):
+def rsajax_one(name, x, y):
     return getattr(rsajax, name)(x, y)
 
 
@@ -154,8 +154,8 @@ def _many(count):
     return [(rng.normal(size=(2000, 28, 64)), rng.normal(size=(28, 64)), count) for rng in rngs]
 
 
-def many_sides(name, as_references, many, one, count):
-    sides = ({"x": one}, many) if as_references else ({"x": many}, one)
+def many_sides(name, as_references, many, single, count):
+    sides = ({"x": single}, many) if as_references else ({"x": many}, single)
     result = rsajax.sweep(
         *sides, measures=[name], sizes=[12] * (count > 0), subsets=count or 1, progress=False
     )
@@ -170,7 +170,7 @@ def requests(scale, size):
     for measure, n in product(PAPER_MEASURES, (28, 100, 300, 1000)):
         name, inputs = f"new shape: one {measure}, about {n:,} × 768", partial(_new_shapes, n)
         yield Request(
-            name, inputs, partial(one, measure), "SciPy + 2 ms", partial(scipy_one, measure), 1, 0.002
+            name, inputs, partial(rsajax_one, measure), "SciPy + 2 ms", partial(scipy_one, measure), 1, 0.002
         )
     name = "Kendall's tau-a: RDMs of 92 conditions"
     yield Request(name, partial(_rdms, 92), kendall, "rsatoolbox", rsatoolbox_kendall, 1)
@@ -187,7 +187,7 @@ def requests(scale, size):
         name = f"2,000 references: {measure}, " + (
             f"{rows:,} subsets of 12 from 28" if rows else "28 conditions"
         )
-        ours, peer = (partial(many_sides, measure, own) for own in (True, False))
+        ours, peer = (partial(many_sides, measure, as_references) for as_references in (True, False))
         yield Request(name, partial(_many, rows), ours, "2,000 layers", peer, 1 / 1.5)
     for systems, target in ((2, 10), (27, 15)):
         name = (

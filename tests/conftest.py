@@ -98,12 +98,12 @@ def damaged(rng):
 
     def mutations(content):
         for _ in range(int(os.environ.get("RSAJAX_FUZZ", 150))):
-            own = bytearray(content)
+            mutant = bytearray(content)
             for _ in range(rng.integers(1, 4)):
-                at, other = rng.integers(len(own) + 1, size=2)
-                choices = [bits[rng.integers(len(bits))], rng.bytes(1), own[other : other + 20]]
-                own[at : at + rng.choice([0, 1, 1, 1, 5, 10_000])] = choices[rng.integers(3)]
-            yield bytes(own)
+                at, other = rng.integers(len(mutant) + 1, size=2)
+                choices = [bits[rng.integers(len(bits))], rng.bytes(1), mutant[other : other + 20]]
+                mutant[at : at + rng.choice([0, 1, 1, 1, 5, 10_000])] = choices[rng.integers(3)]
+            yield bytes(mutant)
 
     return mutations
 

@@ -52,7 +52,7 @@ def files(tmp_path_factory):
     for name in ("flat", "reference"):
         pd.DataFrame(rng.normal(size=(10, 2)), words, ["p", "q"]).to_csv(root / f"{name}.csv")
     pd.DataFrame(
-        {"text": [f"{own} and {other}" for own in words for other in "xyz"], "label": words.repeat(3)}
+        {"text": [f"{word} and {other}" for word in words for other in "xyz"], "label": words.repeat(3)}
     ).to_csv(root / "texts.csv", index=False)
     vowels = ["ae", "ah", "iy", "uw"]
     pd.DataFrame(rng.normal(size=(4, 2)), vowels, ["p", "q"]).to_csv(root / "model.csv", index_label="vowel")
@@ -78,7 +78,7 @@ def run_commands(text):
 
 
 @pytest.mark.parametrize(
-    "page", [own for own in PAGES if "```" in own.read_text("utf-8")], ids=lambda own: own.stem
+    "page", [doc for doc in PAGES if "```" in doc.read_text("utf-8")], ids=lambda doc: doc.stem
 )
 def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
     def brief(text):
@@ -102,7 +102,7 @@ def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES[:2], ids=lambda own: own.parent.name)
+@pytest.mark.parametrize("page", PAGES[:2], ids=lambda doc: doc.parent.name)
 def test_the_links_outside_the_site_lead_somewhere(page):
     """Those within it are checked when it is built."""
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
@@ -110,7 +110,7 @@ def test_the_links_outside_the_site_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-").lower() for own in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in headings]
 
 
 PUBLIC = {
@@ -138,7 +138,7 @@ def comparison():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(own, marks=[pytest.mark.torch] * ("module_encoder" in own)) for own in PUBLIC]
+    "name", [pytest.param(api, marks=[pytest.mark.torch] * ("module_encoder" in api)) for api in PUBLIC]
 )
 def test_each_public_name_is_in_the_manual_and_its_example_runs(
     name, files, comparison, tmp_path, monkeypatch

@@ -29,15 +29,15 @@ RETURNED += [Discriminability, rsajax.Evaluation, rsajax.Result, Studied, Verifi
 
 
 def signature(function):
-    own = inspect.signature(function)
+    declared = inspect.signature(function)
     parameters = [
-        item.replace(annotation=item.empty) for item in own.parameters.values() if item.name != "self"
+        item.replace(annotation=item.empty) for item in declared.parameters.values() if item.name != "self"
     ]
     return str(inspect.Signature(parameters))
 
 
 def members(title, kind):
-    fields = [own.name for own in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     inherited = dir(tuple) + dir(ValueError)
     for name in sorted({*dir(kind), *fields, *inspect.get_annotations(kind)} - set(inherited)):
         if not name.startswith(("_", "tree_")):
@@ -58,11 +58,11 @@ def names():
 
 def flags():
     for name, command in {"": main, **dict(sorted(main.commands.items()))}.items():
-        for own in command.params:
-            default = own.default if isinstance(own.default, str | int | float) else None
-            words = ["rsajax", name, "/".join(own.opts + own.secondary_opts)]
-            words += ["|".join(own.type.choices)] if isinstance(own.type, click.Choice) else []
-            words += ["required"] * own.required + ["repeats"] * (own.multiple or own.nargs < 0)
+        for param in command.params:
+            default = param.default if isinstance(param.default, str | int | float) else None
+            words = ["rsajax", name, "/".join(param.opts + param.secondary_opts)]
+            words += ["|".join(param.type.choices)] if isinstance(param.type, click.Choice) else []
+            words += ["required"] * param.required + ["repeats"] * (param.multiple or param.nargs < 0)
             yield " ".join(filter(None, [*words, f"= {default}" if default else ""]))
 
 

@@ -28,8 +28,8 @@ def permutations(seed):
 
 def halves(seed, over):
     measure = rsajax.make_measure(lambda x, y: x.sum() / 2)
-    own = tokens(4, list("pqrs") * 3)
-    return rsajax.split_half(own, measure, splits=2, over=over, seed=seed).loc[0, ["min", "max"]]
+    sample = tokens(4, list("pqrs") * 3)
+    return rsajax.split_half(sample, measure, splits=2, over=over, seed=seed).loc[0, ["min", "max"]]
 
 
 def bootstrap(seed, over, system, reference):
@@ -46,8 +46,8 @@ def conditions(seed):
 
 def folds(seed, clusters):
     """The baseline predicts each fold by the others' mean, so it depends on the folds alone."""
-    own = tokens(4, clusters)
-    return rsajax.probe(own, np.arange(12) ** 2, folds=3, seed=seed)["baseline"]
+    sample = tokens(4, clusters)
+    return rsajax.probe(sample, np.arange(12) ** 2, folds=3, seed=seed)["baseline"]
 
 
 def groups(seed, column):

@@ -52,12 +52,12 @@ def read(root):
             tables[f"{name} {system}"] = pd.DataFrame({"sum": np.sum(tokens.values, -1, float).ravel()})
     for name in ("scores", "summaries"):
         result = rsajax.load_result(root / name)
-        tables |= {f"{name} {own}": getattr(result, own)() for own in ("summary", "scores", "ranking")}
-        tables |= {f"{name} {own}": getattr(result, own)("logmel") for own in ("gaps", "effects", "extremes")}
+        tables |= {f"{name} {m}": getattr(result, m)() for m in ("summary", "scores", "ranking")}
+        tables |= {f"{name} {m}": getattr(result, m)("logmel") for m in ("gaps", "effects", "extremes")}
         tables[f"{name} subsets"] = pd.DataFrame(result.subsets(4))
     tables["frame"] = rsajax.load_result(root / "scores").to_frame()
     return {
-        name: json.loads(own.to_json(orient="columns", double_precision=12)) for name, own in tables.items()
+        name: json.loads(df.to_json(orient="columns", double_precision=12)) for name, df in tables.items()
     }
 
 
@@ -78,7 +78,7 @@ def test_todays_formats_are_kept():
     from rsajax.store import _folder
     from rsajax.study import _outputs
 
-    assert ARCHIVES[-1].stem == f"version-{max(own.VERSION for own in (_folder, _saved, _outputs))}"
+    assert ARCHIVES[-1].stem == f"version-{max(module.VERSION for module in (_folder, _saved, _outputs))}"
 
 
 @pytest.mark.parametrize(

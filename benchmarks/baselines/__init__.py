@@ -43,9 +43,9 @@ def score(case, systems, reference, subsets):
         kept, scores = case.present[subsets], np.empty((case.systems, len(subsets)))
         sizes = kept.sum(1)
         for size in np.unique(sizes).tolist():
-            own, smaller = sizes == size, replace(case, size=size)
-            rows = subsets[own][kept[own]].reshape(-1, size)
-            scores[:, own] = _in_chunks(scorer(smaller, table, reference), smaller, rows)
+            sized, smaller = sizes == size, replace(case, size=size)
+            rows = subsets[sized][kept[sized]].reshape(-1, size)
+            scores[:, sized] = _in_chunks(scorer(smaller, table, reference), smaller, rows)
     else:
         scores = _in_chunks(scorer(case, table, reference), case, subsets)
     return np.arccos(scores) if case.options.get("angular") else scores

@@ -124,8 +124,8 @@ def cka(case, squares, reference):
         return 2 * np.vecdot(k[0], m[0]) - 2 * np.vecdot(k[1], m[1]) / by_row + k[2] * m[2] / by_total
 
     def score(rows):
-        pairs, own = gather(rows)
-        return _cosine(hsic, sums(squares.take(pairs, axis=1)), sums(own))
+        pairs, y_pairs = gather(rows)
+        return _cosine(hsic, sums(squares.take(pairs, axis=1)), sums(y_pairs))
 
     return score
 
@@ -138,8 +138,8 @@ def mutual_knn(case, squares, reference):
 
     def score(rows):
         columns = np.moveaxis(centred(case, reference, rows), 2, 0)
-        own = sum((y[:, :, None] - y[:, None]) ** 2 for y in columns)
-        shared = nearest(gathered(squares, rows, case.n).reshape(-1, *own.shape)) & nearest(own)
+        y_squares = sum((y[:, :, None] - y[:, None]) ** 2 for y in columns)
+        shared = nearest(gathered(squares, rows, case.n).reshape(-1, *y_squares.shape)) & nearest(y_squares)
         return (np.count_nonzero(shared, axis=(2, 3)) / case.size - 1) / NEIGHBOURS
 
     return score

@@ -18,11 +18,11 @@ def total(_=None):
 def test_later_calls_start_no_threads():
     meeting = threading.Barrier(2, timeout=20)
 
-    def own_thread(_):
+    def thread_of(_):
         meeting.wait()
         return threading.current_thread()
 
-    assert set(in_threads(own_thread, range(2), 2)) == set(in_threads(own_thread, range(2), 2))
+    assert set(in_threads(thread_of, range(2), 2)) == set(in_threads(thread_of, range(2), 2))
 
 
 def test_a_call_that_all_the_workers_wait_for_gets_workers_of_its_own():

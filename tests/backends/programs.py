@@ -19,7 +19,7 @@ def primitives(jaxpr, looped=False):
     names = set()
     for step in jaxpr.eqns:
         names |= set() if looped else {step.primitive.name}
-        for inner in (getattr(own, "jaxpr", own) for own in jax.tree.leaves(step.params)):
+        for inner in (getattr(param, "jaxpr", param) for param in jax.tree.leaves(step.params)):
             if hasattr(inner, "eqns"):
                 names |= primitives(inner, looped and step.primitive.name not in ("scan", "while"))
     return names

@@ -43,7 +43,7 @@ def planned(monkeypatch, option, shape):
     def reduce(measure, side, **keywords):
         with computing(built_in=False):
             shapes = jax.eval_shape(partial(reduce_side.__wrapped__, **keywords), measure, side)
-        return jax.tree.map(lambda own: np.ones(own.shape, own.dtype), shapes)
+        return jax.tree.map(lambda leaf: np.ones(leaf.shape, leaf.dtype), shapes)
 
     def score(work):
         if work.rows.count > 1:
@@ -53,7 +53,7 @@ def planned(monkeypatch, option, shape):
 
     monkeypatch.setattr(xla, "BACKEND", xla.BACKEND._replace(reduce=reduce, score=score))
     if are_rdms:
-        options = {key: own for key, own in options.items() if key not in ("protocol", "resample")}
+        options = {key: value for key, value in options.items() if key not in ("protocol", "resample")}
     with pytest.raises(Found) as found:
         rsajax.sweep({"a": x}, y, measures={"m": make(counts[0], 48)}, **options)
     return found.value.args[0]
@@ -71,8 +71,8 @@ def test_programs_never_wait_for_the_host_and_fit_their_budget(monkeypatch, reco
     if layout.may_be_unsure:
         with computing(built_in=False):
             runs.append((setup.redoing(10**6), np.zeros((1, layout.stride), bool)))
-    for own, flags in runs:
-        run = jax.jit(partial(_chunk.run_chunk.__wrapped__, layout=own))
+    for run_layout, flags in runs:
+        run = jax.jit(partial(_chunk.run_chunk.__wrapped__, layout=run_layout))
         with computing(built_in=False):
             check_lowers(run, inputs, span, flags)
             traced = run.trace(inputs, span, flags)

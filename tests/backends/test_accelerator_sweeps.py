@@ -119,7 +119,7 @@ def test_what_a_summarised_sweep_moves_is_fixed_for_each_chunk(monkeypatch):
     moved, chunks, totals = [], [], []
 
     def counted(function, tree, *rest):
-        moved.append(sum(np.asarray(own).nbytes for own in jax.tree.leaves(tree)))
+        moved.append(sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(tree)))
         return function(tree, *rest)
 
     def guarded(run, layout):

@@ -54,7 +54,7 @@ def test_the_default_measures(rng, force, kernels_used, kernel, name, standardiz
 def test_every_option(rng, kernels_used, variant, repeats):
     subsets = rows(rng, repeats, len(Y), 7, 40)
     scores = rsajax.score_subsets([X] * 9, Y, subsets, variant.measure(), standardize_reference="subset")
-    expected = [variant.expected(rows=own, standardize="subset") for own in subsets[-5:]]
+    expected = [variant.expected(rows=subset, standardize="subset") for subset in subsets[-5:]]
     assert_close(scores[:, -5:], [expected] * 9)
     assert kernels_used - {"definition"}
 
@@ -111,11 +111,11 @@ def test_pearson_keeps_its_digits_where_a_control_explains_nearly_all(rng):
     x = control + np.logspace(-1, -3, 9)[:, None, None] * rng.normal(size=(9, N, 3))
     measure = rsajax.RSA(statistic="pearson", controls=rsajax.RDM(pdist(control)))
 
-    def rest(side, own):
-        design = np.c_[pdist(control[own]), np.ones(len(pdist(control[own])))]
-        return pdist(side[own]) - design @ np.linalg.lstsq(design, pdist(side[own]))[0]
+    def rest(side, at):
+        design = np.c_[pdist(control[at]), np.ones(len(pdist(control[at])))]
+        return pdist(side[at]) - design @ np.linalg.lstsq(design, pdist(side[at]))[0]
 
-    expected = [[np.corrcoef(rest(layer, own), rest(y, own))[0, 1] for own in subsets] for layer in x]
+    expected = [[np.corrcoef(rest(layer, at), rest(y, at))[0, 1] for at in subsets] for layer in x]
     np.testing.assert_allclose(rsajax.score_subsets(x, y, subsets, measure), expected, rtol=0, atol=1e-11)
 
 
@@ -155,10 +155,10 @@ def test_missing_conditions(rng, name, how):
     present[1, 0] = how == "where"
     expected = [
         [
-            definitions.subset_score(name, layer, y, own[kept[own]], "subset")
-            if how != "propagate" or kept[own].all()
+            definitions.subset_score(name, layer, y, subset[kept[subset]], "subset")
+            if how != "propagate" or kept[subset].all()
             else np.nan
-            for own in subsets
+            for subset in subsets
         ]
         for layer, kept in zip(x, present, strict=True)
     ]
@@ -232,8 +232,8 @@ def test_random_requests_score_as_the_definitions_do_in_numpy(monkeypatch, kerne
         scores = request()
         with monkeypatch.context() as patch:
             patch.setattr(_chain, "choose", lambda *_: Cost(100, "definition"))
-            patch.setattr(_chain, "simplified", lambda own: own)
-            patch.setattr(_chain, "embedded", lambda own: own)
+            patch.setattr(_chain, "simplified", lambda stacks: stacks)
+            patch.setattr(_chain, "embedded", lambda stacks: stacks)
             np.testing.assert_allclose(scores, request(), rtol=0, atol=1e-12, err_msg=f"seed {seed}")
     assert kernels_used > {
         "rank scan",
@@ -253,8 +253,8 @@ def test_the_means_of_categories_under_weights(rng, width, each_instruction_set,
     x[:, -1], weights = 0.1, rng.integers(3, size=(9, 30))
     found = _pairwise.means(x, rows, counts, weights)
     for (draw, k), _ in np.ndenumerate(found[..., 0]):
-        own = np.repeat(np.arange(4), counts) == k
-        taken = x[np.repeat(rows[own], weights[draw, own])]
+        in_category = np.repeat(np.arange(4), counts) == k
+        taken = x[np.repeat(rows[in_category], weights[draw, in_category])]
         assert_close(found[draw, k], taken.mean(axis=0) if len(taken) else np.full(width, np.nan))
     assert np.isnan(found).any()
     assert set(found[np.isfinite(found[..., -1]), -1]) == {0.1}

@@ -59,7 +59,7 @@ def test_a_missing_first_row_moves_no_other_row_of_a_wide_reference(
 ):
     x, y, subsets = rng.normal(size=(7, 3)), rng.normal(size=(7, 12)), np.array([[1, 2, 3, 5], [1, 3, 4, 6]])
     measure, standardized = rsajax.Procrustes(rank=rank), zscore(y[1:])
-    expected = [definitions.procrustes(x[own], standardized[own - 1], rank=rank) for own in subsets]
+    expected = [definitions.procrustes(x[subset], standardized[subset - 1], rank=rank) for subset in subsets]
     y[0], options = np.nan, {"where": np.arange(7) > 0} if how == "where" else {"nan_policy": how}
     scores = rsajax.score_subsets(x, y, subsets, measure, standardize_reference="inventory", **options)
     assert_close(scores, expected)

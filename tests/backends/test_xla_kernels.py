@@ -37,7 +37,7 @@ def force(monkeypatch, kernels_used):
     def choose(name):
         wanted.add(name)
         platform = "gpu" if name == "rank products" or "dense" in name else "cpu"
-        monkeypatch.setattr(_kernels, "KERNELS", [own for own in _kernels.KERNELS if own.name == name])
+        monkeypatch.setattr(_kernels, "KERNELS", [k for k in _kernels.KERNELS if k.name == name])
         monkeypatch.setattr(jax, "default_backend", lambda: platform)
         monkeypatch.setattr(_plan, "CPU_BLOCK", 136)
         monkeypatch.setattr(_plan, "ACCELERATOR_BLOCK", 136)
@@ -241,7 +241,7 @@ def test_sizes_that_share_a_program(rng, force, quick_compiles, kernel, n, slots
     x, y = rng.normal(size=(2, n, 6)), rng.normal(size=(n, 2))
     name, options = "cka" if "CKA" in kernel else "procrustes", {"rank": 2} if "top" in kernel else {}
     measure = {"cka": rsajax.CKA, "procrustes": rsajax.Procrustes}[name](**options)
-    request = request_of(measure, [Points(own[None]) for own in x], [Points(y[None])], standardize)
+    request = request_of(measure, [Points(layer[None]) for layer in x], [Points(y[None])], standardize)
     plan = {"all": False, "counts": [[4, 9], [slots, 9]], "inventories": {}}
     table = make_tables(plan, n, seed_words(0))["subsets-4"]
     scores = request.scorer(Rows(4, 9, table.rows, table.recipe)).scores(0, 9)[0, 0]

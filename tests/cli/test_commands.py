@@ -63,8 +63,8 @@ def test_controls_and_a_users_own_systems(store, checkpoint, tmp_path, quick_com
         "import rsajax\nown = rsajax.make_encoder('own', lambda x: x[::160, None], hop=0.01)"
     )
     np.save("tokens.npy", np.ones((30, 2)))
-    own = "--encoder mine:own --features given=tokens.npy"
-    run(f"extract store --model {checkpoint} --model mfcc --controls {own} --layers 1-2 --max-tokens 4")
+    custom = "--encoder mine:own --features given=tokens.npy"
+    run(f"extract store --model {checkpoint} --model mfcc --controls {custom} --layers 1-2 --max-tokens 4")
     shapes = {name: tokens.values.shape for name, tokens in rsajax.Store(store).systems().items()}
     models = [str(checkpoint), *(f"{checkpoint}:untrained-{seed}" for seed in range(3))]
     others = {"given": (1, 20, 2), "own": (1, 20, 1), "mfcc": (1, 20, 13)}
@@ -175,7 +175,7 @@ def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, m
     monkeypatch.setattr(_demo, "STUDY", _demo.STUDY | {"sizes": [4], "measures": ["rsa"], "draws": 0})
     (tmp_path / "empty").mkdir()
     charted = set()
-    monkeypatch.setattr("rsajax.report._study_page.vowel_charts", lambda own, _: charted.update(own["label"]))
+    monkeypatch.setattr("rsajax.report._study_page.vowel_charts", lambda df, _: charted.update(df["label"]))
     outcome = run("demo --model empty --out demo")
     inventory = pd.read_parquet("demo/study/tables/inventory.parquet")
     assert charted == set(inventory.query("left_out == ''")["label"]) < set(inventory["label"])

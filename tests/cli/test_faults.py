@@ -124,7 +124,7 @@ def test_stored_files_that_are_cut_short_are_made_again(name, tmp_path):
 def test_a_changed_byte_in_a_store_is_noticed_or_harmless(pattern, tmp_path, rng):
     def read():
         store = rsajax.Store("store")
-        return store.tokens, [np.asarray(own.values).tolist() for own in store.systems().values()]
+        return store.tokens, [np.asarray(system.values).tolist() for system in store.systems().values()]
 
     path, (tokens, values), noticed = min((tmp_path / "store").glob(pattern)), read(), 0
     content = path.read_bytes()

@@ -174,4 +174,4 @@ print(rsajax.sweep({"x": [[0], [1], [2]]}, [[0], [2], [1]], measures=["cka"]).sc
 
 def test_a_callers_processes_may_reach_their_sweep_far_apart(far_apart):
     """Gloo's set-up gives up after 30 s."""
-    assert [float(finish(own)[0].split()[-1]) for own in far_apart] == pytest.approx([0.25] * 2)
+    assert [float(finish(process)[0].split()[-1]) for process in far_apart] == pytest.approx([0.25] * 2)

@@ -12,12 +12,12 @@ def by_trials(x, labels, speakers, across, metric):
     apart, pairs = cdist(x, x, metric), {}
     for (a, b), (s, t) in product(permutations(np.unique(labels), 2), product(np.unique(speakers), repeat=2)):
         places = (
-            np.flatnonzero((labels == own) & (speakers == who)) for own, who in ((a, s), (b, s), (a, t))
+            np.flatnonzero((labels == label) & (speakers == who)) for label, who in ((a, s), (b, s), (a, t))
         )
         trials = [np.sign(apart[k, j] - apart[k, i]) for i, j, k in product(*places) if i != k]
         if trials and (s != t) == across:
             pairs.setdefault((a, b), []).append((np.mean(trials) + 1) / 2)
-    return {pair: np.mean(own) for pair, own in pairs.items()}
+    return {pair: np.mean(shares) for pair, shares in pairs.items()}
 
 
 @pytest.mark.parametrize("across", [False, True])
@@ -29,9 +29,9 @@ def test_it_is_the_mean_over_trials_then_speakers_then_pairs(rng, across, distan
     found = rsajax.abx(rsajax.Tokens({"only": x}, labels, speakers), across=across, distance=distance)
     pairs = found.pairs().set_index(["a", "b"])["score"]
     assert list(pairs.index) == sorted(expected)
-    assert_close(pairs, [expected[own] for own in pairs.index])
+    assert_close(pairs, [expected[pair] for pair in pairs.index])
     assert_close(found.scores()["only"], np.mean(list(expected.values())))
-    without_b = [own for pair, own in expected.items() if "b" not in pair]
+    without_b = [share for pair, share in expected.items() if "b" not in pair]
     assert_close(found.scores([list("acd")])["only"], [np.mean(without_b)])
 
 

@@ -33,15 +33,15 @@ def study(rng, n=14, subjects=6):
 
 
 def condensed(sides):
-    return np.array([pdist(own) for own in sides])
+    return np.array([pdist(side) for side in sides])
 
 
 @pytest.mark.parametrize("statistic", ["spearman", "cosine"])
 def test_the_92_images_with_sessions_joined_are_as_in_rsatoolbox(rdm92, statistic):
-    models, brains = ({name: rsajax.RDM(own.astype(float)) for name, own in side.items()} for side in rdm92)
+    models, brains = ({name: rsajax.RDM(rdm.astype(float)) for name, rdm in side.items()} for side in rdm92)
     people = [name.split("|")[1].strip() for name in brains]
     found = rsajax.evaluate(models, brains, rsajax.RSA(statistic=statistic), people, draws=2)
-    x, y = (peer.RDMs(np.array([own.distances for own in side.values()])) for side in (models, brains))
+    x, y = (peer.RDMs(np.array([rdm.distances for rdm in side.values()])) for side in (models, brains))
     y.rdm_descriptors["person"] = people
     assert len(found.by_subject()) == 4
     assert_close(found.scores()["score"], peer.compare(x, y, statistic).mean(axis=1), 1e-8)
@@ -56,7 +56,7 @@ def test_standard_errors_are_those_of_the_two_factor_bootstrap(rng):
     weights = rng.multinomial(6, np.ones(6) / 6, 20_000).T / 6
     drawn = np.sum(scores[..., 1:] * weights, axis=1), scores[..., 0] @ weights, scores[..., 1:].mean(axis=1)
     variances = peer_inference.result.extract_variances(
-        np.array([np.cov(own) for own in drawn]), False, 6, 20
+        np.array([np.cov(draw) for draw in drawn]), False, 6, 20
     )
     found = rsajax.evaluate(models, people, draws=20_000)
     np.testing.assert_allclose(found.scores()["se"], variances[0] ** 0.5, 0.03)
@@ -67,25 +67,25 @@ def test_over_subjects_alone_the_tests_are_t_tests(rng, each_backend):
     models, people = study(rng)
     found = rsajax.evaluate(models, people, subjects=list("ppqrrr"), over="subjects", draws=2)
     each = np.array([[definitions.rsa(x, y) for x in models.values()] for y in people])
-    own = np.array([each[:2].mean(axis=0), each[2], each[3:].mean(axis=0)])
+    means = np.array([each[:2].mean(axis=0), each[2], each[3:].mean(axis=0)])
     scores, gaps = found.scores(), found.gaps()
     assert list(scores) == ["system", "score", "se", "low", "high", "p", "p_ceiling"]
-    assert_close(found.by_subject(), own)
-    assert_close(scores["se"], stats.sem(own))
-    assert_close(scores["p"], stats.ttest_1samp(own, 0, alternative="greater").pvalue)
-    test = stats.ttest_rel(own[:, [0, 0, 1]], own[:, [1, 2, 2]])
+    assert_close(found.by_subject(), means)
+    assert_close(scores["se"], stats.sem(means))
+    assert_close(scores["p"], stats.ttest_1samp(means, 0, alternative="greater").pvalue)
+    test = stats.ttest_rel(means[:, [0, 0, 1]], means[:, [1, 2, 2]])
     assert_close(gaps[["low", "high", "p"]], np.transpose([*test.confidence_interval(), test.pvalue]))
     assert_close(gaps["p_adjusted"], rsajax.adjust_p(test.pvalue))
     ranks, owners = stats.rankdata(condensed(people), axis=1), np.array(list("ppqrrr"))
     lower = np.array(
         [
-            definitions.spearman(ranks[owners != own].sum(axis=0), y)
-            for own, y in zip(owners, ranks, strict=True)
+            definitions.spearman(ranks[owners != owner].sum(axis=0), y)
+            for owner, y in zip(owners, ranks, strict=True)
         ]
     )
     lower = np.array([lower[owners == name].mean() for name in "pqr"])
     assert_close(
-        scores["p_ceiling"], stats.ttest_1samp(lower[:, None] - own, 0, alternative="greater").pvalue
+        scores["p_ceiling"], stats.ttest_1samp(lower[:, None] - means, 0, alternative="greater").pvalue
     )
 
 
@@ -123,7 +123,7 @@ def test_a_measure_that_is_not_0_by_chance_is_tested_against_shuffles(rng, measu
 def test_weighted_fits_and_scores_are_rsatoolboxs_on_the_same_folds(rng, statistic, nonnegative, ridge):
     models, people = study(rng, 12, 3)
     if nonnegative:  # its solver stops at an absolute tolerance, which larger distances may never reach
-        models = {name: own / 1e4 for name, own in models.items()}
+        models = {name: rdm / 1e4 for name, rdm in models.items()}
     weighted, method = rsajax.Weighted(models, nonnegative, ridge=ridge), METHODS[statistic]
     found = rsajax.evaluate(
         {"sum": weighted, "a": models["a"]}, people, rsajax.RSA(statistic=statistic), draws=2
@@ -136,11 +136,11 @@ def test_weighted_fits_and_scores_are_rsatoolboxs_on_the_same_folds(rng, statist
         theirs = fit(model, seen, method, trained, "index", ridge_weight=ridge)
         assert_close(ours, theirs, 1e-4 if "cov" in method else 1e-9)  # its conjugate gradients stop early
         sides = (
-            model.predict_rdm(own).subset_pattern("index", list(tested))
-            for own in (ours.to_numpy(), [1, 0, 0])
+            model.predict_rdm(theta).subset_pattern("index", list(tested))
+            for theta in (ours.to_numpy(), [1, 0, 0])
         )
         scores.append(
-            [peer.compare(own, data[k].subset_pattern("index", list(tested)), method).item() for own in sides]
+            [peer.compare(rdm, data[k].subset_pattern("index", list(tested)), method).item() for rdm in sides]
         )
     assert_close(found.scores()["score"], np.mean(scores, axis=0))
     assert_close(found.weights("sum"), fit(model, data, method, ridge_weight=ridge), 1e-4)
@@ -158,7 +158,7 @@ def test_a_draw_is_fitted_again_with_all_copies_of_a_condition_in_one_fold(rng, 
         test, train = drawn[np.isin(drawn, tested)], drawn[~np.isin(drawn, tested)]
         pairs = np.array([(a, b) for a, b in combinations(range(len(train)), 2) if train[a] != train[b]])
         table = definitions.centred(
-            np.array([squareform(own)[*train[pairs.T]] for own in (*parts, target)]).T
+            np.array([squareform(rdm)[*train[pairs.T]] for rdm in (*parts, target)]).T
         )
         if statistic != "spearman":
             contrasts = np.subtract(*np.eye(len(train))[pairs.T])
@@ -223,8 +223,8 @@ def test_a_reversal_among_few_conditions_is_exact(seed):
     )
     rows = rsajax.sample_subsets(8, size=5, count=30)
     a, b = (
-        rsajax.score_subsets(models[own], people, rows, "rsa").mean(axis=0)
-        for own in (order.system, order.baseline)
+        rsajax.score_subsets(models[name], people, rows, "rsa").mean(axis=0)
+        for name in (order.system, order.baseline)
     )
     assert order.holds == np.mean(a > b + 1e-12)
 
@@ -282,8 +282,7 @@ def test_mistakes(rng, changes, message):
 def test_procrustes_warns_of_a_gap_between_systems_of_unequal_noise(rng, recwarn, noise, warns):
     labels, truth = np.arange(120) % 12, rng.normal(size=(12, 8))
     systems = {
-        str(own): rsajax.Tokens(truth[labels] + own * rng.normal(size=(120, 8)), labels)
-        for own in (0.5, noise)
+        str(sd): rsajax.Tokens(truth[labels] + sd * rng.normal(size=(120, 8)), labels) for sd in (0.5, noise)
     }
     rsajax.sweep(systems, truth[:, :2], resample=rsajax.Bootstrap(5))
-    assert ["'4' have a reliability of 0." in str(own.message) for own in recwarn] == [True] * warns
+    assert ["'4' have a reliability of 0." in str(caught.message) for caught in recwarn] == [True] * warns

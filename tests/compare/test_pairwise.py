@@ -47,7 +47,7 @@ def test_every_option_gives_its_definition(variant):
         (rsajax.MutualKNN(k=5), lambda x, y: definitions.mutual_knn(x, y, 5)),
         (rsajax.SVCCA(), rsajax.SVCCA()),
     ],
-    ids=lambda own: "" if getattr(own, "__name__", "") else repr(own),
+    ids=lambda case: "" if getattr(case, "__name__", "") else repr(case),
 )
 def test_many_rows_against_themselves(rng, each_backend, measure, score):
     xs = layers(rng, 150, 6, 9)
@@ -77,14 +77,14 @@ def test_maps_on_disk_are_flattened_in_little_memory(rng, tmp_path):
     found = rsajax.pairwise({"conv": stored}, stored[:, :1], flatten=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    x, y = (definitions.centred(own.astype(float)) for own in (flat, flat[:, :8]))
+    x, y = (definitions.centred(side.astype(float)) for side in (flat, flat[:, :8]))
     assert_close(found, [[np.sum((x.T @ y) ** 2) / np.linalg.norm(x.T @ x) / np.linalg.norm(y.T @ y)]])
     assert peak < 100 * 2**20  # an n × n matrix would take 75 GiB
 
 
 def test_debiased_cka_of_many_rows_makes_no_gram_matrix(rng):
     x, y = layers(rng, 100_000, 3, 4).values()
-    a, b = (own - own.mean(axis=0) for own in (x, y))
+    a, b = (side - side.mean(axis=0) for side in (x, y))
     plain = np.sum((a.T @ b) ** 2) / np.linalg.norm(a.T @ a) / np.linalg.norm(b.T @ b)
     assert 0 < plain - rsajax.cka(x, y, debiased=True) < 1e-4
     x, y = x[:2100], y[:2100]
@@ -95,7 +95,7 @@ def test_stability_over_subsets(rng):
     xs, ys = layers(rng, 9, 3, 4), layers(rng, 9, 2, 5, 6)
     found = rsajax.pairwise(xs, ys, size=5, subsets=40, seed=3)
     rows = rsajax.sample_subsets(9, size=5, count=40, seed=3)
-    maps = np.array([by_definition(definitions.cka, xs, ys, own) for own in rows])
+    maps = np.array([by_definition(definitions.cka, xs, ys, subset) for subset in rows])
     assert_close(found["score"], by_definition(definitions.cka, xs, ys))
     assert_close(found["mean"], maps.mean(axis=0))
     assert_close(found["std"], maps.std(axis=0, ddof=1))
@@ -180,7 +180,7 @@ def test_nearest_neighbours(rng, n, kind):
 def test_a_users_measure_of_distances_takes_rdms_and_features():
     measure = rsajax.make_measure(lambda a, b: (a * b).mean(), distance=("euclidean", "cityblock"))
     subsets = np.array([[0, 2, 4, 5], [1, 3, 3, 8]])
-    expected = [np.mean(squareform(pdist(X[own]) * pdist(Y[own], "cityblock"))) for own in subsets]
+    expected = [np.mean(squareform(pdist(X[rows]) * pdist(Y[rows], "cityblock"))) for rows in subsets]
     for x in (X, rsajax.RDM(pdist(X))):
         assert_close(rsajax.score_subsets(x, Y, subsets, measure), expected)
     with pytest.raises(ValueError, match='distance="euclidean"'):
@@ -189,7 +189,7 @@ def test_a_users_measure_of_distances_takes_rdms_and_features():
 
 def minibatch_cka(batches, a, b):
     def hsic(first, second):
-        pairs = ((own[first], own[second]) for own in batches)
+        pairs = ((batch[first], batch[second]) for batch in batches)
         return sum(_hsic(x @ x.T, y @ y.T, True) / (len(x) * (len(x) - 3)) for x, y in pairs)
 
     return hsic(a, b) / np.sqrt(hsic(a, a) * hsic(b, b))

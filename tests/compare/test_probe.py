@@ -56,7 +56,7 @@ def test_agrees_with_scikit_learn(seed, penalty):
     assert table[["layer", "target"]].to_numpy().tolist() == [[0, "f1"], [0, "f2"], [1, "f1"], [1, "f2"]]
     for column, model in {"score": Ridge(alpha), "baseline": DummyRegressor()}.items():
         guesses = [predicted(model, layer, factors, speakers) for layer in values]
-        expected = [r2_score(factors, own, multioutput="raw_values") for own in guesses]
+        expected = [r2_score(factors, guess, multioutput="raw_values") for guess in guesses]
         np.testing.assert_allclose(table[column], np.ravel(expected), atol=1e-3)
 
 
@@ -64,7 +64,7 @@ def test_what_a_cluster_gives_away_is_not_counted(rng):
     recordings = np.arange(240) // 4
     values = rng.normal(size=(2, 60, WIDTH))[:, recordings] + rng.normal(size=(2, 240, WIDTH)) / 9
     leaky, sound = (
-        rsajax.probe(rsajax.Tokens(values, recordings % 5, own), folds=4) for own in (None, recordings)
+        rsajax.probe(rsajax.Tokens(values, recordings % 5, runs), folds=4) for runs in (None, recordings)
     )
     assert leaky["score"].min() > 0.75
     assert sound["score"].max() < 0.35

@@ -29,8 +29,8 @@ WINDOWS = rsajax.spheres(np.ones(20), 1)
     ids=["rsa", "correlation", "cka"],
 )
 def test_neighbourhoods_of_unequal_sizes_in_any_form(each_backend, measure, score):
-    dense = np.array([np.isin(np.arange(20), own) for own in NEIGHBOURS])
-    expected = [score(DATA[:, own], MODEL) for own in NEIGHBOURS]
+    dense = np.array([np.isin(np.arange(20), columns) for columns in NEIGHBOURS])
+    expected = [score(DATA[:, columns], MODEL) for columns in NEIGHBOURS]
     for form in (NEIGHBOURS, sparse.lil_matrix(dense), sparse.coo_array(dense * 1.0), dense):
         assert_close(rsajax.searchlight(DATA, form, rsajax.RDM(pdist(MODEL)), measure)["score"], expected)
 
@@ -42,19 +42,19 @@ def test_crossnobis(rng, precision):
     measure = rsajax.RSA(distance="crossnobis", statistic="cosine", precision=precision)
     found = rsajax.searchlight(rsajax.Tokens(values, labels, runs), NEIGHBOURS, MODEL, measure)
     rdms = [
-        rsajax.crossnobis(rsajax.Tokens(values[:, own], labels, runs), precision=precision)
-        for own in NEIGHBOURS
+        rsajax.crossnobis(rsajax.Tokens(values[:, columns], labels, runs), precision=precision)
+        for columns in NEIGHBOURS
     ]
     assert_close(
-        found["score"], [definitions.correlate(own.distances, pdist(MODEL) ** 2, "cosine") for own in rdms]
+        found["score"], [definitions.correlate(rdm.distances, pdist(MODEL) ** 2, "cosine") for rdm in rdms]
     )
 
 
 def test_a_missing_value_touches_only_its_own_neighbourhoods():
     data = np.where(np.isin(np.arange(20), [4, 5, 6]), np.nan, DATA)
     clean, spoiled, omitted = (
-        rsajax.searchlight(own, WINDOWS, MODEL, permutations=19, nan_policy=policy)
-        for own, policy in ((DATA, None), (data, None), (data, "omit"))
+        rsajax.searchlight(values, WINDOWS, MODEL, permutations=19, nan_policy=policy)
+        for values, policy in ((DATA, None), (data, None), (data, "omit"))
     )
     touched = np.isin(np.arange(20), range(3, 8))
     assert spoiled[touched].isna().all(axis=None)
@@ -67,7 +67,7 @@ def test_a_missing_value_touches_only_its_own_neighbourhoods():
 def test_one_subject_is_corrected_by_the_greatest_score_of_each_order(angular):
     orders = np.array(list(permutations(range(5))))
     null = np.array(
-        [[definitions.procrustes(DATA[:5, own], MODEL[order]) for own in NEIGHBOURS] for order in orders]
+        [[definitions.procrustes(DATA[:5, near], MODEL[order]) for near in NEIGHBOURS] for order in orders]
     )
     found = rsajax.searchlight(
         DATA[:5], NEIGHBOURS, MODEL[:5], rsajax.Procrustes(angular=angular), permutations=500
@@ -85,7 +85,7 @@ def subjects(rng):
 
 
 def test_many_subjects_by_sign_flips_and_by_cluster_mass(subjects):
-    maps = np.array([rsajax.searchlight(own, WINDOWS, MODEL)["score"] for own in subjects.values()])
+    maps = np.array([rsajax.searchlight(data, WINDOWS, MODEL)["score"] for data in subjects.values()])
     t = np.array(
         [stats.ttest_1samp(np.c_[list(signs)] * maps, 0).statistic for signs in product([1, -1], repeat=7)]
     )
@@ -94,9 +94,9 @@ def test_many_subjects_by_sign_flips_and_by_cluster_mass(subjects):
     assert_close(found["p"], np.mean(t >= t[0], axis=0))
     assert_close(found["p_corrected"], np.mean(t.max(axis=1, keepdims=True) >= t[0], axis=0))
 
-    def masses(own):
-        labels, _ = ndimage.label(own > stats.t.ppf(0.95, 6))
-        return np.where(labels, np.bincount(labels, own)[labels], 0)
+    def masses(t_map):
+        labels, _ = ndimage.label(t_map > stats.t.ppf(0.95, 6))
+        return np.where(labels, np.bincount(labels, t_map)[labels], 0)
 
     null = np.array(list(map(masses, t)))
     found = rsajax.searchlight(subjects, WINDOWS, MODEL, permutations=999, adjacency=WINDOWS)
@@ -126,7 +126,7 @@ def test_rsatoolbox_agrees(rng):
     data, measure = rng.normal(size=(8, 48)), rsajax.RSA(distance="correlation")
     rdms = peer.get_searchlight_RDMs(data, centres, neighbours, np.arange(8)).dissimilarities
     found = rsajax.searchlight(data, neighbours, rsajax.RDM(pdist(MODEL)), measure)
-    assert_close(found["score"], [definitions.spearman(own, pdist(MODEL)) for own in rdms])
+    assert_close(found["score"], [definitions.spearman(rdm, pdist(MODEL)) for rdm in rdms])
 
 
 @pytest.mark.parametrize(

@@ -71,9 +71,9 @@ def test_every_draw_of_the_vowel_protocol():
     for row in result.to_frame().itertuples():
         taken = [order[CODES[order] == code] for code in range(1, 7)]
         if row.draw:
-            taken = [own[drawn[row.draw] % len(own)] for own, drawn in zip(taken, words, strict=True)]
-        x = np.array([TOKENS_X[row.layer, own].mean(axis=0) for own in taken])
-        hertz = np.array([np.median(TOKENS_Y[own], axis=0) for own in taken])
+            taken = [pool[drawn[row.draw] % len(pool)] for pool, drawn in zip(taken, words, strict=True)]
+        x = np.array([TOKENS_X[row.layer, tokens].mean(axis=0) for tokens in taken])
+        hertz = np.array([np.median(TOKENS_Y[tokens], axis=0) for tokens in taken])
         y = 26.81 * hertz / (1960 + hertz) - 0.53
         rows = np.searchsorted(LABELS[1:], result.subsets(row.n_conditions)[row.subset])
         expected = definitions.subset_score(row.measure, x, y, rows, "subset", ("cosine", "euclidean"))

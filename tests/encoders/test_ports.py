@@ -66,9 +66,9 @@ def test_silence_gives_finite_frames(load, name):
 @pytest.mark.parametrize("name", ["wavlm", "w2v-bert", "whisper"])
 def test_untrained_twins_follow_their_seed(load, name):
     twins = [rsajax.load_encoder(f"{load(name).name}:untrained{seed}") for seed in ("", "-0", "-1")]
-    default, zero, one = (twin.frames(tiny.waveform(7777), 16_000).values for twin in twins)
-    assert np.array_equal(default, zero)
-    assert tiny.relative_errors(zero, one).min() > 1e-3
+    default, seed_0, seed_1 = (twin.frames(tiny.waveform(7777), 16_000).values for twin in twins)
+    assert np.array_equal(default, seed_0)
+    assert tiny.relative_errors(seed_0, seed_1).min() > 1e-3
     assert len({encoder.description["weights_sha256"] for encoder in (*twins, load(name))}) == 3
 
 

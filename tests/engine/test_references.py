@@ -96,7 +96,7 @@ def test_each_reference_has_its_own_mask_and_its_own_missing_rows(name):
 def test_permutations_of_many_references_are_those_of_each(measure):
     together = rsajax.permutation_test(LAYERS[0], REFERENCES, measure, permutations=20)
     alone = [rsajax.permutation_test(LAYERS[0], y, measure, permutations=20) for y in REFERENCES]
-    assert_close(together.null, [own.null for own in alone])
+    assert_close(together.null, [result.null for result in alone])
 
 
 @pytest.mark.parametrize("keep", [True, False])
@@ -112,9 +112,9 @@ def test_a_sweep_of_mixed_references_is_a_sweep_of_each(keep, monkeypatch, rng):
     together = rsajax.sweep(systems, references, measures=["rsa", "cka"], **options)
     for name, reference in references.items():
         alone = rsajax.sweep(systems, {name: reference}, measures=["rsa", "cka"], **options)
-        for table in (lambda own: own.scores(), lambda own: own.gaps("b"), lambda own: own.effects()):
-            own = table(together).query("reference == @name").reset_index(drop=True)
-            pd.testing.assert_frame_equal(own, table(alone), rtol=0, atol=1e-12)
+        for table in (lambda r: r.scores(), lambda r: r.gaps("b"), lambda r: r.effects()):
+            joint = table(together).query("reference == @name").reset_index(drop=True)
+            pd.testing.assert_frame_equal(joint, table(alone), rtol=0, atol=1e-12)
 
 
 def test_the_work_in_python_does_not_grow_with_the_references(native, monkeypatch, rng):

@@ -65,26 +65,26 @@ def test_summaries_give_the_tables_of_kept_scores(kept, streamed, table):
     columns = exact.columns.difference(BINNED)
     pd.testing.assert_frame_equal(binned[columns], exact[columns], rtol=0, atol=1e-12)
     for column in exact.columns.intersection(BINNED):
-        assert_close(*(own[column][own["measure"] == "rsa"] for own in (binned, exact)), 0.001)
+        assert_close(*(summary[column][summary["measure"] == "rsa"] for summary in (binned, exact)), 0.001)
         np.testing.assert_allclose(binned[column], exact[column], rtol=0.01, atol=0.01)
 
 
 @pytest.mark.parametrize(("system", "baseline"), [("deep", "flat"), ("plain", "flat")])
 def test_percentiles_extremes_effects_and_histograms(kept, streamed, system, baseline):
-    own = f"system == '{system}' and measure == 'rsa' and n_conditions == 5"
+    query = f"system == '{system}' and measure == 'rsa' and n_conditions == 5"
     frame = kept.gap(system, baseline).query("measure == 'rsa' and n_conditions == 5 and draw == 0")
     gaps, mine, subsets = frame["gap"][:-1].reset_index(drop=True), frame["gap"].iloc[-1], streamed.subsets(5)
     assert gaps.isna().any()
     rounded = (gaps.dropna() - mine).round(12)
-    percentile = streamed.gaps(baseline).query(f"{own} and inventory == 'mine'")["percentile"]
+    percentile = streamed.gaps(baseline).query(f"{query} and inventory == 'mine'")["percentile"]
     assert_close(percentile, [100 * np.mean((rounded < 0) + (rounded == 0) / 2)])
-    for row in streamed.extremes(baseline).query(own).itertuples():
+    for row in streamed.extremes(baseline).query(query).itertuples():
         assert_close([row.value, gaps[row.subset]], [gaps.agg(row.extreme)] * 2)
         assert row.conditions == tuple(subsets[row.subset])
-    for row in streamed.effects(baseline).query(own).itertuples():
+    for row in streamed.effects(baseline).query(query).itertuples():
         inside = (subsets[:-1] == row.condition).any(axis=1)
         assert_close(row.effect, gaps[inside].mean() - gaps[~inside].mean())
-    bins = streamed.histogram(baseline).query(own)
+    bins = streamed.histogram(baseline).query(query)
     assert_close(np.repeat((bins["low"] + bins["high"]) / 2, bins["count"]), np.sort(gaps.dropna()), 0.00051)
 
 

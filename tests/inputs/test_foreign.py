@@ -26,10 +26,10 @@ SHUFFLED = {
 
 @pytest.mark.parametrize("name", SHUFFLED)
 def test_labelled_objects_are_matched_by_their_labels(name):
-    own = SHUFFLED[name]
-    assert rsajax.rsa(own, REFERENCE) == pytest.approx(rsajax.rsa(X, Y))
-    assert rsajax.cka(REFERENCE, own) == pytest.approx(rsajax.cka(X, Y))
-    result = rsajax.sweep({"a": own}, REFERENCE, measures=["rsa"], inventories={"five": LABELS[:5]})
+    foreign = SHUFFLED[name]
+    assert rsajax.rsa(foreign, REFERENCE) == pytest.approx(rsajax.rsa(X, Y))
+    assert rsajax.cka(REFERENCE, foreign) == pytest.approx(rsajax.cka(X, Y))
+    result = rsajax.sweep({"a": foreign}, REFERENCE, measures=["rsa"], inventories={"five": LABELS[:5]})
     assert result.scores()["mean"].tolist() == pytest.approx([rsajax.rsa(X, Y), rsajax.rsa(X[:5], Y[:5])])
 
 
@@ -56,11 +56,11 @@ def test_times_and_named_rdms_are_layers(rng):
 
 def test_labels_that_cannot_be_meant_leave_the_rows_in_place():
     for labels, fault in ((np.arange(12) / 2, "nothing in common"), (np.tile(LABELS[:6], 2), "repeat")):
-        own = xarray.DataArray(X, {"row": labels}, ["row", "unit"])
+        array = xarray.DataArray(X, {"row": labels}, ["row", "unit"])
         with pytest.warns(UserWarning, match=fault):
-            assert rsajax.rsa(own, REFERENCE) == rsajax.rsa(X, Y)
+            assert rsajax.rsa(array, REFERENCE) == rsajax.rsa(X, Y)
         with pytest.warns(UserWarning, match=fault):
-            assert rsajax.sweep({"a": own}, REFERENCE, measures=["rsa"]).scores()[
+            assert rsajax.sweep({"a": array}, REFERENCE, measures=["rsa"]).scores()[
                 "mean"
             ].item() == pytest.approx(rsajax.rsa(X, Y))
 

@@ -20,7 +20,7 @@ def full(result):
 
 @pytest.mark.parametrize("distance", ["euclidean", "sqeuclidean", "correlation"])
 def test_stacks_of_condensed_distances(rng, distance):
-    a, b = (rsajax.rdm(own, distance=distance) for own in rng.normal(size=(2, 5, 20, 30)))
+    a, b = (rsajax.rdm(points, distance=distance) for points in rng.normal(size=(2, 5, 20, 30)))
     with pytest.warns(UserWarning, match=WRAP):
         assert rsajax.rsa(a, b) == pytest.approx(spearmanr(pdist(a), pdist(b))[0])
     expected = [spearmanr(*pair)[0] for pair in zip(a, b, strict=True)]
@@ -69,7 +69,7 @@ def test_squared_against_plain_distances():
 def test_the_option_that_makes_them_agree(squared):
     squares, measure = RDM(pdist(X) ** 2, squared=True), rsajax.RSA(statistic="pearson", squared=squared)
     expected = [
-        pearsonr(*(pdist(own[rows]) ** (1 + squared) for own in (X, Y)))[0] for rows in (np.s_[:], np.s_[:5])
+        pearsonr(*(pdist(x[rows]) ** (1 + squared) for x in (X, Y)))[0] for rows in (np.s_[:], np.s_[:5])
     ]
     for other in (Y, RDM(pdist(Y))):
         assert measure(squares, other) == pytest.approx(expected[0], abs=1e-12)

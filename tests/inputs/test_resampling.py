@@ -33,11 +33,11 @@ def test_cluster_draws_take_whole_clusters_on_both_sides():
     result, picks = sweep("clusters"), draw_indices(seed_words(0), "clusters", 4, range(13))
     for row in result.to_frame().itertuples():
         taken = np.concatenate([np.flatnonzero(cluster == CLUSTERS) for cluster in picks[row.draw]])
-        own = [taken[CODES[taken] == code] for code in result.subsets(row.n_conditions)[row.subset]]
+        groups = [taken[CODES[taken] == code] for code in result.subsets(row.n_conditions)[row.subset]]
         expected = np.nan
-        if all(map(len, own)):
-            x = np.array([TOKENS[0][rows].mean(axis=0) for rows in own])
-            expected = definitions.cka(x, np.array([np.median(TOKENS[1][rows], axis=0) for rows in own]))
+        if all(map(len, groups)):
+            x = np.array([TOKENS[0][rows].mean(axis=0) for rows in groups])
+            expected = definitions.cka(x, np.array([np.median(TOKENS[1][rows], axis=0) for rows in groups]))
         assert_close(row.score, expected)
     assert result.scores()["undefined_draws"][0] >= np.sum((picks > 0).all(axis=1)) > 0
 

@@ -48,8 +48,8 @@ def crossed(cube, copies=(1, 1, 1, 1), first=lambda x: x, second=lambda x: x):
 
 
 def test_crossnobis_is_made_again_from_each_draw_of_runs(each_backend):
-    draws = [np.bincount(own, minlength=4) for own in draw_indices(seed_words(0), "clusters", 4, range(5))]
-    expected = [score_of(crossed(CUBE, own)) if own.max() < 4 else np.nan for own in draws]
+    draws = [np.bincount(row, minlength=4) for row in draw_indices(seed_words(0), "clusters", 4, range(5))]
+    expected = [score_of(crossed(CUBE, copies)) if copies.max() < 4 else np.nan for copies in draws]
     assert_close(scores("crossnobis", resample=rsajax.Bootstrap(4, over="clusters")), expected)
 
 

@@ -102,9 +102,9 @@ def permutation_matching(x, y, metric=False):
     costs = cdist(x.T, y.T, "correlation")
     if metric:
         x, y = padded(x, y)
-        return min(linalg.norm(x - y[:, own]) for own in permutations(range(y.shape[1])))
+        return min(linalg.norm(x - y[:, order]) for order in permutations(range(y.shape[1])))
     return 1 - min(
-        costs[range(len(costs)), own].mean() for own in permutations(range(y.shape[1]), len(costs))
+        costs[range(len(costs)), order].mean() for order in permutations(range(y.shape[1]), len(costs))
     )
 
 
@@ -129,7 +129,7 @@ def over_rows(score):
 
 
 def ranked_alike(a, b):
-    ranks = [(a.index(own) + 1, b.index(own) + 1) for own in a if own in b]
+    ranks = [(a.index(shared) + 1, b.index(shared) + 1) for shared in a if shared in b]
     best = sum(1 / place for place in range(1, len(ranks) + 1))
     return sum(2 / ((1 + abs(r - s)) * (r + s)) for r, s in ranks) / (best or 1)
 

@@ -25,7 +25,7 @@ CASES = {
     for options in ({}, other)
 }
 each_case = pytest.mark.parametrize(("measure", "definition"), CASES.values(), ids=CASES)
-each_maker = pytest.mark.parametrize("make", cited.CITED, ids=lambda own: own.__name__)
+each_maker = pytest.mark.parametrize("make", cited.CITED, ids=lambda make: make.__name__)
 close = partial(np.testing.assert_allclose, rtol=0, atol=1e-9)
 FLAT = rsajax.Jaccard, rsajax.RankSimilarity
 
@@ -34,9 +34,9 @@ FLAT = rsajax.Jaccard, rsajax.RankSimilarity
 def test_each_is_its_definition_alone_over_subsets_and_in_a_map(measure, definition):
     close([measure(X, Y), measure(Y, X)], [definition(X, Y), definition(Y, X)])
     subsets, references = rsajax.sample_subsets(N, size=11, count=9), np.stack([Y, Y[::-1], Y**2])
-    expected = [[definition(X[own], y[own]) for own in subsets] for y in references]
+    expected = [[definition(X[rows], y[rows]) for rows in subsets] for y in references]
     close(rsajax.score_subsets(X, references, subsets, measure), expected)
-    expected = [definition(X[own], stats.zscore(Y[own])) for own in subsets]
+    expected = [definition(X[rows], stats.zscore(Y[rows])) for rows in subsets]
     close(rsajax.score_subsets(X, Y, subsets, measure, standardize_reference="subset"), expected)
     close(rsajax.pairwise([X, Y[::-1]], [Y], measure), [[definition(X, Y)], [definition(Y[::-1], Y)]])
     square = rsajax.pairwise([X, Y], measure=measure).to_numpy()
@@ -50,7 +50,7 @@ def test_each_is_its_definition_under_permutations(measure, definition):
     close(null, rsajax.permutation_test(X, Y, plain, permutations=20).null)
 
 
-@pytest.mark.parametrize("make", [own for own in cited.CITED if own is not rsajax.PermutationMatching])
+@pytest.mark.parametrize("make", [cls for cls in cited.CITED if cls is not rsajax.PermutationMatching])
 def test_sides_wider_than_their_conditions(make, rng):
     (definition, other), (x, y) = cited.CITED[make], np.split(rng.normal(size=(N, 50)), [30], axis=1)
     options = other if make is not rsajax.GULP else {}
@@ -98,7 +98,7 @@ def test_each_finds_the_better_model_in_an_evaluation(make, rng):
     near, far, *subjects = truth + rng.normal(size=(6, 30, 3)) * np.r_[0.1, 3, [0.2] * 4][:, None, None]
     found = rsajax.evaluate({"near": near, "far": far}, np.array(subjects), make(), draws=20, progress=False)
     scores = found.scores().set_index("system")
-    close(scores.loc["near", "score"], np.mean([cited.CITED[make][0](near, own) for own in subjects]))
+    close(scores.loc["near", "score"], np.mean([cited.CITED[make][0](near, subject) for subject in subjects]))
     assert (scores.loc["near", "score"] > scores.loc["far", "score"]) == make().higher_is_better
     assert scores.loc["near", "p"] < 0.1
 
@@ -198,7 +198,7 @@ def documented():
     """The manual's table: for each measure, the changes that it ignores and whether it takes RDMs."""
     text = (Path(__file__).parents[2] / "docs/measures.md").read_text("utf-8")
     rows = re.findall(r"^\| `(\w+)` \|((?: (?:yes|no) \|){6})", text, re.MULTILINE)
-    return {name: [own == "yes" for own in re.findall("yes|no", cells)] for name, cells in rows}
+    return {name: [cell == "yes" for cell in re.findall("yes|no", cells)] for name, cells in rows}
 
 
 @pytest.mark.parametrize("name", [*MEASURES])
@@ -206,7 +206,7 @@ def test_the_table_of_invariances_is_true(name, rng):
     measure, x = measure_from_text(name, DEFAULT_MEASURES), rng.normal(size=(40, 6)) + 0.5
     y = x[:, :4] + rng.normal(size=(40, 4))
     changes = x @ linalg.qr(x[:6])[0], 30 * x, x + x[0], x @ x[:6]
-    found = [abs(measure(own, y) - measure(x, y)) < 1e-9 for own in changes]
+    found = [abs(measure(changed, y) - measure(x, y)) < 1e-9 for changed in changes]
     found.append(abs(measure(y, x) - measure(x, y)) < 1e-9)
     try:
         for squared in (False, True):
@@ -226,8 +226,8 @@ def test_a_numpy_function_is_a_measure_on_both_back_ends(each_backend):
         lambda a, b: stats.pearsonr(a.ravel(), b.ravel())[0], distance="cosine", numpy=True
     )
     subsets = rsajax.sample_subsets(N, size=6, count=5)
-    squares = ([cdist(side[own], side[own], "cosine").ravel() for side in (X, Y)] for own in subsets)
-    expected = [np.corrcoef(own)[0, 1] for own in squares]
+    squares = ([cdist(side[rows], side[rows], "cosine").ravel() for side in (X, Y)] for rows in subsets)
+    expected = [np.corrcoef(pair)[0, 1] for pair in squares]
     close(rsajax.score_subsets(X, Y, subsets, measure), expected, atol=1e-12)
 
 

@@ -67,7 +67,7 @@ def test_mutual_knn_is_its_definition(rng, k, distances):
 
 def test_tied_neighbours_count_as_the_mean_over_ways_to_break_the_tie():
     grid = np.array([[0, 0], [0, 1], [1, 0], [-1, 0], [0, 1]])
-    scores = [overlap(nearest(grid, 2, order=own), nearest(Y[:5], 2)) for own in permutations(range(5))]
+    scores = [overlap(nearest(grid, 2, order=order), nearest(Y[:5], 2)) for order in permutations(range(5))]
     assert np.ptp(scores) > 0
     assert_close(rsajax.MutualKNN(k=2)(grid, Y[:5]), np.mean(scores))
 
@@ -108,7 +108,7 @@ def test_a_function_never_hands_lapack_a_batch_and_keeps_its_gradient():
         program = jax.jit(transformed).lower(X, 2.0).as_text()
         assert "lapack" in program or jax.default_backend() != "cpu"
         assert program.count("lapack_") == program.count('num_batch_dims = "0"')
-    ours, theirs = (jax.jit(jax.value_and_grad(own, (0, 1)))(X, 2.0) for own in (total, plain))
+    ours, theirs = (jax.jit(jax.value_and_grad(loss, (0, 1)))(X, 2.0) for loss in (total, plain))
     for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         assert_close(a, b, 1e-4)
 

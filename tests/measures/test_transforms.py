@@ -144,7 +144,7 @@ def test_arrays_that_a_callers_jit_closed_over_are_still_scored_in_float64(rng):
     measure = rsajax.RSA(distance="mahalanobis", statistic="pearson", precision=np.diag(rng.uniform(1, 2, 3)))
     expected = (
         rsajax.rdm(x.copy()),
-        np.corrcoef([pdist(own, "mahalanobis", VI=measure.precision) for own in (x, y)])[0, 1],
+        np.corrcoef([pdist(side, "mahalanobis", VI=measure.precision) for side in (x, y)])[0, 1],
     )
     step = jax.jit(lambda scale: measure(scale * x, y) + (scale * y).sum())
     step(2.0)

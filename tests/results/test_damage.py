@@ -23,9 +23,9 @@ def damages(content, rng):
     yield from (b"", content[: len(content) // 2], content[:-1])
     places = [*rng.integers(-200, 200, FLIPS // 2), *rng.integers(len(content), size=FLIPS // 2)]
     for place in places:
-        own = bytearray(content)
-        own[place % len(own)] ^= 1 << rng.integers(8)
-        yield bytes(own)
+        mutant = bytearray(content)
+        mutant[place % len(mutant)] ^= 1 << rng.integers(8)
+        yield bytes(mutant)
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def test_damage_to_a_result_without_checksums_gives_no_other_error(tmp_path, rng
         assert refusals(path, rng, lambda: tables(rsajax.load_result(tmp_path)), exact=False) >= 3
     whole = json.loads(manifest.read_text())
     for key in whole:
-        manifest.write_text(json.dumps({name: own for name, own in whole.items() if name != key}))
+        manifest.write_text(json.dumps({name: value for name, value in whole.items() if name != key}))
         with pytest.raises(ValueError, match=r"result\.json is damaged"):
             rsajax.load_result(tmp_path)
 
@@ -142,8 +142,8 @@ def everything(path):
     sides = [store.reference(), *store.systems().values()]
     return (
         [
-            (np.asarray(own.values).tolist(), own.labels.tolist(), own.clusters.tolist(), own.layers)
-            for own in sides
+            (np.asarray(side.values).tolist(), side.labels.tolist(), side.clusters.tolist(), side.layers)
+            for side in sides
         ],
         store.tokens.to_csv(),
         store.tokens.attrs,

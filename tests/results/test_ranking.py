@@ -20,8 +20,8 @@ def test_ranking(rng, measure, quick_compiles):
     )
     frame = kept.to_frame().astype({"reference": str, "system": str})
     for reference, rows in kept.ranking().groupby("reference"):
-        own = frame if reference == "(mean)" else frame[frame["reference"] == reference]
-        scores = own.pivot_table("score", ["n_conditions", "subset"], "system")
+        selected = frame if reference == "(mean)" else frame[frame["reference"] == reference]
+        scores = selected.pivot_table("score", ["n_conditions", "subset"], "system")
         full = scores.loc[8].iloc[0].sort_values(ascending=not measure.higher_is_better)
         leads = -scores.loc[4][full.index].diff(axis=1).iloc[:, 1:] * (1 if measure.higher_is_better else -1)
         assert rows["system"].tolist() == full.index.tolist()

@@ -43,7 +43,7 @@ def test_order_and_missing_groups():
 def test_corrections(rng):
     for _ in range(20):
         p = rng.integers(1, 40, size=7) / 200
-        holm = [min(1, max(np.sum(p >= q) * q for q in p[p <= own])) for own in p]
+        holm = [min(1, max(np.sum(p >= q) * q for q in p[p <= limit])) for limit in p]
         assert_close(rsajax.adjust_p(p), holm)
         assert_close(rsajax.adjust_p(p, method="fdr"), stats.false_discovery_control(p))
 

@@ -77,9 +77,9 @@ def test_a_batch_as_on_an_accelerator_equals_single_runs(load, monkeypatch):
 
 def test_untrained_twins_follow_their_seed(load):
     twins = [rsajax.load_encoder(f"{load('dinov2').name}:untrained{seed}") for seed in ("", "-0", "-1")]
-    default, zero, one = (twin.features(tiny.picture()) for twin in twins)
-    assert np.array_equal(default, zero)
-    assert np.abs(zero - one).max() > 0.01
+    default, seed_0, seed_1 = (twin.features(tiny.picture()) for twin in twins)
+    assert np.array_equal(default, seed_0)
+    assert np.abs(seed_0 - seed_1).max() > 0.01
     assert [encoder.description["untrained_seed"] for encoder in (*twins, load("dinov2"))] == [0, 0, 1, None]
 
 
