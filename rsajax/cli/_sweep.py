@@ -51,7 +51,7 @@ def run_sweep(options: Options) -> None:
     )
     check_option("--baseline", baseline, systems)
     known = [f"{system}={layer}" for system, layer in sources_of(systems, "system", Reading("propagate"))]
-    every = EVERY_LAYER if options.layers == (EVERY_LAYER,) else None
+    every: LayerChoice = EVERY_LAYER if options.layers == (EVERY_LAYER,) else None
     for item in (fixed := () if every else options.layers):
         check_option("--layer", item, known)
     warn_of_small_sizes(measures or {}, options.sizes)

@@ -27,7 +27,7 @@ from rsajax.measures._names import MeasureLike, as_measure
 from rsajax.measures._side import Distances, Side, map_batch, take_rows
 
 
-class Sides(NamedTuple):
+class MatchedSides(NamedTuple):
     """x and y, in one order of conditions. Each is one batch; or, where its layers differ in form, a list."""
 
     inputs: Inputs
@@ -87,7 +87,7 @@ def _masked(y: Side, mask: Any) -> Side:
     return replace(y, values=values, keep=module.broadcast_to(mask, (*batch, y.n)))
 
 
-def matched_sides(x: Any, y: Any, measure: MeasureLike, where: Any = None, **options: Any) -> Sides:
+def matched_sides(x: Any, y: Any, measure: MeasureLike, where: Any = None, **options: Any) -> MatchedSides:
     """In the order of the first that has labels. y may be None. The options are those of `make_inputs`."""
     if isinstance(x, Mapping) and isinstance(y, Mapping) and len(x) > 1 < len(y):
         if x.keys() != y.keys():
@@ -118,7 +118,7 @@ def matched_sides(x: Any, y: Any, measure: MeasureLike, where: Any = None, **opt
         second = [_masked(layer, mask) for layer in second]
     elif mask is not None:
         second = _masked(second, mask)  # type: ignore[arg-type]
-    return Sides(inputs, first, second)
+    return MatchedSides(inputs, first, second)
 
 
 def _check_no_gaps(measure: Measure, side: Side) -> None:

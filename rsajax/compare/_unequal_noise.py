@@ -30,11 +30,12 @@ def warn_of_unequal_noise(inputs: Inputs, scores: Scores) -> None:
     if len(scores.systems) < 2 or inputs.resampler is None or inputs.protocol.aggregate is None:
         return
     limits = [
-        LEAST_FOR_PROCRUSTES if is_procrustes(own) else LEAST_RELIABLE for own in inputs.measures.values()
+        LEAST_FOR_PROCRUSTES if is_procrustes(measure) else LEAST_RELIABLE
+        for measure in inputs.measures.values()
     ]
     m = int(np.argmax(limits))
     found = {name: _reliability(inputs, inputs.layers[scores.best(name, 0, m)[0]]) for name in scores.systems}
-    if known := sorted((own, name) for name, own in found.items() if not np.isnan(own)):
+    if known := sorted((share, name) for name, share in found.items() if not np.isnan(share)):
         (least, noisy), (most, clean) = known[0], known[-1]
         if least < min(limits[m], most - MOST_APART):
             warnings.warn(

@@ -14,10 +14,10 @@ from rsajax.measures._side import Distances
 def _scores(measure: Measure, parts: Array, references: Array, rows: Array, weights: Array) -> Array:
     def of_row(item: tuple[Array, Array]) -> Array:
         positions, different = pairs_within(item[0], condition_count(len(parts)))
-        x, y = (xp.where(different[None], rows_at(own, positions).T, 0) for own in (parts, references))
+        x, y = (xp.where(different[None], rows_at(rdms, positions).T, 0) for rdms in (parts, references))
 
         def score(sides: tuple[Array, Array]) -> Array:
-            first, second = (Distances(own, None, True) for own in sides)
+            first, second = (Distances(rdm, None, True) for rdm in sides)
             return measure._score(first, second, item[0])
 
         return vmap(score, (item[1] @ x, y))

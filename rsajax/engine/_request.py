@@ -33,7 +33,7 @@ def _stacks(parts: list[Stack]) -> list[Stack]:
     for part in parts:
         values = part.sides.values
         alike[jax.tree.structure(part.sides), len(values), values.shape[2:]].append(part)
-    return [_joined(own) if len(own) > 1 else own[0] for own in alike.values()]
+    return [_joined(group) if len(group) > 1 else group[0] for group in alike.values()]
 
 
 def _joined(parts: list[Stack]) -> Stack:
@@ -87,7 +87,7 @@ class Request:
         self._reduced = [_stacks(parts) for parts in self._reduced]
         draws = draws or max(len(stack.sides.values) for side in self._reduced for stack in side)
         wanted = range(self._counts[0]), references or range(self._counts[1])
-        x, y = (_within(side, draws, own) for side, own in zip(self._reduced, wanted, strict=True))
+        x, y = (_within(side, draws, numbers) for side, numbers in zip(self._reduced, wanted, strict=True))
         cells = np.arange(len(wanted[0]) * len(wanted[1]))
         if self._mirrored:
             x, y, cells, given = y, x, cells.reshape(len(wanted[0]), -1).T.ravel(), rows.between
@@ -104,9 +104,9 @@ def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:
     found = []
     for numbers, sides in stacks:
         start, stop = bisect_left(numbers, wanted.start), bisect_left(numbers, wanted.stop)
-        own = jax.tree.map(itemgetter(np.s_[:draws, start:stop]), sides)
-        own = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (draws, *leaf.shape[1:])), own)
-        found.append(Stack([number - wanted.start for number in numbers[start:stop]], own))
+        kept = jax.tree.map(itemgetter(np.s_[:draws, start:stop]), sides)
+        kept = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (draws, *leaf.shape[1:])), kept)
+        found.append(Stack([number - wanted.start for number in numbers[start:stop]], kept))
     return [stack for stack in found if stack.numbers]
 
 

@@ -26,9 +26,11 @@ class StoredRequest:
         layers, references = (
             [
                 StoredSide(
-                    cache(partial(self._stored, one, index)), cache(partial(_check, one)), bool(one.width)
+                    cache(partial(self._stored, source, index)),
+                    cache(partial(_check, source)),
+                    bool(source.width),
                 )
-                for one in side
+                for source in side
             ]
             for index, side in enumerate((inputs.layers, [] if is_square else inputs.references))
         )

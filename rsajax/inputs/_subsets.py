@@ -12,7 +12,7 @@ from rsajax.inputs._labels import as_labels, rows_of
 By = Literal["label", "position"]
 
 
-class Labels(np.ndarray):
+class KnownLabels(np.ndarray):
     """Labels that rsajax gave out. They are known again as labels, even if they are numbers."""
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
@@ -36,7 +36,7 @@ def are_labels(subsets: Any, by: By | None) -> bool:
     """Whether that is plain before any input is read."""
     check_option("value of by", by, (None, "label", "position"))
     return by == "label" or (
-        by is None and (isinstance(subsets, Labels) or _table(subsets).dtype.kind not in "iu")
+        by is None and (isinstance(subsets, KnownLabels) or _table(subsets).dtype.kind not in "iu")
     )
 
 

@@ -41,7 +41,7 @@ class Map(pd.DataFrame, Saveable):  # type: ignore[misc]
 def layer_index(layers: Any, name: str | None) -> pd.Index:
     """JSON keeps a tuple as a list."""
     return pd.Index(
-        [tuple(one) if isinstance(one, list) else one for one in layers], name=name, tupleize_cols=False
+        [tuple(key) if isinstance(key, list) else key for key in layers], name=name, tupleize_cols=False
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rsajax.arrays._checks import check_option, quote
-from rsajax.inputs._subsets import Labels
+from rsajax.inputs._subsets import KnownLabels
 from rsajax.results._ranking import MEAN, ranked
 from rsajax.results._scores import EVERY_LAYER, Cell, LayerChoice, Scores
 from rsajax.results._view import GAP_COLUMNS, SystemsView
@@ -64,11 +64,13 @@ class Result(SystemsView):
         return self._scores.tables.keys() <= self._scores.scores.keys()
 
     def subsets(self, size: int) -> np.ndarray:
-        """Labels [count, size]. Row i is subset i of that size; named inventories come last."""
+        """KnownLabels [count, size]. Row i is subset i of that size; named inventories come last."""
         check_option("size", size, self._sizes)
         tables = [self._scores.tables[key] for key in self._sizes[size]]
         check_listable(tables[0].count, size)
-        return self.conditions[np.concatenate([table.rows(0, table.count) for table in tables])].view(Labels)
+        return self.conditions[np.concatenate([table.rows(0, table.count) for table in tables])].view(
+            KnownLabels
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """One row a score: system, layer, reference, measure, n_conditions, subset, draw, score.

@@ -48,9 +48,11 @@ def _is_whole(manifest: Manifest) -> bool:
     }
     return bool(
         ARRAYS.fullmatch(manifest["arrays"])
-        and all({"higher_is_better", "bounds", "repeats_bias_it"} <= one.keys() for one in sweep.measures)
+        and all({"higher_is_better", "bounds", "repeats_bias_it"} <= entry.keys() for entry in sweep.measures)
         and all(sweep.candidates(system, None) for system in sweep.systems)
-        and all(one["bounds"] is None or one["bounds"][0] < one["bounds"][1] for one in sweep.measures)
+        and all(
+            entry["bounds"] is None or entry["bounds"][0] < entry["bounds"][1] for entry in sweep.measures
+        )
         and manifest["settings"]["permutations"] >= 0
         and manifest["baseline"] in (None, *sweep.systems)
         and (resample is None or {"draws", "over", "units"} <= resample.keys())

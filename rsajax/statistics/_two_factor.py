@@ -18,13 +18,15 @@ class Resampled(NamedTuple):
     conditions: int
 
     def of(self, series: int, less: int | None = None) -> "Resampled":
-        def own(name: str) -> Any:
+        def series_of(name: str) -> Any:
             values = getattr(self, name)
             return (
                 None if values is None else values[..., series] - (0 if less is None else values[..., less])
             )
 
-        return self._replace(**{name: own(name) for name in ("observed", "refitted", "drawn", "left_out")})
+        return self._replace(
+            **{name: series_of(name) for name in ("observed", "refitted", "drawn", "left_out")}
+        )
 
     @property
     def mean(self) -> float:
@@ -35,7 +37,7 @@ class Resampled(NamedTuple):
         variance over such draws is known exactly; draws are needed only for what refitting adds to it."""
         count, n, subjects, refitting = len(self.observed), self.conditions, 0.0, 0.0
         if self.counts is not None and self.refitted is not None:
-            moved, held = (np.mean(self.counts * own, axis=1) for own in (self.refitted, self.observed))
+            moved, held = (np.mean(self.counts * scores, axis=1) for scores in (self.refitted, self.observed))
             refitting = (
                 max(0.0, np.var(moved[known]) - np.var(held[known]))
                 if (known := ~np.isnan(moved)).any()
@@ -80,4 +82,4 @@ class Resampled(NamedTuple):
         sides = skewed_error(self.mean, means, self._bias(), self.conditions)
         if self.counts is None:
             return sides
-        return Skewed(*(self._error(own.bias, subjects, share * own.deviation**2) for own in sides))
+        return Skewed(*(self._error(side.bias, subjects, share * side.deviation**2) for side in sides))
