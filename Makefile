@@ -33,7 +33,7 @@ sanitize: $(VENV)/.dev
 	$(BIN)/cmake --build build/sanitized --parallel 2 -- --quiet
 	LD_PRELOAD="$$(clang++ -print-file-name=libclang_rt.asan-$$(uname -m).so)" ASAN_OPTIONS=detect_leaks=0 \
 		RSAJAX_TEST_BUILD=build/sanitized/lib $(BIN)/pytest -n 2 --capture=sys \
-		-k "not (xla or same_scores or ctrl_c)" tests/backends/test_native_kernels.py tests/backends/test_seam.py \
+		-m "" -k "not (xla or same_scores or ctrl_c)" tests/backends/test_native_kernels.py tests/backends/test_seam.py \
 		tests/engine/test_summaries.py
 
 # One file of the C++ includes a header of jaxlib's. The newest jaxlib needs a newer Python, but its header does not.

@@ -25,21 +25,23 @@ gc.set_threshold(100_000)  # tracing makes many objects, and each collection wal
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--every-case", action="store_true", help="Run all cases of the tests marked `sampled`.")
+@pytest.hookimpl(tryfirst=True)  # before `-m` picks by these marks
+def pytest_collection_modifyitems(items):
+    """Compiling takes most of the time, so `make test` leaves much of each grid to `make test-full`.
 
-
-def pytest_collection_modifyitems(config, items):
-    """Of a grid whose rows have n cases, one in each row, along diagonals."""
+    It keeps a test's first case on the xla back end; and of a grid marked `sampled(n)`, one case in n.
+    """
     seen = Counter()
-
-    def is_kept(item):
-        if config.getoption("every_case") or not (mark := item.get_closest_marker("sampled")):
-            return True
+    for item in items:
+        if mark := item.get_closest_marker("sampled"):
+            is_kept = sum(divmod(seen[item.function], mark.args[0])) % mark.args[0] == 0
+        elif getattr(item, "callspec", None) and item.callspec.params.get("each_backend") == "xla":
+            is_kept = not seen[item.function]
+        else:
+            continue
         seen[item.function] += 1
-        return sum(divmod(seen[item.function] - 1, mark.args[0])) % mark.args[0] == 0
-
-    items[:] = filter(is_kept, items)
+        if not is_kept:
+            item.add_marker("full")
 
 
 @pytest.fixture(autouse=True)

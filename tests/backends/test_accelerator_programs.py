@@ -59,7 +59,7 @@ def planned(monkeypatch, option, shape):
     return found.value.args[0]
 
 
-@pytest.mark.sampled(len(SHAPES))
+@pytest.mark.sampled(4 * len(SHAPES))
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("option", OPTIONS)
 def test_programs_never_wait_for_the_host_and_fit_their_budget(monkeypatch, record_property, option, shape):

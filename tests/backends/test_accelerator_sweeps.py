@@ -55,6 +55,7 @@ def small(option, **options):
 
 
 @pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.sampled(6)
 def test_every_option_gives_the_native_scores(monkeypatch, option):
     monkeypatch.setattr(_kernels, "LITTLE_WORK", 0)
     check_same_as_native(**small(option))
@@ -77,6 +78,7 @@ def check_summaries_and_unsure_scores(patch):
     check_same_as_native(**options, subsets=150)
 
 
+@pytest.mark.full
 def test_summaries_of_references_that_differ_in_form_or_outnumber_the_layers():
     x, y = sides(9, 2, 3, 2)
     references = {"p": y[0], "q": y[1, :, :1], "r": y[2]}
@@ -93,6 +95,7 @@ def test_summaries_and_unsure_scores_on_one_device(monkeypatch):
 
 
 @pytest.mark.usefixtures("native")
+@pytest.mark.full
 def test_the_same_on_four_devices():
     program = """
 import jax, pytest
@@ -184,6 +187,7 @@ def test_a_small_budget_splits_layers_and_references(monkeypatch):
 
 
 @pytest.mark.parametrize("platform", ["gpu", "cpu"])
+@pytest.mark.full
 def test_a_sweep_of_five_sizes_and_three_measures_compiles_few_programs(monkeypatch, caplog, platform):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     _namespace._program.cache_clear()

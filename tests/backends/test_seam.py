@@ -33,6 +33,7 @@ def on_both(monkeypatch, function):
 
 
 @pytest.mark.parametrize("measure", MEASURES, ids=[*map(repr, VARIANTS), "svcca", "mutual_knn"])
+@pytest.mark.sampled(3)
 def test_both_give_the_same_scores(rng, native, quick_compiles, monkeypatch, measure):
     x, subsets = X + rng.normal(size=(2, *X.shape)), np.vstack([rows(rng, k, len(X), 7, 20) for k in (0, 1)])
     score = partial(rsajax.score_subsets, x, Y, subsets, measure, standardize_reference="subset")
@@ -174,6 +175,7 @@ def test_the_library_and_its_loader_agree(native):
     ],
     ids=["one long call", "many chunks", "large draws"],
 )
+@pytest.mark.sampled(3)
 def test_ctrl_c_ends_work_that_would_take_minutes(native, call):
     program = f"""
 import numpy as np, signal

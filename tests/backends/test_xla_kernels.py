@@ -63,6 +63,7 @@ def test_fast_kernels(rng, force, kernel, standardize, repeats, case):
 @pytest.mark.parametrize("case", [smooth, tied, outlier, degenerate])
 @pytest.mark.parametrize("standardize", [None, "inventory", "subset"])
 @pytest.mark.parametrize("name", ["rsa", "cka", "procrustes"])
+@pytest.mark.sampled(2)
 def test_direct_kernel(rng, name, standardize, case):
     (x, y), subsets = case(rng), rows(rng, True, count=20)
     scores = rsajax.score_subsets(x, y, subsets, name, standardize_reference=standardize)

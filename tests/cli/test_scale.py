@@ -31,6 +31,9 @@ PROGRAM = (
 )
 
 
+pytestmark = pytest.mark.full  # each test starts several processes
+
+
 @pytest.fixture
 def start(tmp_path):
     for name, array in {"a": X[:2], "b": X[2], "y": Y}.items():

@@ -66,6 +66,7 @@ def test_a_wrong_number_or_a_failure_is_exit_status_1(brief, monkeypatch, fault)
 
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
+@pytest.mark.full
 def test_its_cases_reach_every_compiled_kernel(monkeypatch, xla, platform):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     monkeypatch.setattr(_checks, "WIDTH", 4)

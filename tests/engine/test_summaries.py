@@ -39,7 +39,9 @@ def kept():
     return sweep()
 
 
-@pytest.fixture(scope="module", params=["", "xla"], ids=["default", "xla"])
+@pytest.fixture(
+    scope="module", params=["", pytest.param("xla", marks=pytest.mark.full)], ids=["default", "xla"]
+)
 def streamed(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_limits, "KEPT_SCORES", 1000)

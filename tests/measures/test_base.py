@@ -125,6 +125,7 @@ def test_over_subsets_on_xla(name, xla):
 
 @pytest.mark.filterwarnings("ignore:the (measure|gradient)")
 @pytest.mark.parametrize("name", EVERY)
+@pytest.mark.sampled(4)
 def test_a_traced_mask_reaches_neither_the_score_nor_its_gradient(name):
     measure = EVERY[name]
     with jax.enable_x64(True):

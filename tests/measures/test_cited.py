@@ -61,6 +61,7 @@ def test_sides_wider_than_their_conditions(make, rng):
 
 @each_maker
 @pytest.mark.filterwarnings("ignore:the measure .* has no gradient")
+@pytest.mark.sampled(4)
 def test_jax_gives_the_same_score_and_its_gradient(make, rng):
     definition, options = cited.CITED[make]
     change = 1e-6 * rng.normal(size=X.shape)

@@ -25,6 +25,7 @@ def slope(function, x, direction, step=1e-5):
 
 
 @each_variant
+@pytest.mark.sampled(4)
 def test_jit_and_vmap_in_float32_with_a_traced_mask(variant):
     scores = jax.jit(jax.vmap(lambda measure, x, where: measure(x, Y, where=where), (None, 0, 0)))(
         variant.measure(), np.stack([X, X]), np.stack([WHERE, ~np.zeros(N, bool)])
@@ -34,6 +35,7 @@ def test_jit_and_vmap_in_float32_with_a_traced_mask(variant):
 
 
 @each_smooth_variant
+@pytest.mark.sampled(4)
 def test_gradients_are_right_and_stay_finite(variant):
     measure, padded = variant.measure(), np.where(WHERE[:, None], X, np.nan)
     with jax.enable_x64(True):

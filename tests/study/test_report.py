@@ -176,6 +176,7 @@ def test_the_opening_the_methods_the_floors_and_the_name_of_the_gap(tmp_path):
         ("cka", rsajax.CKA(), "subset"),
     ],
 )
+@pytest.mark.sampled(4)
 def test_the_explorer_gives_the_engines_scores_in_a_browser(tmp_path, text, measure, standardize):
     done, names, grid, systems = studied(tmp_path, measures=[text], standardize=standardize)
     (page := tmp_path / "clicked.html").write_text(done.report.read_text("utf-8") + CLICKS, "utf-8")
