@@ -88,7 +88,7 @@ def protocol_of(options: Options, protocol: Protocol) -> Protocol:
 
 
 def resample_of(options: Options) -> Bootstrap | None:
-    if options.over != "tokens" and not options.draws:
+    if options.over not in (None, "tokens") and not options.draws:
         raise ValueError(f"--over {options.over} needs --draws N")
     return Bootstrap(options.draws, over=options.over) if options.draws else None
 

@@ -44,7 +44,7 @@ def _evaluated(options: Options, folder: Folder) -> Evaluation:
     over = FACTORS if options.over == "both" else (options.over,)
     evaluation = evaluate(
         systems | _weighted(options.weighted, systems),
-        references,
+        references if len(references) > 1 else next(iter(references.values())),  # a lone file is of several
         measure_from_text(options.measure),
         subjects,
         over=over,

@@ -58,6 +58,7 @@ def run_pairwise(options: Options) -> None:
             size=options.size,
             subsets=subsets_of(options),
             resample=resample,
+            permutations=options.permutations,
             nan_policy=options.nan_policy,
             seed=options.seed,
         )

@@ -13,9 +13,16 @@ from rsajax.cli._runtime import start_jax
 DRAWS = option(
     "--draws", type=click.IntRange(0), default=0, metavar="N", help="Bootstrap draws, for intervals."
 )
-OVER = one_of("--over", ["tokens", "clusters", "conditions"], "What a draw resamples.", "tokens")
+OVER = one_of(
+    "--over",
+    ["tokens", "clusters", "conditions"],
+    "What a draw resamples. [default: clusters where the tokens name them, else tokens]",
+)
 FLATTEN = option(
     "--flatten", is_flag=True, help="Each array is one layer, such as [n, C, H, W] or [n, T, d]."
+)
+PERMUTATIONS = option(
+    "--permutations", type=click.IntRange(0), default=0, metavar="N", help="Label permutations, for p-values."
 )
 LANGUAGE = option("--language", metavar="NAME", help="Which of a STORE's languages.")
 NAN_POLICY = one_of(
@@ -75,9 +82,7 @@ SEED = option("--seed", type=int, default=0, show_default=True, help="Seed of th
     "Join a STORE's labels over stress, length, tone or nasality, or by a table.",
 )
 @option("--diphthongs/--no-diphthongs", default=True, help="Whether a STORE's diphthongs are compared.")
-@option(
-    "--permutations", type=click.IntRange(0), default=0, metavar="N", help="Label permutations, for p-values."
-)
+@PERMUTATIONS
 @repeatable(
     "--measure",
     "measures",
@@ -126,6 +131,7 @@ def sweep(**options: Any) -> None:
 @option("--subsets", default="1000", show_default=True, metavar="N|all", help="Subsets of that size.")
 @DRAWS
 @OVER
+@PERMUTATIONS
 @LANGUAGE
 @NAN_POLICY
 @AGGREGATE

@@ -58,6 +58,7 @@ def evaluate(
         fitted by cross-validation over what `over` names. All models are then scored on the same folds.
     references: inputs by name, a list of them, or one with a leading axis.
     subjects: a label for each reference, or a mapping from their names, to join a person's sessions.
+        By default the subjects are the keys of a mapping, each with its sessions, or the items of a stack.
     over: "subjects", "conditions" or both: what the results should generalise to.
     draws: of the bootstrap.
     folds: of the conditions, if anything is fitted. By default 2 to 5, by their number.

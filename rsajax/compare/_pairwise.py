@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rsajax.arrays._checks import check_integer
 from rsajax.engine import _limits
 from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._description import describe, plain_key
 from rsajax.engine._loop import Sweep
-from rsajax.engine._plan import planned
+from rsajax.engine._plan import inference_tables, planned
 from rsajax.inputs._inputs import make_inputs
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._resampling import Bootstrap
@@ -20,7 +21,6 @@ from rsajax.measures._measure import NanPolicy
 from rsajax.measures._names import MeasureLike, as_measure
 from rsajax.results._maps import LayerMap, Map
 from rsajax.sampling._random import Seed, seed_words
-from rsajax.sampling._tables import DRAWN, drawn_table
 
 
 def pairwise(
@@ -34,6 +34,7 @@ def pairwise(
     subsets: int | Literal["all"] | ArrayLike = 1000,
     by: By | None = None,
     resample: Bootstrap | None = None,
+    permutations: int = 0,
     nan_policy: NanPolicy | None = None,
     seed: Seed = 0,
     progress: bool = True,
@@ -48,8 +49,10 @@ def pairwise(
     size, subsets: also score so many subsets of the conditions of this size, or "all". Or `subsets` lists
         them, with `by` as in `score_subsets`.
     resample: or a `Bootstrap`'s draws.
+    permutations: adds each cell's mean over so many shuffles, "chance"; its one-sided "p"; and "p_corrected",
+        which allows for all the rows and columns.
 
-    With subsets or draws, the result holds several such tables: `result["score"]`; the "mean", "std", "q025"
+    With any of those, the result holds several tables. Beside `result["score"]` are the "mean", "std", "q025"
     and "q975" of each cell; and "wins", the share in which a column is its row's best match.
 
     >>> x = np.array([[0.0], [1], [2]])
@@ -58,6 +61,7 @@ def pairwise(
     """
     if resample and (size is not None or not np.isscalar(subsets)):
         raise ValueError("give either subsets or a resample; each says how stable the scores are")
+    check_integer("permutations", permutations, 0)
     words = np.asarray(seed_words(seed))
     inputs = make_inputs(
         xs,
@@ -69,23 +73,16 @@ def pairwise(
         roles=("xs", "ys"),
         lone=True,
     )
-    inputs, n = (
-        inputs.under(resample, words, list(dict.fromkeys(inputs.references + inputs.layers))),
-        len(inputs.inventory.labels),
-    )
-    if size == n:
+    inputs, resample = inputs.under(resample, words, list(dict.fromkeys(inputs.references + inputs.layers)))
+    if size == len(inputs.inventory.labels):
         raise ValueError(
             f"size {size} is the whole inventory, which has no other subsets; give a smaller one"
         )
     keys = {"x": inputs.layer_keys, "y": inputs.reference_keys}
     axes = {axis: [plain_key(layer) for _, layer in layers] for axis, layers in keys.items()}
-    empty = planned(
-        inputs, describe(inputs, words, resample) | {"axes": axes, "is_square": ys is None}, size, subsets, by
-    )
-    tables = dict(empty.tables)
-    if resample and not inputs.resampler:
-        _limits.check_draws(resample.draws, n, len(inputs.layers) * len(inputs.references))
-        tables[DRAWN] = drawn_table(words, n, resample.draws)
+    description = describe(inputs, words, resample, permutations) | {"axes": axes, "is_square": ys is None}
+    empty = planned(inputs, description, size, subsets, by)
+    tables = empty.tables | inference_tables(inputs, resample, permutations, words, with_jackknife=False)
     work = Sweep(inputs, empty, tables, 1 + resample.draws if resample and inputs.resampler else 1)
     _limits.check_fits(sum(map(prod, work.shapes().values())))
     return LayerMap._of(work.complete(Workspace(work.shapes()), progress))

@@ -1,5 +1,6 @@
 """The label permutation test of one comparison."""
 
+from functools import partial
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -56,7 +57,10 @@ def permutation_test(
     """
     check_option("alternative", alternative, (None, "greater", "less", "two-sided"))
     protocol = with_standardization(protocol, standardize_reference)
-    sides = matched_sides(x, y, measure, protocol=protocol, flatten=flatten, nan_policy=nan_policy)
+    matching = partial(
+        matched_sides, x, y, measure, protocol=protocol, flatten=flatten, nan_policy=nan_policy
+    )
+    sides = matching()
     inputs, n = sides.inputs, len(sides.inputs.inventory.labels)
     if is_traced(inputs.measure, sides.x, sides.y, seed):
         raise ValueError("permutation_test cannot run under jit, vmap or grad; give x leading axes instead")
@@ -65,13 +69,16 @@ def permutation_test(
         matched = inputs.measure._take(by_label)
     orders = draw_permutations(seed_words(seed), n, permutations)
 
-    def scores(layers: Side, reference: Side) -> np.ndarray:
+    def scores(orders: np.ndarray, layers: Side, reference: Side) -> np.ndarray:
         check_fits(len(orders) * prod(np.broadcast_shapes(layers.batch_shape, reference.batch_shape)))
         layers, reference = take_rows(layers, by_label), take_rows(reference, by_label)
         return score_rows(
             matched, layers, reference, orders, inputs.protocol.standardize_reference, permuted=True
         )
 
-    null = sides.map(scores)
+    words = np.asarray(seed_words(seed))
+    tested = sides if inputs.exchangeable(words) is inputs else matching(seed=words)
+    null = tested.map(partial(scores, orders))
+    observed = null if tested is sides else sides.map(partial(scores, orders[:1]))
     p = permutation_p(null, alternative or ("greater" if matched.higher_is_better else "less"))
-    return PermutationTest(null[..., 0][()], p[()], is_exhaustive(n, permutations), null)
+    return PermutationTest(observed[..., 0][()], p[()], is_exhaustive(n, permutations), null)

@@ -22,10 +22,10 @@ from rsajax.sampling._neighbourhoods import Neighbourhoods, as_neighbourhoods
 from rsajax.sampling._random import Seed, seed_words
 from rsajax.statistics._choice import merit
 from rsajax.statistics._intervals import known_mean
-from rsajax.statistics._sign_flips import sign_flip_test
+from rsajax.statistics._maps import SHUFFLES, group_test, normal_scores
 from rsajax.statistics._tests import corrected_p, permutation_p
 
-CHANCE_ORDERS = 31  # that find a subject's level of chance, where it is not 0
+RANKED = 2**11  # neighbourhoods at a time
 Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
@@ -48,11 +48,12 @@ def searchlight(
 
     data: [n, features] or `Tokens`. Or a mapping or list of subjects with the same features;
         `score` is their mean.
+    reference: the model. `Ridge` and `LinearRegression` predict a neighbourhood from it.
     neighbours: a list of arrays of indices, or a sparse matrix [neighbourhoods, features], as from `spheres`.
     permutations: adds the one-sided `p`, and `p_corrected`, which controls the family-wise error by the
-        maximum statistic. One subject's conditions are shuffled; the signs of many subjects are flipped.
+        maximum statistic. The conditions are shuffled, for each subject apart.
     adjacency: with many subjects, which neighbourhoods touch, in either form. `p_corrected` is then that of
-        a neighbourhood's `cluster`, by its mass. Clusters join those whose t test passes `cluster_threshold`.
+        a neighbourhood's `cluster`, by its mass. Clusters join those that pass `cluster_threshold` alone.
     protocol, flatten: as in `sweep`. A flattened volume's features run as `volume.ravel()` does.
     nan_policy: a neighbourhood with a missing value is NaN. With "omit", such features are left out instead.
 
@@ -74,12 +75,8 @@ def searchlight(
         flatten=flatten,
         roles=("subject", "reference"),
     )
-    measure, subjects, references, n = (
-        inputs.measure,
-        _subjects(inputs),
-        inputs.references,
-        len(inputs.inventory.labels),
-    )
+    measure, subjects, references = inputs.measure, _subjects(inputs), inputs.references
+    n = len(inputs.inventory.labels)
     if len(references) > 1:
         raise ValueError(f"a searchlight takes one reference, not {len(references)}; make a call for each")
     matrix = as_neighbourhoods(neighbours, subjects[0].width or 0, "neighbours")
@@ -89,34 +86,39 @@ def searchlight(
             raise ValueError("an adjacency is for a test over subjects; give several, and permutations")
         if (adjacency := as_neighbourhoods(adjacency, count, "adjacency")).shape[0] != count:
             raise ValueError(f"adjacency must have a row for each of the {count:,} neighbourhoods")
-    shuffles = (
-        permutations if len(subjects) == 1 else CHANCE_ORDERS * (permutations and not measure._is_centred)
-    )
+    shuffles = permutations if len(subjects) == 1 else SHUFFLES * bool(permutations)
     check_finishes(count, count * len(subjects) * (1 + shuffles))
-    with progress_bar("searchlight", count * len(subjects), "neighbourhoods", progress) as bar:
+    tested = inputs.exchangeable(words) if permutations else inputs
+    with progress_bar(
+        "searchlight", count * len(subjects) * (1 + (tested is not inputs)), "neighbourhoods", progress
+    ) as bar:
 
-        def batches(number: int) -> Batches:
-            stream = f"permutations of {subjects[number].name}" if len(subjects) > 1 else "permutations"
+        def batches(given: Inputs, subject: Source, shuffles: int) -> Batches:
+            stream = f"permutations of {subject.name}" if len(subjects) > 1 else "permutations"
             orders = draw_permutations(words, n, shuffles, stream) if shuffles else np.arange(n)[None]
-            for numbers, scores in neighbourhood_scores(inputs, subjects[number], matrix, orders):
+            for numbers, scores in neighbourhood_scores(given, subject, matrix, orders):
                 yield numbers, merit(scores, rises)
                 bar.update(len(numbers))
 
-        if len(subjects) == 1:
-            table = _of_one(batches(0), count)
-        else:
-            merits, chance = np.stack([_with_chance(batches(k), count) for k in range(len(subjects))], axis=1)
-            table = {"score": known_mean(merits, 0) if measure.nan_policy == "omit" else merits.mean(axis=0)}
-            if permutations:
-                effects = np.where(np.isnan(table["score"]), np.nan, merits - chance)
-                table |= sign_flip_test(effects, permutations, words, adjacency, cluster_threshold)
+        read = _of_one if len(subjects) == 1 else _in_a_group
+        found = [read(batches(tested, subject, shuffles), count) for subject in subjects]
+        whole = (
+            found if tested is inputs else [read(batches(inputs, subject, 0), count) for subject in subjects]
+        )
+    merits = np.array([columns["score"] for columns in whole])
+    table = {"score": known_mean(merits, 0) if measure.nan_policy == "omit" else merits.mean(axis=0)}
+    if permutations and len(subjects) == 1:
+        table = found[0] | table
+    elif permutations:
+        z = np.stack([columns.pop("z") for columns in found])
+        z[..., np.isnan(table["score"])] = np.nan
+        table |= group_test(z, permutations, words, adjacency, cluster_threshold)
     table["score"] = merit(table["score"], rises)
-    columns = table if permutations else {"score": table["score"]}
-    return SearchlightMap._of(Scores(describe(inputs, words, None, permutations), extras=columns))
+    return SearchlightMap._of(Scores(describe(inputs, words, None, permutations), extras=table))
 
 
 def _subjects(inputs: Inputs) -> list[Source]:
-    """In the order of their names, so that no other order changes a flip."""
+    """In the order of their names, so that no other order changes a null map."""
     names, first = [name for name, _ in inputs.layer_keys], inputs.layers[0]
     for name, source in zip(names, inputs.layers, strict=True):
         if source.width is None or names.count(name) > 1:
@@ -136,10 +138,11 @@ def _of_one(batches: Batches, count: int) -> dict[str, np.ndarray]:
     return {"score": observed, "p": p, "p_corrected": corrected_p(observed, maxima)}
 
 
-def _with_chance(batches: Batches, count: int) -> np.ndarray:
-    found = np.zeros((2, count))
+def _in_a_group(batches: Batches, count: int) -> dict[str, np.ndarray]:
+    observed, z = np.empty(count), None
     for numbers, merits in batches:
-        found[0, numbers] = merits[:, 0]
-        if merits.shape[1] > 1:
-            found[1, numbers] = known_mean(merits[:, 1:], axis=1)
-    return found
+        z = np.empty((merits.shape[1], count), np.float32) if z is None else z
+        observed[numbers] = merits[:, 0]
+        for start in range(0, len(numbers), RANKED):
+            z[:, numbers[start : start + RANKED]] = normal_scores(merits[start : start + RANKED]).T
+    return {"score": observed, "z": np.asarray(z)}

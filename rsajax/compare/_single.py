@@ -87,14 +87,20 @@ def _masked(y: Side, mask: Any) -> Side:
     return replace(y, values=values, keep=module.broadcast_to(mask, (*batch, y.n)))
 
 
-def matched_sides(x: Any, y: Any, measure: MeasureLike, where: Any = None, **options: Any) -> MatchedSides:
-    """In the order of the first that has labels. y may be None. The options are those of `make_inputs`."""
+def matched_sides(
+    x: Any, y: Any, measure: MeasureLike, where: Any = None, seed: Any = None, **options: Any
+) -> MatchedSides:
+    """In the order of the first that has labels. y may be None. The options are those of `make_inputs`.
+
+    With a seed, they are for a permutation test.
+    """
     if isinstance(x, Mapping) and isinstance(y, Mapping) and len(x) > 1 < len(y):
         if x.keys() != y.keys():
             raise ValueError("x and y name different layers; rsajax.pairwise scores each against each")
         y = {layer: y[layer] for layer in x}
     options.setdefault("leave_out", False)
     inputs = make_inputs(x, y, as_measure(measure), roles=("x", "y"), lone=True, batched=True, **options)
+    inputs = inputs if seed is None else inputs.exchangeable(seed)
     layers = inputs.observed(0)
     references, y = (layers, x) if y is None else (inputs.observed(1), y)
     mask = None if where is None else _as_mask(where, inputs)

@@ -21,6 +21,7 @@ def _options(measure: Measure) -> dict[str, Any] | None:
     if type(measure) not in NAMES:
         return None
     options = {option.name: getattr(measure, option.name) for option in fields(measure)}
+    options.pop("runs", None)  # which are kept as a control
     if isinstance(measure, RSA):  # its sides are distances by now, or references that will be standardised
         plain = ["euclidean" if name in UNSCALABLE else name for name in measure._distances]
         options |= {"distance": plain, "precision": None, "controls": (), "squared": None}
@@ -65,6 +66,6 @@ def restored_sides(scores: Scores, measure: Measure | None) -> tuple[SubjectData
                 "run rsajax.evaluate again to seek reversals"
             )
         measure = type(MEASURES[options.pop("name")])(**options)
-        measure = measure._with(controls=tuple(controls)) if controls else measure
+        measure = measure._with_controls(tuple(controls)) if controls else measure
     standardize = description["settings"]["protocol"]["standardize_reference"]
     return SubjectData(measure, references, np.asarray(scores.extras["owners"]), standardize), models

@@ -17,8 +17,8 @@ from rsajax.engine import _limits
 from rsajax.engine._checkpoints import Workspace, run_in_folder
 from rsajax.engine._description import describe, fingerprint
 from rsajax.engine._loop import Sweep
-from rsajax.engine._plan import planned
-from rsajax.inputs._inputs import Inputs, make_inputs
+from rsajax.engine._plan import inference_tables, planned
+from rsajax.inputs._inputs import make_inputs
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._resampling import Bootstrap
 from rsajax.inputs._sources import Systems
@@ -28,9 +28,7 @@ from rsajax.measures._names import Measures
 from rsajax.results._result import Result
 from rsajax.results._saved import scores_folder
 from rsajax.results._scores import MOST_PAIRED_SYSTEMS
-from rsajax.sampling._draws import draw_permutations, leave_one_out
 from rsajax.sampling._random import Seed, seed_words
-from rsajax.sampling._tables import DRAWN, JACKKNIFE, PERMUTATIONS, Table, drawn_table
 
 
 def sweep(
@@ -94,7 +92,7 @@ def sweep(
     )
     # References come first, and names decide the rest, since the first source orders the tokens of all.
     sides = (sorted(side, key=lambda source: source.name) for side in (inputs.references, inputs.layers))
-    inputs = inputs.under(resample, words, list(chain(*sides)))
+    inputs, resample = inputs.under(resample, words, list(chain(*sides)))
     chosen = {
         "fixed_layers": {system: str(layer) for system, layer in (layers or {}).items()},
         "baseline": baseline,
@@ -104,7 +102,7 @@ def sweep(
     )
     for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
         empty.candidates(system, None)  # which refuses an unknown system or layer
-    tables = empty.tables | _inference_tables(inputs, resample, permutations, words)
+    tables = empty.tables | inference_tables(inputs, resample, permutations, words, with_jackknife=True)
     draws = 1 + resample.draws if resample and inputs.resampler else 1
     work = Sweep(inputs, empty, tables, draws)
     total = sum(map(prod, work.shapes().values()))
@@ -124,19 +122,3 @@ def sweep(
         result = run_in_folder(folder, fingerprint(work), work.kept_shapes(), complete)
     warn_of_unequal_noise(inputs, result._scores)
     return result
-
-
-def _inference_tables(
-    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray
-) -> dict[str, Table]:
-    n, tables = len(inputs.inventory.labels), {}
-    if resample is not None and resample.over == "conditions":
-        cells = len(inputs.layers) * len(inputs.references) * len(inputs.measures)
-        _limits.check_draws(resample.draws, n, cells)
-        tables[DRAWN] = drawn_table(seed, n, resample.draws)
-        if not all(measure._compares_pairs for measure in inputs.measures.values()):
-            tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
-    if permutations:
-        rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
-        tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))
-    return tables

@@ -1,6 +1,7 @@
 """Every score as plain SciPy, one comparison at a time. Nothing here imports rsajax."""
 
 from fractions import Fraction
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -103,7 +104,16 @@ def _hsic(k: Array, m: Array, debiased: bool) -> float:
     return np.trace(k @ m) + k.sum() * m.sum() / ((n - 1) * (n - 2)) - 2 * (k @ m).sum() / (n - 2)
 
 
-def cka(x: Array, y: Array, kernel: str = "linear", debiased: bool = False, bandwidth: float = 0.5) -> float:
+def _hsic_of_copies(k: Array, m: Array, rows: Any) -> float:
+    """Over the pairs of two different conditions, after a least-squares fit of an effect for each row."""
+    i, j = np.array([(a, b) for a, b in combinations(range(len(rows)), 2) if rows[a] != rows[b]]).T
+    ends = np.eye(len(rows))[i] + np.eye(len(rows))[j]
+    return (k[i, j] - ends @ np.linalg.lstsq(ends, k[i, j])[0]) @ m[i, j]
+
+
+def cka(
+    x: Array, y: Array, kernel: str = "linear", debiased: bool = False, bandwidth: float = 0.5, rows: Any = ()
+) -> float:
     if not _varies(x, y):
         return np.nan
     x, y = centred(x), centred(y)
@@ -115,7 +125,9 @@ def cka(x: Array, y: Array, kernel: str = "linear", debiased: bool = False, band
         if kernel == "linear"
         else (np.exp(-d / (2 * bandwidth**2 * np.median(d))) for d in squares)
     )
-    return _hsic(k, m, debiased) / np.sqrt(_hsic(k, k, debiased) * _hsic(m, m, debiased))
+    has_copies = debiased and len(set(rows)) < len(rows)
+    hsic: Any = partial(_hsic_of_copies, rows=rows) if has_copies else partial(_hsic, debiased=debiased)
+    return hsic(k, m) / np.sqrt(hsic(k, k) * hsic(m, m))
 
 
 def procrustes(x: Array, y: Array, rank: int | None = None, angular: bool = False) -> float:
@@ -149,7 +161,11 @@ def subset_score(
     over = {None: None, "inventory": y, "subset": y[rows]}[standardize]
     plain, y = y[rows], y[rows] if over is None else zscored(y[rows], over)
     if name != "rsa":
-        functions: dict[str, Any] = {"cka": cka, "procrustes": procrustes, "knn": mutual_knn}
+        functions: dict[str, Any] = {
+            "cka": partial(cka, rows=rows),
+            "procrustes": procrustes,
+            "knn": mutual_knn,
+        }
         return functions[name](x[rows], y, **options)
 
     def taken(condensed: Array) -> Array:

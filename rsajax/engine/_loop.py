@@ -140,6 +140,8 @@ class Sweep:
     def complete(self, workspace: Workspace, progress: bool) -> Scores:
         anchors, batches = self._anchors() if self.streams else None, self.batches()
         stages, requests = list(self._stages(anchors)), lru_cache(1)(lambda k: self._requests(batches[k]))
+        tested = self.inputs.exchangeable(self.empty.seed) if PERMUTATIONS in self.tables else self.inputs
+        shuffled = cache(lambda: replace(self, inputs=tested)._requests([0]))
         workspace.check(
             (
                 stage.key,
@@ -164,7 +166,10 @@ class Sweep:
                 bar.update(weight * done)
                 if done == count:
                     continue
-                worker = self._worker(stage, requests(stage.batch)[stage.m], anchors)
+                is_apart = stage.key == PERMUTATIONS and tested is not self.inputs
+                worker = self._worker(
+                    stage, (shuffled() if is_apart else requests(stage.batch))[stage.m], anchors
+                )
                 for outcomes, reached in _rounds(worker, done, count):
                     for outcome in outcomes:
                         start, stop = map(int, outcome.pop("span"))

@@ -124,7 +124,10 @@ def neighbourhood_scores(
     reference = single(inputs.side(measure, inputs.references[0], 1))
 
     def score(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        request = Request(measure, inputs.protocol.standardize_reference, mirrored=False, narrow=False)
+        # An encoding model predicts the voxels from the model, so there the sides change places.
+        request = Request(
+            measure, inputs.protocol.standardize_reference, mirrored=measure._predicts, narrow=False
+        )
         request.add(0, sides(batch[1]))
         request.add(1, reference)
         return batch[0], request.scores(orders, permuted=len(orders) > 1)[0, 0, : len(batch[0])]

@@ -1,19 +1,23 @@
 """The sizes and the named inventories that a sweep is asked for, checked."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from math import comb
 from typing import Any
 
 import numpy as np
 
 from rsajax.arrays._checks import check_integer, quote
+from rsajax.engine import _limits
 from rsajax.inputs._inputs import Inputs
 from rsajax.inputs._inventory import Inventory
 from rsajax.inputs._labels import as_labels, check_unique, rows_of
+from rsajax.inputs._resampling import Bootstrap
 from rsajax.inputs._subsets import By, subset_rows
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.results._scores import LISTED, Scores
-from rsajax.sampling._tables import FULL, SUBSETS
+from rsajax.sampling._draws import draw_permutations, leave_one_out
+from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS, SUBSETS, Table, drawn_table
 
 MOST_SAMPLED = 2**32  # the rows of a random stream
 
@@ -96,3 +100,21 @@ def _plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) -> d
         "counts": sorted(map(list, counts.items())),
         "inventories": named,
     }
+
+
+def inference_tables(
+    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray, with_jackknife: bool
+) -> dict[str, Table]:
+    """The draws of conditions and the permutations that were asked for."""
+    n, tables = len(inputs.inventory.labels), {}
+    if resample is not None and resample.over == "conditions":
+        _limits.check_draws(
+            resample.draws, n, len(inputs.layers) * len(inputs.references) * len(inputs.measures)
+        )
+        tables[DRAWN] = drawn_table(seed, n, resample.draws)
+        if with_jackknife and not all(measure._compares_pairs for measure in inputs.measures.values()):
+            tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
+    if permutations:
+        rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
+        tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))
+    return tables

@@ -1,5 +1,6 @@
 """Other libraries' objects, known by their attributes so that none of those libraries is imported."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from rsajax.inputs._labels import LABELS, NAMES, stored_labels
 
 # rsatoolbox gives these names to squared distances in some functions, and to plain ones in others.
 AMBIGUOUS = "euclidean", "mahalanobis"
+REPEATS = re.compile(r"(?<![a-z])(time|ses|run|day|visit|trial|rep(eat|etition))", re.IGNORECASE)
 
 
 def is_frame(value: Any) -> bool:
@@ -69,6 +71,15 @@ def rdm_names(stored: Mapping[str, Any], count: int) -> list[str]:
     joined = ["/".join(map(str, row)) for row in zip(*varying.values(), strict=True)]
     names = single.get("name") or next(iter(single.values()), joined)
     return list(map(str, names if len(set(map(str, names))) == count else range(count)))
+
+
+def repeated_over(stack: Any) -> str | None:
+    """The name of what varies along a stack's first axis, if that shows its items to be times or sessions."""
+    if hasattr(stack, "rdm_descriptors"):
+        names = list(descriptors(stack.rdm_descriptors, len(stack.dissimilarities), distinct=False))
+    else:
+        names = list(stack.dims[:1]) if is_xarray(stack) else ["time"] * hasattr(stack, "time_descriptors")
+    return next((str(name) for name in names if REPEATS.search(str(name))), None)
 
 
 def are_squared(measure: Any) -> bool | None:

@@ -16,9 +16,9 @@ from rsajax.inputs._labels import as_labels
 from rsajax.inputs._mistakes import warn_of_mistakes
 from rsajax.inputs._pooling import conditions, crossed, folds_of, in_order, transformed, under_noise
 from rsajax.inputs._protocol import Protocol
-from rsajax.inputs._resampling import DRAWS, Bootstrap, Draws, Weights, shared
+from rsajax.inputs._resampling import DRAWS, Bootstrap, Draws, TokenDraws, Weights, shared, usual_unit
 from rsajax.inputs._sides import check_counts
-from rsajax.inputs._sources import Reading, Source, by_name, layers_of, sources_of
+from rsajax.inputs._sources import Reading, Source, as_mapping, by_name, layers_of, sources_of
 from rsajax.measures._function import Function
 from rsajax.measures._measure import NAN_POLICIES, Measure, NanPolicy
 from rsajax.measures._names import DEFAULT_MEASURES, Measures, named_measures
@@ -35,8 +35,10 @@ class Inputs:
     layer_keys: list[Key]
     reference_keys: list[Key]
     measures: dict[str, Measure]  # with their controls matched
+    definitions: dict[str, str]  # their reprs, as the caller gave them
     protocol: Protocol
     inventory: Inventory
+    names_references: bool  # whether they came as a mapping or a list
     resampler: Draws | None = None
 
     @property
@@ -64,12 +66,30 @@ class Inputs:
         return [name if counts[name] == 1 else f"{name}/{layer}" for name, layer in self.reference_keys]
 
     def subjects(self, subjects: Subjects) -> tuple[np.ndarray, np.ndarray]:
-        """The subjects' labels, and each reference's subject number. By default each is its own subject."""
-        names = self.reference_names
+        """The subjects' labels, and the number of each reference's subject.
+
+        By default they are a mapping's keys, each with its sessions; or else the items of a stack.
+        """
+        names, keys = self.reference_names, [name for name, _ in self.reference_keys]
         if subjects is None:
-            return np.array(names), np.arange(len(names))
+            owners = keys if self.names_references else names
+            people, remedy = list(dict.fromkeys(owners)), "give `subjects` a label for each"
+            if len(people) == 1 < len(names):
+                raise ValueError(
+                    f"the {len(names)} items of {keys[0]!r} may be subjects, or one's sessions; {remedy}"
+                )
+            if not self.names_references and (repeats := self.references[0].repeated_over):
+                raise ValueError(
+                    f"the references differ in {repeats!r}, so each may not be a subject; {remedy}"
+                )
+            return np.array(people), np.array(list(map(people.index, owners)))
         if isinstance(subjects, Mapping):
             given = by_name(subjects, "subject")
+            given |= {
+                name: given[key]
+                for name, key in zip(names, keys, strict=True)
+                if key in given and name not in given
+            }
             if missing := [name for name in names if name not in given]:
                 raise ValueError(f"subjects has no label for the references {quote(missing)}")
             subjects = [given[name] for name in names]
@@ -84,11 +104,32 @@ class Inputs:
         resampler = DRAWS[over](seed, self.inventory, sources)
         return replace(self, inventory=resampler.inventory, resampler=resampler)
 
-    def under(self, resample: Bootstrap | None, seed: np.ndarray, sources: list[Source]) -> "Inputs":
-        """Ready for a caller's draws, if those are of tokens or clusters."""
+    def under(
+        self, resample: Bootstrap | None, seed: np.ndarray, sources: list[Source]
+    ) -> tuple["Inputs", Bootstrap | None]:
+        """Ready for a caller's draws; and those, with what they resample."""
         if not isinstance(resample, Bootstrap | None):
             raise ValueError(f"resample must be an rsajax.Bootstrap or None, not {resample!r}")
-        return self.resampled(resample.over, seed, sources) if resample and resample.over in DRAWS else self
+        if resample is None or (over := resample.over or usual_unit(self.inventory, sources)) == "conditions":
+            return self, resample
+        return self.resampled(over, seed, sources), replace(resample, over=over)
+
+    def exchangeable(self, seed: np.ndarray) -> "Inputs":
+        """For a permutation test, with equally many of each category's tokens in the references.
+
+        A rare category's mean is noisy, and so lies far out. If it does on both sides, unrelated sides agree.
+        """
+        layers, references = (
+            [source for source in side if np.ptp(self.inventory.counts(source))]
+            for side in (self.layers, self.references)
+        )
+        is_crossed = any(measure._option("distance", 1) in CROSSED for measure in self.measures.values())
+        if not (layers and references and self.pools) or is_crossed:
+            return self
+        places = dict(self.inventory.places)
+        for source in references:
+            places[source] = TokenDraws(seed, self.inventory, [source]).equally_many(source)
+        return replace(self, inventory=replace(self.inventory, places=places), resampler=None)
 
     def drawn(self, draws: Sequence[int]) -> Weights:
         return shared(self.resampler, lambda resampler, source: resampler.weights(source, draws))
@@ -253,14 +294,24 @@ def make_inputs(
     if protocol.aggregate is None:
         _check_shared([*against, *every], inventory)
         n = int(inventory.counts(against[0]).sum())
-    inputs = Inputs(layers, against, list(x), list(y), {}, protocol, inventory)
+    inputs = Inputs(
+        layers,
+        against,
+        list(x),
+        list(y),
+        {},
+        {name: repr(measure) for name, measure in named.items()},
+        protocol,
+        inventory,
+        isinstance(as_mapping(references), Mapping),
+    )
     if not (batched and references is None):  # which asks only for distances
         warn_of_mistakes(layers or against, against, named.values())
         min(named.values(), key=lambda measure: measure.min_conditions)._check_count(n)
     for name, measure in named.items():
         _check_measure(measure, inputs)
         if rdms := [jax.tree.map(lambda leaf: leaf[0], in_order(rdm, inventory)) for rdm in controls[name]]:
-            measure = measure._with(controls=tuple(map(measure._as_read, rdms)))
+            measure = measure._with_controls(tuple(map(measure._as_read, rdms)))
         inputs.measures[name] = measure._for_shapes(
             n, (layers or against)[0].width or 1, against[0].width or 1
         )

@@ -19,6 +19,7 @@ from rsajax.sampling._draws import draw_indices
 from rsajax.sampling._random import random_table
 
 SORTED_COLUMNS = 16
+LEAST_COMPLETE = 0.5  # the share of draws of clusters that should keep every category
 MOST_DRAWS = 1_000_000
 
 
@@ -27,7 +28,8 @@ class Bootstrap:
     """`draws` resamplings, with replacement.
 
     over: "tokens" within each category; whole "clusters" of tokens, such as speakers; or the
-    "conditions" of the full inventory.
+    "conditions" of the full inventory. By default it is the clusters, if the tokens name several and most
+    draws of them keep every category; and otherwise the tokens.
 
     >>> rng, labels = np.random.default_rng(0), np.repeat(list("abcde"), 8)
     >>> values = rng.normal(size=(5, 3)).repeat(8, axis=0) + 0.3 * rng.normal(size=(40, 3))
@@ -39,13 +41,13 @@ class Bootstrap:
 
     draws: int
     _: KW_ONLY
-    over: Literal["tokens", "clusters", "conditions"] = "tokens"
+    over: Literal["tokens", "clusters", "conditions"] | None = None
 
     def __post_init__(self) -> None:
         check_integer("draws", self.draws, 1)
         if self.draws > MOST_DRAWS:
             raise ValueError(f"a bootstrap takes at most {MOST_DRAWS:,} draws, not {self.draws:,}")
-        check_option("value of over", self.over, ("tokens", "clusters", "conditions"))
+        check_option("value of over", self.over, (None, "tokens", "clusters", "conditions"))
 
 
 def counted(picks: np.ndarray) -> np.ndarray:
@@ -101,6 +103,13 @@ class TokenDraws:
         observed = np.array(draws)[:, None] == 0
         return [np.where(observed, 1, counted(w % w.shape[1])) for w in self._words(source, "", draws)]
 
+    def equally_many(self, source: Source) -> Places:
+        """As many of each category's tokens, at random, as the rarest category has."""
+        counts, words = self.inventory.counts(source), self._words(source, "equally many ", [0])
+        chosen = (np.argsort(row[0], kind="stable")[: counts.min()] for row in words)
+        rows = [tokens[picks] for tokens, picks in zip(self.inventory.rows(source), chosen, strict=True)]
+        return Places(np.concatenate(rows), np.full_like(counts, counts.min()))
+
     def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         return [_first_half(words) for words in self._words(source, "halves of ", draws)]
 
@@ -149,6 +158,20 @@ class ClusterDraws:
     def halves(self, source: Source, draws: Sequence[int]) -> list[np.ndarray]:
         words = random_table(self._seed, {"halves of clusters": self._count}, draws)
         return self._spread(source, _first_half(words))
+
+
+def usual_unit(inventory: Inventory, sources: list[Source]) -> Literal["tokens", "clusters"]:
+    """Tokens of one speaker are alike, so drawing them one by one would overstate what is known."""
+    distinct = {id(source.clusters): source for source in sources if source.has_tokens}.values()
+    if not distinct or any(source.clusters is None for source in distinct):
+        return "tokens"
+    for source in distinct:
+        clusters = np.asarray(source.clusters)
+        total = len(np.unique(clusters[inventory.flat(source)]))
+        spread = np.array([len(np.unique(clusters[rows])) for rows in inventory.rows(source)])
+        if total < 2 or np.prod(1 - (1 - spread / total) ** total) < LEAST_COMPLETE:
+            return "tokens"
+    return "clusters"
 
 
 Draws = TokenDraws | ClusterDraws

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rsajax.arrays._numbers import as_stored
 from rsajax.arrays._precision import is_traced
-from rsajax.inputs._foreign import is_frame, is_xarray, rdm_names
+from rsajax.inputs._foreign import is_frame, is_xarray, rdm_names, repeated_over
 from rsajax.inputs._rdm import RDM
 from rsajax.inputs._sides import as_side, may_be_squared
 from rsajax.inputs._tokens import Tokens
@@ -45,6 +45,7 @@ class Source:
     is_ordered: bool = True  # whether the user chose the order of its rows
     may_be_squared: bool = False  # of an RDM that is not marked so
     is_xarray: bool = False  # whose labels may be no names of conditions
+    repeated_over: str | None = None  # what its stack says that its items are, if they are not people
     stored: Callable[[], np.ndarray] | None = None  # its features unchecked, and uncopied where they can be
 
 
@@ -143,7 +144,7 @@ def _array_layers(value: Any, name: str, reading: Reading) -> dict[Any, Source]:
     count = len(side.values)
     layers = rdm_names(value.rdm_descriptors, count) if hasattr(value, "rdm_descriptors") else range(count)
     return {
-        layer: replace(source, read=partial(replace, side, values=values))
+        layer: replace(source, read=partial(replace, side, values=values), repeated_over=repeated_over(value))
         for layer, values in zip(layers, side.values, strict=True)
     }
 

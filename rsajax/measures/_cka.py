@@ -49,6 +49,10 @@ class CKA(Measure):
         return -1.0 if self.debiased else 0.0, 1.0
 
     @property
+    def _reads_repeats(self) -> bool:
+        return self.debiased
+
+    @property
     def _is_centred(self) -> bool:
         return self.debiased and self.nan_policy != "omit"
 
@@ -67,7 +71,12 @@ class CKA(Measure):
 
     def _formula(self, x: Side, y: Side) -> Array:
         are_tall = all(isinstance(side, Points) and side.values.shape[1] < side.n for side in (x, y))
-        if are_tall and is_linear_cka(self) and (x.n > MOST_DEBIASED_IN_A_MATRIX or not self.debiased):
+        if (
+            are_tall
+            and x.counted is None
+            and is_linear_cka(self)
+            and (x.n > MOST_DEBIASED_IN_A_MATRIX or not self.debiased)
+        ):
             return xp.clip(_of_features(x, y, self.debiased), -1, 1)
         return super()._formula(x, y)
 

@@ -43,6 +43,10 @@ class DistanceCorrelation(Measure):
         return -1.0 if self.debiased else 0.0, 1.0
 
     @property
+    def _reads_repeats(self) -> bool:
+        return self.debiased
+
+    @property
     def _is_centred(self) -> bool:
         return self.debiased and self.nan_policy != "omit"
 

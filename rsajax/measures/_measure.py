@@ -59,8 +59,8 @@ class Measure(ABC):
     _traced_options: ClassVar[tuple[str, ...]] = ()
     _per_side_options: ClassVar[tuple[str, ...]] = ()  # which may be a pair, for x and for y
     _compares_pairs: ClassVar[bool] = False  # so it can drop one missing distance, or a repeat's pair
-    _reads_repeats: ClassVar[bool] = False  # from `side.counted`
     _holds_squares: ClassVar[bool] = False  # whether a prepared side is [n, n]
+    _predicts: ClassVar[bool] = False  # y from x
     _has_gradient: ClassVar[bool] = True
     _omits_defaults: ClassVar[bool] = False  # in its repr
     # Of a user's code: a hash of what it now computes, and the traced values that it closes over.
@@ -166,11 +166,17 @@ class Measure(ABC):
 
     @property
     def _controls(self) -> tuple[Any, ...]:
+        """Further sides, which follow the rows through labels and subsets."""
         return ()
 
     @property
     def _reads_order_alone(self) -> bool:
         """Whether the score stays the same when distances are squared."""
+        return False
+
+    @property
+    def _reads_repeats(self) -> bool:
+        """Whether its formula asks `side.counted` which rows are copies of one condition."""
         return False
 
     @property
@@ -205,10 +211,13 @@ class Measure(ABC):
     def _prepared(self, side: Side, index: int) -> Any:
         return self._reading(index, index).prepare(side)
 
+    def _with_controls(self, controls: Any) -> Self:
+        return self._with(controls=controls)
+
     def _take(self, rows: Any) -> Self:
         """This measure for those rows. Its controls must have been matched."""
         return (
-            self._with(controls=tuple(rdm.take(rows) for rdm in self._controls)) if self._controls else self
+            self._with_controls(tuple(side.take(rows) for side in self._controls)) if self._controls else self
         )
 
     def _as_read(self, side: Side) -> Side:
@@ -248,8 +257,8 @@ class Measure(ABC):
             keep = x.defined(different) & y.defined(different) & (True if keep is None else keep)
         if keep is not None:
             x, y, measure = x.masked(keep), y.masked(keep), self._take(stand_ins(keep))
-        if self._reads_repeats:
-            counted = different if keep is None else both(keep) & (True if different is None else different)
+        if self._reads_repeats and different is not None:
+            counted = different if keep is None else both(keep) & different
             x, y = replace(x, counted=counted), replace(y, counted=counted)
         if keep is None:
             return measure._checked_formula(x, y)

@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer
 from rsajax.arrays._linalg import svd
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._pairs import square
-from rsajax.arrays._precision import ratio, root
+from rsajax.arrays._precision import ratio, rescaled, root
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrow
-from rsajax.measures._side import Side, kept_rows
+from rsajax.measures._side import Points, Side, kept_rows
 
-PENALTIES = tuple(10.0**power for power in range(-3, 9))
+RELATIVE_PENALTIES = tuple(10.0**power for power in range(-6, 6))  # times the Gram matrix's mean eigenvalue
 FEWEST_TRAINED = 3
 
 
-def _predicted(x: Array, y: Array, weights: Array, penalties: Array) -> Array:
+def _predicted(x: Array, y: Array, weights: Array, penalties: Any) -> Array:
     """All rows, from the fit to those with a weight, at the penalty of the least leave-one-out error."""
     shares, roots, eps = weights / weights.sum(), root(weights)[:, None], jnp.finfo(x.dtype).eps
     x, mean = x - (shares @ x)[None], (shares @ y)[None]
@@ -34,14 +35,33 @@ def _predicted(x: Array, y: Array, weights: Array, penalties: Array) -> Array:
     outside = 1 - shares - jnp.sum(u**2, axis=1)
     reached = outside < 100 * len(x) * eps
     outside, rest = jnp.where(reached, 0, outside), jnp.where(reached[:, None], 0, target - u @ along)
+    unit = 1 if penalties else ratio(jnp.sum(s**2), jnp.sum(real, dtype=x.dtype), at_zero=1)
+    tried = unit * jnp.array(penalties or RELATIVE_PENALTIES, x.dtype)
 
     def error(penalty: Array) -> Array:
         left = penalty / (s**2 + penalty)
         residuals = ratio(rest + u @ (left[:, None] * along), (outside + u**2 @ left)[:, None], at_zero=0)
         return jnp.sum(residuals**2)
 
-    best = penalties[jnp.argmin(jax.vmap(error)(penalties))]
+    best = tried[jnp.argmin(jax.vmap(error)(tried))]
     return mean + x @ v @ ((s / (s**2 + best))[:, None] * along)
+
+
+def _places(x: Array, y: Array, weights: Array) -> Array:
+    """Each row's place in an order that follows from the values alone, whatever their units and axes.
+
+    It goes by distance from y's mean, then from x's, then by how far the two sides agree on the row. Values
+    that differ only by rounding tie. Rows without a weight come last.
+    """
+    a, b = (side - (weights @ side / weights.sum())[None] for side in jax.lax.stop_gradient((x, y)))
+    keys = (
+        jnp.sum(a @ (a.T @ (weights[:, None] * b)) * b, axis=1),
+        jnp.sum(a * a, axis=1),
+        jnp.sum(b * b, axis=1),
+    )
+    steps = jnp.finfo(x.dtype).eps ** -0.6
+    rounded = [jnp.round(steps * rescaled(jnp.where(weights > 0, key, 0))) for key in keys]
+    return jnp.argsort(jnp.lexsort((*rounded, weights == 0)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,8 +70,11 @@ class Ridge(Measure):
 
     R² is of all folds' predictions and all of y's columns together. It is under 0 by chance.
 
-    folds: runs of consecutive conditions, as in scikit-learn's `KFold`. Copies of a condition share a fold.
-    penalties: each training set picks one of these, by its own leave-one-out error, as `RidgeCV` does.
+    folds: how many. The conditions are dealt to them in turn, by their distance from y's mean, so the order
+        of the rows does not matter. Copies of a condition share a fold.
+    runs: for a time series, each row's run or block, which is then held out whole. A Series goes by label.
+    penalties: each training set picks one, by its own leave-one-out error, as `RidgeCV` does. By default they
+        are 10⁻⁶ to 10⁵ times the mean eigenvalue of its Gram matrix. Your own are in the squared units of x.
 
     >>> x = np.arange(10.0)[:, None]
     >>> float(Ridge()(x, 3 * x + 1).round(6))
@@ -59,44 +82,71 @@ class Ridge(Measure):
     """
 
     folds: int = 5
-    penalties: float | Sequence[float] = field(default=PENALTIES, kw_only=True, repr=False)
+    runs: ArrayLike | None = field(default=None, kw_only=True, repr=False)
+    penalties: float | Sequence[float] | None = field(default=None, kw_only=True, repr=False)
 
     no_ceiling = "it predicts a reference's own features, which the other references do not share"
-    _needs_jax = _reads_repeats = True
+    _needs_jax = _reads_repeats = _predicts = True
+    _traced_options = ("runs",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("folds", self.folds, 2)
-        values = np.atleast_1d(as_numbers(self.penalties, "penalties"))
-        if values.ndim > 1 or not values.size or not ((values > 0) & (values < np.inf)).all():
-            raise ValueError(f"penalties must be positive numbers, not {self.penalties!r}")
-        vars(self).update(folds=int(self.folds), penalties=tuple(values.tolist()))
+        vars(self).update(folds=int(self.folds))
+        if self.penalties is not None:
+            values = np.atleast_1d(as_numbers(self.penalties, "penalties"))
+            if values.ndim > 1 or not values.size or not ((values > 0) & (values < np.inf)).all():
+                raise ValueError(f"penalties must be positive numbers, not {self.penalties!r}")
+            vars(self).update(penalties=tuple(values.tolist()))
+        if self.runs is not None and (
+            np.ndim(self.runs) != 1 or len(set(map(str, np.asarray(self.runs)))) < 2
+        ):
+            raise ValueError("runs must give each row's run, and name at least 2")
+        if isinstance(self.runs, Sequence):
+            vars(self).update(runs=np.array(self.runs))
 
     @property
     def min_conditions(self) -> int:
         return max(self.folds, -(-FEWEST_TRAINED * self.folds // (self.folds - 1)))
 
+    @property
+    def _controls(self) -> tuple[Any, ...]:
+        """Each row's fold, as a side of one column."""
+        runs: Any = self.runs
+        if runs is None or isinstance(runs, Points):
+            return () if runs is None else (runs,)
+        values = np.asarray(runs)
+        folds = (
+            np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
+            % self.folds
+        )
+        return (runs.to_frame(0).assign(fold=folds)[["fold"]] if hasattr(runs, "iloc") else folds[:, None],)
+
+    def _with_controls(self, controls: Any) -> Self:
+        return self._with(runs=controls[0] if controls else None)
+
     def prepare(self, side: Side) -> tuple[Array, Array]:
         """The features, and which rows are copies of one condition. A masked row is a copy of none."""
-        features, kept = (
-            jnp.asarray(side.coordinates()),
-            jnp.ones(side.n, bool) if side.keep is None else side.keep,
-        )
+        features = jnp.asarray(side.coordinates())
+        kept = jnp.ones(side.n, bool) if side.keep is None else side.keep
         same = jnp.eye(side.n, dtype=bool) if side.counted is None else ~square(side.counted)
         return features - features[:1], same & kept[:, None] & kept[None]
 
     def compare(self, x: Any, y: Any) -> Array:
         """Copies of a condition count as one row with a weight, so that none predicts another."""
-        x, (y, same) = narrow(x[0]), y
-        first, kept = jnp.argmax(same, axis=1), same.any(axis=1)
+        x, (y, same) = narrow(x[0] if self.penalties else rescaled(x[0])), y
+        y, first, kept = rescaled(y), jnp.argmax(same, axis=1), same.any(axis=1)
         weights = jnp.sum(same, axis=1, dtype=x.dtype) * (first == jnp.arange(len(x)))
-        n, place = jnp.sum(weights > 0), (jnp.cumsum(weights > 0) - 1)[first]
-        ends = jnp.cumsum(n // self.folds + (jnp.arange(self.folds) < n % self.folds))
-        folds, penalties = jnp.sum(place[:, None] >= ends[None], axis=1), jnp.array(self.penalties, x.dtype)
+        folds = (
+            self._controls[0].values[:, 0] if self._controls else _places(x, y, weights)[first] % self.folds
+        )
 
         def missed(fold: Array) -> Array:
-            predicted = _predicted(x, y, weights * (folds != fold), penalties)
-            return jnp.sum(kept_rows(y - predicted, kept & (folds == fold)) ** 2)
+            trained = weights * (folds != fold)
+            error = jnp.sum(
+                kept_rows(y - _predicted(x, y, trained, self.penalties), kept & (folds == fold)) ** 2
+            )
+            return jnp.where(jnp.sum(trained > 0) >= FEWEST_TRAINED, error, jnp.nan)
 
         errors = jax.lax.map(missed, jnp.arange(self.folds))
         return 1 - ratio(errors.sum(), jnp.sum(kept_rows(y - (weights @ y / weights.sum())[None], kept) ** 2))

@@ -49,18 +49,38 @@ def kept_count(side: "Side") -> Any:
 
 def counted_pairs(side: "Side") -> Array:
     """Which pairs join two different conditions, neither of them masked."""
-    return xp.broadcast_to(True, (pair_count(side.n),)) if side.counted is None else side.counted
+    if side.counted is not None:
+        return side.counted
+    return xp.broadcast_to(True, (pair_count(side.n),)) if side.keep is None else both(side.keep)
 
 
 def double_centred(matrix: Array, side: "Side", unbiased: bool = False) -> Array:
     """A symmetric matrix less its row and column effects. Unbiased, that is U-centring, off the diagonal."""
     n = kept_count(side)
+    if unbiased and side.counted is not None:
+        return _without_copies(matrix, square(side.counted), n)
     counted = ~xp.eye(side.n, dtype=bool) if unbiased else xp.ones(matrix.shape, bool)
     if side.keep is not None:
         counted &= side.keep[:, None] & side.keep[None]
     effects = xp.sum(xp.where(counted, matrix, 0), axis=0) / xp.maximum(n - 2 * unbiased, 1)
     grand = xp.sum(effects) / xp.maximum(n - unbiased, 1)
     return xp.where(counted, matrix - effects[:, None] - effects[None] + grand, 0)
+
+
+def _without_copies(matrix: Array, counted: Array, n: Any) -> Array:
+    """U-centring that leaves out the pairs of a row with its copies, as it does the diagonal.
+
+    For a row with w copies and the sum r, least squares gives the effect (r − S) / (n − 2w), where S is the
+    sum of all effects. If one condition fills just half of the rows, S is its r, and its effect is the rest.
+    """
+    sums, others = xp.sum(xp.where(counted, matrix, 0), axis=0), xp.sum(counted, axis=0, dtype=matrix.dtype)
+    is_half = (2 * others == n) & (others > 0)
+    shares = xp.where(others > 0, ratio(xp.ones_like(sums), 2 * others - n, at_zero=0), 0)
+    usual = ratio(xp.sum(sums * shares), 1 + xp.sum(shares), at_zero=0)
+    total = xp.where(is_half.any(), 2 * xp.sum(xp.where(is_half, sums, 0)) / n, usual)
+    effects = (sums - total) * shares
+    effects = xp.where(is_half, 2 * (total - xp.sum(effects)) / n, effects)
+    return xp.where(counted, matrix - effects[:, None] - effects[None], 0)
 
 
 def check_width(precision: Array | None, x: Array) -> None:

@@ -147,6 +147,8 @@ class LinearRegression(_Subspaces):
     0.25
     """
 
+    _predicts = True
+
     def _needed(self, x_size: Any, y_size: Any) -> Any:
         return x_size + 2
 

@@ -82,6 +82,8 @@ def matches_text(matches: pd.DataFrame, varied: str) -> str:
                 "best match": str(row["y"]),
                 "score": number_text(row["score"]),
                 f"95% of {varied}": range_text(row.get("q025"), row.get("q975"), ""),
+                "chance": number_text(row.get("chance")),
+                "corrected p": p_text(row.get("p_corrected")),
                 "stays the best in": "" if pd.isna(row.get("wins")) else f"{row['wins']:.1%}",
             }
             for row in matches.to_dict("records")

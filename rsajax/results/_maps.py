@@ -7,9 +7,11 @@ import pandas as pd
 
 from rsajax.results._scores import Scores
 from rsajax.results._view import Saveable
-from rsajax.sampling._tables import DRAWN, FULL
+from rsajax.sampling._tables import DRAWN, FULL, PERMUTATIONS
 from rsajax.statistics._choice import best_of, shares_of_wins
 from rsajax.statistics._distribution import describe
+from rsajax.statistics._intervals import known_mean
+from rsajax.statistics._maps import cell_tests
 
 SPREAD = "mean", "std", "q025", "q975"
 
@@ -69,6 +71,11 @@ class LayerMap(Map):
             cells = [[describe(cell) for cell in row] for row in varied]
             maps |= {name: np.array([[cell[name] for cell in row] for row in cells]) for name in SPREAD}
             maps["wins"] = shares_of_wins(match_merits(scores, varied))
+        if PERMUTATIONS in scores.scores:
+            shuffled = scores.scores[PERMUTATIONS][:, :, 0, 0]
+            maps |= {"chance": known_mean(shuffled[..., 1:], axis=-1)} | cell_tests(
+                match_merits(scores, shuffled)
+            )
         rows, columns = (layer_index(layers, name) for name, layers in scores.description["axes"].items())
         frames = {name: pd.DataFrame(values, rows, columns) for name, values in maps.items()}
         return pd.concat(frames, axis=1) if len(frames) > 1 else frames["score"]

@@ -27,8 +27,8 @@ Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its
 class Result(SystemsView):
     """The scores of a sweep, or its summaries if it kept none. `sweep` and `load_result` make one.
 
-    Where a table gives one layer for a system, that is its best on the full inventory as observed,
-    for each reference and measure. `layers`, a mapping from systems to layers, fixes it instead.
+    Where a table gives one layer for a system, that is its best on the full inventory as observed, for each
+    measure, by the mean over the references. `layers`, a mapping from systems to layers, fixes it instead.
     With `layers="all"`, a table has rows for every layer, such as every point in time.
 
     >>> x = np.random.default_rng(0).normal(size=(12, 4))

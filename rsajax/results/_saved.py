@@ -58,7 +58,7 @@ def _is_whole(manifest: Manifest) -> bool:
         and (resample is None or {"draws", "over", "units"} <= resample.keys())
         and {*manifest["scores"]} <= {*sweep.tables, DRAWN, JACKKNIFE, PERMUTATIONS}
         and folded == {*manifest["digests"]}
-        and (manifest["version"] == 1 or {*LAYOUT} <= manifest.keys())
+        and (manifest["version"] == 1 or {*LAYOUT, "shares_layers"} <= manifest.keys())
         and (manifest["settings"]["versions"]["rsajax"] == UNCHECKED or "checksums" in manifest)
     )
 
@@ -190,6 +190,8 @@ def open_scores(folder: Folder, verify: bool) -> Scores:
         raise ValueError(
             f"the work in {folder.path} did not finish; run it again" + ", and it will go on" * is_sweep
         )
+    if manifest["version"] == 1:  # whose summaries follow each reference's own best layers
+        manifest["shares_layers"] = False
     scores = Scores(manifest, home=(arrays := folder.path / manifest["arrays"]))
     extras = manifest["extras"] if manifest["version"] > 1 else ()
     stored = (

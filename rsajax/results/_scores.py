@@ -76,8 +76,16 @@ class Scores:
         return [self.systems[system][str(layers[system])]]
 
     def best(self, system: str, r: int, m: int, layers: LayerChoice = None) -> Cell:
+        """By the mean over the references, so that each does not get a winner of its own."""
         rows = self.candidates(system, layers)
-        return rows[best_of(self.merit(self.scores[FULL][rows, r, m, 0, 0], m))], r, m
+        scores = self.scores[FULL][rows, :, m, 0, 0]
+        scored = ~np.isnan(scores).all(axis=0)  # a reference that no layer can be scored against has no say
+        by = (
+            scores[:, scored].mean(axis=1)
+            if self.description["shares_layers"] and scored.any()
+            else scores[:, r]
+        )
+        return rows[best_of(self.merit(by, m))], r, m
 
     def every(self, system: str, baseline: str | None, r: int, m: int) -> Iterator[tuple[Cell, Cell | None]]:
         """Each layer, with the baseline's: its namesake if both have the same layers, or else its best."""

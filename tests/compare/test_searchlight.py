@@ -1,4 +1,4 @@
-from itertools import permutations, product
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -6,6 +6,8 @@ from scipy import ndimage, sparse, stats
 from scipy.spatial.distance import cdist, pdist
 
 import rsajax
+from rsajax.sampling._draws import draw_permutations
+from rsajax.sampling._random import random_table, seed_words
 from tests import definitions
 from tests.definitions import assert_close
 
@@ -84,21 +86,31 @@ def subjects(rng):
     return dict(enumerate(data))
 
 
-def test_many_subjects_by_sign_flips_and_by_cluster_mass(subjects):
-    maps = np.array([rsajax.searchlight(data, WINDOWS, MODEL)["score"] for data in subjects.values()])
-    t = np.array(
-        [stats.ttest_1samp(np.c_[list(signs)] * maps, 0).statistic for signs in product([1, -1], repeat=7)]
+def test_many_subjects_by_normal_scores_and_by_cluster_mass(subjects):
+    seed = seed_words(0)
+    orders = [draw_permutations(seed, 8, 31, f"permutations of subject '{name}'") for name in subjects]
+    maps = np.array(
+        [
+            [
+                [definitions.rsa(data[:, near], MODEL[order]) for near in WINDOWS.toarray() > 0]
+                for order in shuffles
+            ]
+            for data, shuffles in zip(subjects.values(), orders, strict=True)
+        ]
     )
+    normal = stats.zscore(stats.norm.ppf((stats.rankdata(maps.round(11), axis=1) - 0.5) / 32), axis=1)
+    picks = np.vstack([np.zeros(7, int), random_table(seed, {"orders of subjects": 7}, range(1, 1000)) % 32])
+    z = normal[np.arange(7), picks].sum(axis=1) / 7**0.5
     found = rsajax.searchlight(subjects, WINDOWS, MODEL, permutations=999)
-    assert_close(found["score"], maps.mean(axis=0))
-    assert_close(found["p"], np.mean(t >= t[0], axis=0))
-    assert_close(found["p_corrected"], np.mean(t.max(axis=1, keepdims=True) >= t[0], axis=0))
+    assert_close(found["score"], maps[:, 0].mean(axis=0))
+    assert_close(found["p"], np.mean(z >= z[0], axis=0))
+    assert_close(found["p_corrected"], np.mean(z.max(axis=1, keepdims=True) >= z[0], axis=0))
 
-    def masses(t_map):
-        labels, _ = ndimage.label(t_map > stats.t.ppf(0.95, 6))
-        return np.where(labels, np.bincount(labels, t_map)[labels], 0)
+    def masses(z_map):
+        labels, _ = ndimage.label(z_map > stats.norm.ppf(0.95))
+        return np.where(labels, np.bincount(labels, z_map)[labels], 0)
 
-    null = np.array(list(map(masses, t)))
+    null = np.array(list(map(masses, z)))
     found = rsajax.searchlight(subjects, WINDOWS, MODEL, permutations=999, adjacency=WINDOWS)
     assert_close(found["p_corrected"], np.mean(null.max(axis=1, keepdims=True) >= null[0], axis=0))
     assert (found["cluster"][8:12] == 1).all()

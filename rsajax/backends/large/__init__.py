@@ -8,7 +8,7 @@ ones, on "distances" between all the rows; or "alone", from the features of its 
 from collections.abc import Callable
 from functools import cached_property, partial
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,6 +64,10 @@ class LargeKernels:
         is_special = measure._controls or measure.nan_policy == "omit" or "mahalanobis" in measure._distances
         return measure._runs_in_numpy and not is_special and self._work.standardize != "subset"
 
+    def _drops_copies(self, rows: np.ndarray) -> Any:
+        """For rows [..., size]: whether the measure leaves out pairs of copies, which sums cannot do."""
+        return bool(self._measure._reads_repeats) & (np.diff(np.sort(rows)) == 0).any(axis=-1)
+
     def _sums_of(self, tokens: np.ndarray, counts: np.ndarray) -> Sums:
         with np.errstate(all="ignore"):
             sides = [StoredRows(side.values, rows[tokens]) for side, rows in (s.read() for s in self._sides)]
@@ -77,6 +81,7 @@ class LargeKernels:
             and self._n > self._categories
             and is_linear_cka(self._measure)
             and self._is_plain
+            and not any(self._drops_copies(draw.tokens) for draw in self._draws)
         ):
             return None
         sums = [self._sums_of(draw.tokens, draw.counts) for draw in self._draws]
@@ -92,7 +97,8 @@ class LargeKernels:
             with using_numpy():
                 return side.take(rows[tokens])
 
-        if is_linear_cka(self._measure) and all(side.has_features for side in self._sides):
+        has_features = all(side.has_features for side in self._sides)
+        if is_linear_cka(self._measure) and has_features and not self._drops_copies(tokens):
             scores = self._sums_of(tokens, np.array([len(tokens)])).scores(np.zeros((1, 1), int))[0][0]
         else:
             sides, layers = [partial(read, side) for side in self._sides], len(self._work.layers)
@@ -109,9 +115,8 @@ class LargeKernels:
             return "sums"
         size = rows.size * self._n / self._categories
         is_small = size <= (SUMS_SIZE if is_linear_cka(self._measure) and rows.count > 8 else NETWORK_SIZE)
-        is_small |= (
-            self._measure._compares_pairs and len(self._work.references) == 1
-        )  # nothing to prepare once
+        # Against one reference, RSA gains nothing from preparing each side once.
+        is_small |= self._measure._compares_pairs and len(self._work.references) == 1
         is_repaid = len(self._draws) * rows.count * size**2 >= self._n**2
         fits = 8 * len(self._sides) * pair_count(self._n) <= machine_bytes() // 4
         return "distances" if is_small and is_repaid and fits else "alone"
@@ -129,7 +134,7 @@ class LargeKernels:
         if self._sums and len(left):
             with one_blas_thread():
                 scores[left], unsure = self._sums[number].scores(subsets[left])
-            left = left[unsure]
+            left = left[unsure | self._drops_copies(subsets[left])]
         for place in left:
             stop_if_abandoned()
             scores[place] = self._alone(draw.within(subsets[place, None])[0])

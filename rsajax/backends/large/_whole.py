@@ -50,7 +50,7 @@ def whole_scores(
         workers = max(1, min(workers, WORKING_BYTES // (COMPARISON_BYTES * pair_count(n))))
     elif measure._holds_squares and not by_graphs:
         check_memory(n, MATRIX_BYTES * (3 * workers + held))
-    if measure._reads_repeats:
+    if measure._reads_repeats and len(np.unique(rows)) < n:
         with using_numpy():
             counted = pairs_within(rows, rows.max() + 1)[1]
 

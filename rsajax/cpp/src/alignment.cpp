@@ -19,15 +19,19 @@ class Alignment {
         x(rbf || debiased ? pairs : 0),
         ordered(rbf ? pairs : 0),
         sums(size),
+        keep(debiased ? pairs : 0),
+        shares(size),
         network(rbf ? pairs : 0) {
     if (rbf) network.keep_only({middle(0), middle(1)});
   }
 
   Real prepare(const Block& block, Reference& reference) {
     reference.distances(block, y.data());
+    has_copies = debiased && block.repeats();
+    Real verdict = has_copies ? find_copies(block) : Real{};
     Real squares, magnitude = centre(SubsetsOnLanes{y.data()}, y.data(), squares);
     y_scale = 2 / sqrt(squares);
-    return unless_extreme(magnitude, squares > 0 ? Real{} : all(UNDEFINED));
+    return verdict == 0 ? unless_extreme(magnitude, squares > 0 ? Real{} : all(UNDEFINED)) : verdict;
   }
 
   template <class View>
@@ -62,14 +66,56 @@ class Alignment {
       values[p] = -Exponential(min(all(700), max(all(-700), values[p] * scale))).less_one();
   }
 
+  // For U-centring without the pairs of copies, as in measures/_side.py. A row with w copies has the share
+  // 1 / (size - 2w). Where that has no value, the scores are left to the definition.
+  Real find_copies(const Block& block) {
+    std::fill(shares.begin(), shares.end(), all(size - 2));
+    for (int i = 0, p = 0; i < size; ++i)
+      for (int j = i + 1; j < size; ++j, ++p) {
+        keep[p] = real(block.positions[p]) < 0 ? Real{} : all(1);
+        shares[i] -= 2 * (1 - keep[p]), shares[j] -= 2 * (1 - keep[p]);
+      }
+    Real verdict{}, total = all(1);
+    for (Real& share : shares) {
+      verdict = share == 0 ? all(UNSURE) : verdict;
+      total += share = inverse_or_zero(abs(share)) * (share < 0 ? all(-1) : all(1));
+    }
+    share_of_total = 1 / total;
+    return verdict;
+  }
+
+  template <class View>
+  Real centre_without_copies(const View& view, Real* to) {
+    Real total{}, squares{};
+    for (int i = 0, p = 0; i < size; ++i) {
+      for (int j = i + 1; j < size; ++j, ++p) sums[i] += to[p], sums[j] += to[p];  // copies are 0 apart
+      total += sums[i] * view.y(shares[i]);
+    }
+    total *= view.y(share_of_total);
+    for (int i = 0; i < size; ++i) sums[i] = (sums[i] - total) * view.y(shares[i]);
+    for (int i = 0, p = 0; i < size; ++i)
+      for (int j = i + 1; j < size; ++j, ++p) {
+        to[p] = (to[p] - sums[i] - sums[j]) * view.y(keep[p]);
+        squares += 2 * to[p] * to[p];
+      }
+    return squares;
+  }
+
   // Leaves what to multiply the other side's centred pairs by: its own, centred only if debiased, since
   // otherwise the diagonal would count too. A reference's are always centred. Returns the magnitude of D.
   template <class View>
   Real centre(View view, Real* to, Real& squares) {
-    Real magnitude = sum_of(pairs, [&](Int p) { return abs(to[p] = view.x(p)); }), grand{};
+    Real magnitude = sum_of(pairs, [&](Int p) { return abs(to[p] = view.x(p)); });
     if (rbf) to_rbf(to);
     Real raw = dot(to, to, pairs);
     std::fill(sums.begin(), sums.end(), Real{});
+    squares = has_copies ? centre_without_copies(view, to) : centre_all(to);
+    squares = squares <= 128 * EPS * EPS * raw ? Real{} : squares;  // only rounding is left
+    return magnitude;
+  }
+
+  Real centre_all(Real* to) {
+    Real grand{}, squares{};
     for (int i = 0, p = 0; i < size; ++i) {
       Real row_sum = sums[i];
       for (int j = i + 1; j < size; ++j, ++p) row_sum += to[p], sums[j] += to[p];
@@ -77,7 +123,6 @@ class Alignment {
     }
     grand *= 1.0 / (size - debiased);
     bool written = debiased || to == y.data();
-    squares = Real{};
     for (int i = 0, p = 0; i < size; ++i) {
       Real offset = sums[i] - grand, diagonal = debiased ? Real{} : offset + sums[i], row{};
       for (int j = i + 1; j < size; ++j, ++p) {
@@ -87,13 +132,14 @@ class Alignment {
       }
       squares += 2 * row + diagonal * diagonal;
     }
-    squares = squares <= 128 * EPS * EPS * raw ? Real{} : squares;  // only rounding is left
-    return magnitude;
+    return squares;
   }
 
   bool rbf, debiased;
   double bandwidth;
-  Reals x, ordered, sums;
+  Reals x, ordered, sums, keep, shares;
+  Real share_of_total{};
+  bool has_copies = false;
   Network network;
 };
 

@@ -34,7 +34,7 @@ def reliability(comparison: Comparison) -> pd.DataFrame:
     rows = prepared.inventory.flat(source)
     clusters = None if source.clusters is None else source.clusters[rows]
     tokens = Tokens(source.read().values[rows], prepared.labels[prepared.inventory.codes(source)], clusters)
-    measure = prepared.measure()._with(controls=()) if prepared.measure()._controls else prepared.measure()
+    measure = prepared.measure()._with_controls(()) if prepared.measure()._controls else prepared.measure()
     has_clusters = clusters is not None and len(np.unique(clusters)) >= FEWEST_CLUSTERS
     units: tuple[Literal["clusters", "tokens"], ...] = ("clusters", "tokens") if has_clusters else ("tokens",)
     for over in units:
