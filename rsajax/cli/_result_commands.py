@@ -62,7 +62,7 @@ SEED = option("--seed", type=int, default=0, show_default=True, help="Seed of th
 @option("--subsets", default="10000", show_default=True, metavar="N|all", help="Subsets of each size.")
 @DRAWS
 @OVER
-@one_of("--interval", ["t", "skewed"], "Of a gap. With --over conditions, skewed finds more real gaps.", "t")
+@one_of("--interval", ["t", "skewed"], "Of a gap, with --over conditions. [default: skewed for RSA, else t]")
 @one_of("--clusters", ["speaker", "recording"], "What a STORE's clusters are.", "speaker")
 @repeatable("--cluster-by", "cluster_by", "COLUMN", "Or these columns of a STORE's tokens.")
 @repeatable("--category", "category", "COLUMN", "The columns that make a token's category.", "label")

@@ -19,7 +19,7 @@ from rsajax.inputs._sources import Systems
 from rsajax.inputs._subsets import By, subset_rows
 from rsajax.measures._measure import Measure, NanPolicy
 from rsajax.measures._names import MeasureLike, as_measure
-from rsajax.measures._side import Distances, Side
+from rsajax.measures._side import Distances, Side, take_rows
 
 BLOCK_VALUES = 2**18  # subsets × references² × size², at a time
 DRAWN_VALUES = 2**22  # subsets × references × size², in one request
@@ -80,19 +80,29 @@ def _reduced(measure: Measure, sides: list[Side], standardize: str | None) -> li
     return jax.tree.map(lambda leaf: leaf[0], reduced)
 
 
-def _request(measure: Measure, reduced: list[Side], rows: np.ndarray, owners: np.ndarray) -> Request:
-    """With a draw for each row and reference. Its layers are the pools of the other owners, and of all."""
+def _pooled(measure: Measure, reduced: list[Side], rows: np.ndarray, owners: np.ndarray) -> list[Side]:
+    """With a draw for each row and reference. The layers are the pools of the other owners, and of all."""
     members = np.vstack([owners != owners[:, None], np.ones(len(owners))])
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(-1, *leaf.shape[2:]),
+        list(evaluate(_pools, measure, reduced, rows, members)),
+    )
+
+
+def pool_request(measure: Measure, pools: list[Side], order: np.ndarray | None = None) -> Request:
+    """With an order, the references are shuffled against their pools."""
     request = Request(measure, None, mirrored=False)
-    for index, side in enumerate(evaluate(_pools, measure, reduced, rows, members)):
-        request.add(index, jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), side))
+    request.add(0, pools[0])
+    request.add(1, pools[1] if order is None else take_rows(pools[1], order))
     return request
 
 
-def pool_request(measure: Measure, sides: list[Side], owners: np.ndarray, standardize: str | None) -> Request:
+def whole_pools(
+    measure: Measure, sides: list[Side], owners: np.ndarray, standardize: str | None
+) -> list[Side]:
     """Of single references, pooled over all their conditions."""
     reduced = _reduced(measure, jax.tree.map(lambda leaf: leaf[None], sides), standardize)
-    return _request(measure, reduced, np.arange(sides[0].n)[None], owners)
+    return _pooled(measure, reduced, np.arange(sides[0].n)[None], owners)
 
 
 def ceiling_bounds(
@@ -111,7 +121,7 @@ def ceiling_bounds(
     for kind, pattern in enumerate(patterns):
         alike = np.flatnonzero(kinds == kind)
         for chosen in np.split(alike, range(step, len(alike), step)):
-            request = _request(measure, reduced, rows[chosen], owners)
+            request = pool_request(measure, _pooled(measure, reduced, rows[chosen], owners))
             bounds[chosen] = shares @ request.scores(pattern[None]).reshape(-1, count, 2)
     return bounds
 

@@ -12,6 +12,7 @@ from jax import Array
 from rsajax.arrays._namespace import compiled, using_numpy
 from rsajax.arrays._precision import evaluate
 from rsajax.arrays._ranks import centred_ranks
+from rsajax.compare._ceiling import no_ceiling, whole_pools
 from rsajax.compare._weighted import Regression, Weighted
 from rsajax.engine._mixtures import mixture_scores
 from rsajax.engine._request import Request, request_of
@@ -202,6 +203,23 @@ class CrossValidation(SubjectData):
     def once(self) -> tuple[np.ndarray, np.ndarray]:
         """The copies and the counts of the data as observed."""
         return np.ones((1, self.splits.tests.shape[1]), int), np.ones((1, len(self.joins)), int)
+
+    @cached_property
+    def pools(self) -> list[Side] | None:
+        """For the noise ceiling, if there is one. They are made once, and then scored as models are."""
+        if no_ceiling(self.measure, len(self.joins)):
+            return None
+        return whole_pools(self.measure, self.references, self.owners, self.standardize)
+
+    def with_ceilings(self, scores: np.ndarray, copies: np.ndarray, pools: Request | None) -> np.ndarray:
+        """[draws, subjects, models + 2]: the lower and the upper ceiling follow the models."""
+
+        def score(rows: np.ndarray, _: Any) -> Any:
+            return np.nan if pools is None else np.moveaxis(pools.scores(rows)[:, 0], -1, 0)
+
+        found = self.on_copies(score, copies[:, None] * self.splits.tests, len(self.owners), 2)
+        bounds = np.broadcast_to(known_mean(self.joined(found), axis=1), (*scores.shape[:2], 2))
+        return np.concatenate([scores, bounds], axis=2)
 
     def shuffled(self, order: np.ndarray) -> Self:
         with using_numpy():

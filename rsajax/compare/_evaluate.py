@@ -1,6 +1,7 @@
 """Models against subjects: check the request, split the data, and score every draw."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -9,13 +10,12 @@ import numpy as np
 
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.backends import backend_for
-from rsajax.compare._ceiling import no_ceiling, pool_request
+from rsajax.compare._ceiling import pool_request
 from rsajax.compare._cross_validation import Candidate, CrossValidation, Splits
-from rsajax.compare._evaluation import REFITTED, Evaluation
+from rsajax.compare._evaluation import REFITTED, UNFOLDED, Evaluation
 from rsajax.compare._weighted import Weighted
 from rsajax.engine import _limits
 from rsajax.engine._description import describe
-from rsajax.engine._request import Request
 from rsajax.inputs._inputs import Inputs, Subjects, make_inputs
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._resampling import counted
@@ -27,13 +27,12 @@ from rsajax.measures._names import MeasureLike, as_measure
 from rsajax.measures._side import Side
 from rsajax.sampling._draws import draw_indices, draw_permutations
 from rsajax.sampling._random import Seed, random_table, seed_words
-from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS
-from rsajax.statistics._intervals import known_mean
+from rsajax.sampling._tables import CHANCE, CHANCE_ORDERS, DRAWN, FULL, JACKKNIFE
 
 Factor = Literal["subjects", "conditions"]
 FACTORS: tuple[Factor, ...] = get_args(Factor)
-CHANCE_ORDERS = 31
 MOST_FOLDS, FEWEST_SPLITS = 5, 10
+MOST_DEALS, DRAWS_FOR_A_DEAL = 200, 5
 BATCH_SCORES = 2**22
 
 
@@ -55,7 +54,8 @@ def evaluate(
     """Score models against subjects, with intervals and tests that hold for new subjects and new conditions.
 
     models: inputs by name, as in `sweep`, or `Weighted` ones. Weights, and the best of a model's layers, are
-        fitted by cross-validation over what `over` names. All models are then scored on the same folds.
+        fitted by cross-validation over what `over` names. All models are then scored on the same folds,
+        but for the gap between two that are not fitted.
     references: inputs by name, a list of them, or one with a leading axis.
     subjects: a label for each reference, or a mapping from their names, to join a person's sessions.
         By default the subjects are the keys of a mapping, each with its sessions, or the items of a stack.
@@ -104,10 +104,22 @@ def evaluate(
     sides = inputs.observed(1) if standardize else _reduced(inputs, 1)
     validation = CrossValidation(inputs.measure, sides, owners, standardize, candidates, splits)
     counts = _copies(words, "subjects", len(people), draws) if "subjects" in factors else None
-    step = max(1, BATCH_SCORES // max(cells, n * len(splits.tests)))
-    tables = _resampled(validation, counts, draws * ("conditions" in factors), words, step, progress)
+    resampled = partial(
+        _resampled, counts=counts, draws=draws * ("conditions" in factors), seed=words, progress=progress
+    )
+    tables, whole = resampled(validation), Splits.none(n, len(people))
+    if len(splits.tests) > 1:
+        deals = min(MOST_DEALS, draws // DRAWS_FOR_A_DEAL)
+        validation = replace(
+            validation, splits=_splits(whole, factors, folds, inputs.measure.min_conditions, words, deals)
+        )
+        tables = _recentred(tables, validation)
+        # Two fixed models need no folds, so a fitted one beside them must not change their gap.
+        if len(fixed := {name: model for name, model in candidates.items() if not model.is_fitted}) > 1:
+            unfolded = resampled(replace(validation, models=fixed, splits=whole))
+            tables |= {UNFOLDED + name: table for name, table in unfolded.items()}
     description = describe(inputs, words) | {"references": people.tolist(), "over": factors}
-    return Evaluation._of(description, tables | _shuffled(validation, words), counts, validation)
+    return Evaluation._of(description, tables, counts, validation)
 
 
 def _reduced(inputs: Inputs, index: int) -> list[Side]:
@@ -126,7 +138,9 @@ def _check_fits(measure: Measure, protocol: Protocol) -> None:
         raise ValueError('with a Weighted model, the reference can be standardised only over the "inventory"')
 
 
-def _splits(whole: Splits, over: Sequence[str], folds: int | None, fewest: int, seed: np.ndarray) -> Splits:
+def _splits(
+    whole: Splits, over: Sequence[str], folds: int | None, fewest: int, seed: np.ndarray, deals: int = 0
+) -> Splits:
     n, people = whole.tests.shape[1], len(whole.folds)
     if "subjects" in over:
         held = np.arange(people) % MOST_FOLDS
@@ -145,10 +159,8 @@ def _splits(whole: Splits, over: Sequence[str], folds: int | None, fewest: int, 
             f"each fold needs {fewest} conditions, and {folds} folds of {n} have {n // folds}; "
             'give fewer folds, or over="subjects"'
         )
-    deals = (
-        np.argsort(random_table(seed, {"folds": n}, range(-(-FEWEST_SPLITS // folds))), kind="stable") % folds
-    )
-    tests = (deals[:, None] == np.arange(folds)[:, None]).reshape(-1, n)
+    words = random_table(seed, {"folds": n}, range(max(deals, -(-FEWEST_SPLITS // folds))))
+    tests = (np.argsort(words, kind="stable")[:, None] % folds == np.arange(folds)[:, None]).reshape(-1, n)
     return whole._replace(tests=tests, trains=~tests)
 
 
@@ -156,62 +168,47 @@ def _copies(seed: np.ndarray, stream: str, n: int, draws: int) -> np.ndarray:
     return counted(draw_indices(seed, stream, n, range(1, draws + 1)))
 
 
-def _ceilings(validation: CrossValidation) -> Callable[[np.ndarray], np.ndarray]:
-    """From copies to [draws, subjects, 2]. The pools are made once, and then scored as models are."""
-    request: Request | None = None
-    if not no_ceiling(validation.measure, len(validation.joins)):
-        request = pool_request(
-            validation.measure, validation.references, validation.owners, validation.standardize
-        )
-
-    def score(rows: np.ndarray, _: Any) -> Any:
-        return np.nan if request is None else np.moveaxis(request.scores(rows)[:, 0], -1, 0)
-
-    def of_copies(copies: np.ndarray) -> np.ndarray:
-        scores = validation.on_copies(
-            score, copies[:, None] * validation.splits.tests, len(validation.owners), 2
-        )
-        return known_mean(validation.joined(scores), axis=1)
-
-    return of_copies
-
-
 def _resampled(
-    validation: CrossValidation,
-    counts: np.ndarray | None,
-    draws: int,
-    seed: np.ndarray,
-    step: int,
-    progress: bool,
+    validation: CrossValidation, counts: np.ndarray | None, draws: int, seed: np.ndarray, progress: bool
 ) -> dict[str, np.ndarray]:
     """By table, [draws, subjects, series]: of the models, and then of the lower and the upper ceiling."""
-    (whole, everyone), ceilings = validation.once, _ceilings(validation)
-    n, asked = whole.size, {FULL: validation.once}
+    (whole, everyone), measure, pools = validation.once, validation.measure, validation.pools
+    n, asked, ceilings = whole.size, {FULL: validation.once}, pools and pool_request(measure, pools)
     if counts is not None and any(model.is_fitted for model in validation.models.values()):
         asked[REFITTED] = whole, counts
     if draws:
         asked[DRAWN] = _copies(seed, "conditions", n, draws), everyone
-        if not validation.measure._compares_pairs:
+        if not measure._compares_pairs:
             asked[JACKKNIFE] = 1 - np.eye(n, dtype=int), everyone
+    cells = sum(len(model.sides) for model in validation.models.values()) * len(validation.references)
+    step = max(1, BATCH_SCORES // (max(cells, n) * len(validation.splits.tests)))
     tables, lengths = {}, {name: max(map(len, both)) for name, both in asked.items()}
     with progress_bar("evaluate", sum(lengths.values()), "draws", progress) as bar:
         for name, both in asked.items():
             batches = []
             for start in range(0, lengths[name], step):
                 copies, drawn = (item if len(item) == 1 else item[start : start + step] for item in both)
-                scores = validation.scores(copies, drawn)
-                bounds = np.broadcast_to(ceilings(copies), (*scores.shape[:2], 2))
-                batches.append(np.concatenate([scores, bounds], axis=2))
-                bar.update(len(scores))
+                batches.append(
+                    validation.with_ceilings(validation.scores(copies, drawn), copies, ceilings or None)
+                )
+                bar.update(len(batches[-1]))
             tables[name] = np.concatenate(batches)
+
+    def shuffled(order: np.ndarray) -> np.ndarray:
+        scores = validation.shuffled(order).scores(whole, everyone)
+        return validation.with_ceilings(
+            scores, whole, pool_request(measure, pools, order) if pools else None
+        )[0]
+
+    if not measure._is_centred:
+        tables[CHANCE] = np.array(list(map(shuffled, draw_permutations(seed, n, CHANCE_ORDERS)[1:])))
     return tables
 
 
-def _shuffled(validation: CrossValidation, seed: np.ndarray) -> dict[str, np.ndarray]:
-    """The models' scores when the conditions of all references are shuffled alike, unless those average 0."""
-    if validation.measure._is_centred:
-        return {}
-    orders = draw_permutations(seed, validation.once[0].size, CHANCE_ORDERS)[1:]
+def _recentred(tables: dict[str, np.ndarray], validation: CrossValidation) -> dict[str, np.ndarray]:
+    """Around the scores of many deals of the folds, which the seed hardly moves. Draws afford only a few."""
+    ceilings = pool_request(validation.measure, validation.pools) if validation.pools else None
+    observed = validation.with_ceilings(validation.scores(*validation.once), validation.once[0], ceilings)
     return {
-        PERMUTATIONS: np.array([validation.shuffled(order).scores(*validation.once)[0] for order in orders])
+        name: table if name == CHANCE else table + (observed - tables[FULL]) for name, table in tables.items()
     }

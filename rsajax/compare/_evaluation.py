@@ -22,8 +22,7 @@ from rsajax.results._maps import layer_index
 from rsajax.results._scores import Scores
 from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable, sampled_subsets
-from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS
-from rsajax.statistics._intervals import known_mean
+from rsajax.sampling._tables import CHANCE, DRAWN, FULL, JACKKNIFE
 from rsajax.statistics._tests import Adjustment, adjust_p
 from rsajax.statistics._two_factor import Resampled
 
@@ -34,6 +33,7 @@ ORDER_COLUMNS = [*GAP_COLUMNS[:3], "holds", "drivers", "removed", "labels", "exa
 LARGEST_DEFAULT_SIZE, DRIVERS = 100, 3
 REFITTED = "refitted"  # the table of the draws of subjects, where something is fitted
 CEILING = "ceiling-"  # before the name of a table
+UNFOLDED = "unfolded-"  # likewise: of the fixed models on all conditions, where others are fitted
 
 
 class Evaluation(SystemsView):
@@ -64,8 +64,8 @@ class Evaluation(SystemsView):
         """From [draws, subjects, series] by table. It keeps all that its methods need, to be saved."""
         models, splits, scores = validation.models, validation.splits, {}
         for name, table in tables.items():
-            scores[name], ceilings = np.split(table.T[:, :, None, None], [len(models)])
-            scores |= {CEILING + name: ceilings} if len(ceilings) else {}
+            scores[name], ceilings = np.split(table.T[:, :, None, None], [-2])
+            scores[CEILING + name] = ceilings
         stored, extras = stored_sides(validation, list(map(validation.final_side, models)))
         extras |= {"tests": splits.tests, "folds": splits.folds} | (
             {} if counts is None else {"counts": counts}
@@ -101,16 +101,23 @@ class Evaluation(SystemsView):
             tables["weights.csv"] = pd.DataFrame(weights, columns=["system", "part", "weight"])
         return tables
 
-    @cached_property
-    def _resampled(self) -> Resampled:
+    def _series(self, prefix: str) -> Resampled:
         """Of the models, and then of the lower and the upper ceiling."""
         tables = self._scores.scores
 
         def table(name: str) -> Any:
-            return np.vstack([tables[name], tables[CEILING + name]])[:, :, 0, 0].T if name in tables else None
+            if (name := prefix + name) not in tables:
+                return None
+            return np.vstack([tables[name], tables[CEILING + name]])[:, :, 0, 0].T
 
         counts, n = self._scores.extras.get("counts"), len(self.conditions)
-        return Resampled(table(FULL)[0], counts, table(REFITTED), table(DRAWN), table(JACKKNIFE), n)
+        return Resampled(
+            table(FULL)[0], counts, table(REFITTED), table(DRAWN), table(JACKKNIFE), table(CHANCE), n
+        )
+
+    @cached_property
+    def _resampled(self) -> Resampled:
+        return self._series("")
 
     @property
     def fitted(self) -> list[str]:
@@ -128,15 +135,11 @@ class Evaluation(SystemsView):
         return self._description["no_ceiling"]
 
     @property
-    def _null(self) -> np.ndarray:
-        """[orders, models]"""
-        shuffled = self._scores.scores.get(PERMUTATIONS)
-        return np.zeros((2, len(self.systems))) if shuffled is None else shuffled[:, :, 0, 0].mean(axis=1).T
-
-    @property
     def chance(self) -> pd.Series:
         """Each model's mean score when the conditions are shuffled."""
-        return pd.Series(known_mean(self._null, axis=0), self.systems, name="chance")
+        return pd.Series(
+            [self._resampled.of(k).chance for k in range(len(self.systems))], self.systems, name="chance"
+        )
 
     def by_subject(self) -> pd.DataFrame:
         """The scores, with a row for each subject and a column for each model."""
@@ -148,29 +151,34 @@ class Evaluation(SystemsView):
         `p` is small if it is better than chance, and `p_ceiling` if it is worse than the lower ceiling.
         Both are one-sided, and not corrected for the other models.
         """
-        rows, lower, measure = [], len(self.systems), self._scores.measures[0]
-        for number, (system, chance) in enumerate(self.chance.items()):
-            series, null = self._resampled.of(number), pd.Series(self._null[:, number])
-            error, short = series.error(), self._resampled.of(*(lower, number)[:: self._scores.merit(1, 0)])
-            low, high = error.interval(series.mean, measure["bounds"])
-            against = error._replace(bias=0, deviation=np.hypot(error.deviation, null.sem()))
+        rows, lower, sign = [], len(self.systems), self._scores.merit(1, 0)
+        for number, system in enumerate(self.systems):
+            series, short = self._resampled.of(number), self._resampled.of(*(lower, number)[::sign])
+            error, above = series.error(), sign * (series.mean - series.chance)
+            low, high = error.interval(series.mean, self._scores.measures[0]["bounds"])
+            against = error._replace(bias=0, deviation=np.hypot(error.deviation, series.error_of_chance))
             rows.append(
                 {"system": system, "score": series.mean, "se": error.deviation, "low": low, "high": high}
-                | {"p": against.p_above(self._scores.merit(series.mean - chance, 0))}
-                | {"p_ceiling": short.skewed().down.p_above(short.mean)}
+                | {"p": against.p_above(above), "p_ceiling": short.skewed().down.p_above(short.mean)}
+                | {"chance": series.chance, "above_chance": above}
             )
         return pd.DataFrame(rows)
 
     def gaps(self, baseline: str | None = None, *, adjust: Adjustment = "holm") -> pd.DataFrame:
         """Each model's score less the baseline's, with its 95% interval and its two-sided p.
 
-        Without a baseline it takes every pair of models.
+        Without a baseline it takes every pair of models. The interval covers the gap above chance too, so a
+        model does not win by its width alone.
 
         adjust: how `p_adjusted` allows for all the pairs: "holm" or "fdr", as in `adjust_p`.
         """
-        rows = []
+        rows, fixed = [], [name for name in self.systems if name not in self.fitted]
+        unfolded = self._series(UNFOLDED) if UNFOLDED + FULL in self._scores.scores else None
         for names in self._pairs(baseline):
-            skewed = (gap := self._resampled.of(*map(self.systems.index, names))).skewed()
+            among, series = (
+                (fixed, unfolded) if unfolded and {*names} <= {*fixed} else (self.systems, self._resampled)
+            )
+            skewed = (gap := series.of(*map(among.index, names))).skewed()
             rows.append(
                 [
                     *names,

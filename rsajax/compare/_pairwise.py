@@ -82,7 +82,7 @@ def pairwise(
     axes = {axis: [plain_key(layer) for _, layer in layers] for axis, layers in keys.items()}
     description = describe(inputs, words, resample, permutations) | {"axes": axes, "is_square": ys is None}
     empty = planned(inputs, description, size, subsets, by)
-    tables = empty.tables | inference_tables(inputs, resample, permutations, words, with_jackknife=False)
+    tables = empty.tables | inference_tables(inputs, resample, permutations, words, for_intervals=False)
     work = Sweep(inputs, empty, tables, 1 + resample.draws if resample and inputs.resampler else 1)
     _limits.check_fits(sum(map(prod, work.shapes().values())))
     return LayerMap._of(work.complete(Workspace(work.shapes()), progress))

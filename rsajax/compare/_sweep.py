@@ -102,7 +102,7 @@ def sweep(
     )
     for system in [*(layers or {}), *([] if baseline is None else [baseline])]:
         empty.candidates(system, None)  # which refuses an unknown system or layer
-    tables = empty.tables | inference_tables(inputs, resample, permutations, words, with_jackknife=True)
+    tables = empty.tables | inference_tables(inputs, resample, permutations, words, for_intervals=True)
     draws = 1 + resample.draws if resample and inputs.resampler else 1
     work = Sweep(inputs, empty, tables, draws)
     total = sum(map(prod, work.shapes().values()))

@@ -39,6 +39,7 @@ def describe(
             "higher_is_better": bool(measure.higher_is_better),
             "bounds": measure.bounds and list(map(float, measure.bounds)),
             "repeats_bias_it": not measure._compares_pairs,
+            "is_centred": measure._is_centred,
         }
         for name, measure in inputs.measures.items()
     }

@@ -26,7 +26,7 @@ from rsajax.measures._cka import CKA
 from rsajax.measures._procrustes import Procrustes
 from rsajax.measures._rsa import RSA
 from rsajax.results._scores import Scores, digest_name
-from rsajax.sampling._tables import PERMUTATIONS, SUBSETS, Table
+from rsajax.sampling._tables import CHANCE, PERMUTATIONS, SUBSETS, Table
 
 BATCH_VALUES = 2**23  # float64 values in one batch of draws
 MOST_BATCH_DRAWS = 256
@@ -188,7 +188,7 @@ class Sweep:
 
     def _worker(self, stage: Stage, request: Request | StoredRequest, anchors: Scores | None) -> Worker:
         table, (_, draws, m, key, references) = self.tables[stage.key], stage
-        rows = Rows(table.size, table.count, table.rows, table.recipe, key == PERMUTATIONS)
+        rows = Rows(table.size, table.count, table.rows, table.recipe, key in (PERMUTATIONS, CHANCE))
         if anchors is None or not self._folds(key):
             scorer = request.scorer(rows, int(not table.title), references)
             return Worker(

@@ -17,7 +17,17 @@ from rsajax.inputs._subsets import By, subset_rows
 from rsajax.measures._measure import FEWEST_CONDITIONS
 from rsajax.results._scores import LISTED, Scores
 from rsajax.sampling._draws import draw_permutations, leave_one_out
-from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS, SUBSETS, Table, drawn_table
+from rsajax.sampling._tables import (
+    CHANCE,
+    CHANCE_ORDERS,
+    DRAWN,
+    FULL,
+    JACKKNIFE,
+    PERMUTATIONS,
+    SUBSETS,
+    Table,
+    drawn_table,
+)
 
 MOST_SAMPLED = 2**32  # the rows of a random stream
 
@@ -103,7 +113,7 @@ def _plan(inventory: Inventory, sizes: Any, subsets: Any, inventories: Any) -> d
 
 
 def inference_tables(
-    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray, with_jackknife: bool
+    inputs: Inputs, resample: Bootstrap | None, permutations: int, seed: np.ndarray, for_intervals: bool
 ) -> dict[str, Table]:
     """The draws of conditions and the permutations that were asked for."""
     n, tables = len(inputs.inventory.labels), {}
@@ -112,8 +122,15 @@ def inference_tables(
             resample.draws, n, len(inputs.layers) * len(inputs.references) * len(inputs.measures)
         )
         tables[DRAWN] = drawn_table(seed, n, resample.draws)
-        if with_jackknife and not all(measure._compares_pairs for measure in inputs.measures.values()):
+        if for_intervals and not all(measure._compares_pairs for measure in inputs.measures.values()):
             tables[JACKKNIFE] = Table("", n - 1, n, partial(leave_one_out, n))
+        is_pooled = inputs.protocol.aggregate is not None
+        if (
+            for_intervals
+            and is_pooled
+            and not all(measure._is_centred for measure in inputs.measures.values())
+        ):
+            tables[CHANCE] = Table.listed("", draw_permutations(seed, n, CHANCE_ORDERS)[1:])
     if permutations:
         rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
         tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))

@@ -18,7 +18,7 @@ from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable
 from rsajax.sampling._tables import FULL, JACKKNIFE, PERMUTATIONS, SUBSETS
 from rsajax.statistics._distribution import Distribution
-from rsajax.statistics._intervals import Error, bootstrap_error, jackknife_error, skewed_error
+from rsajax.statistics._intervals import Error, Skewed, bootstrap_error, jackknife_error, skewed_error
 from rsajax.statistics._tests import Adjustment, adjust_p, permutation_p
 
 Item = tuple[dict[str, Any], Cell, Cell | None]  # the columns that name it, its cell, and its baseline's
@@ -121,7 +121,7 @@ class Result(SystemsView):
                     float(permutation_p(null, "greater")) for null in (alone, np.append(alone[0], best[1:]))
                 )
             tests = {"p": p, "p_corrected": corrected} if layers == EVERY_LAYER else {"p": corrected}
-            rows.append(keys | self._estimate(table, cell, None)[0] | tests)
+            rows.append(keys | self._estimate(table, cell, None, layers) | tests)
         return pd.DataFrame(rows)
 
     def gaps(
@@ -129,37 +129,30 @@ class Result(SystemsView):
         baseline: str | None = None,
         *,
         layers: LayerChoice = None,
-        interval: Literal["t", "skewed"] = "t",
+        interval: Literal["t", "skewed"] | None = None,
         adjust: Adjustment = "holm",
     ) -> pd.DataFrame:
         """The same for each system's gap to `baseline`, with its share of wins and its displacement.
 
         Without a baseline it takes the sweep's, or else every pair of systems.
 
-        The interval and the two-sided p-value are paired: both systems see the same draws. With
+        The interval and the two-sided p-value are paired: both systems see the same draws. They allow for
+        the choice of each system's layer; and with draws of conditions, for unequal chance levels. With
         `layers="all"`, `p_corrected` allows for all the layers of a system, by Holm's method.
 
-        interval: with draws of conditions, "skewed" follows the shape of the draws, and finds more real gaps.
+        interval: with draws of conditions, "skewed", the default for RSA, follows the shape of the draws.
         adjust: how `p_adjusted` allows for all the pairs of systems: "holm" or "fdr", as in `adjust_p`.
         """
-        check_option("interval", interval, ("t", "skewed"))
-        rows, resample = [], self._description["settings"]["resample"]
+        check_option("interval", interval, (None, "t", "skewed"))
+        resample = self._description["settings"]["resample"]
         if interval == "skewed" and (resample is None or resample["over"] != "conditions"):
             raise ValueError('the "skewed" interval is for a sweep with Bootstrap(draws, over="conditions")')
         pairs = self._pairs(self._description["baseline"] if baseline is None else baseline)
         items = [item for system, other in pairs for item in self._chosen([system], other, layers)]
-        for (keys, cell, less), table in product(items, self._scores.tables):
-            row, error, spread = self._estimate(table, cell, less)
-            contest = spread.contest(self._scores.measures[cell[2]]["higher_is_better"])
-            row["p"] = error.p_value(row["mean"])
-            if interval == "skewed" and row["draws"]:
-                bias = error.bias if self._scores.measures[cell[2]]["repeats_bias_it"] else 0
-                skewed = skewed_error(row["mean"], row["mean"] + spread.changes(), bias, row["n_conditions"])
-                (row["low"], row["high"]), row["p"] = (
-                    skewed.interval(row["mean"]),
-                    skewed.p_value(row["mean"]),
-                )
-            rows.append(keys | row | contest)
+        cases = product(items, self._scores.tables)
+        rows = [
+            keys | self._estimate(table, cell, less, layers, interval) for (keys, cell, less), table in cases
+        ]
         gaps = pd.DataFrame(rows)
         if not rows:
             return pd.DataFrame(columns=GAP_COLUMNS)
@@ -260,38 +253,54 @@ class Result(SystemsView):
             if table.title == SUBSETS:
                 yield keys | {"n_conditions": table.size}, self._scores.distribution(key, cell, less)
 
-    def _estimate(
-        self, key: str, cell: Cell, less: Cell | None
-    ) -> tuple[dict[str, Any], Error, Distribution]:
-        """A row of `scores`, or with `less` of `gaps`."""
+    def _error(
+        self, observed: float, drawn: np.ndarray, cell: Cell, less: Cell | None, interval: str | None
+    ) -> tuple[Error, Error | Skewed]:
+        """What the draws say, and the same in the shape that the interval takes."""
         sweep, resample = self._scores, self._description["settings"]["resample"]
-        table, measure, spread = (
-            sweep.tables[key],
-            sweep.measures[cell[2]],
-            sweep.distribution(key, cell, less),
+        if not len(drawn):
+            return Error(), Error()
+        over_conditions, is_biased = (
+            resample["over"] == "conditions",
+            sweep.measures[cell[2]]["repeats_bias_it"],
         )
-        summary, error = spread.describe(), Error()
-        drawn = summary["mean"] + spread.changes()
-        if len(drawn) and resample["over"] == "conditions" and measure["repeats_bias_it"]:
-            error = jackknife_error(summary["mean"], sweep.values(JACKKNIFE, cell, less)[0])
-        elif len(drawn):
-            error = bootstrap_error(summary["mean"], drawn, resample["over"], resample["units"])
-        low, high = error.interval(summary["mean"], measure["bounds"] if less is None else None)
+        if over_conditions and is_biased:
+            error = jackknife_error(observed, sweep.values(JACKKNIFE, cell, less)[0])
+        else:
+            error = bootstrap_error(observed, drawn, resample["over"], resample["units"])
+        if interval == "skewed" or (interval is None and over_conditions and not is_biased):
+            return error, skewed_error(observed, drawn, error.bias if is_biased else 0, len(self.conditions))
+        return error, error
+
+    def _estimate(
+        self, key: str, cell: Cell, less: Cell | None, layers: LayerChoice, interval: str | None = "t"
+    ) -> dict[str, Any]:
+        """A row of `scores`, or with `less` of `gaps`."""
+        sweep, table = self._scores, self._scores.tables[key]
+        measure, spread = sweep.measures[cell[2]], sweep.distribution(key, cell, less)
+        summary = spread.describe()
+        observed, drawn = summary["mean"], summary["mean"] + spread.changes()
+        error, shaped = self._error(observed, drawn, cell, less, interval)
+        if less is None:
+            shaped = shaped.with_doubts(0, sweep.optimism(cell, layers))
+        else:
+            optimism = sweep.optimism(cell, layers) - sweep.optimism(less, layers)
+            shaped = shaped.with_doubts(sweep.chance(cell) - sweep.chance(less), optimism)
         named, among, percentile = sweep.named(table.size), f"{SUBSETS}-{table.size}", np.nan
         if key in named and among in sweep.tables:
             percentile = sweep.distribution(among, cell, less).percentile(named.index(key))
+        low, high = shaped.interval(observed, measure["bounds"] if less is None else None)
         row = {
             "inventory": table.title,
             "n_conditions": table.size,
-            "score" if less is None else "gap": summary["mean"],
+            "score" if less is None else "gap": observed,
         }
         row |= {name: summary[name] for name in ("count", "undefined", "mean", "std", "q025", "q975")}
         row |= {"percentile": percentile, "draws": len(drawn), "undefined_draws": int(np.isnan(drawn).sum())}
-        return (
-            row | {"bias": error.bias, "se": error.deviation, "low": low, "high": high},
-            error,
-            spread,
-        )
+        row |= {"bias": error.bias, "se": error.deviation, "low": low, "high": high}
+        if less is None:
+            return row
+        return row | {"p": shaped.p_value(observed)} | spread.contest(measure["higher_is_better"])
 
     def _tidy(self, items: list[Item], column: str) -> pd.DataFrame:
         """Text is categorical, to save memory."""

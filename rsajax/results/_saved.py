@@ -20,7 +20,16 @@ from rsajax.io._files import atomic, checksum, read_array
 from rsajax.io._folder import Folder, Manifest
 from rsajax.results._scores import Scores, digest_name
 from rsajax.sampling._draws import is_exhaustive
-from rsajax.sampling._tables import DRAWN, FULL, JACKKNIFE, PERMUTATIONS, SUBSETS, Table
+from rsajax.sampling._tables import (
+    CHANCE,
+    CHANCE_ORDERS,
+    DRAWN,
+    FULL,
+    JACKKNIFE,
+    PERMUTATIONS,
+    SUBSETS,
+    Table,
+)
 
 VERSION = 2
 UNCHECKED = "0.1.0"  # the release that recorded no checksums
@@ -56,7 +65,7 @@ def _is_whole(manifest: Manifest) -> bool:
         and manifest["settings"]["permutations"] >= 0
         and manifest["baseline"] in (None, *sweep.systems)
         and (resample is None or {"draws", "over", "units"} <= resample.keys())
-        and {*manifest["scores"]} <= {*sweep.tables, DRAWN, JACKKNIFE, PERMUTATIONS}
+        and {*manifest["scores"]} <= {*sweep.tables, DRAWN, JACKKNIFE, PERMUTATIONS, CHANCE}
         and folded == {*manifest["digests"]}
         and (manifest["version"] == 1 or {*LAYOUT, "shares_layers"} <= manifest.keys())
         and (manifest["settings"]["versions"]["rsajax"] == UNCHECKED or "checksums" in manifest)
@@ -166,7 +175,8 @@ def _shape(sweep: Scores, key: str) -> tuple[int, ...]:
         settings["permutations"],
     )
     orders = factorial(shuffled) if is_exhaustive(shuffled, count) else count + 1
-    return *cells, 1, {DRAWN: resample["draws"], JACKKNIFE: n, PERMUTATIONS: orders}[key]
+    shuffles = factorial(n) - 1 if is_exhaustive(n, CHANCE_ORDERS) else CHANCE_ORDERS
+    return *cells, 1, {DRAWN: resample["draws"], JACKKNIFE: n, PERMUTATIONS: orders, CHANCE: shuffles}[key]
 
 
 def _damaged(path: Path) -> ValueError:

@@ -12,9 +12,10 @@ import numpy as np
 from rsajax.arrays._checks import check_option
 from rsajax.backends._digest import Digest, Folding, negated
 from rsajax.sampling._random import seed_words
-from rsajax.sampling._tables import DRAWN, FULL, SUBSETS, Table, make_tables
-from rsajax.statistics._choice import best_of, merit
+from rsajax.sampling._tables import CHANCE, DRAWN, FULL, SUBSETS, Table, make_tables
+from rsajax.statistics._choice import best_of, merit, optimism
 from rsajax.statistics._distribution import Distribution
+from rsajax.statistics._intervals import known_mean
 
 Cell = tuple[int, int, int]  # layer, reference, measure
 LayerChoice = Mapping[str, Any] | Literal["all"] | None
@@ -86,6 +87,24 @@ class Scores:
             else scores[:, r]
         )
         return rows[best_of(self.merit(by, m))], r, m
+
+    def chance(self, cell: Cell) -> float:
+        """The mean score on the full inventory when the conditions are shuffled; 0 if that was not needed."""
+        is_found = CHANCE in self.scores and not self.measures[cell[2]]["is_centred"]
+        return float(known_mean(self.scores[CHANCE][cell][0], axis=0)) if is_found else 0.0
+
+    def optimism(self, cell: Cell, layers: LayerChoice) -> float:
+        """How much of that score is owed to its layer's having been chosen, as far as the draws show."""
+        layer, r, m = cell
+        rows = self.candidates(self.description["layers"][layer][0], layers)
+        if len(rows) == 1 or layers == EVERY_LAYER or not self.description["settings"]["resample"]:
+            return 0.0
+        voters = range(len(self.description["references"])) if self.description["shares_layers"] else [r]
+        merits = self.merit(
+            np.array([[self.values(FULL, (row, k, m))[:, 0] for k in (r, *voters)] for row in rows]), m
+        )
+        pooled = known_mean(merits[:, 1:], axis=1)
+        return self.merit(optimism(pooled[:, 0], pooled[:, 1:], merits[:, 0, 1:]), m)
 
     def every(self, system: str, baseline: str | None, r: int, m: int) -> Iterator[tuple[Cell, Cell | None]]:
         """Each layer, with the baseline's: its namesake if both have the same layers, or else its best."""

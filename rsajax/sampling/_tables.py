@@ -14,6 +14,7 @@ from rsajax.sampling._subsets import enumerate_subsets, sampled_subsets
 
 FULL, SUBSETS = "full", "subsets"
 DRAWN, JACKKNIFE, PERMUTATIONS = "drawn", "jackknife", "permutations"  # tables that see draw 0 alone
+CHANCE, CHANCE_ORDERS = "chance", 31  # likewise: the shuffles that find a level of chance
 
 
 @dataclass(frozen=True)

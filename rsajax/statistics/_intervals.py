@@ -20,12 +20,22 @@ class Error(NamedTuple):
     deviation: float = np.nan
     df: float = np.nan
     reach: float = 1  # how many times the bias the truth may be away
+    doubts: tuple[float, ...] = ()  # further biases that it may have, as from `with_doubts`
 
     def _plausible(self, observed: float) -> np.ndarray:
-        return np.sort([observed, observed - self.reach * self.bias])
+        return np.sort(observed - np.array([0, self.reach * self.bias, *self.doubts]))[[0, -1]]
+
+    def with_doubts(self, chance: float, optimism: float = 0) -> "Error":
+        """For an estimate that may owe so much to chance, and so much more to the choice of a layer.
+
+        A raw gap favours the wider system, and the gap above chance favours the narrower. The truth lies
+        between the two, so the interval covers both.
+        """
+        biases = np.nan_to_num([0, self.reach * self.bias, chance])
+        return self._replace(doubts=(*biases, *(biases + optimism)))
 
     def interval(self, observed: float, bounds: Any = None) -> tuple[float, float]:
-        """A t interval around everything from the estimate to its bias-corrected copy."""
+        """A t interval around everything from the estimate to its bias-corrected copies."""
         margins = stdtrit(self.df, 0.975) * self.deviation * np.array([-1, 1])
         low, high = self._plausible(observed) + margins
         if bounds is not None:
@@ -59,6 +69,9 @@ class Skewed(NamedTuple):
 
     down: Error
     up: Error
+
+    def with_doubts(self, chance: float, optimism: float = 0) -> "Skewed":
+        return Skewed(*(side.with_doubts(chance, optimism) for side in self))
 
     def interval(self, observed: float, bounds: Any = None) -> tuple[float, float]:
         return self.down.interval(observed, bounds)[0], self.up.interval(observed, bounds)[1]

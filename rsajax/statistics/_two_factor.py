@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsajax.statistics._intervals import JACKKNIFE_REACH, Error, Skewed, jackknife_error, skewed_error
+from rsajax.statistics._intervals import (
+    JACKKNIFE_REACH,
+    Error,
+    Skewed,
+    jackknife_error,
+    known_mean,
+    skewed_error,
+)
 
 
 class Resampled(NamedTuple):
@@ -15,6 +22,7 @@ class Resampled(NamedTuple):
     refitted: np.ndarray | None  # under each of those draws, if anything is fitted
     drawn: np.ndarray | None  # under each draw of conditions
     left_out: np.ndarray | None  # without each condition, if repeats bias the measure
+    shuffled: np.ndarray | None  # under each shuffle of the conditions, unless that averages 0
     conditions: int
 
     def of(self, series: int, less: int | None = None) -> "Resampled":
@@ -25,12 +33,25 @@ class Resampled(NamedTuple):
             )
 
         return self._replace(
-            **{name: series_of(name) for name in ("observed", "refitted", "drawn", "left_out")}
+            **{name: series_of(name) for name in ("observed", "refitted", "drawn", "left_out", "shuffled")}
         )
 
     @property
     def mean(self) -> float:
         return float(self.observed.mean())
+
+    @property
+    def chance(self) -> float:
+        return 0.0 if self.shuffled is None else float(known_mean(self.shuffled.mean(axis=1), axis=0))
+
+    @property
+    def error_of_chance(self) -> float:
+        means = np.zeros(2) if self.shuffled is None else self.shuffled.mean(axis=1)
+        return (
+            float(np.std(known, ddof=1) / len(known) ** 0.5)
+            if len(known := means[~np.isnan(means)]) > 1
+            else np.nan
+        )
 
     def _variances(self) -> tuple[float, float]:
         """What subjects give, and what conditions add. A draw of subjects only weights their scores, so the
@@ -73,7 +94,11 @@ class Resampled(NamedTuple):
         return self._error(self._bias(), *self._variances())._replace(reach=JACKKNIFE_REACH)
 
     def skewed(self) -> Skewed:
-        """Of a gap. The conditions' part of the variance takes the shape of their draws."""
+        """Of a gap."""
+        return self._shaped().with_doubts(self.chance)
+
+    def _shaped(self) -> Skewed:
+        """The conditions' part of the variance takes the shape of their draws."""
         subjects, conditions = self._variances()
         if self.drawn is None or not conditions > 0:
             return Skewed(*[self._error(0, subjects, conditions)] * 2)

@@ -233,7 +233,7 @@ def test_random_requests_score_as_the_definitions_do_in_numpy(monkeypatch, kerne
         with monkeypatch.context() as patch:
             patch.setattr(_chain, "choose", lambda *_: Cost(100, "definition"))
             patch.setattr(_chain, "simplified", lambda stacks: stacks)
-            patch.setattr(_chain, "embedded", lambda stacks: stacks)
+            patch.setattr(_chain, "_embedded", lambda stacks: stacks)
             np.testing.assert_allclose(scores, request(), rtol=0, atol=1e-12, err_msg=f"seed {seed}")
     assert kernels_used > {
         "rank scan",

@@ -133,8 +133,8 @@ def test_measure_options_and_inference():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("sweep --system a=short.npy --reference y.csv", "has 7 conditions and system 'a' has 6 rows"),
-        ("sweep --system a=nan.npy --reference y.csv", "system 'a' has a non-finite value"),
+        ("sweep --system a=short.npy --reference y.csv", "has 6 conditions and reference 'y' has 7 rows"),
+        ("sweep --system a=nan.npy --reference y.csv", "system 'a', layer 0, has a non-finite value"),
         ("sweep --system a=absent.npy --reference y.csv", "absent.npy: No such file"),
         ("sweep --system a=deep.npy --system a=flat.csv --reference y.csv", "a name of its own"),
         ("sweep --system a=deep.npy --reference y.csv --size 8", "size 8 is above the inventory of 7"),

@@ -69,7 +69,17 @@ def test_over_subjects_alone_the_tests_are_t_tests(rng, each_backend):
     each = np.array([[definitions.rsa(x, y) for x in models.values()] for y in people])
     means = np.array([each[:2].mean(axis=0), each[2], each[3:].mean(axis=0)])
     scores, gaps = found.scores(), found.gaps()
-    assert list(scores) == ["system", "score", "se", "low", "high", "p", "p_ceiling"]
+    assert list(scores) == [
+        "system",
+        "score",
+        "se",
+        "low",
+        "high",
+        "p",
+        "p_ceiling",
+        "chance",
+        "above_chance",
+    ]
     assert_close(found.by_subject(), means)
     assert_close(scores["se"], stats.sem(means))
     assert_close(scores["p"], stats.ttest_1samp(means, 0, alternative="greater").pvalue)

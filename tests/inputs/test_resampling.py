@@ -115,7 +115,7 @@ def test_draws_with_too_few_conditions_are_left_out_and_counted():
 )
 @pytest.mark.filterwarnings("ignore:the categories of .* have a reliability")
 def test_intervals_cover_the_truth(regime):
-    """A short run of experiments/calibration.py."""
+    """A short run of experiments/intervals.py."""
     table = simulate(regime, 30)
     assert table.groupby(["kind", "measure"])["covered"].mean().min() >= 0.9
     assert (table["high"] - table["low"]).mean() < 0.6

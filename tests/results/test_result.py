@@ -52,7 +52,8 @@ def test_a_gap_holds_one_layer_fixed(result, layers, layer):
 
 
 def test_gaps_give_spread_wins_displacement_and_interval(result):
-    row = result.gaps("=flat").query("n_conditions == 4").iloc[0]
+    fixed = {"deep": result.gaps("=flat")["layer"][0]}
+    row = result.gaps("=flat", layers=fixed).query("n_conditions == 4").iloc[0]
     gap = result.gap("deep", "=flat").query("n_conditions == 4")
     observed, means = gap.query("draw == 0")["gap"].dropna(), gap.groupby("draw")["gap"].mean()
     bias, margin = means[1:].mean() - means[0], stats.t.ppf(0.975, 19) * means[1:].std() * np.sqrt(6 / 5)
