@@ -1,8 +1,7 @@
-"""How often 95% intervals hold the truth, how null p-values behave, and power. All synthetic."""
+"""How often 95% intervals hold the truth, and how null p-values behave. All synthetic."""
 
 import numpy as np
 import pandas as pd
-import power
 from scipy.stats import kstest
 from simulations import MEASURES, Regime, head, show, simulate
 
@@ -82,4 +81,3 @@ if __name__ == "__main__":
     intervals()
     permutations(np.random.default_rng(0))
     groups(np.random.default_rng(0))
-    power.main()

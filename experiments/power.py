@@ -18,7 +18,7 @@ from simulations import MEASURES, Regime, head, scatter, show, simulate
 import rsajax
 
 STUDIES, DRAWS = 1000, 500
-STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine"), "CKA": rsajax.CKA()}
+STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine")}
 REGIMES = {  # subjects and conditions
     "Spearman": [(5, 12), (20, 12), (10, 30), (5, 92), (20, 92)],
     "cosine": [(5, 12), (20, 12), (20, 92)],
@@ -110,38 +110,6 @@ def two_factors(name, subjects, n):
     show(name, f"{subjects} × {n}", *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in shares))
 
 
-def over_conditions(name, n):
-    """One exact reference: a plane, which each system embeds and distorts."""
-    measure, rng = STATISTICS[name], np.random.default_rng(0)
-
-    def mean_score(distortion, width, less=0):
-        planes = scatter(own := np.random.default_rng(1), 1, 60_000 // n, n, 2)
-        return measure(embedded(own, planes, distortion, width), planes).mean() - less
-
-    narrow, p = first_root(mean_score, NARROW, mean_score(DISTORTION, WIDE)), []
-    kinds = (DISTORTION, WIDE), (DISTORTION, WIDE), (narrow, NARROW), (2 * DISTORTION, WIDE)
-    for seed in range(STUDIES):
-        plane, resample = scatter(rng, 1, n, 2), rsajax.Bootstrap(DRAWS, over="conditions")
-        systems = {str(k): embedded(rng, plane, *own) for k, own in enumerate(kinds)}
-        result = rsajax.sweep(
-            systems, plane, measures={name: measure}, resample=resample, seed=seed, progress=False
-        )
-        truth = scatter(rng, 1, n, 4)  # of which each system sees one half
-        halves = {
-            str(k): embedded(rng, own, DISTORTION, WIDE) for k, own in enumerate(np.split(truth, 2, axis=1))
-        }
-        other = rsajax.sweep(
-            halves, truth, measures={name: measure}, resample=resample, seed=seed, progress=False
-        )
-        p.append(
-            [
-                [*other.gaps("0", interval=own)["p"], *result.gaps("0", interval=own)["p"]]
-                for own in ("skewed", "t")
-            ]
-        )
-    show(name, n, *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in np.mean(np.array(p) < 0.05, axis=0).T))
-
-
 def unequal_noise(noise):
     """A study is warned of as a whole, so each pair is one."""
     tables = []
@@ -161,10 +129,6 @@ def unequal_noise(noise):
 
 
 def main():
-    head("measure", "conditions", "other dimensions", *RIVALS)
-    for name in ("Spearman", "CKA"):
-        for n in (12, 40):
-            over_conditions(name, n)
     head("token noise", "RSA", "CKA", "Procrustes", "warned", "Procrustes, and not warned")
     for noise in (2, 2.5, 3, 4):
         unequal_noise(noise)
