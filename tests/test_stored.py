@@ -1,6 +1,6 @@
 """What an earlier release stored still opens, whole, and gives the same numbers. All of it is synthetic.
 
-Each archive in stored/ is of one format version, and never changes. For a new one:
+Each archive in stored/ is of one format version, from one release, and never changes. For a new one:
 
     python -m tests.test_stored tests/stored/version-N.zip
 """
@@ -40,6 +40,14 @@ def write(root):
     study = {"stores": [root / "store"], "measures": ["rsa"], "sizes": [4], "analyses": ["composition"]}
     rsajax.study.run(study | {"draws": 3}, root / "study")
     shutil.rmtree(root / "study/cache")
+    truth = (rng := np.random.default_rng(0)).normal(size=(12, 3))
+    people, parts = truth + rng.normal(size=(4, 12, 3)), list(truth.T[..., None])
+    models = {"a": truth[:, :2], "b": truth[:, 2:], "sum": rsajax.Weighted(parts)}
+    rsajax.evaluate(models, people, "cka", draws=20).save(root / "evaluation")
+    rsajax.pairwise(parts, people, size=6, subsets=9, permutations=9).save(root / "pairwise")
+    rsajax.searchlight(list(people), [[0, 1], [1, 2]], truth, permutations=9).save(root / "searchlight")
+    resample = rsajax.Bootstrap(20, over="conditions")
+    rsajax.sweep({"deep": parts, "flat": truth}, people, resample=resample).save(root / "conditions")
 
 
 def read(root):
@@ -56,6 +64,14 @@ def read(root):
         tables |= {f"{name} {m}": getattr(result, m)("logmel") for m in ("gaps", "effects", "extremes")}
         tables[f"{name} subsets"] = pd.DataFrame(result.subsets(4))
     tables["frame"] = rsajax.load_result(root / "scores").to_frame()
+    if (root / "evaluation").exists():  # from version 2
+        evaluation = rsajax.load_result(root / "evaluation")
+        tables |= {f"evaluation {m}": getattr(evaluation, m)() for m in ("scores", "gaps", "by_subject")}
+        tables["weights"] = evaluation.weights("sum", by_fold=True)
+        tables |= {
+            name: rsajax.load_result(root / name).reset_index() for name in ("pairwise", "searchlight")
+        }
+        tables["conditions"] = rsajax.load_result(root / "conditions").gaps()
     return {
         name: json.loads(df.to_json(orient="columns", double_precision=12)) for name, df in tables.items()
     }

@@ -6,17 +6,28 @@ with sets of rows that are too many to hold the distances between.
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
+from typing import Any
 
+import jax
+import numpy as np
+from jax import Array
+
+from rsajax.arrays._namespace import compiled
 from rsajax.arrays._platform import is_native
+from rsajax.arrays._precision import computing, evaluate, is_traced
 from rsajax.backends import native, xla
+from rsajax.backends._families import family_of
 from rsajax.backends._host import HostScorer, without_missing
 from rsajax.backends._seam import Backend, Scorer, Work
-from rsajax.backends._single import score_whole
 from rsajax.backends.large import LargeKernels
 from rsajax.backends.large._hsic import held_values
+from rsajax.backends.large._nearest import nearest, overlap
 from rsajax.measures._measure import Measure
+from rsajax.measures._side import Side, map_batch
 
 __all__ = ["LargeKernels", "backend_for", "held_values", "score_whole", "scorer_for"]
+MOST_IN_A_MATRIX = 512  # conditions; past this, neighbours are found without an n × n matrix
 MASKED_ROWS = 2**16  # rows scored at a time
 
 
@@ -32,3 +43,21 @@ def scorer_for(work: Work) -> Scorer:
             partial(without_missing, score, work), work.rows, work.summary, MASKED_ROWS, 1, {"direct"}
         )
     return score(work)
+
+
+@compiled
+def _by_definition(measure: Measure, x: Side, y: Side) -> Array:
+    return map_batch(measure._score, x, y)
+
+
+def score_whole(measure: Measure, x: Side, y: Side) -> Any:
+    """One comparison of two whole sides, whose leading axes broadcast."""
+    family, is_plain = family_of(measure), y.keep is None and measure.nan_policy != "omit"
+    if family.name != "neighbours" or x.n <= MOST_IN_A_MATRIX or not is_plain or is_traced(x, y):
+        return evaluate(_by_definition, measure, x, y, built_in=measure._runs_in_numpy)
+    graphs = [np.empty(side.batch_shape, object) for side in (x, y)]
+    with computing():
+        for graph, side, distance in zip(graphs, (x, y), measure._distances, strict=True):
+            for item in np.ndindex(graph.shape):
+                graph[item] = nearest(jax.tree.map(itemgetter(item), side), family.rank, distance)
+    return np.vectorize(overlap, [float])(*graphs)[()]

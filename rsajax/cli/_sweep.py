@@ -122,8 +122,8 @@ def _show(result: Result, options: Options, baseline: str, every: LayerChoice, h
         "No p is corrected for the others.": resample and len(gaps) and not every,
         "A corrected p allows for all the layers of its system.": every
         and (resample or settings["permutations"]),
-        "A layer is the system's best on all conditions, which flatters a deep system's score, though intervals "
-        "and p allow for it; --layer fixes another.": has_layers and not every,
+        "A layer is the system's best on all conditions, which flatters a deep system's score, "
+        "though intervals and p allow for it; --layer fixes another.": has_layers and not every,
     }
     text = " ".join(note for note, applies in notes.items() if applies).format(**resample or {})
     click.echo(f"\n{fill(text, 110)}\nSaved in {out}: {', '.join(saved)}")

@@ -13,8 +13,7 @@ from rsajax.arrays._namespace import compiled, using_numpy
 from rsajax.arrays._precision import evaluate
 from rsajax.arrays._ranks import centred_ranks
 from rsajax.compare._ceiling import no_ceiling, whole_pools
-from rsajax.compare._weighted import Regression, Weighted
-from rsajax.engine._mixtures import mixture_scores
+from rsajax.compare._weighted import Regression, Weighted, mixture_scores
 from rsajax.engine._request import Request, request_of
 from rsajax.measures._correlations import RANK_STATISTICS
 from rsajax.measures._measure import Measure

@@ -17,28 +17,15 @@ Kernel = Literal["linear", "rbf"]
 MOST_DEBIASED_IN_A_MATRIX = 2048  # conditions. The matrix keeps more digits beside a far outlier.
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class CKA(Measure):
-    """`cka` with its options as a value, called as `measure(x, y, where=None)`.
+class Alignment(Measure):
+    """Compares two centred matrices of the conditions, which are U-centred if `debiased`."""
 
-    >>> x = np.random.default_rng(0).normal(size=(12, 4))
-    >>> float(CKA(debiased=True)(x, x[:, :2]).round(2))
-    0.26
-    """
-
-    kernel: Kernel = "linear"
-    debiased: bool = False
-    bandwidth: float | Array = 0.5
-
-    symmetric = takes_rdms = _holds_squares = _omits_defaults = True
-    no_ceiling = None
-    _traced_options = ("bandwidth",)
+    debiased: bool
+    symmetric = takes_rdms = _holds_squares = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_option("kernel", self.kernel, get_args(Kernel))
         check_option("value of debiased", self.debiased, (False, True))
-        vars(self).update(bandwidth=as_positive("bandwidth", self.bandwidth))
 
     @property
     def min_conditions(self) -> int:
@@ -55,6 +42,29 @@ class CKA(Measure):
     @property
     def _is_centred(self) -> bool:
         return self.debiased and self.nan_policy != "omit"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CKA(Alignment):
+    """`cka` with its options as a value, called as `measure(x, y, where=None)`.
+
+    >>> x = np.random.default_rng(0).normal(size=(12, 4))
+    >>> float(CKA(debiased=True)(x, x[:, :2]).round(2))
+    0.26
+    """
+
+    kernel: Kernel = "linear"
+    debiased: bool = False
+    bandwidth: float | Array = 0.5
+
+    _omits_defaults = True
+    no_ceiling = None
+    _traced_options = ("bandwidth",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("kernel", self.kernel, get_args(Kernel))
+        vars(self).update(bandwidth=as_positive("bandwidth", self.bandwidth))
 
     def reduce(self, side: Side) -> Side:
         return Distances(side.squared(), are_squared=True)

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 from jax import Array
 
-from rsajax.arrays._checks import check_option
 from rsajax.arrays._pairs import square
 from rsajax.arrays._precision import Vector, cosine, rescaled, root
-from rsajax.measures._cka import centred_kernel
-from rsajax.measures._measure import Measure
+from rsajax.measures._cka import Alignment, centred_kernel
 from rsajax.measures._side import Distances, Side
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class DistanceCorrelation(Measure):
+class DistanceCorrelation(Alignment):
     """The root of the cosine of the double-centred Euclidean distances (Székely et al. 2007).
 
     debiased: U-centre them, and take no root (Székely and Rizzo 2014). That takes 4 conditions.
@@ -24,31 +22,10 @@ class DistanceCorrelation(Measure):
 
     debiased: bool = False
 
-    symmetric = takes_rdms = _holds_squares = True
     no_ceiling = (
         "the mean of the references' distances need not be the geometry that scores best against them"
     )
     _distances, _squared = ("euclidean", "euclidean"), False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_option("value of debiased", self.debiased, (False, True))
-
-    @property
-    def min_conditions(self) -> int:
-        return 4 if self.debiased else 3
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return -1.0 if self.debiased else 0.0, 1.0
-
-    @property
-    def _reads_repeats(self) -> bool:
-        return self.debiased
-
-    @property
-    def _is_centred(self) -> bool:
-        return self.debiased and self.nan_policy != "omit"
 
     def reduce(self, side: Side) -> Side:
         return Distances(side.distances("euclidean"))
