@@ -14,6 +14,7 @@ from rsajax.inputs._labels import LABELS, NAMES, stored_labels
 # rsatoolbox gives these names to squared distances in some functions, and to plain ones in others.
 AMBIGUOUS = "euclidean", "mahalanobis"
 REPEATS = re.compile(r"(?<![a-z])(time|ses|run|day|visit|trial|rep(eat|etition))", re.IGNORECASE)
+NUMBERED = re.compile(rf"(?P<word>{REPEATS.pattern}(s|sion|point)?)[\W_]*(?P<number>\d+)", re.IGNORECASE)
 
 
 def is_frame(value: Any) -> bool:
@@ -80,6 +81,12 @@ def repeated_over(stack: Any) -> str | None:
     else:
         names = list(stack.dims[:1]) if is_xarray(stack) else ["time"] * hasattr(stack, "time_descriptors")
     return next((str(name) for name in names if REPEATS.search(str(name))), None)
+
+
+def numbered_repeat(names: list[str]) -> str | None:
+    """The word by which names such as "anna, session 2" or "sub-01_run-2" show themselves to be repeats."""
+    found = [match for name in names if (match := NUMBERED.search(name))]
+    return found[0]["word"] if len({match["number"] for match in found}) > 1 else None
 
 
 def are_squared(measure: Any) -> bool | None:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from rsajax.arrays._checks import check_option, quote
+from rsajax.inputs._foreign import numbered_repeat
 from rsajax.inputs._inventory import Inventory, match
 from rsajax.inputs._labels import as_labels
 from rsajax.inputs._mistakes import warn_of_mistakes
@@ -78,7 +79,8 @@ class Inputs:
                 raise ValueError(
                     f"the {len(names)} items of {keys[0]!r} may be subjects, or one's sessions; {remedy}"
                 )
-            if not self.names_references and (repeats := self.references[0].repeated_over):
+            repeats = None if self.names_references else self.references[0].repeated_over
+            if repeats := repeats or numbered_repeat(people):
                 raise ValueError(
                     f"the references differ in {repeats!r}, so each may not be a subject; {remedy}"
                 )

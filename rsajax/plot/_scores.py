@@ -89,8 +89,8 @@ def scores(
 ) -> Axes:
     """A bar for each system's score, with its 95% interval. The best is at the top.
 
-    found: an `Evaluation`, which also shows each subject, the ceiling and the significant gaps; a `Result`;
-        or a table, in its own order, of `system` and `score`, and perhaps `low` and `high`.
+    found: an `Evaluation`, which also shows each subject, chance, the ceiling and the significant gaps;
+        a `Result`; or a table, in its own order, of `system` and `score`, and perhaps `low` and `high`.
     ceiling: a lower and an upper bound, as from `noise_ceiling`.
     measure: which of a `Result`'s. The default is its first.
     reference: likewise. By default, several are each a dot, and the bar is their mean.
@@ -122,6 +122,8 @@ def scores(
             ax.scatter(x, y, s=7, color=COLOURS[0], lw=0, label=f"a {column[:-1]}", zorder=3)
     if {"low", "high"} <= set(table) and table["low"].notna().any():
         ax.hlines(places, table["low"], table["high"], color="black", label=interval)
+    if "chance" in table and table["chance"].any():
+        ax.scatter(table["chance"], places, s=170, marker="|", color=COLOURS[5], label="chance", zorder=3)
     if ceiling is not None and np.isfinite(ceiling).all():
         ax.axvspan(*np.asarray(ceiling), color="0.85", zorder=0, label="noise ceiling")
     if "beats" in table and len(table) <= MOST_COMPARED:

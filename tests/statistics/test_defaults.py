@@ -30,6 +30,12 @@ def test_a_mappings_keys_are_the_subjects(rng):
     assert len(rsajax.evaluate(truth, people, subjects={"q": 1, "p": 2, "r": 1}, draws=9).by_subject()) == 2
 
 
+@pytest.mark.parametrize("names", [("sub-1_ses-1", "sub-2_ses-1"), ("Moses 1", "Runa 2"), ("Day", "Bruno 2")])
+def test_names_that_show_no_repeat_are_people(rng, names):
+    people = dict(zip(names, rng.normal(size=(2, 10, 3)), strict=True))
+    assert tuple(rsajax.evaluate(people[names[0]], people, draws=9).by_subject().index) == names
+
+
 def test_sessions_and_times_are_never_counted_as_people(rng):
     stack = rng.normal(size=(4, 10, 3))
     described = {"subj": [1, 1, 2, 2], "session": [1, 2, 1, 2]}
@@ -37,6 +43,8 @@ def test_sessions_and_times_are_never_counted_as_people(rng):
         ({"anna": stack}, "4 items of 'anna' may be subjects, or one's sessions"),
         (xarray.DataArray(stack, dims=["time", "row", "sensor"]), "differ in 'time'"),
         (peer.RDMs(rsajax.rdm(stack), rdm_descriptors=described), "differ in 'session'"),
+        ({f"hIT | {'AB'[k // 2]} | Session: {k % 2}": stack[k] for k in range(4)}, "differ in 'Session'"),
+        ({f"sub-{k // 2}_run-{k % 2}": stack[k] for k in range(4)}, "differ in 'run'"),
     ]:
         with pytest.raises(ValueError, match=message):
             rsajax.evaluate(stack[0], references, draws=9)
@@ -152,7 +160,9 @@ def test_a_gaps_interval_covers_the_gap_above_chance(rng):
     assert_close(gap["gap"], raw)
     assert_close(gap["low"], raw - (chance[0] - chance[1]) - stats.t.ppf(0.975, 14) * gap["se"])
     assert gap["low"] < 0 < raw
-    scores = rsajax.evaluate(models, [y, y], "cka", draws=9).scores()
+    scores = (evaluation := rsajax.evaluate(models, [y, y], "cka", draws=9)).scores()
+    (marks,) = (item for item in evaluation.plot().collections if item.get_label() == "chance")
+    assert_close(marks.get_offsets()[:, 0].data, chance)
     assert_close(scores["chance"], chance)
     assert_close(scores["above_chance"], scores["score"] - chance)
 
