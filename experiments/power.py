@@ -18,11 +18,7 @@ from simulations import MEASURES, Regime, head, scatter, show, simulate
 import rsajax
 
 STUDIES, DRAWS = 1000, 500
-STATISTICS = {"Spearman": rsajax.RSA(), "cosine": rsajax.RSA(statistic="cosine")}
-REGIMES = {  # subjects and conditions
-    "Spearman": [(5, 12), (20, 12), (10, 30), (5, 92), (20, 92)],
-    "cosine": [(5, 12), (20, 12), (20, 92)],
-}
+REGIMES = (5, 12), (20, 12), (10, 30), (5, 92), (20, 92)  # subjects and conditions
 RIVALS = "same noise and width", "other noise and width", "a real gap"
 PAIRS = [0, 2, 0], [1, 3, 4]  # of the models, for each of those
 DISTORTION, WIDE, NARROW = 0.7, 30, 4
@@ -88,8 +84,8 @@ def peer_p(rng, models, people, measure):
     ).test_pairwise()[*PAIRS]
 
 
-def two_factors(name, subjects, n):
-    measure, rng, ours, theirs = STATISTICS[name], np.random.default_rng(0), [], []
+def two_factors(subjects, n):
+    measure, rng, ours, theirs = rsajax.RSA(), np.random.default_rng(0), [], []
     equal, worse = tuned(measure, subjects, n)
     kinds = (
         (0, DISTORTION, WIDE),
@@ -107,7 +103,7 @@ def two_factors(name, subjects, n):
         ours.append(squareform(found.gaps()["p"])[*PAIRS])
         theirs.append(peer_p(rng, models, people, measure))
     shares = np.mean(np.array([ours, theirs]) < 0.05, axis=1).T
-    show(name, f"{subjects} × {n}", *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in shares))
+    show(f"{subjects} × {n}", *(f"{100 * a:.1f} / {100 * b:.1f}" for a, b in shares))
 
 
 def unequal_noise(noise):
@@ -132,10 +128,9 @@ def main():
     head("token noise", "RSA", "CKA", "Procrustes", "warned", "Procrustes, and not warned")
     for noise in (2, 2.5, 3, 4):
         unequal_noise(noise)
-    head("measure", "subjects × conditions", *RIVALS)
-    for name in REGIMES:
-        for regime in REGIMES[name]:
-            two_factors(name, *regime)
+    head("subjects × conditions", *RIVALS)
+    for regime in REGIMES:
+        two_factors(*regime)
 
 
 if __name__ == "__main__":
