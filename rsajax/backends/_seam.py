@@ -1,6 +1,6 @@
 """What a back end offers. All arguments are concrete and checked, and all results are NumPy arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -60,18 +60,22 @@ class Work(NamedTuple):
         return len(self.layers[0].sides.values), references, layers
 
 
-class StoredSide(NamedTuple):
+class StoredSide(Protocol):
     """A layer or a reference that is not reduced. It may lie on disk."""
 
-    read: Callable[[], tuple[Side, np.ndarray]]  # unchecked, and where it holds the inventory's tokens
-    check: Callable[[], None]  # raises an error that names a bad value; a score would only be NaN
     has_features: bool
+
+    def read(self) -> tuple[Side, np.ndarray]:
+        """Unchecked, and where it holds the inventory's tokens."""
+
+    def check(self) -> None:
+        """Raise an error that names a bad value. A score would only be NaN."""
 
 
 class StoredWork(NamedTuple):
     measure: Measure
-    layers: list[StoredSide]
-    references: list[StoredSide]  # none, if the layers are compared with each other
+    layers: Sequence[StoredSide]
+    references: Sequence[StoredSide]  # none, if the layers are compared with each other
     standardize: str | None
     counts: np.ndarray  # the tokens of each condition
     copies: np.ndarray  # [draws, tokens]

@@ -99,7 +99,9 @@ def matched_sides(
             raise ValueError("x and y name different layers; rsajax.pairwise scores each against each")
         y = {layer: y[layer] for layer in x}
     options.setdefault("leave_out", False)
-    inputs = make_inputs(x, y, as_measure(measure), roles=("x", "y"), lone=True, batched=True, **options)
+    inputs = make_inputs(
+        x, y, {"measure": as_measure(measure)}, roles=("x", "y"), lone=True, batched=True, **options
+    )
     inputs = inputs if seed is None else inputs.exchangeable(seed)
     layers = inputs.observed(0)
     references, y = (layers, x) if y is None else (inputs.observed(1), y)

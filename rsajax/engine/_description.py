@@ -35,7 +35,7 @@ def describe(
     counts = [inventory.counts(source) for source in inputs.layers + inputs.references if source.has_tokens]
     measures = {
         name: {
-            "definition": inputs.definitions[name],
+            "definition": repr(inputs.given_measures[name]),
             "higher_is_better": bool(measure.higher_is_better),
             "bounds": measure.bounds and list(map(float, measure.bounds)),
             "repeats_bias_it": not measure._compares_pairs,

@@ -136,11 +136,9 @@ def request_of(
     layers: Iterable[Side],
     references: Iterable[Side],
     standardize: str | None = None,
-    counts: tuple[int, int] | None = None,
 ) -> Request:
-    """From single sides, each [draws]. Without `counts`, sides that come one by one are taken to be many."""
-    if counts is None and isinstance(layers, Sized) and isinstance(references, Sized):
-        counts = len(layers), len(references)
+    """From single sides, each [draws]. Sides that come one by one are taken to be many."""
+    counts = isinstance(layers, Sized) and isinstance(references, Sized) and (len(layers), len(references))
     request = Request(measure, standardize, bool(counts and is_mirrored(measure, *counts, standardize)))
     for index, sides in enumerate((layers, references)):
         for side in sides:

@@ -36,7 +36,7 @@ class Inputs:
     layer_keys: list[Key]
     reference_keys: list[Key]
     measures: dict[str, Measure]  # with their controls matched
-    definitions: dict[str, str]  # their reprs, as the caller gave them
+    given_measures: dict[str, Measure]  # as the caller gave them
     protocol: Protocol
     inventory: Inventory
     names_references: bool  # whether they came as a mapping or a list
@@ -302,7 +302,7 @@ def make_inputs(
         list(x),
         list(y),
         {},
-        {name: repr(measure) for name, measure in named.items()},
+        named,
         protocol,
         inventory,
         isinstance(as_mapping(references), Mapping),

@@ -100,7 +100,8 @@ def _usable(sources: list[Source], by_row: bool) -> dict[int, Source]:
 
 def match(sources: list[Source], min_tokens: int, leave_out: bool, in_given_order: bool) -> Inventory:
     """Keep the labels that every source has, with enough tokens wherever it has tokens."""
-    distinct = _usable(sources, in_given_order)
+    has_labels = any(source.labels is not None for source in sources)
+    distinct = _usable(sources, in_given_order) if has_labels else {}
     every = [source if source.labels is None else distinct[id(source.labels)] for source in sources]
     if all(source.labels is None for source in every):
         rows = _labels_by_position(every)

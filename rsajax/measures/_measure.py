@@ -77,22 +77,26 @@ class Measure(ABC):
         """Results and caches store it, so it must not change."""
 
         def brief(value: Any) -> str:
+            if isinstance(value, str | int | float | None):  # most are, and each call makes a repr
+                return repr(value)
             return repr(jax.tree.map(lambda leaf: f"array{leaf.shape}" if np.ndim(leaf) else leaf, value))
 
         shown = [
             f"{option.name}={brief(getattr(self, option.name))}"
             for option in fields(self)
-            if brief(getattr(self, option.name)) != brief(option.default)
-            or (option.repr and not self._omits_defaults)
+            if (option.repr and not self._omits_defaults)
+            or (
+                (value := getattr(self, option.name)) is not option.default
+                and brief(value) != brief(option.default)
+            )
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __call__(
         self, x: Layers, y: Layers, *, where: ArrayLike | None = None, flatten: bool = False
     ) -> Score:
-        from rsajax.compare._single import (
-            score,
-        )  # the one import that points up, so that a measure is callable
+        # The one import that points up, so that a measure is callable.
+        from rsajax.compare._single import score
 
         return score(self, x, y, where, flatten)
 

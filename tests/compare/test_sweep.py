@@ -200,3 +200,21 @@ def test_too_many_draws_of_many_conditions_are_refused_before_any_work(rng):
     x, y = rng.normal(size=(2, 5000, 3))
     with pytest.raises(ValueError, match=r"1,000,000 draws of 5,000 conditions compare .* pairs.*the limit"):
         rsajax.sweep({"a": np.stack([x] * 4)}, y, resample=rsajax.Bootstrap(10**6, over="conditions"))
+
+
+@pytest.mark.parametrize("as_references", [False, True])
+def test_a_stack_read_in_blocks_scores_and_fails_as_its_layers_do(rng, monkeypatch, as_references):
+    monkeypatch.setattr("rsajax.engine._stored.BLOCK_VALUES", 3 * 8 * 8)
+    stack, y = rng.normal(size=(7, 8, 3)).astype(np.float32), rng.normal(size=(8, 2))
+    other = pd.DataFrame(y, index=list("hgfedcba"))  # so that the stack's rows are put in another order
+
+    def scores(**options):
+        sides = (other, stack) if as_references else (stack, other)
+        return rsajax.sweep(*sides, measures="cka", **options).to_frame()["score"]
+
+    expected = np.array([definitions.cka(layer.astype(float), y) for layer in stack])
+    assert_close(scores(), expected)
+    stack[4, 1, 2] = np.nan
+    with pytest.raises(ValueError, match="layer 4, has a non-finite value, nan, at row 1"):
+        scores()
+    assert_close(scores(nan_policy="propagate"), np.where(np.arange(7) == 4, np.nan, expected))
