@@ -59,8 +59,8 @@ ENTRY_POINTS = {
 
 
 @cache
-def expected(name):
-    return as_measure(name)(X, Y)
+def expected(name, backwards=False):
+    return as_measure(name)(*((Y, X) if backwards else (X, Y)))
 
 
 def reads_rdms(name):
@@ -79,7 +79,8 @@ def check(entry_point, name, kind, collection="alone"):
         return
     found = np.ravel(score(x, y, as_measure(name), **({"flatten": True} if kind == "maps" else {})))
     assert found.size
-    np.testing.assert_allclose(found, expected(name), rtol=1e-6 if kind == "rdm" else 1e-9)
+    predicts_voxels = entry_point == "searchlight" and name in ("ridge", "linear_regression")
+    np.testing.assert_allclose(found, expected(name, predicts_voxels), rtol=1e-6 if kind == "rdm" else 1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)
