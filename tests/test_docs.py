@@ -77,6 +77,7 @@ def run_commands(text):
                 assert outcome.exit_code == 0, f"{line}\n{outcome.output}"
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     "page", [doc for doc in PAGES if "```" in doc.read_text("utf-8")], ids=lambda doc: doc.stem
 )

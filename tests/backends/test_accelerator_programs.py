@@ -59,6 +59,7 @@ def planned(monkeypatch, option, shape):
     return found.value.args[0]
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.sampled(4 * len(SHAPES))
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("option", OPTIONS)

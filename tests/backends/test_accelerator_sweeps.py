@@ -54,8 +54,8 @@ def small(option, **options):
     } | options
 
 
+@pytest.mark.sampled(12)
 @pytest.mark.parametrize("option", OPTIONS)
-@pytest.mark.sampled(6)
 def test_every_option_gives_the_native_scores(monkeypatch, option):
     monkeypatch.setattr(_kernels, "LITTLE_WORK", 0)
     check_same_as_native(**small(option))
@@ -87,6 +87,7 @@ def test_summaries_of_references_that_differ_in_form_or_outnumber_the_layers():
     check_same_as_native(systems={"a": x[0], "b": x[1]}, reference=y, **options | {"protocol": None})
 
 
+@pytest.mark.full
 def test_summaries_and_unsure_scores_on_one_device(monkeypatch):
     redone, redoing = [], _setup.Setup.redoing
     monkeypatch.setattr(_setup.Setup, "redoing", lambda *given: redone.append(1) or redoing(*given))
@@ -176,6 +177,7 @@ def test_a_device_that_runs_out_gets_half_the_block(monkeypatch, keep):
         rsajax.sweep(**small("cka"))
 
 
+@pytest.mark.full
 def test_a_small_budget_splits_layers_and_references(monkeypatch):
     monkeypatch.setattr(_scorer, "memory_budget", lambda: 2**21)
     plans, (x, y) = [], sides(24, 11, 3, 2)

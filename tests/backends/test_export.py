@@ -26,6 +26,7 @@ def measure_for(kernel):
     return rsajax.Procrustes(rank=None if "Procrustes" in kernel.name else 2)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("kernel", COMPILED, ids=lambda kernel: kernel.name)
 def test_kernels(kernel):
     measure, size = measure_for(kernel), 9 if "permuted" in kernel.name else 5

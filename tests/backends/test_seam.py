@@ -32,8 +32,8 @@ def on_both(monkeypatch, function):
     return results
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("measure", MEASURES, ids=[*map(repr, VARIANTS), "svcca", "mutual_knn"])
-@pytest.mark.sampled(3)
 def test_both_give_the_same_scores(rng, native, quick_compiles, monkeypatch, measure):
     x, subsets = X + rng.normal(size=(2, *X.shape)), np.vstack([rows(rng, k, len(X), 7, 20) for k in (0, 1)])
     score = partial(rsajax.score_subsets, x, Y, subsets, measure, standardize_reference="subset")
@@ -109,6 +109,7 @@ def test_the_programs_of_a_users_measures_are_not_all_kept(quick_compiles, monke
     assert len(client.live_executables()) <= before + 2
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("case", [smooth, tied])
 @pytest.mark.parametrize("standardize", [None, "subset"])
 @pytest.mark.parametrize("x64", [False, True])
@@ -122,6 +123,7 @@ def test_spearman_under_jit_calls_the_library(rng, native, kernels_used, case, s
         assert_close(score(x, y, subsets), expected, 1e-12 if x64 else 1e-6)
 
 
+@pytest.mark.full
 def test_that_call_can_be_mapped_differentiated_and_exported(rng, native, kernels_used):
     (x, y), subsets = smooth(rng), rows(rng, True, count=20)
     score, expected = (
@@ -166,6 +168,7 @@ def test_the_library_and_its_loader_agree(native):
     assert _library.library().rsajax_interface() == _library.INTERFACE
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "call",
     [
@@ -175,7 +178,6 @@ def test_the_library_and_its_loader_agree(native):
     ],
     ids=["one long call", "many chunks", "large draws"],
 )
-@pytest.mark.sampled(3)
 def test_ctrl_c_ends_work_that_would_take_minutes(native, call):
     program = f"""
 import numpy as np, signal

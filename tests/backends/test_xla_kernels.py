@@ -226,6 +226,7 @@ def test_fast_kernels_run_under_jit_in_float32(rng, force, quick_compiles, kerne
     assert_close(scores, definitions.subset_scores(name, x, y, subsets, standardize="subset"), 1e-4)
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize(
     ("kernel", "n", "slots", "standardize"),
     [

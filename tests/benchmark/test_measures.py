@@ -36,24 +36,28 @@ def table(out):
     return pd.read_csv(out / "measures.csv").set_index(["measure", "task", "case"]).sort_index()
 
 
+@pytest.mark.full
 def test_linear_cka_ignores_rotation_but_not_a_linear_map(table):
     changes = table.loc["cka", "invariance"]
     assert changes.loc[["rotation", "scaling", "translation", "reordering"], "value"].max() < 1e-12
     assert changes.loc["linear map", "low"] > 0.03
 
 
+@pytest.mark.full
 def test_only_debiased_cka_is_near_0_on_independent_wide_data(table):
     case = "24 conditions, 256 features"
     assert table.loc[("cka", "bias", case), "value"] == pytest.approx(256 / (256 + 24), abs=0.005)
     assert abs(table.loc[("cka:debiased=true", "bias", case), "value"]) < 0.02
 
 
+@pytest.mark.full
 def test_a_permutation_test_keeps_its_level(table):
     row = table.loc["cka", "false positives", "independent"]
     assert row["low"] < 0.05 < row["high"]
     assert table.loc[("cka", "power", "50% shared"), "value"] > 0.95
 
 
+@pytest.mark.full
 def test_the_broken_measure_alone_is_flagged_and_its_name_stays_text(table, out):
     assert set(table.dropna(subset="flag").index.get_level_values("measure")) == {"'=<b>"}
     page = (out / "measures.html").read_text("utf-8")
@@ -61,6 +65,7 @@ def test_the_broken_measure_alone_is_flagged_and_its_name_stays_text(table, out)
     assert "<b>" not in page
 
 
+@pytest.mark.full
 def test_a_full_disk_leaves_the_earlier_run_whole(out, tmp_path, monkeypatch):
     copy = shutil.copytree(out, tmp_path / "copy")
     monkeypatch.setattr(_run, "_table", lambda *given: pd.DataFrame({"value": [1]}))
@@ -71,6 +76,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(out, tmp_path, monkeypatch):
     assert after == before
 
 
+@pytest.mark.full
 def test_a_second_writer_is_refused_before_any_training(out, monkeypatch):
     monkeypatch.setattr(_run, "train_classifiers", None)
     with Folder(out, "benchmark", 1).writing(), pytest.raises(ValueError, match="another process"):
@@ -98,6 +104,7 @@ def test_a_faulty_function_is_refused_before_any_work(tmp_path, monkeypatch, bod
     assert remedy in outcome.stderr
 
 
+@pytest.mark.full
 def test_cka_finds_the_layers_of_trained_networks_and_the_broken_measure_does_worse(table, out):
     found = table.xs("networks", level="case")["value"]
     assert found["cka", "matching layer"] > 2 / 5  # twice chance

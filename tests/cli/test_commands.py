@@ -168,6 +168,7 @@ def test_a_skipped_file_is_reported_on_standard_error(corpus, quick_figures):
     assert "warning: skipped speaker1/1.wav" in run("tokens corpus --out store").stderr
 
 
+@pytest.mark.full
 @pytest.mark.filterwarnings("ignore:.*looks mistracked")
 @pytest.mark.usefixtures("quick_compiles", "quick_figures")
 def test_the_demo_says_it_is_synthetic_and_goes_on_without_its_model(tmp_path, monkeypatch):

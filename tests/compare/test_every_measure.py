@@ -34,6 +34,7 @@ def test_where_and_omit_drop_conditions_from_every_subset(variant, standardize):
         assert_close(scores, expected)
 
 
+@pytest.mark.full
 def test_a_sweep_with_options_controls_and_a_function(rng):
     labels, order = np.array(list("abcdefghi")), rng.permutation(N)
     control = rsajax.RDM(definitions.rdm(X[order, :2]), labels[order])

@@ -82,6 +82,7 @@ def test_its_cases_reach_every_compiled_kernel(monkeypatch, xla, platform):
     jax.clear_caches()
 
 
+@pytest.mark.full
 def test_it_runs_from_a_bare_copy_with_four_libraries(tmp_path):
     """Without the native library, and with its checks and timings cut short."""
     shutil.copytree(Path(rsajax.__file__).parent, tmp_path / "rsajax", ignore=shutil.ignore_patterns("src"))

@@ -65,6 +65,7 @@ def test_bad_input_names_its_cause(call, message):
         call()
 
 
+@pytest.mark.full
 def test_more_pairs_than_fit_in_memory_are_refused(rng):
     x, y = rng.normal(size=(2, 2_000_000, 2))
     for call in (

@@ -104,6 +104,7 @@ def test_draws_with_too_few_conditions_are_left_out_and_counted():
     assert np.isfinite(row[["low", "high"]]).all(axis=None)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "regime",
     [

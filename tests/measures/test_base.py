@@ -105,6 +105,7 @@ def test_a_mask_and_omit_are_the_same_as_dropping_rows(name):
     assert_close(measure(X, Y, where=np.stack([KEPT, too_few])), [expected, np.nan])
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", EVERY)
 def test_over_subsets_too(name):
     measure, options = EVERY[name], {"standardize_reference": "subset"}

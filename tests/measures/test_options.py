@@ -213,6 +213,7 @@ def test_bad_options_name_their_cause(call, message):
         call()
 
 
+@pytest.mark.full
 def test_no_distance_builds_an_array_of_pairs_by_features():
     """Here that array would take 1.6 GB. benchmarks/memory.py runs the full size."""
     program = f"""

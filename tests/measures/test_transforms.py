@@ -47,6 +47,7 @@ def test_gradients_are_right_and_stay_finite(variant):
     assert not gradients[:, 0].any()
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("measure", "as_rdm"),
     [
@@ -135,6 +136,7 @@ def test_float32_does_not_cancel_under_jit():
         assert_close(jax.jit(function)(x + 10000, Y), function(x, Y), 1e-6)
 
 
+@pytest.mark.full
 def test_the_training_example():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/train_with_cka.py"))
     assert example["before"] < 0.3

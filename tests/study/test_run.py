@@ -84,6 +84,7 @@ def test_percentages_follow_from_the_scores(made):
     assert effects.loc[("gap", "percent"), "low"] < expected < effects.loc[("gap", "percent"), "high"]
 
 
+@pytest.mark.full
 def test_only_what_changed_is_redone_and_no_other_number_moves(made, copy):
     text = TEXT.replace('"admission"]', '"admission", "precision"]\ndepth = 1')
     (copy / "study.toml").write_text(text)
@@ -104,6 +105,7 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+@pytest.mark.full
 def test_a_full_disk_leaves_the_earlier_run_whole(copy, monkeypatch, quick_figures):
     monkeypatch.chdir(copy)
     study.run(tomllib.loads(TEXT), "out")
