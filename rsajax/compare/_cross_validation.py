@@ -12,7 +12,7 @@ from jax import Array
 from rsajax.arrays._namespace import compiled, using_numpy
 from rsajax.arrays._precision import evaluate
 from rsajax.arrays._ranks import centred_ranks
-from rsajax.compare._ceiling import no_ceiling, whole_pools
+from rsajax.compare._ceiling import no_ceiling, pool_request, whole_pools
 from rsajax.compare._weighted import Regression, Weighted, mixture_scores
 from rsajax.engine._request import Request, request_of
 from rsajax.measures._correlations import RANK_STATISTICS
@@ -204,14 +204,29 @@ class CrossValidation(SubjectData):
         return np.ones((1, self.splits.tests.shape[1]), int), np.ones((1, len(self.joins)), int)
 
     @cached_property
-    def pools(self) -> list[Side] | None:
+    def _pools(self) -> list[Side] | None:
         """For the noise ceiling, if there is one. They are made once, and then scored as models are."""
         if no_ceiling(self.measure, len(self.joins)):
             return None
         return whole_pools(self.measure, self.references, self.owners, self.standardize)
 
-    def with_ceilings(self, scores: np.ndarray, copies: np.ndarray, pools: Request | None) -> np.ndarray:
-        """[draws, subjects, models + 2]: the lower and the upper ceiling follow the models."""
+    @cached_property
+    def _ceiling_request(self) -> Request | None:
+        return pool_request(self.measure, self._pools) if self._pools else None
+
+    def with_ceilings(
+        self, copies: np.ndarray, counts: np.ndarray, order: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[draws, subjects, models + 2]: the lower and the upper ceiling follow the models' `scores`.
+
+        With an order, the references' conditions are shuffled.
+        """
+        scores, pools = (
+            (self if order is None else self.shuffled(order)).scores(copies, counts),
+            self._ceiling_request,
+        )
+        if order is not None and self._pools:
+            pools = pool_request(self.measure, self._pools, order)
 
         def score(rows: np.ndarray, _: Any) -> Any:
             return np.nan if pools is None else np.moveaxis(pools.scores(rows)[:, 0], -1, 0)

@@ -10,7 +10,6 @@ import numpy as np
 
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.backends import backend_for
-from rsajax.compare._ceiling import pool_request
 from rsajax.compare._cross_validation import Candidate, CrossValidation, Splits
 from rsajax.compare._evaluation import REFITTED, UNFOLDED, Evaluation
 from rsajax.compare._weighted import Weighted
@@ -25,9 +24,9 @@ from rsajax.measures._cka import is_linear_cka
 from rsajax.measures._measure import Measure, NanPolicy
 from rsajax.measures._names import MeasureLike, as_measure
 from rsajax.measures._side import Side
-from rsajax.sampling._draws import draw_indices, draw_permutations
+from rsajax.sampling._draws import draw_indices
 from rsajax.sampling._random import Seed, random_table, seed_words
-from rsajax.sampling._tables import CHANCE, CHANCE_ORDERS, DRAWN, FULL, JACKKNIFE
+from rsajax.sampling._tables import CHANCE, DRAWN, FULL, JACKKNIFE, chance_orders
 
 Factor = Literal["subjects", "conditions"]
 FACTORS: tuple[Factor, ...] = get_args(Factor)
@@ -172,8 +171,8 @@ def _resampled(
     validation: CrossValidation, counts: np.ndarray | None, draws: int, seed: np.ndarray, progress: bool
 ) -> dict[str, np.ndarray]:
     """By table, [draws, subjects, series]: of the models, and then of the lower and the upper ceiling."""
-    (whole, everyone), measure, pools = validation.once, validation.measure, validation.pools
-    n, asked, ceilings = whole.size, {FULL: validation.once}, pools and pool_request(measure, pools)
+    (whole, everyone), measure = validation.once, validation.measure
+    n, asked = whole.size, {FULL: validation.once}
     if counts is not None and any(model.is_fitted for model in validation.models.values()):
         asked[REFITTED] = whole, counts
     if draws:
@@ -188,27 +187,20 @@ def _resampled(
             batches = []
             for start in range(0, lengths[name], step):
                 copies, drawn = (item if len(item) == 1 else item[start : start + step] for item in both)
-                batches.append(
-                    validation.with_ceilings(validation.scores(copies, drawn), copies, ceilings or None)
-                )
+                batches.append(validation.with_ceilings(copies, drawn))
                 bar.update(len(batches[-1]))
             tables[name] = np.concatenate(batches)
-
-    def shuffled(order: np.ndarray) -> np.ndarray:
-        scores = validation.shuffled(order).scores(whole, everyone)
-        return validation.with_ceilings(
-            scores, whole, pool_request(measure, pools, order) if pools else None
-        )[0]
-
     if not measure._is_centred:
-        tables[CHANCE] = np.array(list(map(shuffled, draw_permutations(seed, n, CHANCE_ORDERS)[1:])))
+        orders = chance_orders(seed, n)
+        tables[CHANCE] = np.concatenate(
+            [validation.with_ceilings(whole, everyone, order) for order in orders]
+        )
     return tables
 
 
 def _recentred(tables: dict[str, np.ndarray], validation: CrossValidation) -> dict[str, np.ndarray]:
     """Around the scores of many deals of the folds, which the seed hardly moves. Draws afford only a few."""
-    ceilings = pool_request(validation.measure, validation.pools) if validation.pools else None
-    observed = validation.with_ceilings(validation.scores(*validation.once), validation.once[0], ceilings)
+    observed = validation.with_ceilings(*validation.once)
     return {
         name: table if name == CHANCE else table + (observed - tables[FULL]) for name, table in tables.items()
     }

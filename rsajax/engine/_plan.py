@@ -19,13 +19,13 @@ from rsajax.results._scores import LISTED, Scores
 from rsajax.sampling._draws import draw_permutations, leave_one_out
 from rsajax.sampling._tables import (
     CHANCE,
-    CHANCE_ORDERS,
     DRAWN,
     FULL,
     JACKKNIFE,
     PERMUTATIONS,
     SUBSETS,
     Table,
+    chance_orders,
     drawn_table,
 )
 
@@ -130,7 +130,7 @@ def inference_tables(
             and is_pooled
             and not all(measure._is_centred for measure in inputs.measures.values())
         ):
-            tables[CHANCE] = Table.listed("", draw_permutations(seed, n, CHANCE_ORDERS)[1:])
+            tables[CHANCE] = Table.listed("", chance_orders(seed, n))
     if permutations:
         rows = len(inputs.inventory.flat(inputs.layers[0])) if inputs.protocol.aggregate is None else n
         tables[PERMUTATIONS] = Table.listed("", draw_permutations(seed, rows, permutations))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsajax.backends._seam import Recipe
-from rsajax.sampling._draws import draw_indices
+from rsajax.sampling._draws import draw_indices, draw_permutations
 from rsajax.sampling._random import name_words
 from rsajax.sampling._subsets import enumerate_subsets, sampled_subsets
 
@@ -51,3 +51,8 @@ def drawn_table(seed: np.ndarray, n: int, draws: int) -> Table:
     return Table(
         "", n, draws, lambda start, stop: draw_indices(seed, "conditions", n, range(start + 1, stop + 1))
     )
+
+
+def chance_orders(seed: np.ndarray, n: int) -> np.ndarray:
+    """The shuffles that find a level of chance. The observed order is not among them."""
+    return draw_permutations(seed, n, CHANCE_ORDERS)[1:]
