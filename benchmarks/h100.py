@@ -27,7 +27,7 @@ from rsajax.arrays._precision import computing
 from rsajax.backends.xla import _chunk, _plan, _sampling, _setup
 
 logging.getLogger("jax._src.xla_bridge").setLevel(logging.CRITICAL)  # the plugin finds no driver
-SUBSETS = 10**9
+SUBSETS, OTHER_ROWS = 10**9, 10**6
 
 
 class Workload(NamedTuple):
@@ -39,12 +39,18 @@ class Workload(NamedTuple):
     systems: int = 27
     columns: int = 2  # of the reference
     standardize: str | None = "subset"
+    rows: str = "subsets"  # or "draws" of the conditions, or "permutations"
 
 
 WORKLOADS = {
     "Spearman": Workload("rsa", 12, 3000),
     "Spearman, 46 of 92, 25 systems": Workload("rsa", 100, 300, 92, 46, 25, 40, None),
     "Spearman, 100 of 1,000, 8 systems": Workload("rsa", None, None, 1000, 100, 8, 40, None),
+    "Spearman, draws of 28": Workload("rsa", rows="draws"),
+    "Spearman, draws of 92, 25 systems": Workload("rsa", None, None, 92, 92, 25, 40, None, "draws"),
+    "Spearman, permutations of 92, 25 systems": Workload(
+        "rsa", None, None, 92, 92, 25, 40, None, "permutations"
+    ),
     "CKA": Workload("cka"),
     "Procrustes": Workload("procrustes"),
     "Pearson": Workload(rsajax.RSA(statistic="pearson"), 25, 2000),
@@ -116,19 +122,23 @@ def chunk_program(work, count=1, redoing=False):
 
 def work_of(workload):
     rng = np.random.default_rng(0)
+    rows = {
+        "subsets": {"sizes": [workload.size], "subsets": SUBSETS},
+        "draws": {"resample": rsajax.Bootstrap(OTHER_ROWS, over="conditions")},
+        "permutations": {"permutations": OTHER_ROWS},
+    }[workload.rows]
     return heavy_work(
         lambda: rsajax.sweep(
             {f"s{k}": rng.normal(size=(workload.n, 768)) for k in range(workload.systems)},
             rng.normal(size=(workload.n, workload.columns)),
             measures={"m": workload.measure},
-            sizes=[workload.size],
-            subsets=SUBSETS,
+            **rows,
             keep=False,
             baseline="s0",
             protocol=rsajax.Protocol(standardize_reference=workload.standardize),
             progress=False,
         ),
-        SUBSETS,
+        OTHER_ROWS,
     )
 
 

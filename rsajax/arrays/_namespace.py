@@ -7,7 +7,7 @@ back end. So they must change no array in place that they did not make.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache, partial, update_wrapper, wraps
+from functools import cache, lru_cache, partial, update_wrapper, wraps
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -53,21 +53,39 @@ def using_numpy(numpy: bool = True) -> Iterator[None]:
         _IN_NUMPY.reset(token)
 
 
+@cache
+def _wide_vectors() -> dict[str, int]:
+    """XLA leaves a CPU's AVX-512 unused unless it is asked. A later XLA may not know the option."""
+    options = {"xla_cpu_prefer_vector_width": 512}
+    try:
+        jax.jit(lambda: 0, compiler_options=options).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return options
+
+
 @lru_cache(MOST_PROGRAMS)
-def _program(function: Callable[..., Any], static: tuple[Any, ...], *signature: Any) -> Callable[..., Any]:
+def _program(
+    function: Callable[..., Any], static: tuple[Any, ...], is_outermost: bool, *signature: Any
+) -> Callable[..., Any]:
     """JAX keeps a program for as long as its function lives, so each signature gets a function of its own."""
-    return jax.jit(update_wrapper(partial(function, **dict(static)), function, ["__name__"], []))
+    named = update_wrapper(partial(function, **dict(static)), function, ["__name__"], [])
+    return jax.jit(named, compiler_options=_wide_vectors() if is_outermost and on_cpu() else None)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit` with static keywords, which keeps only the latest programs. In NumPy it does nothing."""
+def compiled(function: Callable[..., Any], is_outermost: bool = False) -> Callable[..., Any]:
+    """`jax.jit` with static keywords, which keeps only the latest programs. In NumPy it does nothing.
+
+    Only a program that is never traced inside another can give the compiler options.
+    """
 
     @wraps(function)
     def call(*arguments: Any, **static: Any) -> Any:
         if in_numpy():
             return function(*arguments, **static)
         leaves, structure = jax.tree.flatten(arguments)
-        return _program(function, tuple(static.items()), structure, *map(np.shape, leaves))(*arguments)
+        program = _program(function, tuple(static.items()), is_outermost, structure, *map(np.shape, leaves))
+        return program(*arguments)
 
     return call
 

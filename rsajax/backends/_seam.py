@@ -1,7 +1,7 @@
 """What a back end offers. All arguments are concrete and checked, and all results are NumPy arrays."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,11 +20,13 @@ class Stack(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """How subsets follow from their numbers, so that a device can make its own."""
+    """How rows follow from their numbers, so that a device can make its own."""
 
     stream: np.ndarray | None  # the words of its seed and of its name; None for all subsets, in order
     most_size: int  # of the sizes that are scored with it, which may share one program
     most_count: int
+    kind: Literal["subsets", "draws", "orders", "inverse orders"] = "subsets"
+    blocks: np.ndarray | None = None  # within which orders stay
 
 
 class Rows(NamedTuple):
@@ -34,16 +36,26 @@ class Rows(NamedTuple):
     recipe: Recipe | None = None
     permuted: bool = False  # whether each reorders the reference alone
     crossed: bool = False  # whether each is [2, size]: the layers' conditions, and then the reference's
+    one_off: bool = False  # whether they are scored just once, so that a program of their own would not pay
 
     @classmethod
-    def listed(cls, rows: np.ndarray, permuted: bool = False) -> "Rows":
-        return cls(rows.shape[1], len(rows), lambda start, stop: rows[start:stop], None, permuted)
+    def listed(cls, rows: np.ndarray, permuted: bool = False, one_off: bool = False) -> "Rows":
+        return cls(
+            rows.shape[1], len(rows), lambda start, stop: rows[start:stop], None, permuted, one_off=one_off
+        )
+
+    def inverted(self) -> "Rows":
+        """The orders that undo these."""
+        recipe = self.recipe and self.recipe._replace(kind="inverse orders")
+        return self._replace(between=lambda *span: np.argsort(self.between(*span)), recipe=recipe)
 
     def are_distinct(self) -> bool:
         """Whether no row repeats a condition."""
+        if self.recipe:
+            return self.recipe.kind != "draws"
         starts = range(0, self.count, CHECKED_ROWS)
         blocks = (self.between(start, min(start + CHECKED_ROWS, self.count)) for start in starts)
-        return bool(self.recipe or self.permuted) or all(np.diff(np.sort(rows)).all() for rows in blocks)
+        return self.permuted or all(np.diff(np.sort(rows)).all() for rows in blocks)
 
 
 class Summary(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 from rsajax.arrays._checks import check_option
 from rsajax.arrays._namespace import using_numpy
 from rsajax.arrays._precision import is_traced
+from rsajax.backends._seam import Rows
 from rsajax.compare._score_subsets import with_standardization
 from rsajax.compare._single import matched_sides
 from rsajax.engine._batches import score_rows
@@ -71,18 +72,16 @@ def permutation_test(
         matched = inputs.measure._take(by_label)
     members = members_of(strata, inputs.inventory, x, y)
     blocks = blocks_of(members_among(members, by_label), n)
-    orders = orders_within(seed_words(seed), blocks, permutations)
+    orders = orders_within(words := np.asarray(seed_words(seed)), blocks, permutations)
 
-    def scores(orders: np.ndarray, layers: Side, reference: Side) -> np.ndarray:
-        check_fits(len(orders) * prod(np.broadcast_shapes(layers.batch_shape, reference.batch_shape)))
+    def scores(orders: Rows, layers: Side, reference: Side) -> np.ndarray:
+        check_fits(orders.count * prod(np.broadcast_shapes(layers.batch_shape, reference.batch_shape)))
         layers, reference = take_rows(layers, by_label), take_rows(reference, by_label)
-        return score_rows(
-            matched, layers, reference, orders, inputs.protocol.standardize_reference, permuted=True
-        )
+        return score_rows(matched, layers, reference, orders, inputs.protocol.standardize_reference)
 
-    words = np.asarray(seed_words(seed))
     tested = sides if inputs.exchangeable(words) is inputs else matching(seed=words)
     null = tested.map(partial(scores, orders))
-    observed = null if tested is sides else sides.map(partial(scores, orders[:1]))
+    identity = Rows.listed(orders.between(0, 1), permuted=True)
+    observed = null if tested is sides else sides.map(partial(scores, identity))
     p = permutation_p(null, alternative or ("greater" if matched.higher_is_better else "less"))
     return PermutationTest(observed[..., 0][()], p[()], has_few_orders(blocks, permutations), null)

@@ -24,7 +24,10 @@ def score_rows(
     standardize: str | None = None,
     permuted: bool = False,
 ) -> Any:
-    """Matched sides to scores [..., count]: in one piece if anything is traced, and otherwise in chunks."""
+    """Matched sides to scores [..., count]: in one piece if anything is traced, and otherwise in chunks.
+
+    The rows are an array; or, for concrete sides, they may be `Rows`.
+    """
     if (
         reference.keep is not None
         and (is_traced(reference.keep) or np.ptp(reference.keep.reshape(-1, reference.n) * 1, axis=0).any())

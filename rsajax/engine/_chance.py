@@ -54,7 +54,7 @@ def levels_of(request: AnyRequest, subsets: int | np.ndarray, with_pilot: bool =
     else:
         shuffled, pilot = (
             request.within(np.unique(subsets)),
-            Rows.listed(subsets[:: -(-2 * len(subsets) // count)]),
+            Rows.listed(subsets[:: -(-2 * len(subsets) // count)], one_off=True),
         )
     chance = in_repeats(shuffled.chance(size, count)[0])
     if debiased is None or not with_pilot:
@@ -91,7 +91,7 @@ def luck_of(request: AnyRequest) -> np.ndarray | None:
         return None
     orders = chance_orders(n, count)
     scores = observed_scores(
-        request.under(measure), Rows.listed(np.sort([*orders[:, :size], *orders[:, -size:]]))
+        request.under(measure), Rows.listed(np.sort([*orders[:, :size], *orders[:, -size:]]), one_off=True)
     )
     luck = np.nan_to_num(scores - known_mean(scores, axis=-1)[..., None])
     if 2 * size <= n:

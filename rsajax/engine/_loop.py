@@ -210,6 +210,7 @@ class Sweep:
     def _worker(self, stage: Stage, request: Request | StoredRequest, anchors: Standings | None) -> Worker:
         table, (_, draws, m, key, references) = self.tables[stage.key], stage
         rows = Rows(table.size, table.count, table.rows, table.recipe, key == PERMUTATIONS)
+        rows = rows._replace(one_off=table.count == 1 and self.empty.description["has_chance"])
         if key.startswith(DEBIASED):
             request = request.under(request.measure._debiased or request.measure)
         if anchors is None or not self._folds(key):

@@ -143,9 +143,8 @@ def inference_tables(
         if for_intervals:
             tables |= jackknife_tables(n, resample.draws)
     if permutations:
-        tables[PERMUTATIONS] = Table.listed(
-            "", orders_within(seed, row_blocks(inputs, members), permutations)
-        )
+        orders = orders_within(seed, row_blocks(inputs, members), permutations)
+        tables[PERMUTATIONS] = Table("", orders.size, orders.count, orders.between, orders.recipe)
     return tables
 
 

@@ -142,9 +142,8 @@ class Request:
             crossed = Rows(size, len(pairs), lambda start, stop: pairs[start:stop], crossed=True)
             scores = self.scorer(crossed, 1).scores(0, len(pairs))
             return known_mean(scores.reshape(*scores.shape[:3], shuffles, -1), axis=-1)
-        held = sum(stack.sides.values[0].size for side in self._sides() for stack in side)
-        for block in np.array_split(orders, min(shuffles, 1 + shuffles * held // BATCH_VALUES)):
-            shuffled = self._changed(self.measure, partial(_shuffled, block))
+        for pair in orders:
+            shuffled = self._changed(self.measure, partial(_shuffled, pair))
             means.append(known_mean(shuffled.scorer(rows).scores(0, rows.count), axis=-1))
         return np.moveaxis(np.concatenate(means), 0, -1)[None]
 
@@ -163,14 +162,15 @@ class Request:
         x, y = (_within(side, draws, numbers) for side, numbers in zip(sides, wanted, strict=True))
         cells = np.arange(len(wanted[0]) * len(wanted[1]))
         if self._mirrored:
-            x, y, cells, given = y, x, cells.reshape(len(wanted[0]), -1).T.ravel(), rows.between
-            rows = rows._replace(between=lambda *span: np.argsort(given(*span))) if rows.permuted else rows
+            x, y, cells = y, x, cells.reshape(len(wanted[0]), -1).T.ravel()
+            rows = rows.inverted() if rows.permuted else rows
         work = Work(self._measure, x, y, rows, Summary(series, cells, observed) if series else None)
         scorer = native_scorer(work) if rows.crossed else scorer_for(work)
         return RequestScorer(scorer, work.shape, self._mirrored)
 
-    def scores(self, rows: np.ndarray, permuted: bool = False) -> np.ndarray:
-        return self.scorer(Rows.listed(rows, permuted)).scores(0, len(rows))
+    def scores(self, rows: np.ndarray | Rows, permuted: bool = False) -> np.ndarray:
+        rows = rows if isinstance(rows, Rows) else Rows.listed(rows, permuted)
+        return self.scorer(rows).scores(0, rows.count)
 
 
 def _first(sides: Side, draws: int) -> Side:
@@ -178,9 +178,8 @@ def _first(sides: Side, draws: int) -> Side:
 
 
 def _shuffled(orders: np.ndarray, index: int, sides: Side) -> Side:
-    """Draw 0 under each of that side's orders [draws, 2, n]."""
-    taken = [take_rows(_first(sides, 1), order) for order in orders[:, index]]
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *taken)
+    """Draw 0 under that side's order, of [2, n]."""
+    return take_rows(_first(sides, 1), orders[index])
 
 
 def _within(stacks: list[Stack], draws: int, wanted: range) -> list[Stack]:

@@ -12,7 +12,7 @@ from rsajax._threads import core_count, in_threads
 from rsajax.arrays._checks import check_integer
 from rsajax.arrays._mesh import on_any_mesh
 from rsajax.arrays._precision import is_traced, tracing
-from rsajax.backends.xla._sampling import word_table
+from rsajax.backends.xla._sampling import Drawn
 from rsajax.sampling._random import Seed, name_words, random_table, seed_words
 
 SHUFFLED_WORDS = 2**17  # at a time
@@ -41,10 +41,8 @@ def sample_draws(n: int, *, count: int = 1000, seed: Seed = 0) -> Any:
         raise ValueError(f"{count:,} draws of {n:,} are more than 2**31 indices to list; ask for fewer")
     if not is_traced(words := seed_words(seed)):
         return draw_indices(np.asarray(words), "conditions", n, range(1, count + 1)).astype(np.int32)
-    rows, columns = jnp.arange(1, count + 1, dtype=jnp.uint32), jnp.arange(n, dtype=jnp.uint32)
     with tracing():
-        table = word_table(words, name_words("conditions")[None], rows, jnp.zeros(n, jnp.int32), columns)
-    return (table % n).astype(jnp.int32)
+        return Drawn((words, name_words("conditions"))).rows(jnp.arange(count), n, int(n)).T
 
 
 def leave_one_out(n: int, start: int, stop: int) -> np.ndarray:
@@ -55,25 +53,34 @@ def is_exhaustive(n: int, count: int) -> bool:
     return n <= 20 and factorial(n) <= count + 1
 
 
-def draw_permutations(seed: np.ndarray, n: int, count: int, stream: str = "permutations") -> np.ndarray:
-    """The identity and `count` random orders, or every order if there are no more than that."""
+def check_permutations(n: int, count: int) -> None:
     check_integer("permutations", count, 1)
     if min(count, factorial(min(n, 20))) * n > MOST_PERMUTED:
         raise ValueError(
             f"{count:,} permutations of {n} conditions are more than 2**27 indices; ask for fewer"
         )
+
+
+def random_orders(seed: np.ndarray, stream: str, n: int, start: int, stop: int) -> np.ndarray:
+    """Order 0 is the identity."""
+    orders, step = np.empty((stop - start, n), np.int32), max(1, SHUFFLED_WORDS // n)
+
+    def fill(first: int) -> None:
+        words = random_table(seed, {stream: n}, range(first, min(first + step, stop))).astype(np.uint64)
+        words[0] *= first > 0
+        # A stable argsort, and several times as quick.
+        orders[first - start :][:step] = np.sort(words << 32 | np.arange(n, dtype=np.uint64))
+
+    list(in_threads(fill, range(start, stop, step), core_count()))
+    return orders
+
+
+def draw_permutations(seed: np.ndarray, n: int, count: int, stream: str = "permutations") -> np.ndarray:
+    """The identity and `count` random orders, or every order if there are no more than that."""
+    check_permutations(n, count)
     if is_exhaustive(n, count):
         return np.fromiter(permutations(range(n)), (np.int32, n))
-    orders, step = np.empty((count + 1, n), np.int32), max(1, SHUFFLED_WORDS // n)
-
-    def fill(start: int) -> None:
-        words = random_table(seed, {stream: n}, range(start, min(start + step, count + 1)))
-        # A stable argsort, and several times as quick.
-        orders[start : start + step] = np.sort(words.astype(np.uint64) << 32 | np.arange(n, dtype=np.uint64))
-
-    orders[0] = np.arange(n)
-    list(in_threads(fill, range(1, count + 1, step), core_count()))
-    return orders
+    return random_orders(seed, stream, n, 0, count + 1)
 
 
 def draw_signs(seed: np.ndarray, n: int, count: int) -> np.ndarray:

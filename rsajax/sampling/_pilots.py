@@ -3,7 +3,7 @@
 They have a seed of their own, so that the user's seed moves no gap.
 """
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import comb
 
 import numpy as np
@@ -32,9 +32,9 @@ def chance_orders(n: int, count: int) -> np.ndarray:
 
 def pilot_subsets(n: int, size: int, count: int) -> Rows:
     if size == n:  # sampling takes size² steps
-        return Rows.listed(np.tile(np.arange(n, dtype=np.int32), (count, 1)))
+        return Rows.listed(np.tile(np.arange(n, dtype=np.int32), (count, 1)), one_off=True)
     recipe = Recipe(np.stack([SEED, name_words(f"subsets/{size}")]), size, count)
-    return Rows(size, count, lambda start, stop: sampled_subsets(SEED, n, size, start, stop), recipe)
+    return Rows(size, count, partial(sampled_subsets, SEED, n, size), recipe, one_off=True)
 
 
 def left_out(n: int, draws: int) -> np.ndarray:

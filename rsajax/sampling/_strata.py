@@ -8,8 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsajax.arrays._checks import check_integer
-from rsajax.sampling._draws import MOST_PERMUTED, draw_permutations
-from rsajax.sampling._random import random_table
+from rsajax.backends._seam import Recipe, Rows
+from rsajax.sampling._draws import (
+    MOST_PERMUTED,
+    check_permutations,
+    draw_permutations,
+    is_exhaustive,
+    random_orders,
+)
+from rsajax.sampling._random import name_words, random_table
 
 Members = dict[Any, list[int]]  # by stratum, its rows. Strata may overlap, and need not cover all rows
 WITHIN, WITHOUT = "within", "without"
@@ -58,19 +65,28 @@ def order_count(blocks: np.ndarray, count: int) -> int:
     return min(_all_orders(blocks), count + 1)
 
 
-def orders_within(seed: np.ndarray, blocks: np.ndarray, count: int) -> np.ndarray:
+def orders_within(seed: np.ndarray, blocks: np.ndarray, count: int) -> Rows:
     """As `draw_permutations`, but each row changes places only with those of its block."""
     check_integer("permutations", count, 1)
-    if not blocks.any():
-        return draw_permutations(seed, len(blocks), count)
-    places = np.argsort(blocks, kind="stable")
-    if has_few_orders(blocks, count) and _all_orders(blocks) * len(blocks) <= MOST_PERMUTED:
+    n, places = len(blocks), np.argsort(blocks, kind="stable")
+    if is_exhaustive(n, count) and not blocks.any():
+        return Rows.listed(draw_permutations(seed, n, count), permuted=True)
+    if has_few_orders(blocks, count) and _all_orders(blocks) * n <= MOST_PERMUTED:
         each = (permutations(rows) for rows in np.split(places, np.cumsum(np.bincount(blocks))[:-1]))
         grouped = np.array([np.concatenate(choice) for choice in product(*each)], np.int32)
-    else:
-        free = draw_permutations(seed, len(blocks), count)
-        grouped = np.take_along_axis(free, np.argsort(blocks[free], kind="stable"), axis=1)
-    return grouped[:, np.argsort(places)]
+        return Rows.listed(grouped[:, np.argsort(places)], permuted=True)
+    check_permutations(n, count)
+
+    def between(start: int, stop: int) -> np.ndarray:
+        free = random_orders(seed, "permutations", n, start, stop)
+        if not blocks.any():
+            return free
+        return np.take_along_axis(free, np.argsort(blocks[free], kind="stable"), axis=1)[
+            :, np.argsort(places)
+        ]
+
+    stream, within = np.stack([seed, name_words("permutations")]), blocks if blocks.any() else None
+    return Rows(n, count + 1, between, Recipe(stream, n, count + 1, "orders", within), permuted=True)
 
 
 def balanced_subsets(seed: np.ndarray, blocks: np.ndarray, size: int, start: int, stop: int) -> np.ndarray:

@@ -55,9 +55,11 @@ def make_tables(plan: dict[str, Any], n: int, seed: np.ndarray, listed: Any = No
 
 def drawn_table(seed: np.ndarray, n: int, draws: int) -> Table:
     """Draws of the conditions, from draw 1."""
-    return Table(
-        "", n, draws, lambda start, stop: draw_indices(seed, "conditions", n, range(start + 1, stop + 1))
-    )
+
+    def rows(start: int, stop: int) -> np.ndarray:
+        return draw_indices(seed, "conditions", n, range(start + 1, stop + 1))
+
+    return Table("", n, draws, rows, Recipe(np.stack([seed, name_words("conditions")]), n, draws, "draws"))
 
 
 def jackknife_tables(n: int, draws: int) -> dict[str, Table]:

@@ -200,7 +200,7 @@ def test_a_sweep_of_five_sizes_and_three_measures_compiles_few_programs(monkeypa
             rsajax.sweep({"a": x}, y, sizes=[4, 6, 8, 10, 12], subsets=count, protocol=SUBSET).summary()
         counts.append(caplog.text.count("Finished XLA compilation"))
     _namespace._program.cache_clear()
-    assert 0 < counts[0] <= 40  # over half are for chance levels, which the native back end usually finds
+    assert 0 < counts[0] <= 12 + (platform == "cpu")  # an empty one, which tries an option of the compiler
     assert counts[1] == 0
 
 

@@ -128,7 +128,7 @@ def test_a_fitted_model_is_fitted_again_in_each_part(sides):
 @pytest.mark.parametrize(("sizes", "count"), [((3, 2, 1), 12), ((5, 4), 2001)])
 def test_orders_stay_within_strata_and_are_uniform(sizes, count):
     blocks = np.random.default_rng(0).permutation(np.repeat(range(len(sizes)), sizes))
-    orders = orders_within(np.zeros(2, np.uint32), blocks, 2000)
+    orders = orders_within(np.zeros(2, np.uint32), blocks, 2000).between(0, 2001)
     assert len(orders) == count
     assert (orders[0] == range(len(blocks))).all()
     assert (blocks[orders] == blocks).all()

@@ -17,7 +17,7 @@ from rsajax.arrays._namespace import compiled
 from rsajax.backends.xla import _folding
 from rsajax.backends.xla._core import Plan, flagged, has_enough, prepare, score_block
 from rsajax.backends.xla._kernels._kernel import present
-from rsajax.backends.xla._sampling import Given, RowSource
+from rsajax.backends.xla._sampling import Drawn, Given, RowSource
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 
@@ -83,7 +83,7 @@ def _on_a_device(layout: Layout, inputs: DeviceInputs, span: Array, redone: Arra
             for (layers, references), ready, plan in zip(parts, prepared, layout.plans, strict=True)
         ]
         scores = jnp.concatenate([part.reshape(len(part), -1, layout.block) for part in found], axis=1)
-        if isinstance(source, Given):
+        if isinstance(source, Drawn | Given):
             scores = jnp.where(has_enough(measure, subsets)[None, None], scores, jnp.nan)
         unsure = jnp.any(scores < 0, axis=(0, 1)) & (block >= 0) if layout.may_be_unsure else None
         if series is None:
@@ -106,7 +106,7 @@ def _on_a_device(layout: Layout, inputs: DeviceInputs, span: Array, redone: Arra
     return jax.tree.map(lambda leaf: leaf[None], results)
 
 
-@compiled
+@partial(compiled, is_outermost=True)
 def run_chunk(inputs: DeviceInputs, span: Array, redone: Array | None, *, layout: Layout) -> dict[str, Any]:
     """The rows of a span, or those that an earlier run flagged. Every result has a row for each device.
 

@@ -61,7 +61,7 @@ def make_plan(
     kernel = kernel or choose_kernel(measure, layers, references, shape)
     if shape.on_cpu:
         fitting = max(kernel.least_block, CPU_BLOCK_BYTES // kernel.footprint(layers, references, shape))
-        whole = fitting // 8 * 8 or fitting  # whole vectors, where there is room
+        whole = fitting // 32 * 32 or rounded(fitting, 1, up=False)  # whole vectors, where there is room
         return Plan(kernel, min(whole, CPU_BLOCK, most), 1, 1, shape.layers)
     room = shape.budget // (32 * shape.draws * shape.references * shape.layers)  # for the scores themselves
     block = min(rounded(max(room, 1), up=False), ACCELERATOR_BLOCK, most)

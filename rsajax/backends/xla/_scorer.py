@@ -42,7 +42,7 @@ class XlaScorer:
             last, sent = min(first + length, stop), inputs
             if inputs.source is None:
                 rows = setup.work.rows.between(first, last).astype(np.int32)
-                rows = np.pad(rows, ((0, length - len(rows)), (0, 0)), "edge")
+                rows = np.pad(rows, ((0, length - len(rows)), (0, layout.slots - rows.shape[1])), "edge")
                 sent = inputs._replace(source=setup.placed(Given(rows, np.int64(first))))
             span = setup.placed(np.array([first, last], np.int64))
             found = run_chunk(sent, span, None, layout=layout)

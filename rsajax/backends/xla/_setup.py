@@ -14,13 +14,13 @@ from rsajax.arrays._pairs import pair_count
 from rsajax.arrays._platform import is_native, on_cpu, worker_count
 from rsajax.backends._families import family_of
 from rsajax.backends._listing import binomials
-from rsajax.backends._seam import Work
+from rsajax.backends._seam import Recipe, Work
 from rsajax.backends.xla import _folding
 from rsajax.backends.xla._chunk import DeviceInputs, Layout, mesh, prepare_parts
 from rsajax.backends.xla._kernels import _direct
 from rsajax.backends.xla._kernels._kernel import Kernel
 from rsajax.backends.xla._plan import make_plan, rounded, shape_of
-from rsajax.backends.xla._sampling import Enumerated, RowSource, Sampled
+from rsajax.backends.xla._sampling import Drawn, Enumerated, Inverted, RowSource, Sampled, Shuffled
 from rsajax.measures._side import Side
 
 # Each pair is for a CPU, and for an accelerator.
@@ -31,6 +31,9 @@ CHUNK_WORK = 2**27, 2**35  # scores × pairs between two chances to checkpoint, 
 LITTLE_TO_PREPARE = 2**20  # values
 MOST_ROWS = 2**24  # of a device's chunk
 FEWEST_REDONE = 64
+# One-off rows of all sizes and counts share a program. It has at least the first number of slots, if the
+# second number of rows would then be light work. A sweep has about 2**12 of them.
+ONE_OFF_SHAPES, ONE_OFF_BLOCK = ((32, 2**14), (16, 2**12)), 32
 
 
 def with_rounded_count(sides: Side) -> Side:
@@ -39,22 +42,35 @@ def with_rounded_count(sides: Side) -> Side:
     return sides if len(places) == count else jax.tree.map(lambda leaf: leaf[:, places], sides)
 
 
+def _is_light(work: Work, size: int, count: int) -> bool:
+    return prod(work.shape) * pair_count(size) * count <= LIGHT_WORK[not on_cpu()]
+
+
+def _padded(work: Work, recipe: Recipe | None) -> tuple[int, int, Recipe | None] | None:
+    """The slots, rows and recipe of a program that other sizes share, if the work is light enough for one."""
+    rows, n = work.rows, work.layers[0].sides.n
+    if not work.measure._runs_in_numpy or rows.size < work.measure.min_conditions or rows.permuted:
+        return None
+    for least, count in ONE_OFF_SHAPES if rows.one_off and work.shape[0] == 1 and not work.summary else ():
+        slots = min(n, max(least, 1 << (rows.size - 1).bit_length()))
+        if _is_light(work, slots, max(count, rows.count)):
+            return slots, ONE_OFF_BLOCK, None
+    if recipe and recipe.kind == "subsets" and _is_light(work, recipe.most_size, recipe.most_count):
+        return recipe.most_size, recipe.most_count, recipe
+    return None
+
+
 class Setup:
     """Light work is padded to one of a few shapes, so that it shares its program. Other work is not."""
 
     def __init__(self, work: Work, budget: int, most_block: int = MOST_ROWS) -> None:
         self.work, self.budget, rows, kind = work, budget, work.rows, int(not on_cpu())
         # The native library samples without compiling, so it serves a user's measure on CPU.
-        self._recipe = recipe = None if on_cpu() and is_native() else rows.recipe
-
-        def is_light(size: int, count: int) -> bool:
-            return prod(work.shape) * pair_count(size) * count <= LIGHT_WORK[kind]
-
+        recipe = None if on_cpu() and is_native() else rows.recipe
+        self._pads = bool(padded := _padded(work, recipe))
+        self._slots, count, self._recipe = padded or (rows.size, rows.count, recipe)
         self._distinct = not on_cpu() and family_of(work.measure).name == "ranks" and rows.are_distinct()
-        takes_masks = work.measure._runs_in_numpy and rows.size >= work.measure.min_conditions
-        self._pads = bool(recipe and takes_masks and is_light(recipe.most_size, recipe.most_count))
-        self._slots, count = recipe[1:] if recipe and self._pads else (rows.size, rows.count)
-        light = is_light(self._slots, count)
+        light = _is_light(work, self._slots, count)
         self._count, fit = rounded(count, 2 if light else 5), with_rounded_count if light else lambda s: s
         self._parts = [(fit(x.sides), fit(y.sides)) for x, y in product(work.layers, work.references)]
         self.cells, cells = np.empty(work.shape[1:], np.int32), 0  # their places in a chunk's scores
@@ -119,10 +135,15 @@ class Setup:
 
     def _source(self) -> RowSource | None:
         size, n = self.work.rows.size, self._parts[0][0].n
-        if self._recipe is None:
+        if (recipe := self._recipe) is None:
             return None
-        if self._recipe.stream is not None:
-            return Sampled(self._recipe.stream, np.int32(n))
+        if recipe.kind == "draws":
+            return Drawn(recipe.stream)
+        if recipe.kind != "subsets":
+            orders = Shuffled(recipe.stream, recipe.blocks)
+            return orders if recipe.kind == "orders" else Inverted(orders)
+        if recipe.stream is not None:
+            return Sampled(recipe.stream, np.int32(n))
         return Enumerated(
             np.pad(binomials(n, size), ((0, self._slots - size), (0, 0))), np.int64(comb(n, size) - 1)
         )
