@@ -37,6 +37,11 @@ def order_only(values: Array) -> Array:
     return jax.lax.stop_gradient(_warn_if_differentiated(values))
 
 
+def most_counted() -> int:
+    """Values that are ranked by comparing each with all. An accelerator's sort is better than a CPU's."""
+    return COUNTED if on_cpu() else 128
+
+
 def centred_ranks(values: Array, keep: Array) -> Array:
     """Twice the centred average rank of each kept value, as a whole number, and 0 for the others.
 
@@ -67,7 +72,9 @@ def _balance(values: Array) -> Array:
         return places.at[order].set(first + last + 1 - len(column), unique_indices=True)
 
     return (
-        each(by_counting, values) if len(values) <= COUNTED else jnp.apply_along_axis(by_sorting, 0, values)
+        each(by_counting, values)
+        if len(values) <= most_counted()
+        else jnp.apply_along_axis(by_sorting, 0, values)
     )
 
 

@@ -1,5 +1,6 @@
 """How work is planned for an accelerator. test_h100.py gives the plans to the real compiler."""
 
+import re
 from functools import partial
 from types import SimpleNamespace
 
@@ -22,12 +23,11 @@ def test_the_budget_follows_the_devices_memory(monkeypatch):
         assert _plan.memory_budget() == budget
 
 
-def test_references_share_the_rank_products(monkeypatch):
-    monkeypatch.setattr(_kernels, "KERNELS", [_kernels._rank_products.KERNEL])
+def test_references_share_the_layers_counts(monkeypatch):
+    monkeypatch.setattr(_kernels, "KERNELS", _kernels._rank_counts.KERNELS[1:])
     (x, y), subsets = sides(28, 27, 8, 2), rsajax.sample_subsets(28, size=12, count=200)
     with jax.enable_x64(True):
         program = jax.jit(partial(rsajax.score_subsets, measure="rsa")).lower(x, y[:, None], subsets)
         scores = np.asarray(program.compile()(x, y[:, None], subsets))
-    (product,) = (line for line in program.as_text().splitlines() if "dot_general" in line)
-    assert product.endswith("tensor<200x384x27xbf16>")
+    assert set(re.findall(r"tensor<(\S*)384x200x27xui8>", program.as_text())) == {""}
     assert scores[5, 3, 7] == pytest.approx(definitions.rsa(x[3, subsets[7]], y[5, subsets[7]]))

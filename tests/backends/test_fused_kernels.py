@@ -139,11 +139,11 @@ def test_ranks_of_large_subsets_with_ties(rng, kernels_used, n, size):
     assert kernels_used == {"rank bits"}
 
 
-def test_under_jit_the_rows_choose_between_bits_and_products(rng, kernels_used):
+def test_under_jit_the_rows_choose_between_bits_and_copies(rng, kernels_used):
     (x, y), score = tied(rng), jax.jit(partial(rsajax.score_subsets, measure="rsa"))
     for subsets in (rows(rng, False, count=20), rows(rng, True, count=20)):
         assert_close(score(x, y, subsets), definitions.subset_scores("rsa", x, y, subsets), 1e-6)
-    assert kernels_used == {"rank bits", "rank products"}
+    assert kernels_used == {"rank bits", "rank copies"}
 
 
 @pytest.mark.full

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("xla")
 KERNELS = {
     "rank scan": "rsa",
     "rank bits": "rsa",
-    "rank products": "rsa",
+    "rank copies": "rsa",
     "CKA pair products": "cka",
     "CKA dense products": "cka",
     "Procrustes pair products": "procrustes",
@@ -38,7 +38,7 @@ def force(monkeypatch, kernels_used):
 
     def choose(name):
         wanted.add(name)
-        platform = "gpu" if name in ("rank bits", "rank products") or "dense" in name else "cpu"
+        platform = "gpu" if name in ("rank bits", "rank copies") or "dense" in name else "cpu"
         monkeypatch.setattr(_kernels, "KERNELS", [k for k in _kernels.KERNELS if k.name == name])
         monkeypatch.setattr(jax, "default_backend", lambda: platform)
         monkeypatch.setattr(_plan, "CPU_BLOCK", 136)
@@ -77,7 +77,7 @@ def test_direct_kernel(rng, name, standardize, case):
     ("kernel", "n", "size"),
     [
         ("rank scan", 36, 34),
-        ("rank products", 36, 34),
+        *(("rank copies", size + 1, size) for size in (23, 34, 363)),
         ("CKA pair products", 30, 22),
         ("CKA row sums", 500, 22),
         ("CKA dense row sums", 30, 22),
@@ -160,7 +160,7 @@ def test_rho_a_and_angles(rng, force, quick_compiles, kernel, case):
 
 @pytest.mark.parametrize("distance", ["cityblock", "correlation"])
 def test_other_distances_of_a_reference_standardised_in_each_subset(rng, force, quick_compiles, distance):
-    force("rank products")
+    force("rank copies")
     x, y, subsets = smooth(rng)[0], rng.normal(size=(N, 10)), rows(rng, False, count=30)
     scores = rsajax.score_subsets(
         x, y, subsets, rsajax.RSA(distance=distance), standardize_reference="subset"

@@ -77,7 +77,7 @@ def test_its_cases_reach_every_compiled_kernel(monkeypatch, xla, platform):
     found = {name for work, check in list(_checks.checks())[:-2] for name in check().kernels}
     fused = {
         "rank bits",
-        "rank products",
+        "rank copies",
         "concordances",
         "centred sums",
         "top eigenvectors",

@@ -6,8 +6,7 @@ from rsajax.backends.xla._kernels import (
     _direct,
     _pair_products,
     _permuted,
-    _rank_bits,
-    _rank_products,
+    _rank_counts,
     _rank_scan,
     _row_sums,
     _spectra,
@@ -20,8 +19,7 @@ from rsajax.measures._side import Side
 # In order of preference. The last suits everything.
 KERNELS = (
     _rank_scan.KERNEL,
-    _rank_bits.KERNEL,
-    _rank_products.KERNEL,
+    *_rank_counts.KERNELS,
     _concordances.KERNEL,
     _centred_sums.KERNEL,
     *_row_sums.KERNELS,

@@ -16,6 +16,7 @@ from rsajax.measures._measure import Measure
 from rsajax.measures._side import Points, Side, kept_rows
 
 stored = jax.lax.optimization_barrier  # on an accelerator, no step is fused across it
+INT32_PAIRS = 1830  # a sum of squared doubled ranks, pairs³ / 3, fits int32 up to here: 61 conditions
 MOST_FUSED_TERMS = 31  # XLA gives a longer sum a kernel of its own, and would store the gathered terms
 
 

@@ -19,6 +19,7 @@ from rsajax.arrays._precision import ratio, root
 from rsajax.arrays._ranks import centred_ranks, order_only
 from rsajax.backends._families import family_of
 from rsajax.backends.xla._kernels._kernel import (
+    INT32_PAIRS,
     Kernel,
     Shape,
     between_members,
@@ -27,7 +28,6 @@ from rsajax.backends.xla._kernels._kernel import (
     side_bytes,
     stage,
 )
-from rsajax.backends.xla._kernels._rank_products import INT32_PAIRS
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Side
 
