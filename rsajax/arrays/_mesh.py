@@ -18,12 +18,17 @@ def _is_dict(value: object) -> bool:
     return type(value) is dict
 
 
-def _tracers(tree: Any) -> Iterator[Array]:
+def arrays_in(tree: Any) -> Iterator[Array]:
+    """JAX's arrays and tracers. A plain dict may have keys that JAX cannot sort."""
     for leaf in jax.tree.leaves(tree, _is_dict):
         if _is_dict(leaf):
-            yield from _tracers(list(leaf.values()))
-        elif isinstance(leaf, jax.core.Tracer):
+            yield from arrays_in(list(leaf.values()))
+        elif isinstance(leaf, (jax.core.Tracer, Array)):
             yield leaf
+
+
+def _tracers(tree: Any) -> Iterator[Array]:
+    return (array for array in arrays_in(tree) if isinstance(array, jax.core.Tracer))
 
 
 def _in_order(tree: Any) -> Any:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rsajax.arrays._platform import stays_on_device
 from rsajax.arrays._precision import is_traced, unseen
 
 Names = tuple[str, ...]
@@ -45,6 +46,8 @@ def as_numbers(value: Any, name: str) -> Any:
 
 def as_stored(value: Any, name: str) -> Any:
     """As `as_numbers`, but an array of real numbers keeps its type, and stays on disk if it lies there."""
+    if stays_on_device(value):
+        return value
     if not (is_traced(value) or isinstance(value, np.ma.MaskedArray)) and hasattr(value, "dtype"):
         array = np.asarray(without_torch(value))
         if array.dtype.kind in "iuf":

@@ -19,7 +19,9 @@ from rsajax.cpp._library import instruction_sets, load_failure
 
 TPU_EPS = 2.0**-46  # it holds 49 bits, and an operation may lose a few
 ACCELERATOR_WORKERS = 8  # which prepare work while the device is busy
+LEAST_KEPT = 2**20  # values; fewer are copied to the host and scored long before a program would compile
 
+KEEPS_DEVICES = ContextVar("keeps_devices", default=False)
 _FORCED: ContextVar[str | None] = ContextVar("forced", default=None)
 
 
@@ -87,6 +89,22 @@ def _choice() -> str | None:
 def is_choice_open() -> bool:
     """Whether work might go to either back end. Asking does not start JAX's runtime."""
     return _may_have_accelerators() and _choice() is None
+
+
+def may_use_accelerators() -> bool:
+    return _may_have_accelerators() and _choice() != "native"
+
+
+def is_worth_keeping(value: object) -> bool:
+    """Whether it is a large array of floats on the first accelerator. Arrays on others could not meet it."""
+    if not isinstance(value, jax.Array) or isinstance(value, jax.core.Tracer) or value.size < LEAST_KEPT:
+        return False
+    is_there = not on_cpu() and value.devices() == {jax.local_devices()[0]}
+    return is_there and jnp.issubdtype(value.dtype, jnp.floating)
+
+
+def stays_on_device(value: object) -> bool:
+    return KEEPS_DEVICES.get() and is_worth_keeping(value)
 
 
 def is_native() -> bool:

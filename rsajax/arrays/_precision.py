@@ -12,7 +12,7 @@ from jax import Array
 from rsajax._threads import WORKER_CONTEXT
 from rsajax.arrays._batched import in_any_item
 from rsajax.arrays._namespace import in_numpy, replaced, stop_gradient, using_numpy, xp
-from rsajax.arrays._platform import is_native
+from rsajax.arrays._platform import is_native, stays_on_device
 
 
 def is_traced(*trees: Any) -> bool:
@@ -83,7 +83,7 @@ def evaluate(function: Callable[..., Any], *sides: Any, built_in: bool = True) -
     if is_traced(sides):
         with tracing(follows_caller=True):
             return function(*follow_tracers(sides))
-    with computing(built_in):
+    with computing(built_in and not any(map(stays_on_device, jax.tree.leaves(sides)))):
         return jax.tree.map(lambda leaf: np.array(leaf)[()], function(*sides))
 
 

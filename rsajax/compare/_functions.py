@@ -7,6 +7,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_option
+from rsajax.arrays._devices import keeping_devices
 from rsajax.arrays._mesh import on_any_mesh
 from rsajax.arrays._namespace import compiled
 from rsajax.arrays._precision import evaluate
@@ -63,6 +64,7 @@ def rsa(
 
 
 @on_any_mesh
+@keeping_devices
 def rdm(
     x: Layers,
     *,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer
+from rsajax.arrays._devices import keeping_devices
 from rsajax.engine import _limits
 from rsajax.engine._checkpoints import Workspace
 from rsajax.engine._description import describe, plain_key
@@ -25,6 +26,7 @@ from rsajax.results._strata import described_strata
 from rsajax.sampling._random import Seed, seed_words
 
 
+@keeping_devices
 def pairwise(
     xs: Layers,
     ys: Layers | None = None,

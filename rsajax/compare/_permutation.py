@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rsajax.arrays._checks import check_option
+from rsajax.arrays._devices import keeping_devices
 from rsajax.arrays._namespace import using_numpy
 from rsajax.arrays._precision import is_traced
 from rsajax.backends._seam import Rows
@@ -32,6 +33,7 @@ class PermutationTest(NamedTuple):
     null: np.ndarray  # [..., permutations], the first of them the identity
 
 
+@keeping_devices
 def permutation_test(
     x: Layers,
     y: Layers,

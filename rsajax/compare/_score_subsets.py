@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from rsajax.arrays._devices import keeping_devices
 from rsajax.arrays._mesh import on_any_mesh
 from rsajax.compare._single import matched_sides
 from rsajax.engine._batches import score_rows
@@ -17,6 +18,7 @@ from rsajax.measures._names import MeasureLike
 
 
 @on_any_mesh
+@keeping_devices
 def score_subsets(
     x: Layers,
     y: Layers,

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import quote
+from rsajax.arrays._devices import keeping_devices
 from rsajax.arrays._mesh import on_any_mesh
 from rsajax.arrays._namespace import using_numpy
 from rsajax.arrays._pairs import both
+from rsajax.arrays._platform import stays_on_device
 from rsajax.arrays._precision import evaluate, is_traced
 from rsajax.backends import score_whole
 from rsajax.backends._losses import by_products, suits_products
@@ -67,7 +69,8 @@ def _joined(layers: list[Side], value: Any) -> Side | list[Side]:
         return layers[0]
     if len({(jax.tree.structure(layer), layer.values.shape) for layer in layers}) > 1:
         return layers
-    return jax.tree.map(lambda *leaves: (jnp if is_traced(leaves) else np).stack(leaves), *layers)
+    module = jnp if is_traced(layers) or stays_on_device(layers[0].values) else np
+    return jax.tree.map(lambda *leaves: module.stack(leaves), *layers)
 
 
 def _as_mask(where: Any, inputs: Inputs) -> Any:
@@ -167,6 +170,7 @@ def _score(measure: Measure, x: Side, y: Side) -> Score:
 
 
 @on_any_mesh
+@keeping_devices
 def score(measure: Measure, x: Layers, y: Layers, where: ArrayLike | None, flatten: bool) -> Score:
     sides = matched_sides(x, y, measure, where, flatten=flatten)
     return sides.map(partial(_score, sides.inputs.measure))

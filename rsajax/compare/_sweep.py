@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer, check_option
+from rsajax.arrays._devices import keeping_devices
 from rsajax.backends._seam import Rows
 from rsajax.engine import _limits
 from rsajax.engine._chance import AnyRequest, observed_scores
@@ -38,6 +39,7 @@ from rsajax.sampling._strata import Members, members_among
 from rsajax.sampling._tables import DEBIASED
 
 
+@keeping_devices
 def sweep(
     systems: Systems,
     reference: Systems,

@@ -14,7 +14,8 @@ import numpy as np
 
 from rsajax._threads import core_count, in_threads
 from rsajax.arrays._namespace import using_numpy
-from rsajax.backends import _seam, backend_for, native, scorer_for
+from rsajax.arrays._platform import stays_on_device
+from rsajax.backends import _seam, backend_for, native, scorer_for, xla
 from rsajax.backends._digest import Series
 from rsajax.backends._seam import Rows, Stack, Summary, Work
 from rsajax.backends._unreduced import as_features, native_scorer, takes_crossed_rows
@@ -42,7 +43,7 @@ def _stacks(parts: list[Stack], most: float = inf) -> list[Stack]:
     alike = defaultdict(list)
     for part in parts:
         values = part.sides.values
-        apart = values.size > most and id(part)
+        apart = (values.size > most or stays_on_device(values)) and id(part)
         alike[jax.tree.structure(part.sides), len(values), values.shape[2:], apart].append(part)
     return [_joined(group) if len(group) > 1 else group[0] for group in alike.values()]
 
@@ -86,6 +87,10 @@ class Request:
             self._reduce()
 
     def _smaller(self, options: dict[str, Any], stack: Stack) -> Stack:
+        if stays_on_device(stack.sides.values):  # only what is left of it comes to the host
+            return Stack(
+                stack.numbers, xla.BACKEND.reduce(self._measure, stack.sides, **options | {"narrow": True})
+            )
         kept = as_features(self._measure, stack.sides, options["standardize"])
         return Stack(stack.numbers, kept or self._backend.reduce(self._measure, stack.sides, **options))
 

@@ -58,8 +58,10 @@ class _StoredSource:
     def _values(self) -> tuple[Side, np.ndarray]:
         protocol, source, index = self._inputs.protocol, self._source, self._index
         if source.stored and not (index and protocol._changes_references):
-            return Points(source.stored()), self._inputs.inventory.flat(source)
-        side = jax.tree.map(lambda leaf: leaf[0], _read(self._measure, self._inputs, source, index))
+            return Points(np.asarray(source.stored())), self._inputs.inventory.flat(source)
+        side = jax.tree.map(
+            lambda leaf: np.asarray(leaf[0]), _read(self._measure, self._inputs, source, index)
+        )
         if index and protocol.standardize_reference:
             with using_numpy():
                 side = over_defined(lambda rows: Points(replace(rows, standardize=True).coordinates()), side)

@@ -30,7 +30,7 @@ def look_condensed(rows: np.ndarray) -> bool:
     """Whether each row holds distances, or their squares. Few features obey the triangle inequality."""
     if rows.shape[-1] < 6 or not is_triangular(rows.shape[-1]):
         return False
-    n, first = condition_count(rows.shape[-1]), rows[(0,) * (rows.ndim - 2)][:LOOKED_AT]
+    n, first = condition_count(rows.shape[-1]), np.asarray(rows[(0,) * (rows.ndim - 2)][:LOOKED_AT])
     i, j = np.triu_indices(min(n, LOOKED_AT), 1)
     roots = np.zeros((len(first), j[-1] + 1, j[-1] + 1))
     if not (distances := first[:, i * (2 * n - i - 3) // 2 + j - 1]).any() or not (distances >= 0).all():
@@ -55,7 +55,7 @@ def look_square(values: np.ndarray) -> bool:
     first = values[(0,) * (values.ndim - 2)]
     return (
         first.shape[0] == first.shape[1] > 2
-        and all(_is_rdm(part.astype(float)) for part in (first[:LOOKED_AT, :LOOKED_AT], first))
+        and all(_is_rdm(np.asarray(part, float)) for part in (first[:LOOKED_AT, :LOOKED_AT], first))
         and bool(np.any(first > 0))
     )
 

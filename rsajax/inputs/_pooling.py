@@ -85,7 +85,7 @@ def transformed(
     name = f"{name.rstrip(',')}, after reference_transform,"
     if is_traced(reference):
         raise ValueError("a traced reference takes no reference_transform; apply it before the call")
-    draws = reference.values.reshape(-1, *reference.values.shape[-2:])
+    draws = np.asarray(reference.values).reshape(-1, *reference.values.shape[-2:])
     with float64(), np.errstate(all="ignore"):
         result = Points(np.stack([as_numbers(transform(draw), name) for draw in draws]))
     if result.values.ndim != 3 or result.n != reference.n:

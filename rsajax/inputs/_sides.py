@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from rsajax.arrays._checks import quote
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._pairs import pairs
+from rsajax.arrays._platform import stays_on_device
 from rsajax.arrays._precision import is_traced
 from rsajax.inputs import _foreign
 from rsajax.inputs._labels import as_labels
@@ -27,7 +29,7 @@ def check_finite(
     side: Side, name: str, labels: np.ndarray | None, where: Any = None, policy: str = "raise"
 ) -> None:
     """Conditions that `where` leaves out may hold anything."""
-    if is_traced(side, where) or np.isfinite(side.values).all():
+    if is_traced(side, where) or (jnp if stays_on_device(side.values) else np).isfinite(side.values).all():
         return
     faults = ~np.isfinite(side.values)
     if where is not None:
@@ -78,7 +80,7 @@ def as_side(
         side, given = Distances(as_numbers(value.distances, name), None, value.squared), value.labels
     else:
         values, given = _rows_and_labels(value, flatten)
-        side = Points(as_numbers(values, name))
+        side = Points(values.astype(float) if stays_on_device(values) else as_numbers(values, name))
         if side.values.ndim < 2:
             raise ValueError(
                 f"{name} must be [..., conditions, features], but has shape {side.values.shape}; "

@@ -17,6 +17,7 @@ from rsajax.backends.xla import _kernels, _scorer, _setup
 from rsajax.cpp._library import instruction_sets
 from tests.backends.options import OPTIONS, SUBSET, sides
 from tests.chunks import shorten
+from tests.definitions import assert_close
 from tests.quick import QUICK
 
 pytestmark = pytest.mark.usefixtures("as_on_an_accelerator", "quick_compiles")
@@ -202,6 +203,42 @@ def test_a_sweep_of_five_sizes_and_three_measures_compiles_few_programs(monkeypa
     _namespace._program.cache_clear()
     assert 0 < counts[0] <= 12 + (platform == "cpu")  # an empty one, which tries an option of the compiler
     assert counts[1] == 0
+
+
+def orders_null(references, strata=None):
+    """With more references than layers, the sides change places."""
+    x, y = sides(9, 2, references, 2)
+    return rsajax.permutation_test(x[:, None], y, "cka", permutations=70, strata=strata, seed=2**40 + 1).null
+
+
+def draws_scores():
+    options = small(
+        "cka", sizes=[], resample=rsajax.Bootstrap(70, over="conditions"), seed=3, measures=["rsa"]
+    )
+    return rsajax.sweep(**options)._scores.scores["drawn"]
+
+
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize(
+    ("source", "call"),
+    [
+        ("Inverted", partial(orders_null, 3, [*"abbacabcb"])),
+        ("Shuffled", partial(orders_null, 1)),
+        ("Drawn", draws_scores),
+    ],
+)
+def test_a_device_makes_the_hosts_orders_and_draws(monkeypatch, native, source, call):
+    shorten(monkeypatch, 24)
+    expected, sources, run = call(), [], _scorer.run_chunk
+
+    def watched(inputs, *rest, layout):
+        sources.append(type(inputs.source).__name__)
+        return run(inputs, *rest, layout=layout)
+
+    monkeypatch.setenv("RSAJAX_BACKEND", "xla")
+    monkeypatch.setattr(_scorer, "run_chunk", watched)
+    assert_close(call(), expected)
+    assert sources.count(source) > 1  # in several chunks
 
 
 @pytest.mark.parametrize("option", ["procrustes", "procrustes-rank"])

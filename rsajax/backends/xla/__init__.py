@@ -21,7 +21,7 @@ SMALL = 2**22  # values; up to this many, padding costs less than compiling anot
 def _reduce(measure: Measure, side: Side, **options: Any) -> Side:
     if options.get("standardize") == "subset":  # which only marks it
         with using_numpy():
-            return reduce_side(measure, side, **options)
+            return reduce_side(measure, jax.device_get(side), **options)
     pads = len(side.batch_shape) == 2 and side.values.size <= SMALL
     with computing(built_in=False):
         reduced = jax.device_get(reduce_side(measure, with_rounded_count(side) if pads else side, **options))
