@@ -9,6 +9,7 @@ No GPU is needed, and nothing is timed but the compiler. The data are synthetic.
 import argparse
 import logging
 import os
+import re
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -146,14 +147,11 @@ def figures(workload, with_registers=True):
     """Of a whole summarised chunk: its sampling, its scores and their folding. And its launches."""
     setup, lowered = chunk_program(work_of(workload))
     program, layout = compile_for_h100(lowered, with_registers), setup.layout
-    launches, subsets = Schedule(program.text).launches(), layout.stride
+    launches = sorted(Schedule(program.text).launches(), key=lambda launch: -launch.seconds)
+    subsets = layout.stride
     seconds = sum(launch.seconds for launch in launches)
-    hot = {
-        launch.name.replace(".", "_").replace("-", "_")
-        for launch in launches
-        if launch.seconds > seconds / 100
-    }
-    used = [counts for name, counts in program.registers.items() if name in hot]
+    usage = [program.registers.get(re.sub(r"[.-]", "_", launch.name), (0, 0)) for launch in launches]
+    used = [counts for launch, counts in zip(launches, usage, strict=True) if launch.seconds > seconds / 100]
     return {
         "kernel": layout.plans[0].kernel.name,
         "block": layout.block,
@@ -166,11 +164,13 @@ def figures(workload, with_registers=True):
         "memory, MB": program.memory / 1e6,
         "compile, s": program.seconds,
         "bound": workload.systems * subsets / seconds / 1e6,
-    }, [(launch, subsets) for launch in sorted(launches, key=lambda launch: -launch.seconds)]
+    }, [(launch, subsets, *counts) for launch, counts in zip(launches, usage, strict=True)]
 
 
 def misses(workload, row):
-    return workload.most_kb and (row["kB"] > workload.most_kb or row["bound"] < workload.least_bound)
+    return workload.most_kb and (
+        row["kB"] > workload.most_kb or row["bound"] < workload.least_bound or row["spilt"]
+    )
 
 
 def main():
@@ -193,11 +193,12 @@ def main():
             f"| {target}{', missed' * bool(misses(workload, row))} |",
             flush=True,
         )
-        for launch, subsets in launches[: options.launches]:
+        for launch, subsets, registers, spilt in launches[: options.launches]:
             each = launch.times / subsets
             print(
                 f"    {launch.seconds / subsets * 1e9:7.2f} ns {launch.written * each:8,.0f} B "
-                f"{launch.operations * each:9,.0f} operations  {launch.name} {launch.shapes[:100]}"
+                f"{launch.operations * each:9,.0f} operations {registers:4} registers {spilt:3} B spilt  "
+                f"{launch.name} {launch.shapes[:100]}"
             )
 
 

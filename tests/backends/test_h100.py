@@ -35,6 +35,8 @@ EVERY = {name: case for name, case in EVERY.items() if name not in (*CALL_THE_HO
 SHAPES = {
     "subsets": (28, 27, 1, 2, {"sizes": [12], "subsets": 10**6}),
     "permutations": (92, 100, 1, 40, {"permutations": 10_000}),
+    "orders within strata": (28, 2, 9, 5, {"permutations": 10_000, "strata": [*"abcd" * 7]}),
+    "draws of conditions": (28, 27, 1, 2, {"resample": rsajax.Bootstrap(10**5, over="conditions")}),
     "references and draws": (
         40,
         30,
@@ -46,6 +48,8 @@ SHAPES = {
 SWEEPS = [
     *((option, "subsets") for option in EVERY),
     *((option, "permutations") for option in ("rsa-spearman", "cka", "procrustes")),
+    ("cka", "orders within strata"),
+    ("rsa-spearman", "draws of conditions"),
     *((option, "references and draws") for option in ("rsa-spearman", "cka-debiased", "procrustes-rank")),
 ]
 
@@ -67,7 +71,7 @@ def test_workloads_meet_their_targets(h100, name):
 @pytest.mark.parametrize(("option", "shape"), SWEEPS)
 def test_sweeps_on_eight_devices_never_wait_and_fit_their_budget(h100, option, shape):
     (make, are_rdms), (*counts, options) = EVERY[option], SHAPES[shape]
-    x, y = sides(*counts, are_rdms, "resample" in options)
+    x, y = sides(*counts, are_rdms, shape == "references and draws")
     work = h100.heavy_work(
         partial(rsajax.sweep, {"a": x}, y, measures={"m": make(counts[0], 48)}, **options), 10_000
     )

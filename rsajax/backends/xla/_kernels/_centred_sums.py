@@ -87,10 +87,11 @@ def _centred(family: Family, matrix: Matrix, counted: Array, size: Any) -> Centr
     else:
         effects = row_sums / size - mean / 2 if family.rooted else jnp.zeros_like(mean)
     scale = ratio(jnp.ones_like(mean), jnp.sum(sizes, axis=0, keepdims=True), at_zero=0)
-    effects, mean, scale = stored((effects * scale, mean * is_pearson, scale))
+    effects, mean, scale = stored((effects * scale, mean, scale))
 
     def residuals(turned: bool) -> Array:
-        return kept((matrix(turned) - origin - mean[None]) * scale[None] - effects[:, None] - effects[None])
+        distances = matrix(turned) - origin - mean[None] if is_pearson else matrix(turned)
+        return kept(distances * scale[None] - effects[:, None] - effects[None])
 
     return Centred(residuals, effects)
 

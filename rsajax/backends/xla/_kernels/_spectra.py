@@ -40,18 +40,17 @@ from rsajax.measures._side import Points, Side
 
 MOST_ROWS = 20  # of a matrix, since each is a step of the program
 MOST_SIZE = 128
-Prepared = tuple[Array, Side]  # the squared distances [pairs, layers], and the layers
+Prepared = tuple[Array, Side]  # a row of zeros and the squared distances [pairs, layers]; and the layers
 
 
 def _prepare(layers: Side, reference: Side) -> Prepared:
-    return jax.vmap(lambda layer: layer.squared(), out_axes=1)(layers), layers
+    return jnp.pad(jax.vmap(lambda layer: layer.squared(), out_axes=1)(layers), ((1, 0), (0, 0))), layers
 
 
 def _squared(table: Array, n: int, subsets: Array, size: Any) -> Array:
     """[slots, slots, block, layers]"""
-    places = stored(position(subsets[:, None], subsets[None], n))
     counted = among_members(subsets[:, None] != subsets[None], size).astype(bool)
-    return jnp.where(counted[..., None], rows_at(table, places), 0)
+    return rows_at(table, stored(jnp.where(counted, position(subsets[:, None], subsets[None], n) + 1, 0)))
 
 
 def _nuclear_norms(matrices: Array) -> Array:
@@ -82,8 +81,9 @@ def _score_top(measure: Any, prepared: Prepared, reference: Side, subsets: Array
     means = stored(jnp.sum(squared, axis=0) / size)
     trace = stored(jnp.sum(means, axis=0) / 2)
 
-    centred = means[:, None] + means[None] - squared - (2 * trace / size)[None, None]
-    gram = among_members(centred * ratio(jnp.ones_like(trace), 2 * trace, at_zero=0)[None, None], size)
+    # With these at hand, a step that reads the Gram matrix has registers enough to make it.
+    effects, scale = stored((means - trace[None] / size, ratio(jnp.ones_like(trace), 2 * trace, at_zero=0)))
+    gram = among_members((effects[:, None] + effects[None] - squared) * scale[None, None], size)
     y = each_reference(partial(measure._prepared, index=1), reference, subsets, size)
     columns = (y if is_procrustes(measure) else y.basis)[..., None]
     matrix = reflected(gram, jnp.broadcast_to(columns, (*columns.shape[:2], *trace.shape)))
