@@ -1,7 +1,7 @@
 """The calibration grid: how each default test and interval does in synthetic worlds with a known truth.
 
 A world is a function from a random generator and a measure to a study's outcome: whether it finds an effect,
-or whether its interval covers the truth. It gives NaN where the measure has no such test or no such truth.
+or whether its interval covers the truth. It gives NaN where rsajax gives no such test, or no truth is known.
 """
 
 import argparse
@@ -29,7 +29,6 @@ MEASURES = {
     "CKA": rsajax.CKA(),
     "Procrustes": rsajax.Procrustes(),
     "neighbours": rsajax.MutualKNN(),
-    "Bures": rsajax.Bures(normalize=True),
     "GULP": rsajax.GULP(),
     "SVCCA": rsajax.SVCCA(),
     "own": rsajax.make_measure(gram_cosine),
@@ -53,11 +52,12 @@ def swept(rng, measure, systems, reference, over=None):
 def found(result, measure, lead=False):
     """Whether the gap is significant. With `lead`, it counts only if the first system is ahead."""
     gap, p = result.gaps().iloc[0][["gap", "p"]]
-    return p <= 0.05 and lead * gap * (1 if measure.higher_is_better else -1) >= 0
+    return np.nan if np.isnan(p) else p <= 0.05 and lead * gap * (1 if measure.higher_is_better else -1) >= 0
 
 
 def covers(result, truth):
-    return result["low"].iloc[0] <= truth <= result["high"].iloc[0]
+    low, high = result.iloc[0][["low", "high"]]
+    return np.nan if np.isnan(low) else low <= truth <= high
 
 
 def new_conditions(rng, measure, kind, subjects=0, n=20, noise=1, width=20):
@@ -93,12 +93,13 @@ def condition_coverage(rng, measure, table, **world):
     return covers(result.gaps(), first - second) if table == "gaps" else covers(result.scores(), first)
 
 
-def ceiling(rng, measure):
+def ceiling(rng, measure, distortion=0):
     if measure.no_ceiling:
         return np.nan
     truth = embedded(rng, scatter(rng, 1, 20, 4), 0, 100)
     people = truth + scatter(rng, 1.5, 6, 20, 100)
-    return rsajax.evaluate(truth, people, measure, **options(rng)).scores()["p_ceiling"][0] <= 0.05
+    model = truth + scatter(rng, distortion, 20, 100)
+    return rsajax.evaluate(model, people, measure, **options(rng)).scores()["p_ceiling"][0] <= 0.05
 
 
 def languages(rng, measure):
@@ -120,21 +121,18 @@ def speakers(rng, measure):
     return found(swept(rng, measure, (spoken(rng, means), spoken(rng, means)), spoken(rng, plane)), measure)
 
 
-def new_tokens(rng, measure, noise, distortions=(0.7, 0.7), dimensions=None):
-    """The result, and the true scores. The second system's tokens have noise 0.5."""
+def noisy(rng, measure, noise, lead=False, distortions=(0.7, 0.7), dimensions=None):
+    """The second system's tokens have noise 0.5."""
     plane, unit = scatter(rng, 1, 12, 2), scatter(rng, 1, 12, 30)
-    means = [embedded(rng, plane, 0, 30) + size * unit for size in distortions]
-    systems = tokens_of(rng, means[0], noise, dimensions), tokens_of(rng, means[1], 0.5)
-    return swept(rng, measure, systems, tokens_of(rng, plane, 0.5)), [measure(x, plane) for x in means]
+    first, second = (embedded(rng, plane, 0, 30) + size * unit for size in distortions)
+    systems = tokens_of(rng, first, noise, dimensions), tokens_of(rng, second, 0.5)
+    return found(swept(rng, measure, systems, tokens_of(rng, plane, 0.5)), measure, lead)
 
 
-def noisy(rng, measure, lead=False, **world):
-    return found(new_tokens(rng, measure, **world)[0], measure, lead)
-
-
-def token_coverage(rng, measure, noise):
-    result, truths = new_tokens(rng, measure, noise)
-    return covers(result.scores(), truths[0])
+def token_coverage(rng, measure, noise, n=12, **tokens):
+    means = embedded(rng, plane := scatter(rng, 1, n, 2), 0.7, 30)
+    system, reference = tokens_of(rng, means, noise, **tokens), tokens_of(rng, plane, 0.5, **tokens)
+    return covers(swept(rng, measure, [system], reference).scores(), measure(means, plane))
 
 
 def counts(rng, measure):
@@ -189,11 +187,16 @@ INTERVALS = {
     "evaluate: a score": partial(condition_coverage, table="scores", subjects=6),
     "evaluate: a real gap": partial(condition_coverage, table="gaps", subjects=6),
     "sweep: a score, 12 conditions": partial(condition_coverage, table="scores", n=12),
-    "sweep: a score, token noise 2": partial(token_coverage, noise=2),
+    "sweep: a score, token noise 4": partial(token_coverage, noise=4),
+    "sweep: a score, 20 × 5 tokens with heavy tails": partial(
+        token_coverage, noise=1, n=20, count=5, tails=4
+    ),
     "groups: the same median gap": lambda *given: covers(languages(*given).to_frame().T, 0),
 }
 EFFECTS = {
     "evaluate: half the distortion": partial(evaluated, kind="worse", lead=True),
+    "evaluate: a related model beats wide noise": partial(evaluated, kind="noise", lead=True),
+    "evaluate: a distorted model is under the ceiling": partial(ceiling, distortion=2),
     "sweep: half the distortion": partial(differ, kind="worse", lead=True),
     "sweep: high scores, 12 conditions": partial(differ, kind="near", n=12, noise=0.1, width=4, lead=True),
     "sweep: a related model beats wide noise": partial(differ, kind="noise", lead=True),
@@ -205,11 +208,17 @@ INTERVALS |= strata_worlds.INTERVALS
 EFFECTS |= strata_worlds.EFFECTS
 
 
-def share(world, measure, studies, seed=0):
-    rng = np.random.default_rng(seed)
-    if np.isnan(first := world(rng, measure)):
+def outcomes(world, measure, studies, seed=0):
+    return np.array([world(np.random.default_rng([seed, study]), measure) for study in studies], float)
+
+
+def share(world, measure, studies, seed=0, is_interval=False):
+    """A study without a p finds nothing, and one without an interval misses nothing. NaN if none has one."""
+    if np.isnan(first := outcomes(world, measure, range(min(studies, 10)), seed)).all():
         return np.nan
-    return np.mean([first, *(world(rng, measure) for _ in range(studies - 1))])
+    return np.nan_to_num(
+        [*first, *outcomes(world, measure, range(10, studies), seed)], nan=is_interval
+    ).mean()
 
 
 if __name__ == "__main__":
@@ -223,7 +232,8 @@ if __name__ == "__main__":
     for name, world in (NULLS | INTERVALS | EFFECTS).items():
         if re.search(given.only, name):
             shares = (
-                share(world, MEASURES[measure], given.studies, given.seed) for measure in given.measures
+                share(world, MEASURES[measure], given.studies, given.seed, name in INTERVALS)
+                for measure in given.measures
             )
             cells = ("–" if np.isnan(value) else f"{100 * value:.1f}" for value in shares)
             print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -26,7 +26,7 @@ def matching_distortion(measure, noise, width):
     def score(distortion, features, less=0):
         truth = scatter(rng := np.random.default_rng(1), 1, 3, 600, 4)
         model, reference = embedded(rng, truth, distortion, features), embedded(rng, truth, noise, width)
-        return measure(model, reference).mean() - less
+        return (measure._debiased or measure)(model, reference).mean() - less
 
     try:
         return brentq(score, 0.3, 4, (60, score(0.8, 4)), xtol=0.005)
@@ -62,10 +62,10 @@ def two_models(kind, rng, truth, wide_distortion=None):
             return embedded(rng, truth, 0.7, 4), embedded(rng, truth, 1.4, 4)
 
 
-def tokens_of(rng, means, noise, dimensions=None, count=10):
+def tokens_of(rng, means, noise, dimensions=None, count=10, tails=None):
     """The noise lies in the first so many dimensions, or in all."""
     labels, width = np.arange(len(means)).repeat(count), means.shape[1]
-    residuals = embedded(rng, scatter(rng, noise, len(labels), dimensions or width), 0, width)
+    residuals = embedded(rng, scatter(rng, noise, len(labels), dimensions or width, tails=tails), 0, width)
     return rsajax.Tokens(means[labels] + residuals, labels)
 
 

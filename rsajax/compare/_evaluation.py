@@ -26,8 +26,8 @@ from rsajax.results._strata import strata_table
 from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable, sampled_subsets
 from rsajax.sampling._tables import DEBIASED, FULL, JACKKNIFE, PAIRS_LEFT_OUT
-from rsajax.statistics._chance import of_score, raw_doubt, unless_widths_differ
-from rsajax.statistics._intervals import Skewed
+from rsajax.statistics._chance import of_score
+from rsajax.statistics._gaps import why_untestable
 from rsajax.statistics._tests import Adjustment, adjust_p
 from rsajax.statistics._two_factor import Resampled
 
@@ -200,9 +200,11 @@ class Evaluation(SystemsView):
         """The pool of the subjects is as wide as all of them, so the raw gap must agree."""
         compared, sign = self._compared(), self._scores.merit(1, 0)
         first, second = (len(self.systems), number)[::sign]
-        gaps = [compared.gap(first, second, self._measure["perfect"], sign)]
+        gaps = [compared.gap(first, second, self._measure)]
         if compared.shuffled is not None:
-            gaps.append(compared._replace(shuffled=None).gap(first, second, None, sign))
+            gaps.append(
+                compared._replace(shuffled=None).gap(first, second, self._measure | {"perfect": None})
+            )
         return float(np.max([error.down.p_above(gap) for gap, _, error in gaps]))
 
     def gaps(
@@ -215,7 +217,7 @@ class Evaluation(SystemsView):
         raw: take the plain difference of the scores, which favours a wide model, and not that above chance.
         adjust: how `p_adjusted` allows for all the pairs: "holm" or "fdr", as in `adjust_p`.
         """
-        rows, fixed = [], [name for name in self.systems if name not in self.fitted]
+        rows, reasons, fixed = [], [], [name for name in self.systems if name not in self.fitted]
         check_option("value of raw", raw, (False, True))
         raw |= self._description["raw"]  # if it was stored by an earlier release
         series_of = cache(self._series if raw else self._compared)
@@ -225,23 +227,12 @@ class Evaluation(SystemsView):
                 series_of(UNFOLDED * is_unfolded),
                 map((fixed if is_unfolded else self.systems).index, names),
             )
-            if raw and not self._measure["is_centred"]:
-                gap, error = (difference := series.of(first, second)).mean, difference.error()
-                se, shaped = error.deviation, Skewed(error, error)
-            else:
-                gap, se, shaped = series.gap(
-                    first, second, self._measure["perfect"], self._scores.merit(1, 0)
-                )
-                if self._measure.get("is_own"):
-                    both = series.observed.mean(axis=0)[[first, second]], series.chance[[first, second]]
-                    shaped = shaped.with_doubts(raw_doubt(*both, self._measure["perfect"]))
-            if self._measure.get("counts_dimensions") and series.singles is not None:
-                shaped = unless_widths_differ(
-                    shaped, se, series.chance[[first, second]], self._measure["perfect"]
-                )
-            rows.append([*names, gap, se, *shaped.interval(gap), shaped.p_value(gap)])
+            gap, se, errors = series.gap(first, second, self._measure, raw)
+            rows.append([*names, gap, se, *errors.interval(gap), p := errors.p_value(gap)])
+            reasons.append(why_untestable(se, p, self._measure))
         gaps = pd.DataFrame(rows, columns=GAP_COLUMNS[:-1])
-        return gaps.assign(p_adjusted=adjust_p(gaps["p"].to_numpy(float), method=adjust), raw=raw)
+        gaps = gaps.assign(p_adjusted=adjust_p(gaps["p"].to_numpy(float), method=adjust), raw=raw)
+        return gaps.join(pd.DataFrame(reasons)) if any(reasons) else gaps
 
     def by_stratum(self, baseline: str | None = None, *, adjust: Adjustment = "holm") -> pd.DataFrame:
         """The scores and ceilings, or the gaps to `baseline`, within each stratum and without it.

@@ -18,16 +18,8 @@ from rsajax.measures._measure import Measure, Score
 from rsajax.measures._names import MeasureLike
 from rsajax.sampling._pilots import chance_orders, order_count
 from rsajax.sampling._tables import jackknife_tables
-from rsajax.statistics._chance import (
-    UNCHANGED,
-    Levels,
-    debiased_or_zero,
-    error_of_gap,
-    of_score,
-    raw_doubt,
-    unless_widths_differ,
-    width_doubt,
-)
+from rsajax.statistics import _gaps
+from rsajax.statistics._chance import UNCHANGED, Levels, debiased_or_zero, of_score
 from rsajax.statistics._choice import merit
 from rsajax.statistics._intervals import Error, Skewed
 from rsajax.statistics._jackknife import Jackknife, fisher_z, on_fisher_scale
@@ -126,28 +118,22 @@ def _score_interval(measure: Measure, n: int, scored: Scored) -> tuple[Any, ...]
 
 
 def _gap_interval(measure: Measure, n: int, first: Scored, second: Scored) -> tuple[Any, ...]:
-    def gaps(scale: Callable[[Any], Any]) -> LeftOut:
-        return jax.tree.map(lambda a, b: scale(a) - scale(b), *above)
+    def error_of(scale: Callable[[Any], Any]) -> Error:
+        gaps = jax.tree.map(lambda both: scale(both[0]) - scale(both[1]), above)
+        return (gaps if _gaps.corrects_jackknife(known, levels) else gaps._replace(pairs=None)).error(n)
 
-    perfect, sign = measure._perfect, merit(1, measure.higher_is_better)
-    above = first.above_chance(perfect), second.above_chance(perfect)
-    both = jax.tree.map(lambda a, b: module_of(a, b).stack([a, b]), (first, above[0]), (second, above[1]))
-    plain = gaps(lambda scores: scores)
-    gap, error = plain.whole[0], plain.error(n)._replace(bias=0)  # chance has taken the place of the bias
-    shaped, unsure, width = Skewed(error, error), 0.0, 0.0
+    known, perfect, sign = traits(measure), measure._perfect, merit(1, measure.higher_is_better)
+    sides = ((scored, scored.above_chance(perfect)) for scored in (first, second))
+    scored, above = jax.tree.map(lambda a, b: module_of(a, b).stack([a, b]), *sides)
+    gap, levels = above.whole[0, 0] - above.whole[1, 0], scored.levels()
+    error = error_of(lambda scores: scores)._replace(bias=0)  # chance has taken the place of the bias
+    errors = Skewed(error, error)
     if perfect is not None:
-        of_z = gaps(lambda scores: fisher_z(sign * scores)[0]).error(n)
-        shaped = on_fisher_scale(both[1].whole[:, 0], sign, error, of_z)
-    if levels := both[0].levels():
-        scores = both[0].raw.whole[:, 0]
-        unsure = error_of_gap(levels, scores, perfect)
-        width = width_doubt(scores, levels.level, perfect) if levels.debiased is None else 0.0
-    shaped = shaped.widened(unsure).with_doubts(width)
-    if levels and not measure._is_built_in:
-        shaped = shaped.with_doubts(raw_doubt(scores, levels.level, perfect))
-    if levels and measure._counts_dimensions:
-        shaped = unless_widths_differ(shaped, error.deviation, levels.level, perfect)
-    return gap, *shaped.interval(gap), error.widened(unsure).deviation, shaped.p_value(gap)
+        of_z = error_of(lambda scores: fisher_z(sign * scores)[0])
+        errors = on_fisher_scale(above.whole[:, 0], sign, error, of_z)
+    errors, se = _gaps.above_chance(errors, error.deviation, scored.raw.whole[:, 0], levels, known)
+    errors = _gaps.unless_untestable(errors, se, levels, known)
+    return gap, *errors.interval(gap), se, errors.p_value(gap)
 
 
 @on_any_mesh

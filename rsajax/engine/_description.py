@@ -38,6 +38,8 @@ def traits(measure: Measure) -> dict[str, Any]:
         "perfect": measure._perfect,
         "is_own": not measure._is_built_in,
         "counts_dimensions": measure._counts_dimensions,
+        "projects": measure._projects,
+        "has_steps": measure._has_steps,
         "reads_tokens": measure._reads_tokens,
     }
 

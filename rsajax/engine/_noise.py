@@ -12,7 +12,7 @@ from rsajax.engine._request import request_of
 from rsajax.inputs._inputs import Inputs
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Points
-from rsajax.results._scores import MATCHED, MATCHED_PAIRS, NOISE_SHARES, Scores
+from rsajax.results._scores import MATCHED, MATCHED_PAIRS, NOISE_SHARES, REFERENCE_SHARES, Scores
 from rsajax.results._standings import MOST_PAIRED_SYSTEMS, Standings
 from rsajax.statistics._intervals import known_mean
 from rsajax.statistics._noise import SLIGHT, Noisy
@@ -54,8 +54,8 @@ def _changes(inputs: Inputs, measure: Measure, layers: list[np.ndarray]) -> np.n
 
 
 def with_matched_noise(inputs: Inputs, scores: Scores) -> Scores:
-    """With each layer's share of noise, and how matching the noise changes the gaps of the noisy ones."""
-    if len(scores.systems) < 2 or inputs.resampler is None or not inputs.pools:
+    """With each side's share of noise, and how matching the noise changes the gaps of the noisy ones."""
+    if inputs.resampler is None or not inputs.pools:
         return scores
     weights, units = inputs.drawn(range(DRAWS + 1)), inputs.resampler.units
 
@@ -81,4 +81,10 @@ def with_matched_noise(inputs: Inputs, scores: Scores) -> Scores:
             if not measure._reads_tokens:
                 changes[start : start + step, :, m] = _changes(inputs, measure, layers)
     found = {NOISE_SHARES: shares, MATCHED_PAIRS: np.array(pairs, int).reshape(-1, 2), MATCHED: changes}
+    found[REFERENCE_SHARES] = np.array(
+        [
+            Noisy(inputs.pooled(source, 1, True, weights).values, units).share if source.width else np.nan
+            for source in inputs.references
+        ]
+    )
     return replace(scores, extras=scores.extras | found)

@@ -63,7 +63,7 @@ class Measure(ABC):
     _holds_squares: ClassVar[bool] = False  # whether a prepared side is [n, n]
     _predicts: ClassVar[bool] = False  # y from x
     _has_gradient: ClassVar[bool] = True
-    _counts_dimensions: ClassVar[bool] = False  # by giving weak directions as much weight as strong ones
+    _has_steps: ClassVar[bool] = False  # so a slight change in the data may move the score by much
     _omits_defaults: ClassVar[bool] = False  # in its repr
     # Of a user's code: a hash of what it now computes, and the traced values that it closes over.
     _computation: ClassVar[str] = ""
@@ -189,6 +189,16 @@ class Measure(ABC):
     def _reads_repeats(self) -> bool:
         """Whether its formula asks `side.counted` which rows are copies of one condition."""
         return False
+
+    @property
+    def _counts_dimensions(self) -> bool:
+        """Whether it gives a weak direction about as much weight as a strong one."""
+        return False
+
+    @property
+    def _projects(self) -> bool:
+        """Whether it keeps only so many principal components of a side."""
+        return self._is_built_in and getattr(self, "rank", None) is not None
 
     @property
     def _is_centred(self) -> bool:

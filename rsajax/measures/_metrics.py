@@ -111,6 +111,8 @@ class ShapeMetric(_Metric):
     def _whitens(self) -> bool:
         return self.alpha < 1
 
+    _counts_dimensions = _whitens
+
     def prepare(self, side: Side) -> Array:
         vectors, values = _axes(varying(side))
         return vectors * (self.alpha * values + 1 - self.alpha)[None]
@@ -170,7 +172,7 @@ class Riemannian(_Metric):
 
     ridge: float = 0.05
 
-    _holds_squares = True
+    _holds_squares = _counts_dimensions = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -24,7 +24,7 @@ class Neighbourhoods(NamedTuple):
 class _Neighbours(Measure):
     k: int = 3
 
-    symmetric = _reads_order_alone = _holds_squares = True
+    symmetric = _reads_order_alone = _holds_squares = _has_steps = True
     no_ceiling = "the references' neighbours cannot be averaged into one geometry"
 
     def __post_init__(self) -> None:

@@ -16,11 +16,9 @@ Cell = tuple[int, int, int]  # layer, reference, measure
 # Among the extras:
 LISTED = "listed"  # the subsets that the caller listed
 LUCK = "luck"  # [layer, reference, measure, half]
-NOISE_SHARES = "noise-shares"  # [layer]
-MATCHED, MATCHED_PAIRS = (
-    "matched",
-    "matched-pairs",
-)  # [pair, reference, measure, above chance or raw, 3]
+NOISE_SHARES, REFERENCE_SHARES = "noise-shares", "reference-noise-shares"  # [layer] and [reference]
+MATCHED_PAIRS = "matched-pairs"  # [pair, 2], of layers
+MATCHED = "matched"  # [pair, reference, measure, above chance or raw, 3]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ import numpy as np
 
 from rsajax.arrays._precision import module_of
 from rsajax.backends._digest import TIE
-from rsajax.statistics._intervals import Error, Skewed, either, known_mean
+from rsajax.statistics._intervals import Error, known_mean
+
+Traits = Mapping[str, Any]  # what results record of a measure
 
 
 class Line(NamedTuple):
@@ -69,19 +71,6 @@ def debiased_or_zero(debiased: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return xp.where(xp.isnan(debiased), 0 * scores, debiased)
 
 
-def width_doubt(scores: np.ndarray, chance: np.ndarray, perfect: float | None) -> float:
-    """By how much the gap above chance of two systems may still favour one of them for its width.
-
-    Dividing by the room above chance can favour the wider system, and not dividing the narrower, so the
-    truth lies between the two. Where the room is not known, the raw gap is the other end.
-    """
-    if perfect is None:
-        return chance[1] - chance[0]
-    slopes = chance_line(chance, perfect).slope
-    first, second = (slopes - slopes.mean()) * (scores - chance)
-    return first - second
-
-
 def error_of_mean(repeats: np.ndarray) -> float:
     """Of a level that was estimated several times over, from other shuffles each time."""
     xp = module_of(repeats)
@@ -89,16 +78,7 @@ def error_of_mean(repeats: np.ndarray) -> float:
     return xp.nan_to_num(variance / xp.maximum(xp.sum(~xp.isnan(repeats)) - 1, 1)) ** 0.5
 
 
-def error_of_gap(levels: Levels, scores: np.ndarray, perfect: float | None) -> float:
-    """What the few shuffles, or the small pilot, leave unsure in the gap above chance of two scores."""
-    if levels.pilot is None or levels.debiased is None:
-        first, second = chance_line(levels.chance, perfect)(scores[:, None])
-    else:
-        first, second = levels.debiased - levels.line(perfect).slope[:, None] * levels.pilot
-    return error_of_mean(first - second)
-
-
-def of_score(error: Error, excess: float, measure: Mapping[str, Any], debiased: Error | None) -> Error:
+def of_score(error: Error, excess: float, measure: Traits, debiased: Error | None) -> Error:
     """A score's error under new conditions. With more of them chance falls, and takes the score along.
 
     `excess` is the score less that above chance, and `debiased` the error of the measure's centred form.
@@ -111,22 +91,3 @@ def of_score(error: Error, excess: float, measure: Mapping[str, Any], debiased: 
         return error.towards(excess, error.reach * error.bias)
     deviation = module_of(error.deviation).fmax(error.deviation, debiased.deviation)
     return error._replace(deviation=deviation).towards(excess)
-
-
-def raw_doubt(scores: np.ndarray, chance: np.ndarray, perfect: float | None) -> float:
-    """How far the gap above chance lies from the raw gap, on its own scale. By a measure of which nothing
-    is known, as by plain CKA, both corrections may punish width. So its interval covers the raw gap too."""
-    if perfect is None:
-        return 0.0  # `width_doubt` covers it
-    line = chance_line(chance, perfect)
-    first, second = line(scores) - line.slope.mean() * scores
-    return first - second
-
-
-def unless_widths_differ(shaped: Skewed, error: float, chance: np.ndarray, perfect: float | None) -> Skewed:
-    """No interval or p, if two chance levels lie further apart than their gap's standard error.
-
-    By a measure that whitens, systems of equal true score then differ on few conditions, raw or above chance.
-    """
-    apart = chance_line(chance, perfect).slope.mean() * abs(chance[0] - chance[1])
-    return shaped.widened(either(apart > error, np.nan, 0.0))

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.backends._digest import Digest, Folding, bin_edges, fold_draws, membership, merge
+from rsajax.backends._digest import TIE, Digest, Folding, bin_edges, fold_draws, membership, merge
 from rsajax.sampling._tables import Table
+from rsajax.statistics._choice import merit
 from rsajax.statistics._intervals import known_mean
 
 QUANTILES = {"min": 0, "q025": 0.025, "median": 0.5, "q975": 0.975, "max": 1}
@@ -116,10 +117,15 @@ class Distribution:
 
     def contest(self, higher_is_better: bool) -> dict[str, float]:
         """The share of subsets that a gap's system wins, and the mean absolute difference of two gaps."""
-        (values, counts), n = self._weighted(), float(self._digest["defined"])
+        values, counts = self._weighted()
+        n = float(counts.sum())
+        if self.values is None:
+            wins = self._digest["above" if higher_is_better else "below"][0]
+        else:
+            wins = counts @ (merit(values, higher_is_better) > TIE)
         balance = 2.0 * np.cumsum(counts) - counts - n  # values below, less values above
         return {
-            "wins": float(_divided(self._digest["above" if higher_is_better else "below"][0], n)),
+            "wins": float(_divided(wins, n)),
             "displacement": float(_divided(values @ (counts * balance), n * (n - 1) / 2)),
         }
 

@@ -1,11 +1,15 @@
-"""Gaps between systems whose tokens are noisy. docs/inference.md has the reasons."""
+"""Scores and gaps of systems whose tokens are noisy. docs/inference.md has the reasons."""
 
 import numpy as np
 
+from rsajax.statistics._chance import Traits
 from rsajax.statistics._intervals import Error
 
 SLIGHT, UNEQUAL, HEAVY = 0.05, 0.1, 0.25  # shares of noise: that need no care; apart; that draws cannot undo
 MOST_NOISE = 0.9
+UNMATCHED = "these layers are noisy, and their noise was not matched; give the sweep itself these `layers`"
+STEPS = "draws of tokens do not show how many neighbours the noise has already changed"
+WHITENED_NOISE = "the tokens are noisy, and this measure gives the directions of that noise full weight"
 
 
 def _variance(draws: np.ndarray) -> np.ndarray:
@@ -53,7 +57,7 @@ class Noisy:
         return self.observed + self.residuals * (wanted / self.share - 1) ** 0.5
 
 
-def under_noise(
+def gap_under_noise(
     error: Error, shares: np.ndarray, changes: np.ndarray, spread: float, is_exact: bool
 ) -> Error:
     """A gap's error, from the shares of noise of its layers, and its changes and spread when that is matched.
@@ -71,3 +75,22 @@ def under_noise(
     elif shares.max() > HEAVY:
         return error._replace(deviation=np.nan)
     return error._replace(biases=tuple(np.nan_to_num(biases)))
+
+
+def score_under_noise(
+    error: Error, above: float, shares: np.ndarray, measure: Traits
+) -> tuple[Error, str | None]:
+    """The error of a score that lies so far `above` chance, from the shares of noise of its two sides; and
+    why it has none, if so.
+
+    Heavy noise brings a score so near to chance that a draw, which doubles the noise, hardly lowers it. So
+    the interval also reaches the score that is corrected for attenuation (Spearman 1904).
+    """
+    reliability = np.prod(1 - np.nan_to_num(shares))
+    if measure["has_steps"] and reliability < 1:
+        return Error(), STEPS
+    if measure["counts_dimensions"] and not measure["projects"] and reliability < 1 - SLIGHT:
+        return Error(), WHITENED_NOISE
+    if measure["is_centred"]:  # for a correlation the draws suffice
+        return error, None
+    return error.towards(error.reach * error.bias, above * (1 - 1 / reliability)), None

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsajax.statistics._chance import Levels, chance_line, error_of_gap, error_of_mean, width_doubt
+from rsajax.statistics import _gaps
+from rsajax.statistics._chance import Levels, Traits, chance_line, error_of_mean
+from rsajax.statistics._choice import merit
 from rsajax.statistics._intervals import Error, Skewed, known_mean
 from rsajax.statistics._jackknife import Jackknife, fisher_z, on_fisher_scale
 
@@ -98,20 +100,25 @@ class Resampled(NamedTuple):
         refitted = None if self.refitted is None else z + slope * sign * (self.refitted - mean)
         return self._map(transformed)._replace(refitted=refitted)
 
-    def gap(self, first: int, second: int, perfect: float | None, sign: int) -> tuple[float, float, Skewed]:
-        """Of two series, above chance; its standard error; and its errors. A distance has the `sign` −1."""
-        above, both, unsure, width = self.above_chance(perfect), [first, second], 0.0, 0.0
-        error = above.of(*both).error()._replace(bias=0)  # chance has taken its place
-        shaped = Skewed(error, error)
-        if perfect is not None and self.singles is not None:
-            shaped = on_fisher_scale(
-                above.observed.mean(axis=0)[both], sign, error, above._as_z(sign).of(*both).error()
-            )
-        if self.shuffled is not None:
-            levels, scores = Levels(self.shuffled.mean(axis=1).T[both]), self.observed.mean(axis=0)[both]
-            unsure, width = error_of_gap(levels, scores, perfect), width_doubt(scores, levels.level, perfect)
+    def gap(self, first: int, second: int, measure: Traits, raw: bool = False) -> tuple[float, float, Skewed]:
+        """Of two series, above chance unless `raw`; its standard error; and its errors."""
+        both, perfect, sign = [first, second], measure.get("perfect"), merit(1, measure["higher_is_better"])
+        levels = None if self.shuffled is None else Levels(self.shuffled.mean(axis=1).T[both])
+        if raw and not measure["is_centred"]:
+            gap, error = (difference := self.of(*both)).mean, difference.error()
+            errors, se = Skewed(error, error), error.deviation
+        else:
+            above = self.above_chance(perfect)
+            above = above if _gaps.corrects_jackknife(measure, levels) else above._replace(pairs=None)
+            gap, error = above.of(*both).mean, above.of(*both).error()._replace(bias=0)  # chance replaces it
+            errors = Skewed(error, error)
+            if perfect is not None and self.singles is not None:
+                of_z = above._as_z(sign).of(*both).error()
+                errors = on_fisher_scale(above.observed.mean(axis=0)[both], sign, error, of_z)
+            scores = self.observed.mean(axis=0)[both]
+            errors, se = _gaps.above_chance(errors, error.deviation, scores, levels, measure)
         return (
-            above.of(*both).mean,
-            error.widened(unsure).deviation,
-            shaped.widened(unsure).with_doubts(width),
+            gap,
+            se,
+            errors if self.singles is None else _gaps.unless_untestable(errors, se, levels, measure),
         )
