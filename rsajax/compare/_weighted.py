@@ -2,13 +2,13 @@
 
 import numpy as np
 from jax import Array
-from scipy.optimize import nnls
 
 from rsajax.arrays._checks import check_option
 from rsajax.arrays._namespace import compiled, each, rows_at, vmap, xp
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._pairs import condition_count, pairs, pairs_within
 from rsajax.arrays._precision import computing
+from rsajax.compare._least_squares import free_weights, nonnegative_weights
 from rsajax.inputs._sources import Layers
 from rsajax.measures._measure import Measure
 from rsajax.measures._side import Distances
@@ -42,21 +42,14 @@ class Weighted:
         gram = gram + self.ridge * np.eye(gram.shape[-1])
         lengths = np.sqrt(np.maximum(np.diagonal(gram, axis1=-2, axis2=-1), 0))[..., None, :]
         scales = np.divide(1, lengths, np.zeros_like(lengths), where=lengths > 0)  # so units do not matter
-        values, vectors = np.linalg.eigh(np.nan_to_num(gram * scales * scales.mT))
-        roots = np.sqrt(np.where(values > 1e-12, values, 0))[..., None, :]  # parts may be redundant
-        inverse = np.divide(1, roots, np.zeros_like(roots), where=roots > 0)
-        moments = np.nan_to_num(moments * scales)
-        targets = moments @ vectors * inverse
+        gram, moments = np.nan_to_num(gram * scales * scales.mT), np.nan_to_num(moments * scales)
         if self.nonnegative:
-            weights = np.empty_like(targets)
-            systems = np.broadcast_to((vectors * roots).mT, (*targets.shape[:-2], *gram.shape[-2:]))
-            for item in np.ndindex(targets.shape[:-1]):
-                weights[item] = nnls(systems[item[:-1]], targets[item], maxiter=100 * gram.shape[-1])[0]
+            weights = nonnegative_weights(gram, moments)
             # If every part is opposed to the data, the best sum is the least opposed part alone.
             least = np.argmax(np.where(scales > 0, moments, -np.inf), axis=-1, keepdims=True)
             weights += ~weights.any(axis=-1, keepdims=True) * (least == np.arange(gram.shape[-1]))
         else:
-            weights = targets * inverse @ vectors.mT
+            weights = free_weights(gram, moments)
         weights *= scales
         return weights / np.maximum(np.linalg.norm(weights, axis=-1, keepdims=True), 1e-300)
 
