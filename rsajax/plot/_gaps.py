@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +56,9 @@ def _of_mean(found: Result, system: str, baseline: str, measure: str) -> pd.Data
     for key, table in found._scores.tables.items():
         if table.title == SUBSETS:
             means = np.mean([standings.values(key, *pair)[:1] for pair in cells], axis=0)
-            low, high, count = Distribution(table, standings.folding(key, *cells[0]), means).histogram()
+            low, high, count = Distribution(
+                table, partial(standings.folding, key, *cells[0]), means
+            ).histogram()
             parts.append(pd.DataFrame({"n_conditions": table.size, "low": low, "high": high, "count": count}))
     return pd.concat(parts, ignore_index=True)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import combinations
 from typing import Any, Final, Literal
 
@@ -193,7 +193,7 @@ class Standings:
 
     def distribution(self, table: str, cell: Cell, less: Cell | None = None) -> Distribution:
         sweep = self.scores
-        basis = sweep.tables[table], self.folding(table, cell, less)
+        basis = sweep.tables[table], partial(self.folding, table, cell, less)
         if table in sweep.scores:
             return Distribution(*basis, values=self.values(table, cell, less))
         place, backwards = (cell[0], False) if less is None else self._followed(table, cell, less)

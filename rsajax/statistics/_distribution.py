@@ -45,9 +45,13 @@ def _divided(numerator: Any, denominator: Any) -> Any:
 @dataclass(frozen=True)
 class Distribution:
     table: Table
-    folding: Folding
+    find_folding: Callable[[], Folding]  # on demand, since most tables of kept scores need none
     values: np.ndarray | None = None  # [draws, subsets]
     stored: Digest | None = None
+
+    @cached_property
+    def folding(self) -> Folding:
+        return self.find_folding()
 
     def _folded(self, with_members: bool) -> Digest:
         if self.values is None:
@@ -84,7 +88,7 @@ class Distribution:
             return describe(np.append(self.values[0], extra))
         if extra:
             digest = merge(self._digest, self.folding.fold(np.array(extra), 0, None))
-            return Distribution(self.table, self.folding, stored=digest).describe()
+            return Distribution(self.table, self.find_folding, stored=digest).describe()
         digest, (values, counts) = self._digest, self._weighted()
         n, shift = int(digest["defined"]), _divided(digest["sum"], digest["defined"])
         quantiles = _quantiles(lambda places: values[np.searchsorted(np.cumsum(counts), places, "right")], n)

@@ -52,7 +52,7 @@ def above_chance(
     if levels.debiased is None:
         errors = errors.with_doubts(_width_doubt(scores, levels.level, perfect))
     # By a measure of which nothing is known, as by plain CKA, both corrections may punish width.
-    if measure["is_own"] and perfect is not None:
+    if measure.get("is_own") and perfect is not None:
         errors = errors.with_doubts(_raw_doubt(scores, levels.level, perfect))
     return errors.widened(unsure), (se**2 + unsure**2) ** 0.5
 
@@ -79,5 +79,6 @@ def corrects_jackknife(measure: Traits, levels: Levels | None) -> bool:
     """Whether a gap's variance may lose what the jackknife counts twice.
 
     The jackknife holds chance levels fixed, and so misses about as much of a smooth measure's variance.
+    A result that was stored without that trait keeps its errors.
     """
-    return levels is None or levels.debiased is not None or bool(measure.get("has_steps"))
+    return levels is None or levels.debiased is not None or measure.get("has_steps", True)

@@ -28,6 +28,10 @@ def test_few_findings_where_there_is_nothing_to_find(world, measure, studies):
     assert share(NULLS[world], MEASURES[measure], studies) <= 0.1
 
 
+def test_a_procrustes_interval_covers_the_truth_under_heavy_noise():
+    assert share(INTERVALS["sweep: a score, token noise 4"], MEASURES["Procrustes"], 40) >= 0.9
+
+
 @pytest.mark.parametrize("world", INTERVALS)
 def test_intervals_cover_the_truth(world):
     assert share(INTERVALS[world], MEASURES["RSA"], 40) >= 0.875

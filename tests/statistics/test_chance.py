@@ -215,10 +215,31 @@ def test_a_copy_leads_by_a_users_measure_that_states_no_bounds(rng):
 @pytest.mark.parametrize("measure", ["gulp", "cca"])
 def test_a_measure_that_whitens_gives_no_p_between_unequal_widths(rng, measure):
     y = rng.normal(size=(30, 4))
-    models = {name: embedded(rng, y, 1, width) for name, width in {"a": 4, "b": 4, "wide": 25}.items()}
+    models = {name: embedded(rng, y, 1, width) for name, width in {"a": 4, "b": 4, "wide": 18}.items()}
     resample = rsajax.Bootstrap(2, over="conditions")
     for found in (
         rsajax.sweep(models, y, measures=measure, resample=resample),
         rsajax.evaluate(models, y, measure, over="conditions"),
     ):
         assert found.gaps()["p"].isna().tolist() == [False, True, True]
+        assert found.gaps()["withheld"].isna().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("measure", [rsajax.SVCCA(), rsajax.Procrustes(rank=2)], ids=repr)
+def test_a_measure_with_a_rank_gives_no_p_for_new_conditions(rng, measure):
+    """Its chance levels are alike at any width, and yet the wider system's components are further off."""
+    y = rng.normal(size=(30, 4))
+    models = {name: embedded(rng, y, 1, width) for name, width in {"narrow": 4, "wide": 60}.items()}
+    people = embedded(rng, np.stack([y] * 3), 1, 4)
+    for found in (
+        rsajax.sweep(models, y, measures=measure, resample=rsajax.Bootstrap(2, over="conditions")),
+        rsajax.evaluate(models, people, measure),
+    ):
+        row = found.gaps().iloc[0]
+        assert row[["gap", "se"]].notna().all()
+        assert row[["low", "high", "p"]].isna().all()
+        assert "top components" in row["withheld"]
+    assert np.isnan(rsajax.gap_interval(models["narrow"], y, measure, baseline=models["wide"]).p)
+    for_these_conditions = rsajax.evaluate(models, people, measure, over="subjects").gaps()
+    assert for_these_conditions["p"].notna().all()
+    assert "withheld" not in for_these_conditions

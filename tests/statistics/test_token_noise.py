@@ -60,3 +60,33 @@ def test_heavy_noise_that_was_not_matched_gives_no_p(rng):
         result.gaps(layers={"noisy": a, "clean": b})["p"][0] for a in range(4) for b in range(4) if a != b
     ]
     assert np.isnan(pairs).sum() in (11, 12)  # all but perhaps the best layers
+
+
+def test_the_table_says_why_a_gap_has_no_p(rng):
+    result = noisy_sweep(rng, layers=3)
+    tables = [result.gaps(layers={"noisy": 0, "clean": layer}) for layer in (1, 2)]
+    reasons = [table["withheld"][0] for table in tables if table["p"].isna().all()]
+    assert reasons
+    assert all("not matched" in reason for reason in reasons)
+
+
+def test_an_interval_reaches_the_score_that_is_corrected_for_attenuation(rng):
+    """The draws alone leave it out, since twice the noise lowers the score very little."""
+    means = embedded(rng, plane := scatter(rng, 1, 30, 2), 0.7, 30)
+    row = (
+        rsajax.sweep(tokens_of(rng, means, 6), plane, measures="procrustes", resample=rsajax.Bootstrap(60))
+        .scores()
+        .iloc[0]
+    )
+    assert row["score"] - 2.5 * row["bias"] + 2 * row["se"] < rsajax.procrustes(means, plane) < row["high"]
+
+
+def test_a_score_whose_draws_would_mislead_has_no_interval(rng):
+    means = embedded(rng, plane := scatter(rng, 1, 12, 2), 0.7, 30)
+    measures = ["mutual_knn", "cknna", "gulp", "svcca", "cka"]
+    table = rsajax.sweep(
+        tokens_of(rng, means, 2), plane, measures=measures, resample=rsajax.Bootstrap(20)
+    ).scores()
+    assert (
+        table["low"].isna().tolist() == table["withheld"].notna().tolist() == [True, True, True, False, False]
+    )
