@@ -105,6 +105,15 @@ def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
+def test_the_tutorial_shows_what_it_prints(capsys):
+    blocks, names = BLOCK.findall((ROOT / "docs/tutorial.md").read_text("utf-8")), {}
+    for language, text in blocks:
+        if language == "python":
+            exec(text, names)
+    pyplot.close("all")
+    assert capsys.readouterr().out == "".join(text for language, text in blocks if language == "text")
+
+
 @pytest.mark.parametrize("page", PAGES[:2], ids=lambda doc: doc.parent.name)
 def test_the_links_outside_the_site_lead_somewhere(page):
     """Those within it are checked when it is built."""
