@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rsajax.backends._digest import Digest, Folding, bin_edges, fold_draws, membership, merge
+from rsajax.backends._digest import TIE, Digest, Folding, bin_edges, fold_draws, membership, merge
 from rsajax.sampling._tables import Table
+from rsajax.statistics._choice import merit
 from rsajax.statistics._intervals import known_mean
 
 QUANTILES = {"min": 0, "q025": 0.025, "median": 0.5, "q975": 0.975, "max": 1}
@@ -44,9 +45,13 @@ def _divided(numerator: Any, denominator: Any) -> Any:
 @dataclass(frozen=True)
 class Distribution:
     table: Table
-    folding: Folding
+    find_folding: Callable[[], Folding]  # on demand, since most tables of kept scores need none
     values: np.ndarray | None = None  # [draws, subsets]
     stored: Digest | None = None
+
+    @cached_property
+    def folding(self) -> Folding:
+        return self.find_folding()
 
     def _folded(self, with_members: bool) -> Digest:
         if self.values is None:
@@ -83,7 +88,7 @@ class Distribution:
             return describe(np.append(self.values[0], extra))
         if extra:
             digest = merge(self._digest, self.folding.fold(np.array(extra), 0, None))
-            return Distribution(self.table, self.folding, stored=digest).describe()
+            return Distribution(self.table, self.find_folding, stored=digest).describe()
         digest, (values, counts) = self._digest, self._weighted()
         n, shift = int(digest["defined"]), _divided(digest["sum"], digest["defined"])
         quantiles = _quantiles(lambda places: values[np.searchsorted(np.cumsum(counts), places, "right")], n)
@@ -116,10 +121,15 @@ class Distribution:
 
     def contest(self, higher_is_better: bool) -> dict[str, float]:
         """The share of subsets that a gap's system wins, and the mean absolute difference of two gaps."""
-        (values, counts), n = self._weighted(), float(self._digest["defined"])
+        values, counts = self._weighted()
+        n = float(counts.sum())
+        if self.values is None:
+            wins = self._digest["above" if higher_is_better else "below"][0]
+        else:
+            wins = counts @ (merit(values, higher_is_better) > TIE)
         balance = 2.0 * np.cumsum(counts) - counts - n  # values below, less values above
         return {
-            "wins": float(_divided(self._digest["above" if higher_is_better else "below"][0], n)),
+            "wins": float(_divided(wins, n)),
             "displacement": float(_divided(values @ (counts * balance), n * (n - 1) / 2)),
         }
 
