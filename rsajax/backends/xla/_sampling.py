@@ -3,7 +3,7 @@
 A device makes the rows that it scores. Rows for the host come from NumPy, which needs no compiling.
 """
 
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -39,7 +39,7 @@ def _folded(key: Any, j: Any) -> tuple[Any, Any]:
 
 
 def random_words(seed: np.ndarray, names: np.ndarray, widths: list[int], rows: np.ndarray) -> np.ndarray:
-    keys = reduce(_folded, names.T, seed[:, None])
+    keys = _folded(_folded(seed[:, None], names[:, 0]), names[:, 1])
     columns = np.concatenate([np.arange(width) for width in widths])
     words, step = np.empty((len(rows), len(columns)), np.uint32), max(1, HOST_WORDS // len(columns))
     for at in range(0, len(rows), step):
@@ -53,7 +53,7 @@ def sampled_subsets(
 ) -> np.ndarray:
     """As `sample`."""
     words = random_words(seed, name[None], [size], np.arange(start, stop))
-    members = (words % np.arange(n, n - size, -1, np.uint32)).T.astype(np.int32, "C")
+    members = (words % np.arange(n, n - size, -1, dtype=np.uint32)).T.astype(np.int32, "C")
     for slot in range(size - 1)[::-1]:
         members[slot + 1 :] += members[slot + 1 :] >= members[slot]
     return np.sort(members.T.copy())

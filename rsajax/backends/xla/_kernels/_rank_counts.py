@@ -186,7 +186,19 @@ def _prepare(in_bits: bool, layers: Side, reference: Side) -> Order:
     return _order(in_bits, layers.values, layers.n)
 
 
+def _traffic(in_bits: bool, measure: Measure, shape: Shape) -> float:
+    return 3 * (shape.size if in_bits else shape.n) ** 2
+
+
 KERNELS = tuple(
-    Kernel(name, *(partial(part, in_bits) for part in (_suits, _footprint, _prepare, _score)), fuses=True)
+    Kernel(
+        name,
+        partial(_suits, in_bits),
+        partial(_footprint, in_bits),
+        partial(_prepare, in_bits),
+        partial(_score, in_bits),
+        traffic=partial(_traffic, in_bits),
+        fuses=True,
+    )
     for name, in_bits in (("rank bits", True), ("rank copies", False))
 )
