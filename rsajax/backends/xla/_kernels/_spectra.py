@@ -40,17 +40,17 @@ from rsajax.measures._side import Points, Side
 
 MOST_ROWS = 20  # of a matrix, since each is a step of the program
 MOST_SIZE = 128
-Prepared = tuple[Array, Side]  # a row of zeros and the squared distances [pairs, layers]; and the layers
+Prepared = tuple[Array, Side]  # the squared distances [pairs, layers] and a row of zeros; and the layers
 
 
 def _prepare(layers: Side, reference: Side) -> Prepared:
-    return jnp.pad(jax.vmap(lambda layer: layer.squared(), out_axes=1)(layers), ((1, 0), (0, 0))), layers
+    return jnp.pad(jax.vmap(lambda layer: layer.squared(), out_axes=1)(layers), ((0, 1), (0, 0))), layers
 
 
-def _squared(table: Array, n: int, subsets: Array, size: Any) -> Array:
-    """[slots, slots, block, layers]"""
+def _pairs(n: int, subsets: Array, size: Any) -> tuple[Array, Array]:
+    """[slots, slots, block]: the place of each pair in the table, and whether it joins two conditions."""
     counted = among_members(subsets[:, None] != subsets[None], size).astype(bool)
-    return rows_at(table, stored(jnp.where(counted, position(subsets[:, None], subsets[None], n) + 1, 0)))
+    return position(subsets[:, None], subsets[None], n), counted
 
 
 def _nuclear_norms(matrices: Array) -> Array:
@@ -77,7 +77,8 @@ def _angle(similarity: Array) -> Array:
 def _score_top(measure: Any, prepared: Prepared, reference: Side, subsets: Array, size: Any) -> Array:
     (table, layers), family = prepared, family_of(measure)
     rank, eps = min(family.rank, layers.values.shape[-1]), float_info(table.dtype).eps
-    squared = _squared(table, reference.n, subsets, size)
+    places, counted = _pairs(reference.n, subsets, size)
+    squared = rows_at(table, stored(jnp.where(counted, places, len(table) - 1)))
     means = stored(jnp.sum(squared, axis=0) / size)
     trace = stored(jnp.sum(means, axis=0) / 2)
 
@@ -106,7 +107,8 @@ def _score_top(measure: Any, prepared: Prepared, reference: Side, subsets: Array
 
 def _score_all(measure: Any, prepared: Prepared, reference: Side, subsets: Array, size: Any) -> Array:
     table, layers = prepared
-    squared, eps = _squared(table, reference.n, subsets, size), float_info(table.dtype).eps
+    (places, counted), eps = _pairs(reference.n, subsets, size), float_info(table.dtype).eps
+    squared = jnp.where(counted[..., None], rows_at(table, stored(places)), 0)  # the row of zeros would spill
     y = each_reference(lambda side: narrow(side.centred()), reference, subsets, size)[..., None]
     y_norm = root(jnp.sum(y**2, axis=(0, 1)))
     y = stored(ratio(y, y_norm[None, None], at_zero=0))
