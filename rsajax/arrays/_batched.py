@@ -98,6 +98,7 @@ _RULES: dict[Any, Callable[..., Any]] = {
     ),
     **dict.fromkeys((np.stack, np.concatenate), _joined),
 }
+_RULES[np.lexsort] = lambda function, keys: over_batch(lambda *arrays: function(arrays), *keys)
 
 
 def take(table: Any, positions: Any) -> Any:

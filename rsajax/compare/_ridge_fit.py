@@ -27,7 +27,7 @@ def ridge_fit(measure: Ridge, x: Input, y: Input, flatten: bool) -> RidgeFit:
         raise ValueError("a fit takes one x [n, d] and one y [n, p]; fit each layer by itself")
     (first,), (second,), inventory = inputs.observed(0), inputs.observed(1), inputs.inventory
     score, predictions, weights, intercept, penalty = evaluate(
-        fitted, inputs.measure, first, second, built_in=False
+        fitted, inputs.measure, first, second, built_in=inputs.measure._runs_in_numpy
     )
     features, targets = inputs.layers[0].columns, inputs.references[0].columns
     order = np.arange(first.n) if inventory.order is None else inventory.order

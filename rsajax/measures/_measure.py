@@ -56,7 +56,6 @@ class Measure(ABC):
     nan_policy: NanPolicy = field(default="raise", repr=False)
 
     _is_built_in: ClassVar[bool]
-    _needs_jax: ClassVar[bool] = False  # otherwise a built-in one is written with `xp`, and NumPy can run it
     _traced_options: ClassVar[tuple[str, ...]] = ()
     _per_side_options: ClassVar[tuple[str, ...]] = ()  # which may be a pair, for x and for y
     _compares_pairs: ClassVar[bool] = False  # so it can drop one missing distance, or a repeat's pair
@@ -158,7 +157,7 @@ class Measure(ABC):
 
     @property
     def _runs_in_numpy(self) -> bool:
-        return self._is_built_in and not self._needs_jax
+        return self._is_built_in  # and so written with `xp`
 
     @property
     def _distances(self) -> tuple[str, str]:

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import TYPE_CHECKING, Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
 from rsajax.arrays._checks import check_integer
 from rsajax.arrays._linalg import svd
-from rsajax.arrays._namespace import compiled
+from rsajax.arrays._namespace import NUMPY_VALUES, compiled, in_batches, rows_at, stop_gradient, xp
 from rsajax.arrays._numbers import as_numbers
 from rsajax.arrays._pairs import square
-from rsajax.arrays._platform import float_info
+from rsajax.arrays._platform import has_only_cpus
 from rsajax.arrays._precision import ratio, rescaled, root
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrow
@@ -33,25 +32,25 @@ FEWEST_TRAINED = 3
 
 def _fit(x: Array, y: Array, weights: Array, penalties: Any) -> tuple[Array, Array, Array]:
     """All rows, from the fit to those with a weight, at the penalty of the least leave-one-out error."""
-    shares, roots, eps = weights / weights.sum(), root(weights)[:, None], float_info(x.dtype).eps
+    shares, roots, eps = weights / xp.sum(weights), root(weights)[:, None], xp.finfo(x.dtype).eps
     x, mean = x - (shares @ x)[None], (shares @ y)[None]
     u, s, v = svd(roots * x)
-    real = s > len(x) * eps * s.max()
-    u, target = jnp.where(real[None], u, 0), roots * (y - mean)
+    real = s > len(x) * eps * xp.max(s)
+    u, target = xp.where(real[None], u, 0), roots * (y - mean)
     along = u.T @ target
     # What no component reaches is kept apart, since it is exactly 0 when the fit can interpolate.
-    outside = 1 - shares - jnp.sum(u**2, axis=1)
+    outside = 1 - shares - xp.sum(u**2, axis=1)
     reached = outside < 100 * len(x) * eps
-    outside, rest = jnp.where(reached, 0, outside), jnp.where(reached[:, None], 0, target - u @ along)
-    unit = 1 if penalties else ratio(jnp.sum(s**2), jnp.sum(real, dtype=x.dtype), at_zero=1)
-    tried = unit * jnp.array(penalties or RELATIVE_PENALTIES, x.dtype)
+    outside, rest = xp.where(reached, 0, outside), xp.where(reached[:, None], 0, target - u @ along)
+    unit = 1 if penalties else ratio(xp.sum(s**2), xp.sum(real, dtype=x.dtype), at_zero=1)
+    tried = unit * xp.array(penalties or RELATIVE_PENALTIES, x.dtype)
 
     def error(penalty: Array) -> Array:
         left = penalty / (s**2 + penalty)
         residuals = ratio(rest + u @ (left[:, None] * along), (outside + u**2 @ left)[:, None], at_zero=0)
-        return jnp.sum(residuals**2)
+        return xp.sum(residuals**2)
 
-    best = tried[jnp.argmin(jax.vmap(error)(tried))]
+    best = rows_at(tried, xp.argmin(in_batches(error, tried, NUMPY_VALUES // prod(y.shape))))
     shrunk = (s / (s**2 + best))[:, None] * along
     return mean + x @ v @ shrunk, v @ shrunk, best  # with the coefficients, and that penalty
 
@@ -62,15 +61,16 @@ def _places(x: Array, y: Array, weights: Array) -> Array:
     It goes by distance from y's mean, then from x's, then by how far the two sides agree on the row. Values
     that differ only by rounding tie. Rows without a weight come last.
     """
-    a, b = (side - (weights @ side / weights.sum())[None] for side in jax.lax.stop_gradient((x, y)))
+    a, b = (side - (weights @ side / xp.sum(weights))[None] for side in stop_gradient((x, y)))
     keys = (
-        jnp.sum(a @ (a.T @ (weights[:, None] * b)) * b, axis=1),
-        jnp.sum(a * a, axis=1),
-        jnp.sum(b * b, axis=1),
+        xp.sum(a @ (a.T @ (weights[:, None] * b)) * b, axis=1),
+        xp.sum(a * a, axis=1),
+        xp.sum(b * b, axis=1),
     )
-    steps = float_info(x.dtype).eps ** -0.6
-    rounded = [jnp.round(steps * rescaled(jnp.where(weights > 0, key, 0))) for key in keys]
-    return jnp.argsort(jnp.lexsort((*rounded, weights == 0)))
+    steps = xp.finfo(x.dtype).eps ** -0.6
+    kept = (xp.where(weights > 0, key, 0) for key in keys)
+    rounded = [xp.rint(steps * ratio(key, xp.max(xp.abs(key)), at_zero=0)) for key in kept]
+    return xp.argsort(xp.lexsort((*rounded, weights == 0)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +95,7 @@ class Ridge(Measure):
     penalties: float | Sequence[float] | None = field(default=None, kw_only=True, repr=False)
 
     no_ceiling = "it predicts a reference's own features, which the other references do not share"
-    _needs_jax = _reads_repeats = _predicts = True
+    _reads_repeats = _predicts = True
     _traced_options = ("runs",)
 
     def __post_init__(self) -> None:
@@ -119,6 +119,10 @@ class Ridge(Measure):
         return max(self.folds, -(-FEWEST_TRAINED * self.folds // (self.folds - 1)))
 
     @property
+    def _runs_in_numpy(self) -> bool:
+        return super()._runs_in_numpy and has_only_cpus()
+
+    @property
     def _controls(self) -> tuple[Any, ...]:
         """Each row's fold, as a side of one column."""
         runs: Any = self.runs
@@ -136,9 +140,9 @@ class Ridge(Measure):
 
     def prepare(self, side: Side) -> tuple[Array, Array]:
         """The features, and which rows are copies of one condition. A masked row is a copy of none."""
-        features = jnp.asarray(side.coordinates())
-        kept = jnp.ones(side.n, bool) if side.keep is None else side.keep
-        same = jnp.eye(side.n, dtype=bool) if side.counted is None else ~square(side.counted)
+        features = side.coordinates()
+        kept = xp.ones(side.n, bool) if side.keep is None else side.keep
+        same = xp.eye(side.n, dtype=bool) if side.counted is None else ~square(side.counted)
         return features - features[:1], same & kept[:, None] & kept[None]
 
     def _folds(self, x: Array, y: Array, weights: Array) -> Array:
@@ -156,35 +160,35 @@ class Ridge(Measure):
     def compare(self, x: Any, y: Any) -> Array:
         """Copies of a condition count as one row with a weight, so that none predicts another."""
         x, (y, same) = narrow(x[0] if self.penalties else rescaled(x[0])), y
-        y, first, kept = rescaled(y), jnp.argmax(same, axis=1), same.any(axis=1)
-        weights = jnp.sum(same, axis=1, dtype=x.dtype) * (first == jnp.arange(len(x)))
-        folds = self._folds(x, y, weights)[first]
+        y, first, kept = rescaled(y), xp.argmax(same, axis=1), same.any(axis=1)
+        weights = xp.sum(same, axis=1, dtype=x.dtype) * (first == xp.arange(len(x)))
+        folds = rows_at(self._folds(x, y, weights), first)
 
         def missed(fold: Array) -> Array:
             trained = weights * (folds != fold)
-            error = jnp.sum(
-                kept_rows(y - _fit(x, y, trained, self.penalties)[0], kept & (folds == fold)) ** 2
-            )
-            return jnp.where(jnp.sum(trained > 0) >= FEWEST_TRAINED, error, jnp.nan)
+            error = xp.sum(kept_rows(y - _fit(x, y, trained, self.penalties)[0], kept & (folds == fold)) ** 2)
+            return xp.where(xp.sum(trained > 0) >= FEWEST_TRAINED, error, xp.nan)
 
-        errors = jax.lax.map(missed, jnp.arange(self.folds))
-        return 1 - ratio(errors.sum(), jnp.sum(kept_rows(y - (weights @ y / weights.sum())[None], kept) ** 2))
+        errors = in_batches(missed, xp.arange(self.folds), 1)
+        return 1 - ratio(
+            xp.sum(errors), xp.sum(kept_rows(y - (weights @ y / xp.sum(weights))[None], kept) ** 2)
+        )
 
 
 @compiled
 def fitted(measure: Ridge, first: Points, second: Points) -> tuple[Array, ...]:
     """The fields of a `RidgeFit`."""
-    x, y = (jnp.asarray(side.values - side.values[:1]) for side in (first, second))
-    ones = jnp.ones(len(x), x.dtype)
+    x, y = (xp.asarray(side.values - side.values[:1]) for side in (first, second))
+    ones = xp.ones(len(x), x.dtype)
     folds = measure._folds(x, y, ones)
 
     def predicted(fold: Array) -> Array:
         trained = ones * (folds != fold)
-        rows = jnp.where(trained.sum() >= FEWEST_TRAINED, _fit(x, y, trained, measure.penalties)[0], jnp.nan)
+        rows = xp.where(xp.sum(trained) >= FEWEST_TRAINED, _fit(x, y, trained, measure.penalties)[0], xp.nan)
         return kept_rows(rows, folds == fold)
 
-    predictions = jax.lax.map(predicted, jnp.arange(measure.folds)).sum(axis=0)
-    score = 1 - ratio(jnp.sum((y - predictions) ** 2), jnp.sum((y - y.mean(axis=0, keepdims=True)) ** 2))
+    predictions = in_batches(predicted, xp.arange(measure.folds), 1).sum(axis=0)
+    score = 1 - ratio(xp.sum((y - predictions) ** 2), xp.sum((y - y.mean(axis=0, keepdims=True)) ** 2))
     _, weights, penalty = _fit(x, y, ones, measure.penalties)
     intercept = second.values.mean(axis=0) - first.values.mean(axis=0) @ weights
     return score, predictions + second.values[:1], weights, intercept, penalty
