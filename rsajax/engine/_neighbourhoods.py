@@ -15,14 +15,14 @@ from rsajax.backends import backend_for, xla
 from rsajax.backends._families import family_of
 from rsajax.backends.xla._plan import rounded
 from rsajax.engine._request import Request, single
-from rsajax.engine._whitening import whitened
+from rsajax.engine._whitening import whitening
 from rsajax.inputs._crossnobis import Halves, mean_products
 from rsajax.inputs._inputs import Inputs
 from rsajax.inputs._pooling import folds_of
 from rsajax.inputs._sources import Source
 from rsajax.measures._distances import mahalanobis
 from rsajax.measures._measure import Measure
-from rsajax.measures._shrinkage import noise_of, times_precision
+from rsajax.measures._shrinkage import noise_of, noise_scales, over_correlations
 from rsajax.measures._side import CUSTOM, Distances, Points, Side, typical_row
 
 CPU_VALUES, ACCELERATOR_VALUES = 2**20, 2**24  # of the neighbourhoods that are scored together
@@ -56,12 +56,14 @@ def _times_precisions(
     Neighbourhoods overlap, so the noise of each feature is found once for them all.
     """
     categories, codes = np.unique(codes, return_inverse=True)
+    count, dof = len(codes), len(codes) - len(categories)
     with using_numpy():
-        table = noise_of(tokens, codes, len(categories), np.ones(count := len(codes))).T.copy()
-        return each(
-            lambda item: times_precision(item[0], rows_at(table, item[1]).T, count, count - len(categories)),
-            (x, members),
-            2 * members.shape[1] * count,
+        noise = noise_of(tokens, codes, len(categories), np.ones(count))
+        table, scales = (noise * (scale := noise_scales(noise, dof))).T.copy(), scale[0, members[:, None]]
+        return scales * each(
+            lambda item: over_correlations(item[0], rows_at(table, item[1]).T, count, dof),
+            (x * scales, members),
+            4 * members.shape[1] * count,
         )
 
 
@@ -104,10 +106,11 @@ def _sides(
     measure: Measure, inputs: Inputs, source: Source, values: np.ndarray, residuals: np.ndarray | None
 ) -> Sides:
     crosses, distance = inputs.is_crossed(measure, source, 0), measure._option("distance", 0)
+    whitened = None if residuals is None else whitening(residuals)
 
     def columns(table: np.ndarray, members: np.ndarray) -> np.ndarray:
         taken = _columns(table, members)
-        return taken if residuals is None else whitened(taken, members, residuals)
+        return whitened(taken, members) if whitened else taken
 
     def one_by_one(members: np.ndarray) -> Side:
         """Each has a noise of its own to estimate."""
@@ -123,11 +126,9 @@ def _sides(
         with computing():
             halves = folds.halves(folds.arguments(values[inputs.inventory.flat(source)]))
             tests, trains, *rest = map(np.array, zip(*map(halves, range(len(folds.parts))), strict=True))  # type: ignore[arg-type]
-        tables = [np.moveaxis(part, -1, 0).copy() for part in (tests, trains)]
+        parts = np.moveaxis(np.stack([tests, trains]), -1, 0).copy()
         return lambda members: measure._as_read(
-            Distances(
-                evaluate(_crossed, *(columns(table, members) for table in tables), *rest)[None], None, True
-            )
+            Distances(evaluate(_crossed, *columns(parts, members).swapaxes(0, 1), *rest)[None], None, True)
         )
     alone, whole = _with_values(inputs, source, values)
     table = alone.pooled(whole, 0, False).values[0].T.copy()

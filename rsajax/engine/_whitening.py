@@ -1,21 +1,32 @@
 """Whitening each neighbourhood by the noise that the residuals of a GLM show in it."""
 
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
-from rsajax.arrays._precision import evaluate
+from rsajax.arrays._namespace import each, rows_at, using_numpy
 from rsajax.measures._shrinkage import residual_precision
 
 
-def whitened(columns: np.ndarray, members: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Of [count, ..., n, size], from residuals [rows, features]. A member of −1 only pads, and stays 0.
+def whitening(residuals: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """From residuals [rows, features] to a function of columns [count, ..., n, size] and their members.
 
     The root is the symmetric one, so that each feature stays itself as far as it can.
     """
-    found = np.empty(columns.shape)
-    for out, values, row in zip(found, columns, members, strict=True):
-        noise = np.where(row < 0, 0, residuals[:, row])
-        scales, axes = np.linalg.eigh(evaluate(partial(residual_precision, dof=len(noise) - 1), noise))
-        out[...] = values @ (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
-    return found
+    rows, features = residuals.shape
+    table = np.zeros((features + 1, rows))  # a member of −1 only pads, and stays 0
+    table[:-1] = residuals.T
+
+    def whitened(columns: np.ndarray, members: np.ndarray) -> np.ndarray:
+        count, size = members.shape
+        with using_numpy():
+            precisions = each(
+                lambda row: residual_precision(rows_at(table, row).T, dof=rows - 1),
+                members % len(table),
+                4 * size * max(rows, size),
+            )
+        scales, axes = np.linalg.eigh(precisions)
+        roots = axes * np.sqrt(np.maximum(scales, 0))[:, None] @ axes.mT
+        return (columns.reshape(count, -1, size) @ roots).reshape(columns.shape)
+
+    return whitened

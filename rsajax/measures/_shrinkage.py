@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -87,38 +88,50 @@ def as_precision(value: Any, by_folds: bool = False) -> Any:
     return matrix
 
 
+def noise_scales(residuals: Array, dof: Any) -> Array:
+    """[1, d]: what gives each feature a variance of 1, or 0 for one without noise."""
+    variances = xp.vecdot(residuals.T, residuals.T)[None] / dof
+    return ratio(xp.ones_like(variances), root(variances), at_zero=0)
+
+
 def times_precision(x: Array, residuals: Array, count: Any, dof: Any) -> Array:
     """x [n, d] times the inverse of that covariance. A feature without noise is given no weight.
 
-    `count` rows of residuals [rows, d] are real, and the others are 0. All the work is in
-    the smaller of their two Gram matrices, so thousands of features need no d × d matrix.
+    `count` rows of residuals [rows, d] are real, and the others are 0.
     """
-    rows, width = residuals.shape
-    variances = xp.vecdot(residuals.T, residuals.T)[None] / dof
-    scale = ratio(xp.ones_like(variances), root(variances), at_zero=0)
-    z, x = residuals * scale, x * scale
+    scale = noise_scales(residuals, dof)
+    return over_correlations(x * scale, residuals * scale, count, dof) * scale
+
+
+def over_correlations(x: Array, z: Array, count: Any, dof: Any) -> Array:
+    """The same, once both are scaled by `noise_scales`.
+
+    All the work is in the smaller of the two Gram matrices of z, so many features need no d × d matrix.
+    """
+    rows, width = z.shape
     gram = z.T @ z if width <= rows else z @ z.T
 
     # Sums over pairs of different features: of squared correlations, and of their sampling variances.
     squares = (z * z).T
-    strength = (inner(gram, gram) - xp.sum(xp.sum(squares, axis=1) ** 2)) / (count - 1) ** 2
-    fourth = (xp.sum(xp.sum(squares, axis=0) ** 2) - inner(squares, squares)) / (count - 1)
+    by_feature, by_row = squares @ xp.ones(rows, z.dtype), xp.ones(width, z.dtype) @ squares
+    strength = (inner(gram, gram) - inner(by_feature, by_feature)) / (count - 1) ** 2
+    fourth = (inner(by_row, by_row) - inner(squares, squares)) / (count - 1)
     intensity = ratio(count / dof**2 * (fourth - strength), xp.maximum(strength, 0), at_zero=1)
     intensity = xp.clip(intensity, xp.sqrt(xp.finfo(z.dtype).eps), 1)  # above 0, for an inverse to exist
 
     weight = (1 - intensity) / dof
     system = intensity * xp.eye(len(gram), dtype=z.dtype) + weight * gram
     if width <= rows:
-        return solve(system, x.T).T * scale
-    return (x - weight * solve(system, z @ x.T).T @ z) / intensity * scale  # Woodbury's identity
+        return solve(system, x.T).T
+    return (x - weight * solve(system, z @ x.T).T @ z) / intensity  # Woodbury's identity
 
 
 def category_totals(values: Array, codes: Any, n: int) -> Array:
     """Sums by category. Every category must have a token."""
     if not in_numpy():
         return jax.ops.segment_sum(values, codes, n)
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return xp.stack([values[rows].sum(axis=0) for rows in groups])
+    order, ends = np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)).tolist()
+    return xp.stack([values[order[start:stop]].sum(axis=0) for start, stop in pairwise([0, *ends])])
 
 
 def category_means(values: Array, codes: Any, n: int, weights: Array) -> Array:
