@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rsajax._threads import core_count
 from rsajax.arrays._checks import quote
 from rsajax.io._audio import MEAN, header, read_audio
 from rsajax.io._files import cache_key, read_cached, write_cached
@@ -192,8 +193,8 @@ def tracked(
             for audio, (path, rows) in jobs.items()
             if read_cached(path, (length(len(rows)), 3)) is None
         }
-        workers = -1 if sum((corpus / audio).stat().st_size for audio in missing) > PARALLEL_BYTES else 1
-        reasons = Parallel(workers, return_as="generator")(
+        is_large = sum((corpus / audio).stat().st_size for audio in missing) > PARALLEL_BYTES
+        reasons = Parallel(core_count() if is_large else 1, return_as="generator")(
             delayed(_attempt)(function, path, corpus / audio, spans[rows], channels[rows], *arguments(rows))
             for audio, (path, rows) in missing.items()
         )
