@@ -19,7 +19,8 @@ from rsajax.inputs._sources import Systems
 from rsajax.inputs._subsets import By, subset_rows
 from rsajax.measures._measure import Measure, NanPolicy
 from rsajax.measures._names import MeasureLike, as_measure
-from rsajax.measures._side import Distances, Side, take_rows
+from rsajax.measures._procrustes import Procrustes
+from rsajax.measures._side import Distances, Points, Side, take_rows
 
 BLOCK_VALUES = 2**18  # subsets × references² × size², at a time
 DRAWN_VALUES = 2**22  # subsets × references × size², in one request
@@ -132,6 +133,9 @@ def _pools(
 ) -> tuple[Distances, Distances]:
     """For each subset and reference: the pools without it and with it, [2]; and itself, [1]."""
     count, size, by_pairs = len(sides), subsets.shape[1], measure._compares_pairs
+    if isinstance(measure, Procrustes):  # which then turns the shapes in no more dimensions than they have
+        widest = max(side.values.shape[-1] if isinstance(side, Points) else size for side in sides)
+        measure = measure._with(rank=min(measure.rank or widest, widest))
 
     def one(rows: Array) -> tuple[Distances, Distances]:
         taken = [side.take(rows) for side in sides]
