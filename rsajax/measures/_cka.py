@@ -10,7 +10,7 @@ from rsajax.arrays._checks import check_option
 from rsajax.arrays._namespace import rows_at, stop_gradient, vmap, xp
 from rsajax.arrays._numbers import as_positive
 from rsajax.arrays._pairs import square
-from rsajax.arrays._precision import Vector, cosine, is_traced, norm, ratio, rescaled, root
+from rsajax.arrays._precision import Vector, cosine, inner, is_traced, norm, ratio, rescaled, root
 from rsajax.measures._measure import FEWEST_CONDITIONS, Measure
 from rsajax.measures._side import Distances, Points, Side, double_centred, kept_count
 
@@ -125,15 +125,17 @@ def alignment_of_features(
 ) -> Array:
     """With no n × n matrix. A centred Gram matrix's rows sum to 0, so debiasing needs only its diagonal."""
     n = n * 1.0
+    first, second = ((side, xp.vecdot(side, side) if debiased else None) for side in (x, y))
 
-    def hsic(a: Array, b: Array) -> tuple[Array, Array]:
-        biased = xp.sum((gram(a.T) if a is b else a.T @ b) ** 2)
+    def hsic(one: tuple[Array, Any], other: tuple[Array, Any]) -> tuple[Array, Array]:
+        (a, k), (b, m) = one, other
+        biased = inner(product := gram(a.T) if a is b else a.T @ b, product)
         if not debiased:
             return biased, biased
-        k, m = xp.vecdot(a, a), xp.vecdot(b, b)
         return biased - n / (n - 2) * xp.sum(k * m) + xp.sum(k) * xp.sum(m) / ((n - 1) * (n - 2)), biased
 
-    return xp.clip(ratio(hsic(x, y)[0], hsic_root(*hsic(x, x)) * hsic_root(*hsic(y, y))), -1, 1)
+    roots = hsic_root(*hsic(first, first)) * hsic_root(*hsic(second, second))
+    return xp.clip(ratio(hsic(first, second)[0], roots), -1, 1)
 
 
 def hsic_root(hsic: Array, magnitude: Array) -> Array:
