@@ -94,8 +94,16 @@ def _svd_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
 
 
 @custom_jvp
+def singular_values(matrix: Array) -> Array:
+    return _decomposed(partial(xp.linalg.svd, compute_uv=False), _jacobi.singular_values, matrix)
+
+
+singular_values.defjvp(lambda primals, tangents: tuple(part[1] for part in _svd_jvp(primals, tangents)))
+
+
+@custom_jvp
 def nuclear_norm(matrix: Array) -> Array:
-    return xp.sum(_decomposed(partial(xp.linalg.svd, compute_uv=False), _jacobi.singular_values, matrix))
+    return xp.sum(singular_values(matrix))
 
 
 @nuclear_norm.defjvp

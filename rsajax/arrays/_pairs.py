@@ -1,6 +1,6 @@
 """The condensed layout: one entry for each pair i < j, in the order of SciPy's `pdist`."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import isqrt
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 from jax import Array
 
 from rsajax._allowance import check_bytes, memory_bytes
-from rsajax.arrays._namespace import rows_at, xp
+from rsajax.arrays._batched import over_batch
+from rsajax.arrays._namespace import in_numpy, rows_at, xp
 
 DISTANCE_BYTES, COMPARISON_BYTES = 24, 60  # measured memory per pair: for one side, and for RSA
+MOST_GATHERED = 64  # conditions. NumPy fills a larger square faster than it finds where each pair stands
 
 
 def pair_count(n: int) -> int:
@@ -69,7 +71,16 @@ def both(conditions: Array) -> Array:
     return conditions[first] & conditions[second]
 
 
+def _filled(n: int, condensed: np.ndarray) -> np.ndarray:
+    matrix = np.zeros((*condensed.shape[:-1], n, n), condensed.dtype)
+    above = np.broadcast_to(~np.tri(n, dtype=bool), matrix.shape)
+    matrix[above] = matrix.mT[above] = condensed.ravel()
+    return matrix
+
+
 def square(condensed: Array) -> Array:
     n = condition_count(len(condensed))
+    if in_numpy() and n > MOST_GATHERED:
+        return over_batch(partial(_filled, n), condensed)
     i, j = xp.arange(n)[:, None], xp.arange(n)[None, :]
     return xp.where(i == j, xp.zeros((), condensed.dtype), condensed[position(i, j, n)])

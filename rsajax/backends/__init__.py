@@ -6,10 +6,8 @@ those too. `large` serves either with sets of rows that are too many to hold the
 
 from functools import partial
 from math import prod
-from operator import itemgetter
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -23,7 +21,7 @@ from rsajax.backends._payoff import SCORE_SECONDS, program_of, repays_device, re
 from rsajax.backends._seam import Backend, Scorer, Work
 from rsajax.backends.large import LargeKernels
 from rsajax.backends.large._hsic import held_values
-from rsajax.backends.large._nearest import nearest, overlap
+from rsajax.backends.large._nearest import graphs_of, is_by_graphs, overlap
 from rsajax.backends.native._spans import NativeScorer
 from rsajax.backends.xla._estimate import device_seconds
 from rsajax.measures._measure import Measure
@@ -75,13 +73,10 @@ def _is_heavy(measure: Measure, x: Side, y: Side) -> bool:
 
 def score_whole(measure: Measure, x: Side, y: Side) -> Any:
     """One comparison of two whole sides, whose leading axes broadcast."""
-    family, is_plain = family_of(measure), y.keep is None and measure.nan_policy != "omit"
-    if family.name != "neighbours" or x.n <= MOST_IN_A_MATRIX or not is_plain or is_traced(x, y):
+    is_plain = y.keep is None and measure.nan_policy != "omit"
+    if not is_by_graphs(measure) or x.n <= MOST_IN_A_MATRIX or not is_plain or is_traced(x, y):
         on_host = measure._runs_in_numpy and not _is_heavy(measure, x, y)
         return evaluate(_by_definition, measure, x, y, built_in=on_host)
-    graphs = [np.empty(side.batch_shape, object) for side in (x, y)]
     with computing():
-        for graph, side, distance in zip(graphs, (x, y), measure._distances, strict=True):
-            for item in np.ndindex(graph.shape):
-                graph[item] = nearest(jax.tree.map(itemgetter(item), side), family.rank, distance)
-    return np.vectorize(overlap, [float])(*graphs)[()]
+        graphs = graphs_of(measure, x, 0), graphs_of(measure, y, 1)
+    return np.vectorize(partial(overlap, measure, x.n), [float])(*graphs)[()]

@@ -16,6 +16,7 @@ NETWORK_SIZE = 256  # a sorting network takes up to 2**15 pairs
 UNTABLED_SIZE = 512  # the largest subset whose distances a kernel finds from the features
 RANKED_SIZE = 1024  # the largest subset whose pairs a kernel ranks
 SUMS_SIZE = 2048  # the largest subset whose pairs a kernel sums over
+MOST_COORDINATES = 2**17  # of a subset that a kernel reads as points, on both sides together
 LANES = 8
 MOST_PAIRS = 2**23  # the most pairs in a kernel's working memory
 
@@ -30,7 +31,8 @@ class Cost(NamedTuple):
 
 
 def sorting(values: int) -> float:
-    return values * min(2 + 0.05 * log2(values) ** 2, 9)
+    uncached = max(1, values / 2**13) ** 0.5
+    return values * min(2 + 0.05 * log2(values) ** 2, 9) * uncached
 
 
 def most_size(family: Family) -> int:

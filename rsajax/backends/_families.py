@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from jax import Array
 
-from rsajax.measures._cka import CKA
+from rsajax.measures._cka import CKA, is_linear_cka
 from rsajax.measures._distance_correlation import DistanceCorrelation
 from rsajax.measures._measure import Measure
 from rsajax.measures._metrics import GULP, Bures, Riemannian, ShapeMetric
@@ -90,3 +90,9 @@ def native_family(measure: Measure) -> Family:
 
 def is_procrustes(measure: Measure) -> bool:
     return type(measure) is Procrustes
+
+
+def reads_features(measure: Measure) -> bool:
+    """Whether it needs no matrix of all pairs, where the conditions outnumber the features."""
+    by_columns = native_family(measure).name in ("shapes", "fits", "spans")
+    return by_columns or is_linear_cka(measure) or type(measure) is GULP

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 FOLDER = Path(__file__).parent / "src" / "lib"
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
-INTERFACE = 6  # as in library.cpp
+INTERFACE = 7  # as in library.cpp
 REINSTALL = "rsajax again with pip's --no-deps --no-cache-dir --force-reinstall"
 
 

@@ -47,15 +47,11 @@ def means(x: np.ndarray, rows: np.ndarray, counts: np.ndarray, weights: np.ndarr
 
 def balances(values: np.ndarray) -> np.ndarray:
     """Along the last axis: how many values are below each, less how many are above it."""
-    values, found, length = packed(values), np.empty(values.shape, np.int32), values.shape[-1]
-    call(
-        library().rsajax_balances,
-        values,
-        packed(np.argsort(values), np.int64),
-        values.size // length,
-        length,
-        found,
-    )
+    values, keys, found = packed(values), np.empty(values.shape, np.int64), np.empty(values.shape, np.int32)
+    shape = values.size // values.shape[-1], values.shape[-1]
+    call(library().rsajax_rank_keys, values, *shape, keys)
+    keys.sort()
+    call(library().rsajax_balances, values, keys, *shape, found)
     return found
 
 

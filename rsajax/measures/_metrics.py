@@ -7,7 +7,7 @@ from typing import Any
 from jax import Array
 
 from rsajax.arrays._checks import check_option, check_share
-from rsajax.arrays._linalg import matrix_root, solve, svd
+from rsajax.arrays._linalg import matrix_root, singular_values, solve
 from rsajax.arrays._namespace import xp
 from rsajax.arrays._numbers import as_positive
 from rsajax.arrays._precision import norm, ratio, rescaled, root
@@ -190,4 +190,4 @@ class Riemannian(_Metric):
         return half, solve(half, identity)
 
     def compare(self, x: Any, y: Any) -> Array:
-        return 2 * norm(xp.log(svd(x[1] @ y[0])[1]))
+        return 2 * norm(xp.log(singular_values(x[1] @ y[0])))

@@ -5,14 +5,19 @@ import os
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
+from scipy.stats import rankdata
 
 import rsajax
 from rsajax.backends._costs import Cost
 from rsajax.backends.native import _chain, _choice
 from rsajax.cpp import _pairwise
+from rsajax.engine._request import request_of
+from rsajax.measures._names import MEASURES
+from rsajax.measures._side import Points
 from tests import definitions
 from tests.backends.sides import COUNT, LAYERS, N, degenerate, offset, outlier, rows, smooth, tied
 from tests.definitions import assert_close
+from tests.measures import cited
 from tests.variants import X, Y, each_variant
 
 pytestmark = pytest.mark.usefixtures("each_instruction_set")
@@ -317,3 +322,45 @@ def test_the_means_of_categories_under_weights(rng, width, each_instruction_set,
     assert np.isnan(found).any()
     assert set(found[np.isfinite(found[..., -1]), -1]) == {0.1}
     np.testing.assert_array_equal(_pairwise.means(x, rows, counts, weights[5:6]), found[5:6])
+
+
+@pytest.mark.parametrize("name", ["rsa", "cka"])
+@pytest.mark.parametrize("n", [4, 15, 130])
+def test_products_of_any_number_of_orders(rng, monkeypatch, kernels_used, name, n):
+    """A panel of pairs may hold all conditions, several, or a part of one."""
+    monkeypatch.setattr(_choice, "_by_pairs", lambda *_: None)
+    monkeypatch.setattr(_choice, "_definition", lambda *_: Cost(np.inf, "definition"))
+    x, y = rng.normal(size=(2, n, 70)), rng.normal(size=(3, 1, n, 70))
+    request = request_of(MEASURES[name], *([Points(item) for item in side] for side in (x[:, None], y)))
+    orders, define = np.argsort(rng.random((41, n))), getattr(definitions, name)
+    found = request.scores(orders, permuted=True)[0]
+    expected = [[[define(a, b[order]) for order in orders[[0, 40]]] for a in x] for b in y[:, 0]]
+    assert_close(found[..., [0, 40]], expected)
+    for count in (1, 8, 9, 25, 33):
+        assert_close(request.scores(orders[-count:], permuted=True)[0], found[..., -count:], 1e-14)
+    assert "products" in kernels_used
+
+
+def test_whole_ranks_tell_apart_values_that_differ_in_their_last_bit(rng):
+    close = 1 + rng.integers(40, size=(2, 300)) * 2.0**-52
+    values = rng.permuted(np.c_[close, -close, [[0.0, -0.0, 5e-324, -5e-324, np.inf, np.inf]] * 2], axis=1)
+    np.testing.assert_array_equal(_pairwise.balances(values), 2 * rankdata(values, axis=1) - 607)
+
+
+def test_the_riemannian_kernel_keeps_its_digits_where_eigenvalues_spread(rng, kernels_used):
+    x, y = rng.normal(size=(9, 60, 4)) * [1, 1, 1, 5], rng.normal(size=(60, 2))
+    subsets = rows(rng, False, 60, 50, 9)
+    found = rsajax.score_subsets(x, y, subsets, "riemannian")
+    assert kernels_used == {"ridged"}
+    assert_close(
+        found[-2:], [[rsajax.Riemannian()(layer[at], y[at]) for at in subsets] for layer in x[-2:]], 1e-11
+    )
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_pwcca_weighs_the_own_features_of_a_wide_layer(rng, kernels_used, columns):
+    x, y = rng.normal(size=(9, 14, 40)) * rng.uniform(1, 3, 40) + 1e3, rng.normal(size=(14, columns))
+    subsets = rows(rng, False, 14, 10, 3)
+    found = rsajax.score_subsets(x, y, subsets, rsajax.PWCCA(rank=3))
+    assert kernels_used == {"spans"}
+    assert_close(found, [[cited.pwcca(layer[at], y[at], rank=3) for at in subsets] for layer in x])

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import rsajax
-from rsajax.backends import LargeKernels
+from rsajax.arrays import _namespace
+from rsajax.backends import LargeKernels, large
+from rsajax.backends.large._hsic import Sums
+from rsajax.backends.native import _chain, _choice, _kernels
 from rsajax.engine._request import request_of
-from rsajax.measures._names import MEASURES
+from rsajax.measures._names import DEFAULT_MEASURES, MEASURES, measure_from_text
 from rsajax.measures._side import Points
 from rsajax.sampling._pilots import chance_orders, pilot_subsets
 from tests import definitions
@@ -82,3 +85,60 @@ def test_tall_sides_need_no_pairs(rng, name, size, count):
 def test_an_rdm_too_far_from_euclidean_has_no_riemannian_distance(rng):
     apart = np.r_[100, np.ones(14)]
     assert np.isnan(rsajax.Riemannian()(rsajax.RDM(apart), rng.normal(size=(6, 2))))
+
+
+@pytest.mark.parametrize("measure", ["cka", "procrustes", "cca"])
+def test_large_subsets_of_few_features_are_gathered(rng, ways, measure):
+    x, y = rng.normal(size=(3000, 4)), rng.normal(size=(3000, 2))
+    result = rsajax.sweep({"x": x}, y, measures=[measure], sizes=[600], subsets=20, progress=False)
+    found = result.to_frame().query("n_conditions == 600")["score"].to_numpy()
+    assert_close(found, [MEASURES[measure](x[rows], y[rows]) for rows in result.subsets(600)])
+    assert "gathered" in ways
+
+
+@pytest.mark.parametrize(
+    ("name", "n"),
+    [
+        *((name, 70) for name in ("svcca", "gulp", "bures", "riemannian", "cknna", "rank_similarity")),
+        *((name, 70) for name in ("pwcca:rank=2", "linear_regression:rank=2", "shape_metric:alpha=0.5")),
+        *((name, n) for name in ("mutual_knn", "jaccard") for n in (70, 270)),
+    ],
+)
+def test_permutations_prepare_each_side_once(rng, monkeypatch, name, n):
+    monkeypatch.setattr(_chain, "choose", lambda stacks, size, *_: _choice._definition(stacks, size))
+    monkeypatch.setattr(_kernels, "_by_definition", None)
+    x, y = rng.normal(size=(2, n, 80)), rng.normal(size=(n, 3)).round(1)  # with ties
+    measure, orders = measure_from_text(name, DEFAULT_MEASURES), np.argsort(rng.random((3, n)))
+    request = request_of(measure, [Points(layer[None]) for layer in x], [Points(y[None])])
+    expected = [[measure(layer, y[order]) for order in orders] for layer in x]
+    assert_close(request.scores(orders, permuted=True)[0, 0], expected)
+
+
+def test_jaccard_of_many_conditions_needs_no_matrix(rng, monkeypatch):
+    x, y = rng.normal(size=(2, 600, 3)).round(1)
+    measure = rsajax.Jaccard(k=4)
+    with monkeypatch.context() as patch:
+        patch.setattr("rsajax.backends.MOST_IN_A_MATRIX", 600)
+        expected = measure(x, x + y)
+    monkeypatch.setattr(rsajax.Jaccard, "prepare", None)
+    assert_close([measure(x, x + y), rsajax.pairwise([x], [x + y], measure).iloc[0, 0]], [expected] * 2)
+
+
+@pytest.mark.parametrize("width", [3, 30])
+def test_ridge_compiles_nothing_and_scores_subsets_as_it_does_each_alone(rng, monkeypatch, width):
+    monkeypatch.setattr(_namespace, "_program", None)
+    x, y, measure = rng.normal(size=(2, 14, width)), rng.normal(size=(14, 2)), rsajax.Ridge()
+    subsets, orders = rsajax.sample_subsets(14, size=10, count=3), np.argsort(rng.random((2, 14)))
+    expected = [[measure(layer[rows], y[rows]) for rows in subsets] for layer in x]
+    assert_close(rsajax.score_subsets(x, y, subsets, measure), expected)
+    shuffled = request_of(measure, [Points(x[:1])], [Points(y[None])]).scores(orders, permuted=True)
+    assert_close(shuffled.ravel(), [measure.fit(x[0], y[order]).score for order in orders])
+
+
+def test_the_halves_of_many_conditions_also_give_their_whole_score(rng, monkeypatch):
+    x, y, made = rng.normal(size=(2, 2601, 300)), rng.normal(size=(2601, 3)), []
+    monkeypatch.setattr(large, "Sums", lambda *given: made.append(len(given[2])) or Sums(*given))
+    scores = rsajax.sweep({"x": x}, y, measures=["cka"], progress=False).scores(layers="all")
+    assert_close(scores["score"], rsajax.cka(x, y))
+    assert_close(scores["above_chance"], rsajax.cka(x, y, debiased=True))
+    assert made.count(1) == 1  # of the shuffled rows

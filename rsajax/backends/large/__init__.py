@@ -18,8 +18,16 @@ from rsajax._allowance import memory_bytes
 from rsajax._threads import core_count, even_step, one_blas_thread, stop_if_abandoned
 from rsajax.arrays._namespace import using_numpy
 from rsajax.arrays._pairs import pair_count
-from rsajax.backends._costs import LANES, NETWORK_SIZE, SUMS_SIZE, UNTABLED_SIZE, always_reduced, most_size
-from rsajax.backends._families import family_of, native_family
+from rsajax.backends._costs import (
+    LANES,
+    MOST_COORDINATES,
+    NETWORK_SIZE,
+    SUMS_SIZE,
+    UNTABLED_SIZE,
+    always_reduced,
+    most_size,
+)
+from rsajax.backends._families import family_of, native_family, reads_features
 from rsajax.backends._host import HostScorer
 from rsajax.backends._seam import Rows, Scorer, Stack, StoredSide, StoredWork, Summary, Work
 from rsajax.backends.large._gram_sums import StoredRows
@@ -31,6 +39,7 @@ from rsajax.measures._side import Points, Side
 CHUNK_ROWS, CHUNK_VALUES = 2**13, 2**21  # of the rows that are scored together, and of their scores or copies
 GATHERED_VALUES = 2**22
 MOST_OVERLAPPING, MOST_KINDS = 16, 32  # sets, and the parts into which they cut the rows
+WHOLE = b""  # the key of any sums whose parts hold each row once, and so also score all the rows
 CALL, NUMPY_PAIR = 300_000, 100  # nanoseconds for a side that is scored alone, and for each of its pairs
 
 
@@ -99,6 +108,8 @@ class LargeKernels:
             if len(kinds) <= MOST_KINDS
             else None
         )
+        if sums and len(used) == self._n:
+            self.shared[WHOLE] = sums
 
         def score(row: np.ndarray, held: np.ndarray) -> np.ndarray:
             if sums and sums.is_finite and counts[held].sum() == len(row):  # so it has no copies
@@ -134,7 +145,11 @@ class LargeKernels:
 
         has_features = all(side.width for side in self._sides)
         if is_linear_cka(self._measure) and has_features and not self._drops_copies(tokens):
-            scores = self._sums_of(tokens, np.array([len(tokens)])).scores(np.zeros((1, 1), int))[0][0]
+            if WHOLE in self.shared and np.array_equal(tokens, np.arange(self._n)):
+                sums = self.shared[WHOLE].under(self._measure.debiased)
+            else:
+                sums = self._sums_of(tokens, np.array([len(tokens)]))
+            scores = sums.scores(np.arange(sums.categories)[None])[0][0]
         else:
             sides, layers = [partial(read, side) for side in self._sides], len(self._work.layers)
             scores = whole_scores(self._measure, sides[:layers], sides[layers:], tokens)
@@ -176,8 +191,11 @@ class LargeKernels:
         is_small |= measure._compares_pairs and len(self._work.references) == 1
         fits = 8 * len(self._sides) * pair_count(self._n) <= memory_bytes() // 4
         # Nanoseconds for a side: in one set, and for all its distances.
-        if self._of_features and all(widths) and size <= UNTABLED_SIZE and 2 * rows.count >= LANES:
+        can_gather = self._of_features and all(widths) and 2 * rows.count >= LANES
+        if can_gather and size <= UNTABLED_SIZE:
             other, each = "gathered", width * (3 * size + pair_count(size) / 16)
+        elif can_gather and reads_features(measure) and size * max(widths) <= MOST_COORDINATES // 2:
+            other, each = "gathered", size * width * (3 + width / 30)
         elif measure._compares_pairs or (measure._holds_squares and not is_linear_cka(measure)):
             other, each = "alone", CALL + pair_count(size) * (NUMPY_PAIR + width / 16)
         else:

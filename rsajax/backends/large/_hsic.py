@@ -45,7 +45,7 @@ class Sums:
 
     def __init__(self, sides: list[StoredRows], layers: int, counts: np.ndarray, debiased: bool) -> None:
         self._layers, self._counts, self._debiased = layers, counts, debiased
-        self._cells = np.array(cells_of(layers, len(sides) - layers)).T
+        self.categories, self._cells = len(counts), np.array(cells_of(layers, len(sides) - layers)).T
         n, widths = int(counts.sum()), tuple(side.width for side in sides)
         is_heavy = repays_products((n, widths), n, sum(widths), min(n, sum(widths)))
         with computing(not is_heavy), one_blas_thread():

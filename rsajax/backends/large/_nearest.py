@@ -6,7 +6,8 @@ in doubt, direct differences in float64 settle it. The neighbours are then those
 
 from functools import partial
 from math import isqrt
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import numpy as np
@@ -15,6 +16,8 @@ from jax import Array
 from rsajax._threads import core_count, in_threads, one_blas_thread
 from rsajax.arrays._namespace import compiled, in_numpy, using_numpy, xp
 from rsajax.arrays._pairs import condition_count, position
+from rsajax.measures._measure import Measure
+from rsajax.measures._neighbours import Jaccard, MutualKNN
 from rsajax.measures._side import Points, Side, typical_row
 
 BLOCK_VALUES = 2**23
@@ -31,9 +34,18 @@ class Graph(NamedTuple):
 UNDEFINED = Graph(np.zeros(1, int), np.full(1, np.nan))
 
 
-def overlap(a: Graph, b: Graph) -> float:
-    places = np.minimum(np.searchsorted(b.pairs, a.pairs), len(b.pairs) - 1)
-    return np.sum(a.weights * b.weights[places] * (b.pairs[places] == a.pairs)) / np.sum(a.weights)
+def is_by_graphs(measure: Measure) -> TypeGuard[MutualKNN | Jaccard]:
+    return type(measure) in (MutualKNN, Jaccard)
+
+
+def overlap(measure: MutualKNN | Jaccard, n: int, a: Graph, b: Graph, orders: Any = None) -> Any:
+    """The score; or one for each of the orders [count, n], which reorder the conditions of b."""
+    i, j = np.divmod(a.pairs, n)
+    pairs = a.pairs if orders is None else orders[:, i] * np.int64(n) + orders[:, j]
+    places = np.minimum(np.searchsorted(b.pairs, pairs), len(b.pairs) - 1)
+    both = a.weights * b.weights[places] * (b.pairs[places] == pairs)
+    shared = np.add.reduceat(both, np.flatnonzero(np.diff(i, prepend=-1)), axis=-1)
+    return np.mean(shared / (2 * measure.k - shared if type(measure) is Jaccard else measure.k), axis=-1)
 
 
 def _least(matrix: Any, count: int) -> tuple[Any, Any]:
@@ -158,3 +170,11 @@ def nearest(side: Side, k: int, distance: str) -> Graph:
     pairs, weights = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(pairs)
     return Graph(pairs[order], weights[order])
+
+
+def graphs_of(measure: MutualKNN | Jaccard, side: Side, index: int) -> np.ndarray:
+    """Of a batch, in an array of its shape."""
+    graphs = np.empty(side.batch_shape, object)
+    for item in np.ndindex(graphs.shape):
+        graphs[item] = nearest(jax.tree.map(itemgetter(item), side), measure.k, measure._distances[index])
+    return graphs

@@ -13,7 +13,7 @@ from rsajax.arrays._namespace import compiled, using_numpy
 from rsajax.arrays._pairs import COMPARISON_BYTES, check_memory, pair_count, pairs_within
 from rsajax.arrays._precision import computing
 from rsajax.backends._families import family_of, is_procrustes
-from rsajax.backends.large._nearest import nearest, overlap
+from rsajax.backends.large._nearest import is_by_graphs, nearest, overlap
 from rsajax.measures._measure import Measure
 from rsajax.measures._procrustes import narrow
 from rsajax.measures._side import CUSTOM, Side
@@ -44,24 +44,24 @@ def whole_scores(
     The measure is built in, and omits nothing. `rows` only shows which rows are copies.
     """
     family, n, held = family_of(measure), len(rows), len(references or layers)
-    counted, workers, by_graphs = None, core_count(), family.name == "neighbours"
+    counted, workers = None, core_count()
     if measure._compares_pairs or family.name == "alignment":
         check_memory(n, COMPARISON_BYTES + (8 if measure._compares_pairs else 16) * (1 + held))
         workers = max(1, min(workers, WORKING_BYTES // (COMPARISON_BYTES * pair_count(n))))
-    elif measure._holds_squares and not by_graphs:
+    elif measure._holds_squares and not is_by_graphs(measure):
         check_memory(n, MATRIX_BYTES * (3 * workers + held))
     if measure._reads_repeats and len(np.unique(rows)) < n:
         with using_numpy():
             counted = pairs_within(rows, rows.max() + 1)[1]
 
     def prepare(index: int, read: Callable[[], Side]) -> Any:
-        if by_graphs:
-            return nearest(read(), family.rank, measure._distances[index])
+        if is_by_graphs(measure):
+            return nearest(read(), measure.k, measure._distances[index])
         return _prepared(measure, replace(read(), counted=counted), index=index)
 
     def column(layer: Any) -> list[Any]:
         x = prepare(0, layer) if callable(layer) else layer
-        return [overlap(x, y) if by_graphs else _compared(measure, x, y) for y in ys]
+        return [overlap(measure, n, x, y) if is_by_graphs(measure) else _compared(measure, x, y) for y in ys]
 
     with computing(), one_blas_thread():
         ys = list(in_threads(partial(prepare, 1), references or layers, workers))

@@ -8,7 +8,7 @@ from rsajax._allowance import memory_bytes
 from rsajax.arrays._pairs import pair_count
 from rsajax.backends._costs import (
     LANES,
-    MOST_PAIRS,
+    MOST_COORDINATES,
     NETWORK_SIZE,
     SUMS_SIZE,
     UNTABLED_SIZE,
@@ -17,12 +17,11 @@ from rsajax.backends._costs import (
     rank_cost,
     sorting,
 )
-from rsajax.backends._families import Family
+from rsajax.backends._families import Family, reads_features
 from rsajax.backends._missing import StackPair
 from rsajax.backends._row_sums import MOST_VALUES, is_plain_cka
-from rsajax.backends.native._permutations import is_product
+from rsajax.backends.native._permutations import is_product, prepares_once, uses_graphs
 from rsajax.measures._cka import MOST_DEBIASED_IN_A_MATRIX, is_linear_cka
-from rsajax.measures._metrics import GULP
 from rsajax.measures._side import Points, Side
 
 DEFINITION, ROW_SUMS = "definition", "row sums"  # in NumPy; the other kernels are C++
@@ -32,7 +31,6 @@ FEW_CONDITIONS = 32  # so many always have a table, and always repay a kernel
 TABLED_VALUES = 2**22  # for each feature, since the wider a side, the more a table spares
 STORING = 200  # features whose differences take as long as storing a distance in a table
 UNTABLED_VALUES = 2**22  # layers × pairs of a subset
-MOST_COORDINATES = 2**17  # of a subset, on both sides together
 NUMPY_PAIR = 100  # nanoseconds that a definition takes for one side's pair
 
 
@@ -79,16 +77,30 @@ def choose(stacks: StackPair, size: int, count: int, second_try: bool = False) -
 
 def _definition(stacks: StackPair, size: int) -> Cost:
     layers, pairs = stacks.layers.batch_shape[1], pair_count(size)
+    if prepares_once(stacks):
+        return Cost(layers * _comparing(stacks), DEFINITION, 100 * pairs * stacks.measure._holds_squares)
     if has_no_pairs(stacks, size):
         x, y = width(stacks.layers), width(stacks.references)
         each = 30 + (0 if is_linear_cka(stacks.measure) else 2 * min(x + y, 100))
         return Cost(layers * (20_000 + size * (x + y) * each), DEFINITION, 60 * size * (x + y))
     family = stacks.family
-    each = {"pearson": 30, "cosine": 30, "soft-spearman": 5 * pairs}.get(family.statistic, NUMPY_PAIR)
+    quicker = {"pearson": 30, "cosine": 30, "spearman": 50, "rho-a": 50}
+    each = 5 * pairs if family.statistic == "soft-spearman" else quicker.get(family.statistic, NUMPY_PAIR)
     each += 0 if most_size(family) else size  # a decomposition
     sides = layers / stacks.references.batch_shape[1] if shares_sides(stacks, size) else layers
     comparing = layers * (20_000 + pairs * (NUMPY_PAIR if family.name == "concordances" else 2))
     return Cost((sides + 1) * each * pairs + comparing, DEFINITION, 200 * pairs)
+
+
+def _comparing(stacks: StackPair) -> float:
+    """Nanoseconds for two whole sides that are prepared."""
+    family, n = stacks.family, stacks.layers.n
+    if uses_graphs(stacks):
+        return 50 * n * family.rank
+    if stacks.measure._holds_squares:
+        return 5000 + n * n * (6 + 2 * n * (family.name == "ridged"))
+    x, y = (min(width(side) or n, family.rank or n, n) for side in (stacks.layers, stacks.references))
+    return 4000 + n * (x + 3 * y + x * y / 10) + 2 * min(x, y) ** 3
 
 
 def shares_sides(stacks: StackPair, size: int) -> bool:
@@ -102,10 +114,13 @@ def shares_sides(stacks: StackPair, size: int) -> bool:
 
 def has_no_pairs(stacks: StackPair, size: int) -> bool:
     """Whether the definition reads the features alone."""
-    measure = stacks.measure
-    is_tall = is_linear_cka(measure) and (not measure.debiased or size > MOST_DEBIASED_IN_A_MATRIX)
-    reads_features = is_tall or stacks.family.name in ("shapes", "fits", "spans") or type(measure) is GULP
-    return reads_features and all(0 < width(side) < size for side in (stacks.layers, stacks.references))
+    are_tall = all(0 < width(side) < size for side in (stacks.layers, stacks.references))
+    is_debiased = is_linear_cka(stacks.measure) and stacks.measure.debiased
+    return (
+        are_tall
+        and reads_features(stacks.measure)
+        and not (is_debiased and size <= MOST_DEBIASED_IN_A_MATRIX)
+    )
 
 
 def _is_supported(stacks: StackPair) -> bool:
@@ -149,10 +164,10 @@ def _reading(stacks: StackPair, size: int, count: int, cost: Cost) -> Cost | Non
 
 def _by_products(stacks: StackPair, size: int, count: int) -> Cost | None:
     layers, pairs = stacks.layers.batch_shape[1], pair_count(size)
-    if not is_product(stacks) or pairs > MOST_PAIRS:
+    if not (is_product(stacks) and _table_fits(stacks.layers) and _table_fits(stacks.references)):
         return None
     preparing = (layers / stacks.references.batch_shape[1] + 1) * NUMPY_PAIR / count
-    return Cost((layers / 16 + 1 + preparing) * pairs, "products", 160 * pairs)
+    return Cost((layers / 16 + 1 + preparing) * pairs, "products", 128 * size + 256 * layers)
 
 
 def _by_row_sums(stacks: StackPair, size: int, count: int) -> Cost | None:

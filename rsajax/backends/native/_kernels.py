@@ -25,7 +25,7 @@ from rsajax.backends.native._choice import (
     shares_sides,
     width,
 )
-from rsajax.backends.native._permutations import factor
+from rsajax.backends.native._permutations import by_prepared_sides, factor, prepares_once
 from rsajax.cpp._library import packed
 from rsajax.cpp._scoring import Prepared, SideStruct
 from rsajax.measures._procrustes import narrow, narrowed
@@ -37,7 +37,7 @@ Kernel = Callable[[np.ndarray, np.ndarray], bool]
 
 def make(name: str, stacks: StackPair, size: int, count: int) -> Kernel:
     if name == DEFINITION:
-        return partial(_by_definition, stacks)
+        return by_prepared_sides(stacks) if prepares_once(stacks) else partial(_by_definition, stacks)
     if name == ROW_SUMS:
         return _by_row_sums(stacks)
     family, controls = stacks.family, stacks.measure._controls
@@ -69,12 +69,14 @@ def _rooted(kernel: Kernel, rows: np.ndarray, scores: np.ndarray) -> bool:
 
 
 def _points(kernel: str, stacks: StackPair, index: int) -> SideStruct:
-    """For a kernel that reads the points themselves. Wide layers are narrowed, unless their axes count."""
+    """For a kernel that reads the points themselves. Wide layers are narrowed."""
     statistic, side = stacks.family.statistic, (stacks.layers, stacks.references)[index]
     standardize = isinstance(side, Points) and side.standardize
-    if width(side) > side.n and not index and statistic != "weighted" and kernel != "moments":
+    if width(side) > side.n and not index and kernel != "moments":
         shrunk = (lambda item: Points(narrow(item.values))) if statistic == "overlap" else narrowed
-        side = map_batch(partial(over_defined, shrunk), side)
+        given, side = side, map_batch(partial(over_defined, shrunk), side)
+        if statistic == "weighted":  # whose weights depend on the axes
+            side = Points(np.concatenate([side.values, given.values], axis=-1))
     count = side.batch_shape[1]
     return SideStruct(points=packed(side.values), count=count, width=width(side), standardize=standardize)
 
@@ -84,7 +86,8 @@ def _side(kernel: str, stacks: StackPair, index: int, size: int, subsets: int) -
     count, by_cosine = side.batch_shape[1], family.statistic in ("second order", "cknna")
     distance = "cosine" if by_cosine else stacks.measure._distances[index]
     if kernel == "products":
-        return SideStruct(pairs=packed(map_batch(partial(factor, stacks.measure, index), side)), count=count)
+        factors = packed(map_batch(partial(factor, stacks.measure, index), side))
+        return SideStruct(**{"points" if index else "pairs": factors}, count=count)
     is_shape = kernel == "shapes" or (index and kernel in ("plane", "forms"))
     if kernel in ("spans", "moments") or (is_shape and not needs_eigenvectors(family, side)):
         return _points(kernel, stacks, index)

@@ -39,26 +39,29 @@ class Eigen {
 
   // All the values, in no order, by QR steps with Wilkinson's shift. Each takes no root, and works on the
   // squares beside the diagonal. A lane that fails to converge gets a value of -1.
+  //
+  // Close values keep only half their digits, but a sum of smooth functions of all the values keeps them all:
+  // what is left beside the diagonal changes such a sum by its square.
   void find_values() {
     tridiagonalize();
     Real *d = values.data(), *e = spare.data();
     std::copy_n(diagonal.data(), size, d);
     for (int last = size - 1; last > 1; --last) {
-      for (int step = 0; step < MOST_STEPS && any(e[last] > EPS * EPS); ++step) {
+      auto is_coupled = [&] { return e[last] > EPS * (abs(d[last]) + EPS); };
+      for (int step = 0; step < MOST_STEPS && any(is_coupled()); ++step) {
         Real shift = d[last] - pushed(d[last - 1], d[last], e[last]);
         Real cos = all(1), sin{}, gamma = d[0] - shift, p = gamma * gamma;
         for (int i = 0; i < last; ++i) {
-          Real square = max(e[i + 1], all(1e-60)), r = p + square, inverse = 1 / r, secant = r / p;
-          Real before = gamma, flat = cos * square;
-          Mask turned = p > 1e-200;
-          e[i] = sin * r, cos = p * inverse, sin = square * inverse;
-          gamma = cos * (d[i + 1] - shift) - sin * before;
+          // Each step waits for the last one's p, so that takes a single division.
+          Real square = max(e[i + 1], all(1e-60)), r = p + square, inverse = 1 / r;
+          Real before = gamma, flat = cos * square, lifted = p * (d[i + 1] - shift) - square * before;
+          e[i] = sin * r, cos = p * inverse, sin = square * inverse, gamma = lifted * inverse;
           d[i] = before + (d[i + 1] - gamma);
-          p = turned ? gamma * gamma * secant : flat;
+          p = p > 1e-100 ? lifted * lifted / (r * p) : flat;
         }
         e[last] = sin * p, d[last] = shift + gamma;
       }
-      d[last] = e[last] > EPS * EPS ? all(-1) : d[last];
+      d[last] = is_coupled() ? all(-1) : d[last];
     }
     Real push = pushed(d[0], d[1], e[1]);
     d[0] += push, d[1] -= push;

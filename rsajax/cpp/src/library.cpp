@@ -2,7 +2,7 @@
 #include "request.h"
 
 // _library.py has the same number. Raise both when a signature or a struct changes.
-EXPORTED int rsajax_interface() { return 6; }
+EXPORTED int rsajax_interface() { return 7; }
 
 // 2 for AVX-512, 1 for AVX2, and 0 for neither. Only the portable build may be asked.
 EXPORTED int rsajax_instruction_level() {

@@ -18,6 +18,7 @@ class Ridged {
         ridge(asked.scale),
         x(size * size),
         y(size * size),
+        swapped(gulp ? 0 : size * size),
         row(size),
         spare(pair_count(size)),
         eigen(gulp ? 0 : size) {}
@@ -25,6 +26,7 @@ class Ridged {
   Real prepare(const Block& block, Reference& reference) {
     reference.distances(block, spare.data());
     Real magnitude = with_ridge(SubsetsOnLanes{spare.data()}, y.data());
+    if (!gulp) unfactored = y;
     Mask definite = gulp ? sweep(y.data()) : invert_factor(y.data());
     return unless_extreme(magnitude, definite ? Real{} : all(UNSURE));
   }
@@ -98,34 +100,56 @@ class Ridged {
     return definite ? ridge * sqrt(squares) : all(UNSURE);
   }
 
+  // An eigenvalue far below the greatest loses its digits. With the sides swapped it becomes its inverse, so
+  // those above 1, of both ways round, then make the sum.
   template <class View>
   Real by_logarithms(const View& view, Real magnitude) {
+    Mask usable = between(magnitude, 0, INF);
+    Spectrum forth = spectrum(view, x.data(), y.data(), usable);
+    Mask sure = forth.least * MOST_SPREAD > forth.norm;
+    if (!any(usable & ~sure)) return sqrt(forth.above + forth.below);
+    Mask definite = invert_factor(x.data());
+    for (int cell = 0; cell < size * size; ++cell) swapped[cell] = view.y(unfactored[cell]);
+    Spectrum back = spectrum(SubsetsOnLanes{}, swapped.data(), x.data(), usable);
+    definite &= (min(forth.least, back.least) > 0) & (max(forth.norm, back.norm) < MOST_SPREAD);
+    return sure | definite ? sqrt(forth.above + (sure ? forth.below : back.above)) : all(UNSURE);
+  }
+
+  struct Spectrum {
+    Real norm, least = all(INF), above{}, below{};  // the sums of squared logarithms, on each side of 1
+  };
+
+  // Of W A Wᵀ, from the lower triangles of both. The view reads W.
+  template <class View>
+  Spectrum spectrum(const View& view, Real* matrix, const Real* w, Mask usable) {
     for (int i = 0; i < size; ++i)
-      for (int j = 0; j < i; ++j) x[j * size + i] = x[i * size + j];
+      for (int j = 0; j < i; ++j) matrix[j * size + i] = matrix[i * size + j];
     for (int a = 0; a < size; ++a) {
-      const Real* w = &y[a * size];
       std::fill_n(row.data(), a + 1, Real{});
       for (int i = 0; i <= a; ++i) {
-        Real weight = view.y(w[i]);
-        for (int j = 0; j <= a; ++j) row[j] += weight * x[i * size + j];
+        Real weight = view.y(w[a * size + i]);
+        for (int j = 0; j <= a; ++j) row[j] += weight * matrix[i * size + j];
       }
       for (int b = 0; b <= a; ++b)
-        eigen.matrix[a * size + b] = sum_of(b + 1, [&](Int j) { return row[j] * view.y(y[b * size + j]); });
+        eigen.matrix[a * size + b] = sum_of(b + 1, [&](Int j) { return row[j] * view.y(w[b * size + j]); });
     }
-    Real norm = eigen.normalize(between(magnitude, 0, INF)), squares{}, least = all(INF);
+    Spectrum found{eigen.normalize(usable)};
     eigen.find_values();
     for (int k = 0; k < size; ++k) {
-      Real value = eigen.values[k] * norm,
+      Real value = eigen.values[k] * found.norm,
            log = on_lanes<Real>([&](int lane) { return std::log(value[lane]); });
-      squares += log * log, least = min(least, value);
+      found.above += log > 0 ? log * log : Real{}, found.below += log < 0 ? log * log : Real{};
+      found.least = min(found.least, value);
     }
-    return least > 3e-5 * norm ? sqrt(squares) : all(UNSURE);
+    return found;
   }
+
+  static constexpr double MOST_SPREAD = 3e4;
 
   int size;
   bool gulp;
   double ridge;
-  Reals x, y, row, spare;
+  Reals x, y, unfactored, swapped, row, spare;
   Eigen eigen;
 };
 

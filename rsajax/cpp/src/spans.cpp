@@ -1,5 +1,8 @@
 // The measures of measures/_subspaces.py, from points. Each side becomes an orthonormal basis over the
 // subset's conditions: by Gram-Schmidt if all its columns are kept, and otherwise by its top eigenvectors.
+//
+// PWCCA's weights read a layer's own features. If those outnumber the conditions, they follow n columns
+// that hold the same rows, and which give the basis at less cost.
 #include "driver.h"
 #include "nuclear.h"
 
@@ -15,7 +18,7 @@ class Spans {
         regression(is(asked.statistic, "regression")),
         overlap(is(asked.statistic, "overlap")),
         weighted(is(asked.statistic, "weighted")),
-        x(asked, int(asked.layers.width)),
+        x(asked, int(weighted ? std::min(asked.layers.width, asked.n) : asked.layers.width)),
         y(asked, int(asked.references.width)),
         product(x.count * y.width),
         eigen(x.count < x.width || y.count < y.width ? size : 0) {}
@@ -42,7 +45,7 @@ class Spans {
       times(
           x.basis.data(), x.count, size, [&](Int i) { return view.y(y.basis[b * size + i]); },
           &product[b * x.count]);
-    Real score = from_product();
+    Real score = weighted ? weighted_mean(view) : from_product();
     return verdict == 0 ? (score == UNSURE ? score : min(all(1), score)) : verdict;
   }
 
@@ -99,7 +102,6 @@ class Spans {
     int few = std::min(x.count, y.count), many = std::max(x.count, y.count);
     if (regression || overlap)
       return dot(product.data(), product.data(), x.count * y.count) / double(overlap ? many : 1);
-    if (weighted) return weighted_mean(few);
     rows.resize(few * many);
     for (int b = 0; b < y.count; ++b)
       for (int a = 0; a < x.count; ++a)
@@ -108,28 +110,50 @@ class Spans {
   }
 
   // Made orthogonal, the product's columns are x's canonical directions, times their correlations.
-  Real weighted_mean(int few) {
+  template <class View>
+  Real weighted_mean(View view) {
     jacobi.orthogonalize(product.data(), y.count, x.count, 3 * EPS);
     Real total{}, sum{}, found{};
-    variate.resize(size), loadings.resize(x.width);
-    for (int b = 0; b < y.count; ++b) {
-      for (int i = 0; i < size; ++i)
-        variate[i] = sum_of(x.count, [&](Int a) { return product[b * x.count + a] * x.basis[a * size + i]; });
-      times(x.features.data(), x.width, size, [&](Int i) { return variate[i]; }, loadings.data());
-      Real correlation = sqrt(jacobi.squares[b]);
-      Real weight = sum_of(x.width, [&](Int c) { return abs(loadings[c]); }) / correlation;
-      Mask real = correlation > 1e-3;
-      total += real ? weight : Real{}, sum += real ? weight * correlation : Real{};
-      found += real ? all(1) : Real{};
+    for (int first = 0; first < y.count; first += 2) {  // two variates share a pass over the features
+      int last = std::min(first + 1, y.count - 1);
+      Several<2> loadings = summed_loadings(view, first, last);
+      for (int b = first; b <= last; ++b) {
+        Real correlation = sqrt(jacobi.squares[b]), loading = loadings[b - first];
+        Mask real = correlation > 1e-3;
+        total += real ? loading / correlation : Real{}, sum += real ? loading : Real{};
+        found += real ? all(1) : Real{};
+      }
     }
-    return found == double(few) ? sum / total : all(UNSURE);
+    return found == double(std::min(x.count, y.count)) ? sum / total : all(UNSURE);
+  }
+
+  // For two of the product's columns: the sizes of all the features' products with its variate.
+  template <class View>
+  Several<2> summed_loadings(View view, int first, int last) {
+    Several<2> mean{}, sums{};
+    variates.resize(size);
+    for (int i = 0; i < size; ++i)
+      mean += variates[i] = Several<2>::of([&](int k) {
+        const Real* direction = &product[(k ? last : first) * x.count];
+        return sum_of(x.count, [&](Int a) { return direction[a] * x.basis[a * size + i]; });
+      });
+    for (auto& variate : variates) variate = variate - mean * all(1.0 / size);  // it is off by rounding
+    const Int width = request.layers.width;
+    for (Int column = width > x.width ? x.width : 0; column < width; ++column) {
+      Several<2> loading{};
+      Real origin = view.x(column * size);
+      for (int i = 1; i < size; ++i) loading += variates[i] * (view.x(column * size + i) - origin);
+      sums += Several<2>::of([&](int k) { return abs(loading[k]); });
+    }
+    return sums;
   }
 
   const Request& request;
   int size;
   bool regression, overlap, weighted;
   Span x, y;
-  Reals product, rows, variate, loadings;
+  Reals product, rows;
+  std::vector<Several<2>> variates;
   Eigen eigen;
   Jacobi jacobi;
   NuclearNorm nuclear_norm;
