@@ -51,12 +51,17 @@ AXES = {
 MEASURES = {  # one of each kind, with the power of the conditions at which one score's work grows
     "rsa": (rsajax.RSA(), 2.2),
     "pearson": (rsajax.RSA(statistic="pearson"), 2),
+    "kendall": (rsajax.RSA(statistic="tau-a"), 2.2),
     "cka": (rsajax.CKA(), 2),
+    "rbf": (rsajax.CKA(kernel="rbf"), 2.2),
     "distance_correlation": (rsajax.DistanceCorrelation(), 2),
     "procrustes": (rsajax.Procrustes(), 2),
     "gulp": (rsajax.GULP(), 3),
     "cca": (rsajax.CCA(rank=2), 3),
+    "riemannian": (rsajax.Riemannian(), 3),
+    "ridge": (rsajax.Ridge(), 2),
     "jaccard": (rsajax.Jaccard(), 2),
+    "cknna": (rsajax.CKNNA(), 2),
 }
 
 
@@ -79,7 +84,22 @@ def _permutation_test(shape, measure, x, y):
 
 def _evaluate(shape, measure, x, y):
     models = {str(number): layer for number, layer in enumerate(x)}
-    rsajax.evaluate(models, list(y), measure, draws=shape.draws, progress=False)
+    over = {"over": "conditions"} if len(y) == 1 else {}
+    rsajax.evaluate(models, list(y), measure, draws=shape.draws, progress=False, **over)
+
+
+def _call(shape, measure, x, y):
+    measure(x[:, None], y)
+
+
+def _score_interval(shape, measure, x, y):
+    rsajax.score_interval(x[:, None], y, measure)
+
+
+def _searchlight(shape, measure, x, y):
+    """A layer is a neighbourhood."""
+    neighbours = np.repeat(np.eye(shape.layers, dtype=bool), shape.features, axis=1)
+    rsajax.searchlight(np.hstack(x), neighbours, list(y), measure, progress=False)
 
 
 ENTRIES: dict[str, tuple[Callable, set[str]]] = {  # and the axes that each lacks
@@ -88,6 +108,9 @@ ENTRIES: dict[str, tuple[Callable, set[str]]] = {  # and the axes that each lack
     "score_subsets": (_score_subsets, set()),
     "permutation_test": (_permutation_test, {"size"}),
     "evaluate": (_evaluate, {"size"}),
+    "call": (_call, {"size", "draws"}),
+    "score_interval": (_score_interval, {"size", "draws"}),
+    "searchlight": (_searchlight, {"size", "draws"}),
 }
 
 

@@ -173,6 +173,7 @@ OPTIONS = [
     Case("MutualKNN"),
     Case("Bures", 10, count=200_000),
     *(Case(name, 10, count=20_000) for name in ("GULP", "Riemannian", "Jaccard", "CKNNA")),
+    *(Case(name, 10, {"rank": 4}, count=5000) for name in ("LinearRegression", "EigenspaceOverlap", "PWCCA")),
     *(
         Case(name, missing=how, count=count)
         for how in ("where", "omit")

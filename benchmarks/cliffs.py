@@ -91,6 +91,10 @@ def paper_subsets(measure):
     return rsajax.score_subsets(*_subsets(), measure, standardize_reference="subset")
 
 
+def permuted(measure):
+    return rsajax.permutation_test(normal(500, 100), normal(500, 50), measure, permutations=2000)
+
+
 def with_inventories():
     named = {f"language {k}": np.argsort(row)[: 5 + k % 10] for k, row in enumerate(normal(200, 28))}
     systems = dict(zip("abc", normal(3, 28, 64), strict=True))
@@ -120,6 +124,19 @@ def steps():
         partial(pairwise, *large, size=10, subsets=1000),
         1.5,
     )
+    at = partial(sweep, "cka", 3000, 2, 16, subsets=1000)
+    yield Step(
+        "sweep by cka, subsets of 513 from 3,000 × 16",
+        partial(at, sizes=[513]),
+        "512",
+        partial(at, sizes=[512]),
+        2,
+    )
+    for measure in ("svcca", "mutual_knn"):
+        aside, neighbour = partial(permuted, measure), partial(permuted, "rsa")
+        yield Step(f"{measure}, 2,000 permutations of 500 conditions", aside, "rsa", neighbour, 2)
+    aside, neighbour = (partial(pairwise, measure, 2000, 2, 64) for measure in ("jaccard", "mutual_knn"))
+    yield Step("pairwise by jaccard, 2,000 conditions", aside, "mutual_knn", neighbour, 2)
     for name, measure in OTHER_MEASURES.items():
         aside, neighbour = partial(paper_subsets, measure), partial(paper_subsets, "procrustes")
         yield Step(f"{name}, 27 systems on 10,000 subsets of 12", aside, "procrustes", neighbour, 5)

@@ -16,8 +16,8 @@ CHUNK_VALUES = 2**19  # what fits the caches
 def _chosen(case):
     """The table and the scorer: the most specialised that the case's options allow."""
     options = case.options.keys() - {"distance", "angular"}
-    if case.measure in others.BY_MEASURE:
-        return others.BY_MEASURE[case.measure]
+    if found := (others.BY_MEASURE | spectra.BY_MEASURE).get(case.measure):
+        return found
     table = {"RSA": tables.distances, "MutualKNN": tables.squares}.get(case.measure, tables.grams)
     if case.permuted:
         return table, permutations.BY_MEASURE[case.measure]

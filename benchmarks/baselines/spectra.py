@@ -1,7 +1,8 @@
-"""The options that need an eigenproblem for each score: Procrustes beyond a plane, and SVCCA."""
+"""The options that need an eigenproblem for each score: Procrustes beyond a plane, SVCCA and its kin."""
 
 import numpy as np
 
+from . import tables
 from .tables import centred, gathered
 
 SVCCA_RANK, SVCCA_VARIANCE = 4, 0.99  # rsajax's defaults
@@ -54,3 +55,46 @@ def svcca(case, grams, reference):
         return np.linalg.svdvals(a.mT @ b).sum(-1) / np.minimum(in_a, in_b)
 
     return score
+
+
+def _top(case, grams, rows):
+    return _spectrum(_blocks(case, grams, rows))[1][..., : case.options["rank"]]
+
+
+def regression(case, grams, reference):
+    def score(rows):
+        y = centred(case, reference, rows)
+        return np.sum((_top(case, grams, rows).mT @ y) ** 2, axis=(2, 3)) / np.sum(y**2, axis=(1, 2))
+
+    return score
+
+
+def overlap(case, grams, reference):
+    def score(rows):
+        x = np.linalg.eigh(_blocks(case, grams, rows))[1][..., -case.options["rank"] :]
+        return np.sum((x.mT @ np.linalg.qr(centred(case, reference, rows))[0]) ** 2, (2, 3)) / x.shape[-1]
+
+    return score
+
+
+def pwcca(case, systems, reference):
+    """The variates are spread over all the conditions, so that one product gives all their loadings."""
+    grams = tables.grams(case, systems)
+
+    def score(rows):
+        x, y = _top(case, grams, rows), np.linalg.qr(centred(case, reference, rows))[0]
+        turn, correlations, _ = np.linalg.svd(x.mT @ y, full_matrices=False)
+        variates = ((x @ turn).mT @ np.eye(case.n)[rows]).reshape(len(systems), -1, case.n)
+        weights = np.reshape(
+            [np.abs(v @ s).sum(1) for v, s in zip(variates, systems, strict=True)], correlations.shape
+        )
+        return np.vecdot(weights, correlations) / weights.sum(-1)
+
+    return score
+
+
+BY_MEASURE = {
+    "LinearRegression": (tables.grams, regression),
+    "EigenspaceOverlap": (lambda _, systems: (systems @ systems.mT).reshape(len(systems), -1), overlap),
+    "PWCCA": (lambda _, systems: systems, pwcca),
+}
