@@ -106,7 +106,7 @@ def main():
     images, store = options.out / "sprites", options.out / "store"
     table = write(images, sample(options.categories, options.tokens, seed=0), options.dsprites)
     rsajax.collect_images(images, store, table=table)
-    for name in ("pixels", *MODELS, *(f"{name}:untrained-{seed}" for name in MODELS for seed in range(3))):
+    for name in ("pixels", *MODELS, *(f"{name}:untrained-0" for name in MODELS)):
         rsajax.extract(store, rsajax.load_encoder(name))
     study = {"title": "The geometry of sprites", "note": note, "stores": [store], "sizes": [5, 12, 24]}
     study |= {"headline": 12, "measures": ["rsa:distance=cosine/euclidean", "cka", "procrustes"]}
