@@ -39,7 +39,7 @@ def order_only(values: Array) -> Array:
 
 def most_counted() -> int:
     """Values that are ranked by comparing each with all. An accelerator's sort is better than a CPU's."""
-    return COUNTED if on_cpu() else 128
+    return COUNTED if on_cpu() else 91  # the pairs of 14 conditions
 
 
 def centred_ranks(values: Array, keep: Array) -> Array:
