@@ -1,5 +1,6 @@
 """The result of `evaluate`, and its tables."""
 
+from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -15,6 +16,7 @@ from rsajax.compare._ceiling import NoiseCeiling, no_ceiling
 from rsajax.compare._cross_validation import CrossValidation
 from rsajax.compare._found_strata import found_strata
 from rsajax.compare._model_pair import MOST_SEARCHED, ModelPair
+from rsajax.compare._power import power_table
 from rsajax.compare._stored_sides import restored_sides, stored_sides
 from rsajax.compare._subset_merits import SubsetMerits
 from rsajax.engine._description import plain_key
@@ -28,6 +30,8 @@ from rsajax.sampling._subsets import check_listable, sampled_subsets
 from rsajax.sampling._tables import DEBIASED, FULL, JACKKNIFE, PAIRS_LEFT_OUT
 from rsajax.statistics._chance import of_score, raw_doubt, unless_widths_differ
 from rsajax.statistics._intervals import Skewed
+from rsajax.statistics._power import Counts
+from rsajax.statistics._ranks import rank_table
 from rsajax.statistics._tests import Adjustment, adjust_p
 from rsajax.statistics._two_factor import Resampled
 
@@ -215,33 +219,73 @@ class Evaluation(SystemsView):
         raw: take the plain difference of the scores, which favours a wide model, and not that above chance.
         adjust: how `p_adjusted` allows for all the pairs: "holm" or "fdr", as in `adjust_p`.
         """
-        rows, fixed = [], [name for name in self.systems if name not in self.fitted]
+        rows = []
         check_option("value of raw", raw, (False, True))
         raw |= self._description["raw"]  # if it was stored by an earlier release
-        series_of = cache(self._series if raw else self._compared)
-        for names in self._pairs(baseline):
-            is_unfolded = UNFOLDED + FULL in self._scores.scores and {*names} <= {*fixed}
-            series, (first, second) = (
-                series_of(UNFOLDED * is_unfolded),
-                map((fixed if is_unfolded else self.systems).index, names),
-            )
-            if raw and not self._measure["is_centred"]:
-                gap, error = (difference := series.of(first, second)).mean, difference.error()
-                se, shaped = error.deviation, Skewed(error, error)
-            else:
-                gap, se, shaped = series.gap(
-                    first, second, self._measure["perfect"], self._scores.merit(1, 0)
-                )
-                if self._measure.get("is_own"):
-                    both = series.observed.mean(axis=0)[[first, second]], series.chance[[first, second]]
-                    shaped = shaped.with_doubts(raw_doubt(*both, self._measure["perfect"]))
-            if self._measure.get("counts_dimensions") and series.singles is not None:
-                shaped = unless_widths_differ(
-                    shaped, se, series.chance[[first, second]], self._measure["perfect"]
-                )
+        for names, series, first, second in self._paired_series(baseline, raw):
+            gap, se, shaped = self._tested(series, first, second, raw)
             rows.append([*names, gap, se, *shaped.interval(gap), shaped.p_value(gap)])
         gaps = pd.DataFrame(rows, columns=GAP_COLUMNS[:-1])
         return gaps.assign(p_adjusted=adjust_p(gaps["p"].to_numpy(float), method=adjust), raw=raw)
+
+    def _paired_series(
+        self, baseline: str | None, raw: bool
+    ) -> Iterator[tuple[tuple[str, str], Resampled, int, int]]:
+        """Each pair of models, the series that it is compared on, and its places in those."""
+        fixed = [name for name in self.systems if name not in self.fitted]
+        series_of = cache(self._series if raw else self._compared)
+        for names in self._pairs(baseline):
+            is_unfolded = UNFOLDED + FULL in self._scores.scores and {*names} <= {*fixed}
+            first, second = map((fixed if is_unfolded else self.systems).index, names)
+            yield names, series_of(UNFOLDED * is_unfolded), first, second
+
+    def _tested(self, series: Resampled, first: int, second: int, raw: bool) -> tuple[float, float, Skewed]:
+        """A gap, its standard error, and the errors that give its interval and its p."""
+        if raw and not self._measure["is_centred"]:
+            gap, error = (difference := series.of(first, second)).mean, difference.error()
+            se, shaped = error.deviation, Skewed(error, error)
+        else:
+            gap, se, shaped = series.gap(first, second, self._measure["perfect"], self._scores.merit(1, 0))
+            if self._measure.get("is_own"):
+                both = series.observed.mean(axis=0)[[first, second]], series.chance[[first, second]]
+                shaped = shaped.with_doubts(raw_doubt(*both, self._measure["perfect"]))
+        if self._measure.get("counts_dimensions") and series.singles is not None:
+            shaped = unless_widths_differ(
+                shaped, se, series.chance[[first, second]], self._measure["perfect"]
+            )
+        return gap, se, shaped
+
+    def ranks(self, *, joint: bool = False) -> pd.DataFrame:
+        """Each model's `rank`, its 95% interval from `low` to `high`, and whether it `may_be_best`.
+
+        Those that may be best include the truly best model in 95% of studies.
+
+        joint: make the intervals hold for all the models at once, and not for each one.
+        """
+        check_option("value of joint", joint, (False, True))
+        gaps = self.gaps()
+        return rank_table(self.systems, self._scores.merit(gaps["gap"].to_numpy(), 0), gaps["p"], joint)
+
+    def power(
+        self,
+        subjects: Counts = None,
+        conditions: Counts = None,
+        gap: float | None = None,
+        *,
+        baseline: str | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """With this as the pilot: the `se` and the `power` of the test in `gaps`, for each pair and design.
+
+        The columns that end in `_low` and `_high` are 95% intervals, for all that the pilot leaves unsure.
+        `detectable` is the smallest gap with 80% power. `power_limit` is the power with unlimited subjects,
+        and `double` says whether twice the subjects or twice the conditions would help more.
+
+        subjects, conditions: the numbers to try. By default they are 1 to 4 times the pilot's.
+        gap: the smallest that you care about. By default it is the pilot's own, which is a poor guide.
+        alpha: the level of the test. To allow for several pairs, divide 0.05 by their number.
+        """
+        return power_table(self, subjects, conditions, gap, baseline, alpha)
 
     def by_stratum(self, baseline: str | None = None, *, adjust: Adjustment = "holm") -> pd.DataFrame:
         """The scores and ceilings, or the gaps to `baseline`, within each stratum and without it.
