@@ -26,6 +26,8 @@ from .compare._probe import probe as probe
 from .compare._reliability import split_half as split_half
 from .compare._score_subsets import score_subsets as score_subsets
 from .compare._searchlight import searchlight as searchlight
+from .compare._select import Selection as Selection
+from .compare._select import select_conditions as select_conditions
 from .compare._streaming import StreamingCKA as StreamingCKA
 from .compare._sweep import sweep as sweep
 from .compare._time_course import time_course as time_course

@@ -67,6 +67,8 @@ def _evaluated(options: Options, folder: Folder) -> Evaluation:
         click.echo("Each reference counts as a subject; --subjects joins a person's sessions.")
     counts = f"{len(evaluation.by_subject())} subjects and {len(evaluation.conditions)} conditions"
     click.echo(f"\n{counts}; generalising over {' and '.join(over)}\n{evaluation_text(evaluation)}")
+    if len(ranks := evaluation.ranks()) > 1:
+        click.echo(f"Cannot be ruled out as the best: {', '.join(ranks['system'][ranks['may_be_best']])}")
     return evaluation
 
 

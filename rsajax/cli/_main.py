@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rsajax import __version__
-from rsajax.cli._result_commands import benchmark, demo, doctor, evaluate, pairwise, sweep
+from rsajax.cli._result_commands import benchmark, demo, doctor, evaluate, pairwise, plan, sweep
 from rsajax.cli._runtime import leave_cluster
 from rsajax.cli._store_commands import align, extract, images, texts, tokens
 from rsajax.cli._study_commands import study, verify
@@ -67,6 +67,7 @@ for command in (
     sweep,
     pairwise,
     evaluate,
+    plan,
     study,
     verify,
     benchmark,

@@ -190,6 +190,42 @@ def evaluate(**options: Any) -> None:
 
 
 @click.command()
+@option(
+    "--from", "pilot", type=PATH, metavar="DIR", help="The pilot: a saved evaluation, or a sweep with draws."
+)
+@option("--gap", type=float, help="The smallest gap that you care about. [default: the pilot's own]")
+@option(
+    "--subjects", metavar="LIST", help="The numbers to try, with commas. [default: 1 to 4 times the pilot's]"
+)
+@option("--conditions", metavar="LIST", help="Likewise.")
+@option("--speakers", metavar="LIST", help="Likewise, for a sweep.")
+@option("--tokens", metavar="LIST", help="Likewise, of each category from each speaker.")
+@option("--baseline", metavar="NAME", help="The model that gaps are taken to. [default: the best]")
+@option("--alpha", type=float, help="The level of the test. [default: 0.05]")
+@option("--select", type=int, metavar="N", help="Choose so many conditions instead.")
+@repeatable("--system", "system", "[NAME=]FILE", "A model of all the candidates.", "the pilot's")
+@option("--measure", metavar="NAME[:OPTION=VALUE,...]", help="As in sweep. [default: the pilot's, or rsa]")
+@option(
+    "--strata", metavar="FILE[:columns=A/B]", help="Each condition's kind, to choose equally many of each."
+)
+@option("--required", metavar="LIST", help="The labels of conditions that must be chosen.")
+@option("--spread", metavar="LOW,HIGH", help="Their mean distance, as a multiple of that of all candidates.")
+@one_of("--goal", ["recovery", "correlation"], "What to choose them for. [default: recovery]")
+@option("--effort", type=float, help="How many times the usual work to spend on that.")
+@FLATTEN
+@option("--seed", type=int, help="Seed of the search and its simulations. [default: 0]")
+@option(
+    "--out", type=PATH, default="plan", show_default=True, metavar="DIR", help="The folder for the tables."
+)
+def plan(**options: Any) -> None:
+    """Say how large a study must be, from a pilot; or with --select, which conditions it should show."""
+    from rsajax.cli._plan import run_plan
+
+    start_jax()
+    run_plan(SimpleNamespace(**options))
+
+
+@click.command()
 @option("--out", type=PATH, default="demo", show_default=True, metavar="DIR", help="The folder to work in.")
 @option(
     "--model",

@@ -72,9 +72,7 @@ def power_table(
     baseline: str | None,
     alpha: float,
 ) -> pd.DataFrame:
-    check_plan(gap, alpha)
-    if len(pilot.systems) < 2:
-        raise ValueError("power is that of a gap, which takes two models; evaluate another beside this one")
+    check_plan(gap, alpha, len(pilot.systems))
     over = pilot._description["over"]
     counts = [
         planned_counts(
@@ -87,7 +85,8 @@ def power_table(
     ]
     rows = []
     for (system, other), series, *places in pilot._paired_series(baseline, pilot._description["raw"]):
-        planned = pilot._tested(series, *places, pilot._description["raw"])[0] if gap is None else gap
+        seen = pilot._tested(series, *places, pilot._description["raw"])[0]
+        planned = np.copysign(seen if gap is None else gap, seen)
         pair = PilotGap(pilot, series, places[:: -1 if planned < 0 else 1], gap)
         rows += [
             {"system": system, "baseline": other, "n_subjects": m, "n_conditions": n, "gap": planned}

@@ -20,6 +20,7 @@ from rsajax.engine._loop import Sweep
 from rsajax.engine._noise import with_matched_noise
 from rsajax.engine._plan import balanced_over, inference_tables, planned, with_debiased
 from rsajax.engine._strata import among_deals, scored_parts, subsets_above_chance
+from rsajax.engine._token_draws import with_token_draws
 from rsajax.inputs._inputs import Inputs, make_inputs
 from rsajax.inputs._protocol import Protocol
 from rsajax.inputs._resampling import Bootstrap
@@ -145,7 +146,7 @@ def sweep(
         found = list(map(of_part, parts))
         if not scores.scores:  # a follower keeps none
             return scores
-        scores = with_matched_noise(inputs, scores)
+        scores = with_token_draws(inputs, with_matched_noise(inputs, scores))
         return (
             with_parts(scores, zip(parts, found, _deals(whole, scores, parts), strict=True))
             if members

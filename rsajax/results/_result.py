@@ -17,10 +17,12 @@ from rsajax.results._ranking import MEAN, ranked
 from rsajax.results._scores import Cell, Scores
 from rsajax.results._standings import EVERY_LAYER, LayerChoice, Standings
 from rsajax.results._strata import strata_table
+from rsajax.results._token_power import token_power_table
 from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable
 from rsajax.sampling._tables import FULL, PERMUTATIONS, SUBSETS
 from rsajax.statistics._distribution import Distribution
+from rsajax.statistics._power import Counts
 from rsajax.statistics._tests import Adjustment, adjust_p, permutation_p, standardised
 
 STRATUM_COLUMNS = {
@@ -185,6 +187,27 @@ class Result(SystemsView):
         if layers == EVERY_LAYER:
             gaps.insert(place, "p_corrected", _adjusted(gaps, ["system", "baseline", *alike], "holm"))
         return gaps
+
+    def power(
+        self,
+        speakers: Counts = None,
+        tokens: Counts = None,
+        gap: float | None = None,
+        *,
+        baseline: str | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """As `Evaluation.power`, with a sweep that drew clusters or tokens as the pilot.
+
+        `power_limit` is the power with unlimited tokens from those speakers.
+
+        speakers: the numbers of clusters to try, if the sweep drew those.
+        tokens: the numbers to try of each category, from each speaker if the sweep drew clusters.
+        """
+        pairs = self._pairs(self._description["baseline"] if baseline is None else baseline)
+        standings = Standings(self._scores)
+        items = [item for system, other in pairs for item in self._chosen(standings, [system], other)]
+        return token_power_table(self._scores, items, speakers, tokens, gap, alpha)
 
     def by_stratum(self, baseline: str | None = None, *, adjust: Adjustment = "holm") -> pd.DataFrame:
         """The scores, or the gaps to `baseline`, within each stratum and without it.

@@ -52,6 +52,7 @@ EXPORTS = {
         *STRATA,
     ),
     "pairwise": ("pairwise.csv", "pairwise.png"),
+    "plan": ("power.csv", "power.png", "conditions.csv", "recovery.csv"),
     "searchlight": ("searchlight.csv",),
     "time-course": ("scores.csv", "gaps.csv", "ceiling.csv"),
 }

@@ -146,7 +146,9 @@ class Components(NamedTuple):
         return Resampled(observed, None, singles, pairs, None, pilot.counts, n).error()
 
 
-def check_plan(gap: float | None, alpha: float) -> None:
+def check_plan(gap: float | None, alpha: float, systems: int) -> None:
+    if systems < 2:
+        raise ValueError("power is that of a gap, which takes two systems; give the pilot another")
     if gap is not None and not (isinstance(gap, Real) and 0 < abs(gap) < np.inf):
         raise ValueError(f"gap is the smallest that you care about, a number other than 0; not {gap!r}")
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
