@@ -28,8 +28,8 @@ from rsajax.results._strata import strata_table
 from rsajax.results._view import GAP_COLUMNS, SystemsView
 from rsajax.sampling._subsets import check_listable, sampled_subsets
 from rsajax.sampling._tables import DEBIASED, FULL, JACKKNIFE, PAIRS_LEFT_OUT
-from rsajax.statistics._chance import of_score, raw_doubt, unless_widths_differ
-from rsajax.statistics._intervals import Skewed
+from rsajax.statistics._chance import of_score
+from rsajax.statistics._gaps import why_untestable
 from rsajax.statistics._power import Counts
 from rsajax.statistics._ranks import rank_table
 from rsajax.statistics._tests import Adjustment, adjust_p
@@ -204,9 +204,11 @@ class Evaluation(SystemsView):
         """The pool of the subjects is as wide as all of them, so the raw gap must agree."""
         compared, sign = self._compared(), self._scores.merit(1, 0)
         first, second = (len(self.systems), number)[::sign]
-        gaps = [compared.gap(first, second, self._measure["perfect"], sign)]
+        gaps = [compared.gap(first, second, self._measure)]
         if compared.shuffled is not None:
-            gaps.append(compared._replace(shuffled=None).gap(first, second, None, sign))
+            gaps.append(
+                compared._replace(shuffled=None).gap(first, second, self._measure | {"perfect": None})
+            )
         return float(np.max([error.down.p_above(gap) for gap, _, error in gaps]))
 
     def gaps(
@@ -219,14 +221,16 @@ class Evaluation(SystemsView):
         raw: take the plain difference of the scores, which favours a wide model, and not that above chance.
         adjust: how `p_adjusted` allows for all the pairs: "holm" or "fdr", as in `adjust_p`.
         """
-        rows = []
+        rows, reasons = [], []
         check_option("value of raw", raw, (False, True))
         raw |= self._description["raw"]  # if it was stored by an earlier release
         for names, series, first, second in self._paired_series(baseline, raw):
-            gap, se, shaped = self._tested(series, first, second, raw)
-            rows.append([*names, gap, se, *shaped.interval(gap), shaped.p_value(gap)])
+            gap, se, errors = series.gap(first, second, self._measure, raw)
+            rows.append([*names, gap, se, *errors.interval(gap), p := errors.p_value(gap)])
+            reasons.append(why_untestable(se, p, self._measure))
         gaps = pd.DataFrame(rows, columns=GAP_COLUMNS[:-1])
-        return gaps.assign(p_adjusted=adjust_p(gaps["p"].to_numpy(float), method=adjust), raw=raw)
+        gaps = gaps.assign(p_adjusted=adjust_p(gaps["p"].to_numpy(float), method=adjust), raw=raw)
+        return gaps.join(pd.DataFrame(reasons)) if any(reasons) else gaps
 
     def _paired_series(
         self, baseline: str | None, raw: bool
@@ -238,22 +242,6 @@ class Evaluation(SystemsView):
             is_unfolded = UNFOLDED + FULL in self._scores.scores and {*names} <= {*fixed}
             first, second = map((fixed if is_unfolded else self.systems).index, names)
             yield names, series_of(UNFOLDED * is_unfolded), first, second
-
-    def _tested(self, series: Resampled, first: int, second: int, raw: bool) -> tuple[float, float, Skewed]:
-        """A gap, its standard error, and the errors that give its interval and its p."""
-        if raw and not self._measure["is_centred"]:
-            gap, error = (difference := series.of(first, second)).mean, difference.error()
-            se, shaped = error.deviation, Skewed(error, error)
-        else:
-            gap, se, shaped = series.gap(first, second, self._measure["perfect"], self._scores.merit(1, 0))
-            if self._measure.get("is_own"):
-                both = series.observed.mean(axis=0)[[first, second]], series.chance[[first, second]]
-                shaped = shaped.with_doubts(raw_doubt(*both, self._measure["perfect"]))
-        if self._measure.get("counts_dimensions") and series.singles is not None:
-            shaped = unless_widths_differ(
-                shaped, se, series.chance[[first, second]], self._measure["perfect"]
-            )
-        return gap, se, shaped
 
     def ranks(self, *, joint: bool = False) -> pd.DataFrame:
         """Each model's `rank`, its 95% interval from `low` to `high`, and whether it `may_be_best`.

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from itertools import product
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from rsajax.backends._digest import TIE
-from rsajax.statistics._chance import UNCHANGED, chance_line
+from rsajax.statistics._chance import UNCHANGED, Levels, Traits
+from rsajax.statistics._gaps import corrects_jackknife
+from rsajax.statistics._intervals import Error
 from rsajax.statistics._power import (
     Components,
     Counts,
@@ -28,25 +31,28 @@ FEWEST_CONDITIONS = 6  # so that a jackknife can leave out two
 
 
 class PilotGap:
-    """The gap of two models in a pilot. The first is the one that is taken to score higher."""
+    """The gap of a pilot's two series. The first is the one that scores higher."""
 
-    def __init__(self, pilot: Evaluation, series: Resampled, places: list[int], gap: float | None) -> None:
-        raw, perfect = pilot._description["raw"], pilot._measure["perfect"]
-        series = series._map(lambda values: values[..., places])
-        self.series = (series if raw else series.above_chance(perfect)).of(0, 1)
-        self.error, self.gap = self.series.error(), abs(self.series.mean if gap is None else gap)
-        self.gaps = plausible_gaps(self.gap, self.error) if gap is None else np.array(self.gap)
+    def __init__(self, both: Resampled, measure: Traits, raw: bool, gap: float | None) -> None:
+        levels = None if raw or both.shuffled is None else Levels(both.shuffled.mean(axis=1).T)
+        self.series = (both.above_chance(measure["perfect"]) if levels else both).of(0, 1)
         self.components, self.plausible = (Components.of(self.series, unsure) for unsure in (False, True))
-        # The test allows for more than the error, and for how much depends on the scores. So it is asked.
-        line = UNCHANGED if raw or series.shuffled is None else chance_line(series.chance, perfect)
+        self._is_corrected = corrects_jackknife(measure, levels)
+        self.error, self.gap = self._error(self.series), abs(self.series.mean if gap is None else gap)
+        self.gaps = plausible_gaps(self.gap, self.error) if gap is None else np.array(self.gap)
+        # The test allows for more than that error, by an amount that depends on the scores. So it is asked
+        # about the pilot, with the scores moved until they have the planned gap.
+        line = levels.line(measure["perfect"]) if levels else UNCHANGED
         shift = np.array([0.5, -0.5]) * (self.gap - self.series.mean) / line.slope
-        moved = series._map(lambda values: values + shift)._replace(shuffled=series.shuffled)
-        _, self.se, shaped = pilot._tested(moved, 0, 1, raw)
-        self.tested = shaped.down
+        moved = both._map(lambda values: values + shift)._replace(shuffled=both.shuffled)
+        _, self.se, (self.tested, _) = moved.gap(0, 1, measure, raw)
+
+    def _error(self, study: Resampled) -> Error:
+        return (study if self._is_corrected else study._replace(pairs=None)).error()
 
     def forecast(self, components: Components, m: int, n: int, alpha: float) -> tuple[Forecast, float]:
         """And the standard error that such a study would report."""
-        error, usual = components.error(self.series, m, n), max(self.error.deviation, TIE)
+        error, usual = self._error(components.study(self.series, m, n)), max(self.error.deviation, TIE)
         scale = self.tested.deviation / usual
         tested = self.tested._replace(deviation=scale * error.deviation, df=error.df)
         forecast = Forecast(tested, scale * components.variance(m, n) ** 0.5, alpha)
@@ -83,11 +89,11 @@ def power_table(
             ("conditions", conditions, len(pilot.conditions), FEWEST_CONDITIONS),
         )
     ]
-    rows = []
-    for (system, other), series, *places in pilot._paired_series(baseline, pilot._description["raw"]):
-        seen = pilot._tested(series, *places, pilot._description["raw"])[0]
-        planned = np.copysign(seen if gap is None else gap, seen)
-        pair = PilotGap(pilot, series, places[:: -1 if planned < 0 else 1], gap)
+    rows, raw = [], pilot._description["raw"]
+    for (system, other), series, first, second in pilot._paired_series(baseline, raw):
+        seen = series.gap(first, second, pilot._measure, raw)[0]
+        both = series._map(itemgetter((..., [second, first] if seen < 0 else [first, second])))
+        pair, planned = PilotGap(both, pilot._measure, raw, gap), np.copysign(gap or seen, seen)
         rows += [
             {"system": system, "baseline": other, "n_subjects": m, "n_conditions": n, "gap": planned}
             | pair.row(m, n, alpha)

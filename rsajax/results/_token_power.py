@@ -123,7 +123,7 @@ def token_power_table(
     rows, standings, grid = [], Standings(sweep), list(designs)
     for keys, cell, less in items:
         seen = standings.values(FULL, cell, less)[0, 0]
-        planned = np.copysign(seen if gap is None else gap, seen)
+        planned = np.copysign(gap or seen, seen)
         pilot = TokenPilot(sweep, *((less, cell) if planned < 0 else (cell, less)), *size)
         rows += [
             keys | {"n_speakers": k, "n_tokens": t, "gap": planned} | pilot.row(k, t, gap, alpha)

@@ -129,12 +129,12 @@ class Components(NamedTuple):
         """Over studies of m subjects and n conditions."""
         return self.subjects / m + (self.conditions + self.both / m) @ _shares(n)
 
-    def error(self, pilot: Resampled, m: int, n: int) -> Error:
-        """That the default test would give such a study. It gets tables that have just these variances."""
+    def study(self, pilot: Resampled, m: int, n: int) -> Resampled:
+        """A typical one of that size, for the test to read: its tables have just these variances."""
         people, count = _pattern(m) * (1 - 1 / m) ** 0.5 if m > 1 else np.zeros(1), min(n, FEWEST_LEFT_OUT)
         observed = people * (self.subjects + self.both @ _shares(n)) ** 0.5
         if pilot.singles is None:
-            return pilot._replace(observed=observed, refitted=None).error()
+            return pilot._replace(observed=observed, refitted=None)
         shared, apart = (self.conditions + self.both / m) * _shares(n), self.both * _shares(n)
 
         def table(rows: int, weights: list[float]) -> np.ndarray:
@@ -143,7 +143,7 @@ class Components(NamedTuple):
         singles, places = table(count, [1 / (n - 1), 2 / (n - 1)]), left_out_pairs(count)
         pairs = table(len(places), [0, comb(n, 2) / comb(n - 2, 2) ** 2])
         pairs += (n - 1) / (n - 2) * singles[places].sum(axis=1)
-        return Resampled(observed, None, singles, pairs, None, pilot.counts, n).error()
+        return Resampled(observed, None, singles, pairs, None, pilot.counts, n)
 
 
 def check_plan(gap: float | None, alpha: float, systems: int) -> None:
