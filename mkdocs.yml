@@ -38,6 +38,7 @@ nav:
       - inference.md
       - evaluation.md
       - strata.md
+      - planning.md
       - decoding.md
       - study.md
       - scale.md

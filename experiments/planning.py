@@ -22,7 +22,7 @@ QUIET, WIDTH, ALL = {"progress": False}, 12, np.s_[:]
 # The first of each list is the pilot: subjects and conditions; or speakers and tokens.
 DESIGNS = [(6, 20), (18, 20), (6, 60), (18, 60)]
 TOKEN_DESIGNS = {"speakers": [(6, 3), (6, 9), (18, 3), (18, 9)], "tokens alone": [(1, 10), (1, 30)]}
-WORLDS = "distortion", "subjects differ", "widths"
+WORLDS = "distortion", "subjects differ", "narrow leads", "wide leads"
 RANKED = {"nearly tied": 0.8 + 1e-3 * np.arange(5), "spread out": np.geomspace(0.4, 2, 5)}  # distortions
 
 
@@ -42,8 +42,13 @@ def evaluated(rng, measure, models, m, n, habits=0):
 def study(world, rng, measure, m, n):
     if world == "subjects differ":
         return evaluated(rng, measure, [(0.3, 4, np.s_[:3]), (0.3, 4, np.s_[2:])], m, n, habits=0.5)
-    other = (matching_distortion(measure, 1, WIDTH), 60, ALL) if world == "widths" else (0.8, 4, ALL)
-    return evaluated(rng, measure, [(0.55, 4, ALL), other], m, n)
+    models = [(0.55, 4, ALL), (0.8, 4, ALL)]
+    if world != "distortion":
+        equal = matching_distortion(measure, 1, WIDTH)  # of a wide model, to the second of those
+        models = (
+            [models[0], (equal, 60, ALL)] if world == "narrow leads" else [(0.75 * equal, 60, ALL), models[1]]
+        )
+    return evaluated(rng, measure, models, m, n)
 
 
 def spoken(world, rng, measure, speakers, tokens):

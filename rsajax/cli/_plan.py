@@ -64,7 +64,9 @@ def _power(options: Options, pilot: Evaluation | Result | None) -> Exports:
     given = _given(options, axes + OF_POWER, f"the power of this {pilot._kind}")
     given |= {name: _numbers(name, given[name], int) for name in axes if name in given}
     ranked = pilot.scores().groupby("system")["above_chance"].mean().sort_values(ascending=False).index
-    table = pilot.power(**{"baseline": ranked[0]} | given)
+    if options.baseline is None:  # so the best is to beat each of the others
+        given |= {"baseline": ranked[0], "gap": options.gap and -abs(options.gap)}
+    table = pilot.power(**given)
     table = table.sort_values("system", key=ranked.get_indexer, kind="stable")  # the closest rival first
     click.echo(power_text(table))
     if options.gap is None:

@@ -200,7 +200,7 @@ def evaluate(**options: Any) -> None:
 @option("--conditions", metavar="LIST", help="Likewise.")
 @option("--speakers", metavar="LIST", help="Likewise, for a sweep.")
 @option("--tokens", metavar="LIST", help="Likewise, of each category from each speaker.")
-@option("--baseline", metavar="NAME", help="The model that gaps are taken to. [default: the best]")
+@option("--baseline", metavar="NAME", help="The model to beat. [default: the best is to beat the others]")
 @option("--alpha", type=float, help="The level of the test. [default: 0.05]")
 @option("--select", type=int, metavar="N", help="Choose so many conditions instead.")
 @repeatable("--system", "system", "[NAME=]FILE", "A model of all the candidates.", "the pilot's")

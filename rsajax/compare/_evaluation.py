@@ -270,8 +270,8 @@ class Evaluation(SystemsView):
         and `double` says whether twice the subjects or twice the conditions would help more.
 
         subjects, conditions: the numbers to try. By default they are 1 to 4 times the pilot's.
-        gap: the smallest that you care about, in favour of the model that leads in the pilot. By default it
-            is the pilot's own, which is a poor guide.
+        gap: the smallest lead of `system` over `baseline` that you care about; or if negative, of `baseline`.
+            By default it is the pilot's own, which is a poor guide.
         alpha: the level of the test. To allow for several pairs, divide 0.05 by their number.
         """
         return power_table(self, subjects, conditions, gap, baseline, alpha)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from itertools import product
 from operator import itemgetter
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ import pandas as pd
 from rsajax.backends._digest import TIE
 from rsajax.statistics._chance import UNCHANGED, Levels, Traits
 from rsajax.statistics._gaps import corrects_jackknife
-from rsajax.statistics._intervals import Error
+from rsajax.statistics._intervals import Error, Skewed
 from rsajax.statistics._power import (
     Components,
     Counts,
@@ -21,6 +22,7 @@ from rsajax.statistics._power import (
     forecast_columns,
     planned_counts,
     plausible_gaps,
+    with_chance_of,
 )
 from rsajax.statistics._two_factor import Resampled
 
@@ -31,21 +33,31 @@ FEWEST_CONDITIONS = 6  # so that a jackknife can leave out two
 
 
 class PilotGap:
-    """The gap of a pilot's two series. The first is the one that scores higher."""
+    """The gap of a pilot's two series. The first is the one that is taken to score higher."""
 
-    def __init__(self, both: Resampled, measure: Traits, raw: bool, gap: float | None) -> None:
+    def __init__(
+        self, both: Resampled, measure: Traits, raw: bool, gap: float | None, is_fitted: bool
+    ) -> None:
         levels = None if raw or both.shuffled is None else Levels(both.shuffled.mean(axis=1).T)
         self.series = (both.above_chance(measure["perfect"]) if levels else both).of(0, 1)
+        if is_fitted:  # more conditions make more folds, so the pairs that are scored grow no faster
+            self.series = self.series._replace(pairs=None)
         self.components, self.plausible = (Components.of(self.series, unsure) for unsure in (False, True))
         self._is_corrected = corrects_jackknife(measure, levels)
         self.error, self.gap = self._error(self.series), abs(self.series.mean if gap is None else gap)
         self.gaps = plausible_gaps(self.gap, self.error) if gap is None else np.array(self.gap)
-        # The test allows for more than that error, by an amount that depends on the scores. So it is asked
-        # about the pilot, with the scores moved until they have the planned gap.
         line = levels.line(measure["perfect"]) if levels else UNCHANGED
         shift = np.array([0.5, -0.5]) * (self.gap - self.series.mean) / line.slope
         moved = both._map(lambda values: values + shift)._replace(shuffled=both.shuffled)
-        _, self.se, (self.tested, _) = moved.gap(0, 1, measure, raw)
+
+        @cache
+        def tested(n: int) -> tuple[float, float, Skewed]:
+            """The test allows for more than that error, by an amount that depends on the scores and on chance.
+            So it is asked about the pilot, moved to the planned gap and to the chance of so many conditions."""
+            has_room = levels and measure["perfect"] == 1
+            return (with_chance_of(moved, n) if has_room else moved).gap(0, 1, measure, raw)
+
+        self._tested = tested
 
     def _error(self, study: Resampled) -> Error:
         return (study if self._is_corrected else study._replace(pairs=None)).error()
@@ -53,10 +65,11 @@ class PilotGap:
     def forecast(self, components: Components, m: int, n: int, alpha: float) -> tuple[Forecast, float]:
         """And the standard error that such a study would report."""
         error, usual = self._error(components.study(self.series, m, n)), max(self.error.deviation, TIE)
-        scale = self.tested.deviation / usual
-        tested = self.tested._replace(deviation=scale * error.deviation, df=error.df)
+        _, se, (tested, _) = self._tested(n)
+        scale = tested.deviation / usual
+        tested = tested._replace(deviation=scale * error.deviation, df=error.df)
         forecast = Forecast(tested, scale * components.variance(m, n) ** 0.5, alpha)
-        return forecast, self.se * error.deviation / usual
+        return forecast, se * error.deviation / usual
 
     def row(self, m: int, n: int, alpha: float) -> dict[str, object]:
         components = self.components
@@ -91,9 +104,9 @@ def power_table(
     ]
     rows, raw = [], pilot._description["raw"]
     for (system, other), series, first, second in pilot._paired_series(baseline, raw):
-        seen = series.gap(first, second, pilot._measure, raw)[0]
-        both = series._map(itemgetter((..., [second, first] if seen < 0 else [first, second])))
-        pair, planned = PilotGap(both, pilot._measure, raw, gap), np.copysign(gap or seen, seen)
+        planned = pilot._scores.merit(gap, 0) if gap else series.gap(first, second, pilot._measure, raw)[0]
+        both = series._map(itemgetter((..., [second, first] if planned < 0 else [first, second])))
+        pair = PilotGap(both, pilot._measure, raw, gap, system in pilot.fitted or other in pilot.fitted)
         rows += [
             {"system": system, "baseline": other, "n_subjects": m, "n_conditions": n, "gap": planned}
             | pair.row(m, n, alpha)

@@ -136,7 +136,7 @@ def select_conditions(
     recovered = Recovery(by, sides, truths, noise, words)
     each = int(np.ceil(effort * (20 if is_quick(by) else 4)))  # simulated studies for each random set
     with progress_bar("select", chains + 2, "parts", progress) as bar, one_blas_thread():
-        visited = {}
+        visited: dict[tuple[int, ...], tuple[float, float]] = {}
         for chain in range(chains):
             stream = random_table(words, {f"swaps/{chain}": 2}, range(steps))
             visited |= search.annealed(starts[chain], blocks, merits, stream)

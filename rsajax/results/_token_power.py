@@ -26,7 +26,7 @@ from rsajax.statistics._power import (
 
 TOKEN_DRAWS = "token-draws"  # among the extras: [system, reference, measure, draw], less their mean
 TOKEN_DF = 20  # of the tokens' variance: it rests on many tokens, but also on the pilot's noisy categories
-UNLIMITED = 10**9
+UNLIMITED, AS_ESTIMATED = 10**9, np.ones(2)
 
 
 def _with_noise(sweep: Scores, noise: float, units: float) -> Scores:
@@ -49,7 +49,7 @@ def _with_noise(sweep: Scores, noise: float, units: float) -> Scores:
 
 
 class TokenPilot:
-    """One gap of a sweep, from the system that scores higher. Tokens are counted for each speaker."""
+    """One gap of a sweep, from the system that is taken to score higher."""
 
     def __init__(self, sweep: Scores, cell: Cell, less: Cell, speakers: float, tokens: float) -> None:
         self._sweep, self._cells, self._size = sweep, (cell, less), (speakers, tokens)
@@ -63,9 +63,9 @@ class TokenPilot:
             gaps = (slopes * [1, -1]) @ sweep.extras[TOKEN_DRAWS][systems, *cell[1:]]
             self._of_tokens = known_mean(gaps**2, axis=0) / max(self.error.deviation, TIE) ** 2
 
-    def noise(self, speakers: float, tokens: float, factors: np.ndarray | None = None) -> np.ndarray:
+    def noise(self, speakers: float, tokens: float, factors: np.ndarray = AS_ESTIMATED) -> np.ndarray:
         """The variance of a design, over the pilot's. The factors scale all of that, and the tokens' part."""
-        whole, part = (1, self._of_tokens) if factors is None else (factors * [1, self._of_tokens]).T
+        whole, part = (factors * [1, self._of_tokens]).T
         part = whole if self._over == "tokens" else np.minimum(part, whole)
         return (whole - part + part * self._size[1] / tokens) * self._size[0] / speakers
 
@@ -122,8 +122,7 @@ def token_power_table(
     )
     rows, standings, grid = [], Standings(sweep), list(designs)
     for keys, cell, less in items:
-        seen = standings.values(FULL, cell, less)[0, 0]
-        planned = np.copysign(gap or seen, seen)
+        planned = sweep.merit(gap, cell[2]) if gap else standings.values(FULL, cell, less)[0, 0]
         pilot = TokenPilot(sweep, *((less, cell) if planned < 0 else (cell, less)), *size)
         rows += [
             keys | {"n_speakers": k, "n_tokens": t, "gap": planned} | pilot.row(k, t, gap, alpha)

@@ -13,6 +13,7 @@ from rsajax.arrays._checks import check_integer
 from rsajax.backends._digest import TIE
 from rsajax.sampling._pilots import FEWEST_LEFT_OUT, SEED, left_out_pairs
 from rsajax.sampling._random import random_table
+from rsajax.statistics._chance import chance_line
 from rsajax.statistics._intervals import Error
 from rsajax.statistics._jackknife import _variance
 from rsajax.statistics._two_factor import Resampled
@@ -73,6 +74,16 @@ def forecast_columns(forecast: Forecast, se: float, gap: float, gaps: np.ndarray
         "power_high": max(high, power),
         "detectable": forecast.detectable,
     }
+
+
+def with_chance_of(pilot: Resampled, n: int) -> Resampled:
+    """With the same similarities above chance, and about the chance levels c of so many conditions.
+
+    For Procrustes, c² / (1 − c²) falls about in proportion to their number.
+    """
+    chance, fewer = pilot.chance, pilot.conditions / n
+    room = 1 - chance * np.sqrt(fewer / (1 + (fewer - 1) * chance**2))
+    return pilot._map(lambda values: 1 - (1 - values) * room * chance_line(chance, 1).slope)
 
 
 def _pattern(count: int) -> np.ndarray:
@@ -162,6 +173,6 @@ def planned_counts(name: str, counts: Counts, in_pilot: float, least: int, unles
     listed = list(counts) if isinstance(counts, Iterable) else [counts]
     if unless and listed != [round(in_pilot)]:
         raise ValueError(f"the pilot says nothing of other numbers of {name}, since {unless}")
-    for count in listed or [None]:
+    for count in listed or [0]:
         check_integer(f"each number of {name}", count, 1 if unless else least)
     return sorted(set(map(int, listed)))
