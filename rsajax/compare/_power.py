@@ -52,8 +52,8 @@ class PilotGap:
 
         @cache
         def tested(n: int) -> tuple[float, float, Skewed]:
-            """The test allows for more than that error, by an amount that depends on the scores and on chance.
-            So it is asked about the pilot, moved to the planned gap and to the chance of so many conditions."""
+            """What the test allows beyond that error depends on the scores and on chance. So it is asked
+            about the pilot, moved to the planned gap and to the chance levels of so many conditions."""
             has_room = levels and measure["perfect"] == 1
             return (with_chance_of(moved, n) if has_room else moved).gap(0, 1, measure, raw)
 

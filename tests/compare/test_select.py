@@ -56,7 +56,7 @@ def test_recovery_is_the_share_of_noisy_rdms_that_their_own_model_fits_best(mode
     scores = [
         spearmanr(within, truth + noise.drawn(SEED, 9, range(40)), axis=1)[0][:3, 3:] for truth in within
     ]
-    np.testing.assert_allclose(found, np.mean(np.argmax(scores, axis=1).T == np.arange(3), axis=0), atol=0.02)
+    np.testing.assert_allclose(found, np.mean(np.arange(3) == np.argmax(scores, axis=1).T, axis=0), atol=0.02)
     assert 0.4 < found.mean() < 0.95
 
 
