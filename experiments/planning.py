@@ -26,6 +26,12 @@ WORLDS = "distortion", "subjects differ", "narrow leads", "wide leads"
 RANKED = {"nearly tied": 0.8 + 1e-3 * np.arange(5), "spread out": np.geomspace(0.4, 2, 5)}  # distortions
 
 
+def evaluate(*arguments, **options):
+    """Without the noise ceiling, which no gap uses and which would take most of the time."""
+    with patch("rsajax.compare._cross_validation.no_ceiling", return_value="it is not needed"):
+        return rsajax.evaluate(*arguments, **options, **QUIET)
+
+
 def evaluated(rng, measure, models, m, n, habits=0):
     """A model is its distortion, its width, and the dimensions of the truth that it has.
 
@@ -34,9 +40,7 @@ def evaluated(rng, measure, models, m, n, habits=0):
     truth = scatter(rng, 1, n, 4)
     models = {k: embedded(rng, truth[:, part], size, width) for k, (size, width, part) in enumerate(models)}
     people = embedded(rng, truth * np.exp(habits * rng.normal(size=(m, 1, 4))), 1, WIDTH)
-    # No gap uses the noise ceiling, which would take most of the time.
-    with patch("rsajax.compare._cross_validation.no_ceiling", return_value="it is not needed"):
-        return rsajax.evaluate(models, people, measure, **QUIET)
+    return evaluate(models, people, measure)
 
 
 def study(world, rng, measure, m, n):
@@ -98,11 +102,11 @@ def rank_coverage(rng, measure, distortions, studies):
 
 def real_pilots(rng, models, people, measure, pilots):
     """Pilots of 6 subjects and 40 images, against the standard errors of all."""
-    whole = rsajax.evaluate(models, rsajax.RDM(people), measure, **QUIET).gaps()["se"]
+    whole = evaluate(models, rsajax.RDM(people), measure).gaps()["se"]
     tables = []
     for _ in range(pilots):
         few, images = rsajax.RDM(rng.permutation(people)[:6]), rng.permutation(92)[:40]
-        pilot = rsajax.evaluate(models, few, measure, conditions=images, **QUIET)
+        pilot = evaluate(models, few, measure, conditions=images)
         tables.append(pilot.power(len(people), 92).assign(whole=whole))
     table = pd.concat(tables)
     return {
@@ -114,9 +118,9 @@ def real_pilots(rng, models, people, measure, pilots):
 
 def on_subjects(models, people, sets, signal):
     """As means over the sets of images."""
-    evaluate = partial(rsajax.evaluate, models, rsajax.RDM(people), over="subjects", **QUIET)
-    whole = np.sign(evaluate().gaps()["gap"])
-    gaps = pd.concat(evaluate(conditions=images).gaps().assign(whole=whole) for images in sets)
+    tested = partial(evaluate, models, rsajax.RDM(people), over="subjects")
+    whole = np.sign(tested().gaps()["gap"])
+    gaps = pd.concat(tested(conditions=images).gaps().assign(whole=whole) for images in sets)
     # Each model in turn is made true, with each subject's own departure from the others as the noise.
     vectors = np.array([model.distances for model in models.values()])
     truths, ranks = (zscore(rankdata(rdms, axis=1), axis=1) for rdms in (vectors, people))
