@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from itertools import product
+from statistics import harmonic_mean
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hmean
 
 from rsajax.backends._digest import TIE
 from rsajax.results._estimates import gap_row
@@ -108,7 +108,7 @@ def token_power_table(
             "to plan the number of conditions, use rsajax.evaluate"
         )
     has_speakers, units = settings["resample"]["over"] == "clusters", settings["resample"]["units"]
-    size = (units, hmean(settings["tokens"]) / units) if has_speakers else (1, units)
+    size = (units, harmonic_mean(settings["tokens"]) / units) if has_speakers else (1, units)
     is_mixed = has_speakers and TOKEN_DRAWS not in sweep.extras
     designs = product(
         planned_counts("speakers", speakers, size[0], 2, None if has_speakers else "it drew no clusters"),
