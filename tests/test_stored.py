@@ -3,6 +3,8 @@
 Each archive in stored/ is of one format version, from one release, and never changes. For a new one:
 
     python -m tests.test_stored tests/stored/version-N.zip
+
+Each study-N-languages.zip is a study alone, of `one_large_language` in study/shapes.py.
 """
 
 import json
@@ -14,9 +16,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import rsajax
+from rsajax.cli._main import main
 from tests.corpora import make_corpus
 
 ARCHIVES = sorted(Path(__file__).with_name("stored").glob("version-*.zip"))
@@ -94,7 +98,26 @@ def test_an_earlier_format_opens_whole(archive, tmp_path):
         pd.testing.assert_frame_equal(
             pd.DataFrame(found[name])[list(expected)], expected, rtol=1e-9, atol=1e-9
         )
-    assert rsajax.study.verify(tmp_path / "study", inputs=False).faults == []
+    verified = rsajax.study.verify(tmp_path / "study", inputs=False)
+    assert verified.faults == []
+    assert [note.partition(",")[0] for note in verified.notes] == ["its verdicts follow the old rules"]
+
+
+@pytest.mark.parametrize(("version", "share", "notes"), [(3, 1, 2), (4, 31 / 126, 0)])
+def test_a_study_that_pooled_languages_by_the_old_rule_keeps_its_values_and_is_marked(
+    version, share, notes, tmp_path
+):
+    shutil.unpack_archive(ARCHIVES[0].with_name(f"study-{version}-languages.zip"), tmp_path)
+    opened, verified = rsajax.load_result(tmp_path / "study"), rsajax.study.verify(tmp_path / "study")
+    assert opened.tables["verdicts"]["subsets"][0] == pytest.approx(share)
+    assert opened.gaps()["gap"][0] == pytest.approx(0.504, abs=5e-4)
+    assert (verified.faults, len(verified.notes), opened.notes) == ([], notes, verified.notes)
+    printed = " ".join(CliRunner().invoke(main, ["verify", str(tmp_path / "study")]).output.split())
+    assert (
+        ("old pooling rule" in printed)
+        == ("24% of the subsets, where it says 100%" in printed)
+        == bool(notes)
+    )
 
 
 def test_todays_formats_are_kept():
@@ -102,7 +125,8 @@ def test_todays_formats_are_kept():
     from rsajax.store import _folder
     from rsajax.study import _outputs
 
-    assert ARCHIVES[-1].stem == f"version-{max(module.VERSION for module in (_folder, _saved, _outputs))}"
+    assert ARCHIVES[-1].stem == f"version-{max(module.VERSION for module in (_folder, _saved))}"
+    assert ARCHIVES[0].with_name(f"study-{_outputs.VERSION}-languages.zip").exists()
 
 
 @pytest.mark.parametrize(

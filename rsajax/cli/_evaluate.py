@@ -1,24 +1,20 @@
 """The evaluate command: its arguments as a call of `evaluate`, and what it prints and saves."""
 
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
 from rsajax.arrays._checks import check_option, quote
 from rsajax.cli._arguments import Options, read_files
-from rsajax.cli._strata import strata_of, strata_outputs
+from rsajax.cli._strata import strata_of
 from rsajax.compare._evaluate import FACTORS, evaluate
 from rsajax.compare._evaluation import Evaluation
 from rsajax.compare._weighted import Weighted
 from rsajax.io._folder import Folder
 from rsajax.measures._names import measure_from_text
-from rsajax.report._figures import new_figure, save_figure
-from rsajax.report._text import evaluation_text, orders_text
+from rsajax.report._evaluation_page import EvaluationReport
+from rsajax.report._text import evaluation_text, orders_text, strata_text
 from rsajax.results._saved import EXPORTS, check_replaceable, scores_folder
-from rsajax.results._view import table_writer
-from rsajax.statistics._choice import best_of
 
 
 def _weighted(items: tuple[str, ...], systems: dict[str, Any]) -> dict[str, Weighted]:
@@ -30,12 +26,6 @@ def _weighted(items: tuple[str, ...], systems: dict[str, Any]) -> dict[str, Weig
             check_option("part of --weighted", part, systems)
         models[name] = Weighted({part: systems[part] for part in parts.split(",")})
     return models
-
-
-def _draw(evaluation: Evaluation, path: Path) -> None:
-    figure = new_figure(7.5, 1.8 + 0.32 * len(evaluation.systems))
-    evaluation.plot(ax=figure.subplots())
-    save_figure(figure, path)
 
 
 def _evaluated(options: Options, folder: Folder) -> Evaluation:
@@ -74,18 +64,11 @@ def run_evaluate(options: Options) -> None:
     with (folder := scores_folder(options.out, "evaluation")).writing():
         check_replaceable(folder, EXPORTS[folder.kind])
         evaluation = _evaluated(options, folder)
-        more: dict[str, Any] = {}
-        if options.orders != "none" and len(orders := evaluation.orders(pairs=options.orders)):
+        orders = None if options.orders == "none" else evaluation.orders(pairs=options.orders)
+        if orders is not None and len(orders):
             click.echo(f"\n{orders_text(orders)}")
-            joined = {
-                name: [" ".join(map(str, labels or ())) for labels in orders[name]]
-                for name in ("drivers", "labels")
-            }
-            more["orders.csv"] = table_writer(orders.assign(**joined))
+        report = EvaluationReport(evaluation, options.baseline, orders)
         if options.strata:
-            best = evaluation.systems[best_of(evaluation.scores()["above_chance"].to_numpy())]
-            text, files = strata_outputs(evaluation, options.baseline or best)
-            click.echo(f"\n{text}")
-            more |= files
-        saved = evaluation._save(folder, more | {"scores.png": partial(_draw, evaluation)})
+            click.echo(f"\n{strata_text(report.strata_table)}")
+        saved = evaluation._save(folder, report.files())
     click.echo(f"\nSaved in {options.out}: {', '.join(saved)}")

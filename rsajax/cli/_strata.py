@@ -5,7 +5,6 @@ from typing import Any
 
 from rsajax import plot
 from rsajax.cli._arguments import Options
-from rsajax.compare._evaluation import Evaluation
 from rsajax.inputs._strata import Strata
 from rsajax.io._folder import Folder
 from rsajax.io._strata import read_strata, strata_file
@@ -30,7 +29,7 @@ def strata_of(options: Options, out: Folder, store: Store | None = None) -> Stra
     return read_strata(Path(file).expanduser(), columns)
 
 
-def strata_outputs(found: Result | Evaluation, baseline: str) -> tuple[str, dict[str, Any]]:
+def strata_outputs(found: Result, baseline: str) -> tuple[str, dict[str, Any]]:
     """What to print, and the files to add. They are of gaps, or with one system of its scores."""
     table = found.by_stratum(baseline if len(found.systems) > 1 else None)
 

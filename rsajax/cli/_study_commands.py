@@ -73,6 +73,8 @@ def verify(out: Path, inputs: bool) -> None:
     found = verify(out, inputs=inputs)
     for fault in found.faults[:MOST_FAULTS]:
         click.echo(f"fault: {fault}")
+    for note in found.notes:
+        click.echo(fill(f"note: {note}.", 110))
     counts = ", ".join(f"{count:,} {kind}" for kind, count in found.checked.items()) or "nothing"
     click.echo(f"Checked {counts}{'' if inputs else ', but not the inputs'}. Faults: {len(found.faults):,}.")
     click.get_current_context().exit(1 if found.faults else 0)

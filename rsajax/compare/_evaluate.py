@@ -15,7 +15,7 @@ from rsajax.compare._evaluation import CHANCE, REFITTED, UNFOLDED, Evaluation
 from rsajax.compare._stored_sides import is_side
 from rsajax.compare._weighted import Weighted
 from rsajax.engine import _limits
-from rsajax.engine._description import describe
+from rsajax.engine._description import describe, describe_sides
 from rsajax.engine._plan import named_inventories, named_rows
 from rsajax.engine._strata import among_deals, scored_parts
 from rsajax.inputs._inputs import Inputs, Subjects, make_inputs
@@ -206,6 +206,7 @@ def _evaluated(
         tables |= {prefix + name: table for name, table in found.items()}
     validation = replace(validation, splits=dealt)
     description = describe(inputs, words) | {"references": people.tolist(), "over": factors}
+    description |= describe_sides(inputs)
     return Evaluation._of(description, tables, counts, validation)
 
 

@@ -1,7 +1,9 @@
 """The result of `evaluate`, and its tables."""
 
+import os
 from functools import cache, cached_property
 from itertools import combinations, pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from rsajax.engine._description import plain_key
 from rsajax.io._progress import progress_bar
 from rsajax.measures._measure import Measure
 from rsajax.results._maps import layer_index
+from rsajax.results._saved import scores_folder
 from rsajax.results._scores import Scores
 from rsajax.results._strata import strata_table
 from rsajax.results._view import GAP_COLUMNS, SystemsView
@@ -370,6 +373,30 @@ class Evaluation(SystemsView):
                 )
                 bar.update()
         return pd.DataFrame(rows, columns=ORDER_COLUMNS)
+
+    def methods(self) -> str:
+        """A paragraph for a paper, which says what was compared and how."""
+        from rsajax.report._evaluation_methods import evaluation_methods
+
+        return evaluation_methods(self).text()
+
+    def report(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        baseline: str | None = None,
+        orders: pd.DataFrame | None = None,
+    ) -> Path:
+        """Save it, with a page, its figures, and its methods and a table for LaTeX. It returns the page.
+
+        baseline: the model that the gaps of the strata are to. By default it is the best.
+        orders: a table from `orders`, to show too.
+        """
+        from rsajax.report._evaluation_page import EvaluationReport  # which brings Jinja and Matplotlib
+
+        with (target := scores_folder(folder, self._kind)).writing():
+            self._save(target, EvaluationReport(self, baseline, orders).files())
+        return target.path / "report.html"
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the scores, their intervals, the ceiling and the significant gaps. It returns the Axes."""

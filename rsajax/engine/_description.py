@@ -42,6 +42,17 @@ def traits(measure: Measure) -> dict[str, Any]:
     }
 
 
+def describe_sides(inputs: Inputs) -> dict[str, Any]:
+    """For a methods section, of the layers and of the references: whether each is an RDM, without repeats;
+    and the distance that the first measure takes of those that are not."""
+    sides, measure = (inputs.layers, inputs.references), next(iter(inputs.given_measures.values()))
+    distances = (measure._option("distance", index) for index in (0, 1))
+    return {
+        "are_rdms": [sorted({source.width is None for source in side}) for side in sides],
+        "distances": [name if isinstance(name, str) else "custom" for name in distances],
+    }
+
+
 def describe(
     inputs: Inputs, seed: np.ndarray, resample: Bootstrap | None = None, permutations: int = 0
 ) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -17,9 +19,21 @@ if TYPE_CHECKING:
 
 
 PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9}  # show a $ as it is
+PAGE_STYLE: Any = PLAIN_TEXT | {"axes.titlesize": 9, "pdf.fonttype": 42}
+PAGE_STYLE |= {"axes.spines.top": False, "axes.spines.right": False}
 KEYS = ["system", "reference", "measure"]
 MOST_ROWS = 8  # of systems
 MOST_COLUMNS = 8  # of references × measures
+
+
+@contextmanager
+def page_style() -> Iterator[None]:
+    """For drawing and saving the figures of a report."""
+    from matplotlib import rc_context
+
+    with rc_context(PAGE_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the tables have the label as text
+        yield
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import re
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +16,13 @@ from markupsafe import Markup
 
 from rsajax.io._files import atomic
 from rsajax.report._figures import laid_out
+from rsajax.report._words import number, titled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# A number, a share or a range, which is set to the right and kept on one line.
+NUMERIC = re.compile(r"(over |under |[−<])?[\d.,]+(%| to −?[\d.]+| \(\d+\))?|none")
 
 
 def _figure(figure: Figure, alt: str) -> Markup:
@@ -27,35 +32,49 @@ def _figure(figure: Figure, alt: str) -> Markup:
     return Markup('<img src="data:image/png;base64,{}" alt="{}" width="{}">').format(source, alt, width)
 
 
-def number(value: Any, spec: str = ".3f") -> str:
-    """A number as text: empty if undefined, and without a sign if it rounds to 0."""
-    return "" if pd.isna(value) else format(value, spec.replace(".", "z.")).replace("-", "−")
-
-
-def _cell(value: Any) -> Markup:
+def _text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
-        value = "yes" if value else "no"
+        return "yes" if value else "no"
     if isinstance(value, Real):
-        spec = "," if isinstance(value, Integral) else ".3f"
-        return Markup('<td class="n">{}</td>').format(number(value, spec))
-    return Markup("<td>{}</td>").format("" if pd.isna(value) else value)
+        return number(value, "," if isinstance(value, Integral) else ".3f")
+    return "" if pd.isna(value) else str(value)
 
 
 def _table(frame: pd.DataFrame) -> Markup:
-    head = Markup().join(
-        Markup('<th class="{}">{}</th>').format(
-            "n" * (column.dtype.kind in "fiu"), str(name).replace("_", " ")
+    head, columns = Markup(), []
+    for name, column in frame.items():
+        texts = list(map(_text, column))
+        kind = "n" * all(map(NUMERIC.fullmatch, filter(None, texts)))
+        head += Markup('<th class="{}">{}</th>').format(kind, name)
+        columns.append(
+            [Markup('<td class="{}" data-heading="{}">{}</td>').format(kind, name, text) for text in texts]
         )
-        for name, column in frame.items()
-    )
-    rows = (Markup().join(map(_cell, row)) for row in frame.itertuples(index=False))
-    body = Markup().join(map(Markup("<tr>{}</tr>\n").format, rows))
+    rows = zip(*columns, strict=True)
+    body = Markup().join(Markup("<tr>{}</tr>\n").format(Markup().join(row)) for row in rows)
     whole = Markup('<div class="table"><table><thead><tr>{}</tr></thead>\n<tbody>{}</tbody></table></div>')
     return whole.format(head, body)
 
 
+def _with_contents(body: Markup) -> Markup:
+    """Give each section an id, and list them all before the first. A user's text has no tags by now."""
+    links = []
+
+    def anchored(heading: re.Match[str]) -> str:
+        kind, title, name = heading[1], heading[2], "-".join(re.findall("[a-z]+", heading[2].lower()))
+        links.append(f'<a href="#{name}"{kind}>{title}</a>')
+        return f'<h2 id="{name}"{kind}>{title}</h2>'
+
+    text = re.sub("<h2([^>]*)>(.*?)</h2>", anchored, str(body))
+    return Markup(text.replace("<h2", f'<nav aria-label="Contents">{" ".join(links)}</nav>\n<h2', 1))
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
 def write_page(path: Path, template: str, /, **values: Any) -> None:
-    """Render templates/NAME.html, which has the filters `figure`, `table` and `number`."""
+    """Render templates/NAME.html, which has the filters `figure`, `table`, `number` and `titled`."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("rsajax.report"),
         autoescape=True,
@@ -63,7 +82,6 @@ def write_page(path: Path, template: str, /, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"figure": _figure, "table": _table, "number": number}
-    text = pages.get_template(f"{template}.html").render(values)
-    with atomic(path) as file:
-        file.write(text.encode())
+    pages.filters |= {"figure": _figure, "table": _table, "number": number, "titled": titled}
+    pages.filters["with_contents"] = _with_contents
+    write_text(path, pages.get_template(f"{template}.html").render(values))

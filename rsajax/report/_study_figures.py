@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from math import ceil
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,8 @@ from rsajax import plot
 from rsajax.inputs._rdm import RDM
 from rsajax.plot._axes import COLOURS
 from rsajax.report._figures import legend_entries, new_figure
-from rsajax.report._study_words import SHARED, Tables, moves
+from rsajax.report._study_words import SHARED, Settings, Tables, moves, singles
+from rsajax.report._words import titled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,18 +22,17 @@ if TYPE_CHECKING:
 
 
 MOST_PANELS = 16
-Settings = Mapping[str, Any]
 
 
 def _singles(rows: pd.DataFrame) -> list[list[float]]:
     """The groups' own values, which stand in place of an interval where they are few."""
-    return [list(map(float, filter(None, text.split(", ")))) for text in rows["values"].fillna("")]
+    return [list(singles(text).values()) for text in rows["values"].fillna("")]
 
 
 def _dots(axes: Axes, rows: pd.DataFrame, places: Any, colour: Any) -> None:
     axes.hlines(places, rows["low"], rows["high"], color=colour, lw=1.6)
-    for place, singles in zip(places, _singles(rows), strict=True):
-        axes.scatter(singles, [place] * len(singles), color="0.35", s=30, marker="|", lw=1, zorder=4)
+    for place, values in zip(places, _singles(rows), strict=True):
+        axes.scatter(values, [place] * len(values), color="0.35", s=30, marker="|", lw=1, zorder=4)
     axes.scatter(rows["estimate"], places, color=colour, s=28, zorder=3)
 
 
@@ -49,8 +48,13 @@ def _panels(count: int, columns: int, width: float, height: float, **shared: Any
 
 def _one_legend(figure: Figure, grid: list[Any]) -> None:
     entries = legend_entries(sorted(grid, key=lambda axes: -len(legend_entries([axes]))))
-    columns = min(len(entries), 2 * len(grid) + 1)
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
+    for columns in range(len(entries), 0, -1):  # as many as fit
+        legend = figure.legend(
+            entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False
+        )
+        if columns == 1 or legend.get_window_extent().width < 0.97 * figure.bbox.width:
+            return
+        legend.remove()
 
 
 def displacements(tables: Tables, settings: Settings) -> Figure | None:
@@ -72,15 +76,26 @@ def displacements(tables: Tables, settings: Settings) -> Figure | None:
         abs(gap), color="black", ls="--", lw=1, label=f"the size of the gap ({size})".replace("-", "−")
     )
     counts = moved.loc[order, "languages"].tolist()
+    if (fewer := np.array(counts) < moved.loc["gap", "languages"]).any():
+        there = moved.loc[order, "gap"].abs()[fewer]
+        left.scatter(
+            there,
+            places[fewer],
+            c="black",
+            marker="x",
+            s=22,
+            lw=1,
+            label=f"its size in those {settings['group']}s",
+        )
     notes = [
         f" ({n} {settings['group']}{'s' * (n > 1)})" if n < moved.loc["gap", "languages"] else ""
         for n in counts
     ]
     left.set_yticks(places, [name + note for name, note in zip(order, notes, strict=True)])
-    unit = "% of the interval from floor to ceiling" if anchored else f"in {settings['measure']}"
+    unit = "% of the interval from floor to ceiling" if anchored else f"in {titled(settings['measure'])}"
     left.set(xlabel=f"displacement of the gap, {unit}", ylim=(len(order) - 0.5, -0.7))
     right.set_xlabel("common shift" + ", %" * int(anchored))
-    left.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
+    left.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, ncols=2)
     for axes in (left, right):
         axes.axvline(0, color="0.6", lw=0.8)
         axes.grid(axis="y", lw=0.3)
@@ -115,7 +130,9 @@ def layers(tables: Tables, settings: Settings) -> Figure | None:
     flat = [name for name in curves if len(curves[name]) == 1 and roles[name] == "baseline"][:3]
     for axes, name in zip(grid, deep, strict=True):
         twins = [system for system in curves if system.startswith(f"{name}:untrained")]
-        styles: dict[str, Any] = {name: {"color": COLOURS[0], "label": settings["measure"], "zorder": 3}}
+        styles: dict[str, Any] = {
+            name: {"color": COLOURS[0], "label": titled(settings["measure"]), "zorder": 3}
+        }
         styles |= {
             twin: {"color": "0.6", "lw": 1, "marker": "", "label": "untrained twins"} for twin in twins
         }
@@ -167,7 +184,7 @@ def distribution(tables: Tables, settings: Settings) -> Figure | None:
         plot.gaps(shares.assign(count=shares["share"], **bins), ax=axes, full=full, legend=False)
         axes.set(title=language if len(gaps) > 1 else "", yticks=[], xlabel="", ylabel="")
     _one_legend(figure, grid)
-    figure.supxlabel(f"gap in {settings['measure']}", size=9)
+    figure.supxlabel(f"gap in {titled(settings['measure'])}", size=9)
     figure.supylabel("share of subsets", size=9)
     return figure
 
@@ -178,7 +195,7 @@ def rankings(tables: Tables, settings: Settings) -> Figure:
     rows = table.assign(score=table["estimate"], groups=_singles(table))
     interval = "range under token noise" if (table["over"] == "tokens").any() else "95% interval"
     plot.scores(rows, ax=figure.subplots(), interval=interval).set_xlabel(
-        f"{settings['measure']} at the best layer"
+        titled(settings["measure"]) + " at the best layer" * bool(table["layers"].max() > 1)
     )
     return figure
 
@@ -191,25 +208,23 @@ def specifications(tables: Tables, settings: Settings) -> Figure | None:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[2.4, 0.22 * len(choices)])
     none = table["gap"].round(9) == 0
     kinds = {
-        "the same sign": (~table["flips"] & ~none, COLOURS[0], "o"),
+        "the default's sign": (~table["flips"] & ~none, COLOURS[0], "o"),
         "no gap": (none, "0.6", "s"),
         "the other sign": (table["flips"], COLOURS[5], "v"),
         "default": (table["choice"] == "default", "black", "D"),
     }
     for label, (chosen, colour, marker) in kinds.items():
         options = table[chosen]
-        top.scatter(
-            options.index,
-            options["gap"],
-            s=16,
-            c=colour,
-            marker=marker,
-            label=label if len(options) else None,
-        )
+        faces = np.where(options["languages"] < table["languages"].max(), "white", colour).tolist()
+        style: dict[str, Any] = {"s": 16, "edgecolors": colour, "marker": marker}
+        top.scatter(options.index, options["gap"], facecolors=faces, **style)
+        top.scatter([], [], c=colour, label=label if len(options) else None, **style)
         bottom.scatter(options.index, options["choice"].map(choices.index), s=40, c=colour, marker="|")
+    if table["languages"].nunique() > 1:
+        top.scatter([], [], s=16, c="white", edgecolors="0.3", label=f"in some {settings['group']}s alone")
     top.axhline(0, c="0.4", lw=0.8)
-    top.set_ylabel(f"gap, in units of {settings['measure']}")
-    top.legend(frameon=False)
+    top.set_ylabel(f"gap, in units of {titled(settings['measure'])}")
+    top.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=5)
     bottom.set_yticks(range(len(choices)), choices)
     bottom.set(xticks=[], xlabel="options, in the order of their gaps", ylim=(len(choices) - 0.4, -0.6))
     return figure

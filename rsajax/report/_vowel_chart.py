@@ -6,12 +6,14 @@ from collections.abc import Collection
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from rsajax.plot._axes import COLOURS
-from rsajax.report._figures import new_figure
+from rsajax.report._figures import laid_out, new_figure
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -23,6 +25,22 @@ def _limits(tokens: pd.DataFrame, formant: str) -> tuple[float, float]:
     marks = [*tokens.groupby("label")[formant].median(), *tokens[formant].quantile([0.05, 0.95])]
     margin = 0.15 * (max(marks) - min(marks)) + 20
     return max(marks) + margin, min(marks) - margin
+
+
+def _part_labels(axes: Axes) -> None:
+    """Move each label to the nearest free place, with a line back to its median. The commonest go first."""
+    steps = np.mgrid[-24:25, -24:25].reshape(2, -1).T * axes.figure.dpi / 24  # in pixels, up to an inch
+    steps, taken = steps[np.argsort(np.hypot(*steps.T), kind="stable")], np.empty((0, 2, 2))
+    for text in reversed(axes.texts):
+        boxes = text.get_window_extent().padded(1).get_points() + steps[:, None]
+        hits = ((boxes[:, None, 0] < taken[:, 1]) & (boxes[:, None, 1] > taken[:, 0])).all(axis=2).any(axis=1)
+        outside = ((boxes[:, 0] < axes.bbox.min) | (boxes[:, 1] > axes.bbox.max)).any(axis=1)
+        taken = np.vstack([taken, boxes[None, nearest := np.argmin(hits | outside)]])
+        if nearest:
+            median = text.get_position()
+            x, y = axes.transData.inverted().transform(axes.transData.transform(median) + steps[nearest])
+            text.set_position((x, y))
+            axes.plot([median[0], x], [median[1], y], c="0.2", lw=0.5, marker=".", ms=3, markevery=[0])
 
 
 def vowel_charts(tokens: pd.DataFrame, suspects: Collection[tuple[str, str]]) -> Figure:
@@ -52,6 +70,8 @@ def vowel_charts(tokens: pd.DataFrame, suspects: Collection[tuple[str, str]]) ->
         axes.set(xlim=_limits(vowels, "f2"), ylim=_limits(vowels, "f1"), xlabel="F2, Hz", ylabel="F1, Hz")
         axes.set_title(f"{language}: {len(vowels):,} tokens", size=10, parse_math=False)
     hidden = tokens["language"].nunique() - len(languages)
-    note = "Medians and quartiles. A ? marks a category that looks mistracked."
+    note = "Medians and quartiles. A ? marks a vowel that looks mistracked."
     figure.supxlabel(note + f" {hidden} more languages are not shown." * (hidden > 0), size=9)
+    for axes in laid_out(figure).axes:
+        _part_labels(axes)
     return figure

@@ -49,6 +49,7 @@ EXPORTS = {
         "weights.csv",
         "orders.csv",
         "scores.png",
+        *("report.html", "methods.tex", "methods.bib", "scores.tex", "scores.pdf", "strata.pdf"),
         *STRATA,
     ),
     "pairwise": ("pairwise.csv", "pairwise.png"),

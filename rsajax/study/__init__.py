@@ -2,6 +2,7 @@
 
 from rsajax.study._analyses._choices import admission, aggregation, conventions, level, precision, tracker
 from rsajax.study._analyses._composition import composition, count, coverage, drivers
+from rsajax.study._analyses._count import count_by_distance, count_by_rank
 from rsajax.study._analyses._layers import layer_scores, layers
 from rsajax.study._analyses._merging import merging, percentile, random_merging
 from rsajax.study._analyses._orders import identification, orders, reversals
@@ -25,6 +26,8 @@ __all__ = [
     "composition",
     "conventions",
     "count",
+    "count_by_distance",
+    "count_by_rank",
     "coverage",
     "drivers",
     "identification",

@@ -33,6 +33,15 @@ def scores(findings: Findings) -> pd.DataFrame:
     return best[["language", "system", "layer", "score"]]
 
 
+def group_scores(findings: Findings) -> pd.DataFrame:
+    """For each group of systems, the median of its systems' scores, as a median over languages."""
+    return pd.DataFrame(
+        {"system": name, "systems": ", ".join(findings.sides[name])}
+        | findings.estimate(findings.group(findings.headline_scores, name))
+        for name in findings.settings["system_groups"]
+    )
+
+
 def floors(findings: Findings) -> pd.DataFrame:
     """The floor that each family of untrained systems would give. The twins of one checkpoint are one."""
     untrained = findings.default[[name for name, role in findings.roles.items() if role == "untrained"]].T
@@ -44,12 +53,11 @@ def floors(findings: Findings) -> pd.DataFrame:
 def agreement(findings: Findings) -> pd.DataFrame:
     """Rank correlations, of systems in each scope and of languages, across each choice and across subsets.
 
-    Across a choice, they are between the default and each option. Across subsets, they are between two draws
-    of a subset for each language.
+    Across a choice, they are between the default and each option, in the languages where that applies.
+    Across subsets, systems have the median over languages of `identification`, and languages are ranked by a
+    random subset of each one that has subsets.
     """
-    side, roles = findings.settings["gap"][0], findings.roles
-    options, rows = pd.concat(dict(enumerate([findings.default, *findings.specifications.values()]))), []
-    choices = [choice for choice, *_ in findings.specifications]
+    side, roles, rows = findings.settings["gap"][0], findings.roles, []
 
     def rankings(ranked: str, wide: pd.DataFrame) -> np.ndarray:
         """A row for each value of the first level of the index."""
@@ -58,20 +66,32 @@ def agreement(findings: Findings) -> pd.DataFrame:
         takes = SCOPES[ranked.removesuffix(" systems")]
         return wide[[name for name in roles if takes(roles[name])]].groupby(level=0).median().to_numpy()
 
+    def across_subsets(ranked: str) -> float:
+        if ranked != "languages" and not findings.has_old_rules:
+            if (table := findings.tables.get("identification")) is None:
+                return np.nan
+            chosen = (table["scope"] + " systems" == ranked) & (
+                table["size"] == findings.settings["headline"]
+            )
+            return table["agreement"][chosen].dropna().median()
+        if (sampled := findings.sampled) is None:
+            return np.nan
+        varies = sampled.index.isin(findings.tables["samples"]["language"].unique(), level="language")
+        return mean_agreement(rankings(ranked, sampled[varies | findings.has_old_rules]))
+
+    choices = [choice for choice, *_ in findings.specifications]
+    paired = [
+        pd.concat({0: findings.default.loc[wide.index], 1: wide}) for wide in findings.specifications.values()
+    ]
     for ranked in [*(f"{scope} systems" for scope in SCOPES), "languages"]:
-        default, *others = rankings(ranked, options)
-        if len(default) < FEWEST_RANKED:
+        if rankings(ranked, pd.concat({0: findings.default})).size < FEWEST_RANKED:
             continue
-        by_option = pd.Series(
-            [mean_agreement(np.array([default, other])) for other in others], choices, float
-        )
+        by_option = pd.Series([mean_agreement(rankings(ranked, both)) for both in paired], choices, float)
         for choice, correlations in by_option.groupby(level=0, sort=False):
             rows.append(
                 {"ranked": ranked, "across": choice, "mean": correlations.mean(), "least": correlations.min()}
             )
-        if findings.sampled is not None:
-            over_subsets = mean_agreement(rankings(ranked, findings.sampled))
-            rows.append({"ranked": ranked, "across": "subsets", "mean": over_subsets})
+        rows.append({"ranked": ranked, "across": "subsets", "mean": across_subsets(ranked)})
     return pd.DataFrame(rows, columns=["ranked", "across", "mean", "least"]).dropna(subset="mean")
 
 
@@ -83,7 +103,9 @@ def gains(findings: Findings) -> pd.DataFrame:
     ):
         before = findings.default.loc[language].sort_values(kind="stable")
         change, third = merged[before.index] - before, max(1, len(before) // 3)
-        gaps = findings.gap(pd.DataFrame([before, merged])).tolist()
+        gaps = findings.gap(
+            pd.DataFrame([before, merged], pd.Index([language] * 2, name="language"))
+        ).tolist()
         rows.append(
             {
                 "language": language,
@@ -112,24 +134,36 @@ def diagnostic(findings: Findings) -> pd.DataFrame:
                 "option": option,
                 "languages": len(both),
                 "gap": gaps.median(),
+                "default": findings.gap(findings.default)[both.index].median(),
                 "largest": both["change"].max(),
                 "r": r,
                 "p": p,
             }
         )
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    return table.drop(columns=["default"] * findings.has_old_rules)
 
 
-def slopes(findings: Findings) -> pd.DataFrame:
-    """For each measure, the change in the mean score for one more category, as a median over languages."""
-    observed = findings.tables["count"].query("draw == 0").dropna(subset="score")
+def slopes(findings: Findings, table: str = "count", by: str = "measure") -> pd.DataFrame:
+    """For each measure, or option: the change in the mean score for one more category, over languages."""
+    observed = findings.tables[table].dropna(subset="score")
+    observed = observed.query("draw == 0") if "draw" in observed else observed.assign(draw=0)
 
     def slope(means: pd.DataFrame) -> float:
         return means["size"].cov(means["score"]) / means["size"].var() if len(means) > 1 else np.nan
 
-    by_draw = observed.groupby(["measure", "language", "draw"])[["size", "score"]].apply(slope)
-    measures = by_draw.dropna().index.unique(0)
-    return pd.DataFrame([{"measure": name} | findings.estimate(by_draw.loc[name]) for name in measures])
+    by_draw = observed.groupby([by, "language", "draw"])[["size", "score"]].apply(slope)
+    names = by_draw.dropna().index.unique(0)
+    return pd.DataFrame([{by: name} | findings.estimate(by_draw.loc[name]) for name in names])
+
+
+def ranks(findings: Findings) -> pd.DataFrame:
+    """By Procrustes rank and number of categories, the medians over languages of the mean score and gap."""
+    table = findings.tables["count_by_rank"].sort_values("size", kind="stable")
+    is_whole = table["size"] == table.groupby("language")["size"].transform("max")
+    table = pd.concat([table[~is_whole].astype({"size": str}), table[is_whole].assign(size="all")])
+    medians = {"languages": ("gap", "count"), "score": ("score", "median"), "gap": ("gap", "median")}
+    return table.groupby(["size", "option"], sort=False).agg(**medians).reset_index()
 
 
 def by_layer(findings: Findings) -> pd.DataFrame:
@@ -180,7 +214,8 @@ def discriminability(findings: Findings) -> pd.DataFrame:
     medians = findings.tables["abx"].groupby(["system", "speakers"], sort=False)["score"].median()
     abx = medians.unstack(sort=False)
     observed = findings.by_measure.xs(0, level="draw")
-    measures = observed.assign(**{"(gap)": findings.gap(observed)}).groupby(level="measure").median().T
+    gaps = {name: findings.gap(observed.loc[name], name) for name in observed.index.unique("measure")}
+    measures = observed.assign(**{"(gap)": pd.concat(gaps)}).groupby(level="measure").median().T
     return (
         abx.add_prefix("abx ")
         .join(measures.add_prefix("by "))

@@ -27,7 +27,7 @@ from rsajax.measures._side import Side
 from rsajax.sampling._random import random_table, seed_words
 from rsajax.sampling._subsets import enumerate_subsets, sample_subsets
 from rsajax.statistics._choice import best_of, merit
-from rsajax.study._design import Design, members
+from rsajax.study._design import Design, claims, sides_of
 
 SPLITS = 4  # of the tokens into halves
 
@@ -105,8 +105,10 @@ class PreparedComparison:
         self.references = dict(zip(self.inputs.reference_names, self.inputs.references, strict=True))
         self.roles = {system: design.roles.get(system, "trained") for system, _ in self.sources}
         self.systems, self.seed = list(self.roles), seed_words(design.seed)
+        self.sides = sides_of(self.roles, design.system_groups)
+        self.claims = claims(self.roles, design.gap, design.system_groups)
         for name in design.gap:
-            members(name, self.roles)
+            check_option("system or role", name, self.sides)
         for system, layer in self._fixed.items():
             check_option("system", system, self.systems)
             check_option(f"layer of {system}", layer, self.layer_sources(system))
@@ -135,8 +137,8 @@ class PreparedComparison:
         )
         self.drawn, self.subset_merits = cache(self._drawn), cache(self._subset_merits)
 
-    def measure(self, name: str | None = None) -> Measure:
-        return self.inputs.measures[name or self.design.measure]
+    def measure(self, name: str | Measure | None = None) -> Measure:
+        return name if isinstance(name, Measure) else self.inputs.measures[name or self.design.measure]
 
     @property
     def reference(self) -> Source:
@@ -184,7 +186,7 @@ class PreparedComparison:
             ],
         )
 
-    def request(self, pooled: Pooled, name: str | None = None) -> Request:
+    def request(self, pooled: Pooled, name: str | Measure | None = None) -> Request:
         measure = self.measure(name)
         return request_of(measure, *self.as_measured(measure, pooled), self.standardize)
 
@@ -192,7 +194,7 @@ class PreparedComparison:
         """[weightings, systems], on the full inventory."""
         return merits(self.request(pooled, name), distinct).mean()
 
-    def over(self, rows: np.ndarray, pooled: Pooled, name: str | None = None) -> Merits:
+    def over(self, rows: np.ndarray, pooled: Pooled, name: str | Measure | None = None) -> Merits:
         """[subsets, systems], on the subsets in `rows`, under the first weighting."""
         request = self.request(pooled, name)
         scores = request.scores(rows)[0]
@@ -264,7 +266,7 @@ class PreparedComparison:
         return np.median(scores[..., self.places(name)], axis=-1)
 
     def places(self, name: str) -> list[int]:
-        return [self.systems.index(system) for system in members(name, self.roles)]
+        return [self.systems.index(system) for system in self.sides[name]]
 
     @cached_property
     def subset_models(self) -> SubsetMerits:
@@ -275,7 +277,9 @@ class PreparedComparison:
         data = SubjectData(self.measure(), references, np.arange(len(references)), self.standardize)
         return SubsetMerits(data, systems)
 
-    def gap(self, scores: np.ndarray) -> np.ndarray:
+    def gap(self, scores: np.ndarray, measure: str | None = None) -> np.ndarray:
+        """By the measure that chose the layers, it is less their luck. That is not known for another."""
+        scores = scores - self.optimism if measure in (None, self.design.measure) else scores
         return self.group(scores, self.design.gap[0]) - self.group(scores, self.design.gap[1])
 
     def option(self, name: str, scores: Merits, measure: str | None = None, **more: Any) -> pd.DataFrame:
@@ -315,7 +319,8 @@ class Comparison:
     """Systems and a reference, as `sweep` takes them, under a `Design`. Its analyses share their work.
 
     Each system stands at its best layer on the full inventory, unless `layers` names another.
-    With several references, a system's score is its mean over them. Gaps are of scores above chance.
+    With several references, a system's score is its mean over them. Gaps are of scores above chance,
+    less the luck of the best layer.
     `durations` gives each token's length in seconds, where both sides have the same tokens.
     `speakers` gives each token's speaker for ABX, if that is not its cluster.
     `remeasured` gives, by name, the values of the reference's rows under other settings of its tracker.

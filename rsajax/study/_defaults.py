@@ -7,7 +7,7 @@ from typing import Any
 
 from rsajax.measures._names import MEASURES, measure_from_text, names_a_function
 from rsajax.store._domain import Domain, every_scale
-from rsajax.study._design import Design
+from rsajax.study._design import Design, sides_of
 from rsajax.study._file import Study, check_name
 from rsajax.study._inputs import grouping_from
 
@@ -30,8 +30,11 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain
     for name in study.roles:
         check_name("system in [roles]", name, roles)
     roles = {**roles, **study.roles}
+    for name in (name for names in study.system_groups.values() for name in names):
+        check_name("system in [system_groups]", name, roles)
+    sides = sides_of(roles, study.system_groups)
     for name in study.gap or ():
-        check_name("system or role in gap", name, [*roles, *sorted(set(roles.values()))])
+        check_name("system, role or group in gap", name, sides)
     for name in (name for name in study.measures if not names_a_function(name)):
         check_name("measure", name.partition(":")[0], MEASURES)
     scales = domain.scales if study.scale in (None, *domain.scales) else every_scale()
@@ -44,6 +47,7 @@ def design_of(study: Study, base: Path, roles: Mapping[str, str], domain: Domain
     return Design(
         gap=(study.gap[0], study.gap[1]) if study.gap else _gap(roles),
         roles=roles,
+        system_groups=study.system_groups,
         protocol=replace(domain.protocol, **changes),
         measures={text: measure_from_text(text, domain.measures, base) for text in study.measures},
         measure=study.measures[0],

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
+from functools import partial
+from itertools import chain, count, product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,16 @@ import pandas as pd
 
 from rsajax.study import _agreement, _effects, _verdicts
 from rsajax.study._findings import Findings
+from rsajax.study._layer_share import layer_share
+
+DIGITS = str.maketrans(
+    {
+        str(k): f" {word} "
+        for k, word in enumerate(
+            ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+        )
+    }
+)
 
 
 def derived_tables(findings: Findings) -> dict[str, pd.DataFrame]:
@@ -33,6 +44,16 @@ def derived_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         "gains": (_agreement.gains, "merging" in findings.tables),
         "diagnostic": (_agreement.diagnostic, "admission" in findings.tables),
     }
+    if not findings.has_old_rules:
+        has_layers = findings.tables["layer_scores"]["depth"].any()
+        by_distance = partial(_agreement.slopes, table="count_by_distance", by="option")
+        makers |= {
+            "measure_gaps": (_effects.measure_gaps, True),
+            "group_scores": (_agreement.group_scores, bool(findings.settings["system_groups"])),
+            "layer_share": (layer_share, has_layers),
+            "distance_slopes": (by_distance, "count_by_distance" in findings.tables),
+            "ranks": (_agreement.ranks, "count_by_rank" in findings.tables),
+        }
     tables |= {name: make(findings) for name, (make, applies) in makers.items() if applies}
     tables["tallies"] = _tallies(findings, tables)
     return {name: table.reset_index(drop=True) for name, table in tables.items() if len(table.columns)}
@@ -69,7 +90,7 @@ def _cells(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> Iterator[t
         if name == "gap displacement":  # this row holds the gap itself
             names = [name] * findings.has_old_macros + ["gap"] * (not findings.is_first_release)
         for column, words in product(("estimate", "low", "high"), names):
-            yield f"{words} {column}", "effects", row, column
+            yield f"{words} {column.removesuffix('estimate')}", "effects", row, column
     for column in ("leader", "other", "verdict"):
         yield f"gap {column}", "verdicts", 0, column
     for column in ("choices", "subsets"):
@@ -78,16 +99,37 @@ def _cells(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> Iterator[t
         yield tally["name"], "tallies", row, "value"
     for row, agreement in tables.get("agreement", pd.DataFrame()).iterrows():
         yield f"agreement of {agreement['ranked']} across {agreement['across']}", "agreement", row, "mean"
+    if findings.has_old_rules:
+        return
+    if "layer_share" in tables:
+        yield "gap share of layers", "layer_share", 0, "share"
+    spelt = _spelt([*findings.roles, *findings.settings["system_groups"]])
+    for table in filter(tables.__contains__, ("rankings", "group_scores")):
+        for (row, system), column in product(tables[table]["system"].items(), ("estimate", "low", "high")):
+            yield f"score {column.removesuffix('estimate')} of {spelt[system]}", table, row, column
+
+
+def _spelt(systems: list[str]) -> dict[str, str]:
+    """Each name in words of plain letters, without a model's owner. Names that clash are numbered."""
+    spelt: dict[str, str] = {}
+    for system in systems:
+        words = (
+            " ".join(re.findall("[a-z]+", system.rpartition("/")[2].lower().translate(DIGITS))) or "system"
+        )
+        numbered = (f"{words} number {' '.join(str(k).translate(DIGITS).split())}" for k in count(2))
+        spelt[system] = next(name for name in chain([words], numbered) if name not in spelt.values())
+    return spelt
 
 
 def reported_values(findings: Findings, tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
     """The values of values.tex. Each is one cell of one table, and its name has only letters, for LaTeX."""
     values = []
     for words, table, row, column in _cells(findings, tables):
-        first, *rest = re.findall("[a-z]+", words.removesuffix(" estimate"))
+        first, *rest = re.findall("[a-z]+", words)
         value = tables[table].at[row, column]
         if isinstance(value, str) or np.isfinite(value := float(value)):
             name = first + "".join(map(str.capitalize, rest))
             cell = {"file": f"tables/{table}.parquet", "row": int(row), "column": column}
+            cell |= {"system": tables[table].at[row, "system"]} if "system" in tables[table] else {}
             values.append({"name": name, "value": value, **cell})
     return values

@@ -1,6 +1,6 @@
 """The choices of a study: its defaults, and the alternatives that are tried."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -18,11 +18,12 @@ MOST_SUBSETS = 1_000_000
 class Design:
     """How systems are compared with their reference, and which alternatives are tried.
 
-    gap: two systems or roles. The gap is the first less the second, and a role is its systems' median.
+    gap: two systems, roles or groups of systems. It is the first's median less the second's.
+    system_groups: by name, lists of systems, such as the self-supervised ones.
     roles: "trained" (the default), "baseline", "untrained" or "noise", by system. The floor is untrained.
     measures, measure: the measures by name, and the one that picks layers and gives the headline.
         Where lower is better, scores are negated, so that a positive gap always favours its first side.
-    sizes, headline, subsets: the sizes of subsets; the one that the verdicts use; and the budget for each.
+    sizes, headline, subsets: the sizes of subsets; the one that is looked at closely; and the budget for each.
         Within the budget, all subsets are scored.
     groupings, inventories: by name, functions that join labels, and lists of labels.
     durations: the least durations of a token to try, in seconds.
@@ -35,6 +36,7 @@ class Design:
 
     gap: tuple[str, str]
     roles: Mapping[str, str] = field(default_factory=dict)
+    system_groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     protocol: Protocol = field(default_factory=Protocol)
     measures: Mapping[str, Measure] = field(default_factory=lambda: DEFAULT_MEASURES)
     measure: str = "rsa"
@@ -69,15 +71,25 @@ class Design:
             raise ValueError(f"durations are in seconds, such as 0.05; not {list(self.durations)}")
 
 
-def members(name: str, roles: Mapping[str, str]) -> list[str]:
-    """The systems that a name stands for: itself, or those of that role."""
-    found = [name] if name in roles else [system for system, role in roles.items() if role == name]
-    check_option("system or role", name, [name] if found else [*roles, *sorted(set(roles.values()))])
-    return found
+def sides_of(roles: Mapping[str, str], groups: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """The systems that each name stands for: a system itself, a role, or a group of systems."""
+    sides = {role: [name for name in roles if roles[name] == role] for role in roles.values()}
+    sides |= {name: [name] for name in roles}
+    for name, systems in groups.items():
+        if name in sides or name in ROLES:
+            raise ValueError(
+                f"{name!r} names a group of systems, and also a system or role; rename the group"
+            )
+        if isinstance(systems, str) or not systems:
+            raise ValueError(f"the group {name!r} needs a list of systems, not {systems!r}")
+        for system in systems:
+            check_option(f"system in the group {name!r}", system, roles)
+    return sides | {name: list(dict.fromkeys(systems)) for name, systems in groups.items()}
 
 
-def claims(roles: Mapping[str, str], gap: Sequence[str]) -> list[tuple[str, str]]:
-    """The pairs that are put in order: the gap; then systems but the controls, and the untrained as one."""
+def claims(roles: Mapping[str, str], gap: Sequence[str], groups: Iterable[str]) -> list[tuple[str, str]]:
+    """The pairs to put in order: the gap; the groups; systems but the controls, and the untrained as one."""
     rivals = [system for system, role in roles.items() if role not in CONTROLS]
     rivals += ["untrained"] * ("untrained" in roles.values())
-    return [(gap[0], gap[1]), *(pair for pair in combinations(rivals, 2) if set(pair) != set(gap))]
+    pairs = *combinations(groups, 2), *combinations(rivals, 2)
+    return [(gap[0], gap[1]), *(pair for pair in pairs if set(pair) != set(gap))]

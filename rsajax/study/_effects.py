@@ -23,12 +23,12 @@ def _changes(findings: Findings) -> pd.DataFrame:
         base = findings.headline_scores if choice == "measures" else findings.by_measure.loc[measure]
         base = base.reindex(scores.index)
         scale = rescaling(findings, measure).reindex(scores.index, level="language")
+        # Both gaps are less the luck of the layers, or neither is, so that it adds nothing to the change.
+        before, after = findings.gap(base, measure), findings.gap(scores, measure, choice)
         if choice == "measures":  # two measures have no common zero, so there is no shift
-            change = scale * findings.gap(scores) - findings.gap(base)
-            parts[choice, option] = pd.DataFrame({"displacement": change, "shift": np.nan})
+            parts[choice, option] = pd.DataFrame({"displacement": scale * after - before, "shift": np.nan})
         else:
-            change, shift = findings.gap(scores) - findings.gap(base), (scores - base).mean(axis=1)
-            changes = {"displacement": change, "shift": shift}
+            changes = {"displacement": after - before, "shift": (scores - base).mean(axis=1)}
             parts[choice, option] = pd.DataFrame(changes).mul(scale, axis=0)
     return pd.concat(parts, names=["choice", "option"])
 
@@ -70,29 +70,58 @@ def displacements(findings: Findings) -> pd.DataFrame:
 
 
 def effects(findings: Findings, displaced: pd.DataFrame) -> pd.DataFrame:
-    """By choice and quantity, the median over languages of `displacements`, with its interval."""
-    rows = []
-    for choice, part in displaced.set_index(KEYS).groupby("choice", sort=False):
+    """By choice and quantity, the median over languages of `displacements`, with its interval.
+
+    `gap` is the gap in those same languages, which is what a displacement can be set against.
+    """
+    rows, displaced = [], displaced.set_index(KEYS)
+    gaps = displaced[displaced["choice"] == "gap"]
+    lucky = findings.difference(findings.headline_scores, findings.settings["gap"]).reindex(gaps.index)
+    with_luck = {"displacement": lucky, "percent": 100 * lucky / gaps["interval"]}
+    for choice, part in displaced.groupby("choice", sort=False):
         for quantity in ("displacement", "shift", "percent", "shift_percent"):
+            observed = part[quantity][part.index.get_level_values("draw") == 0].dropna()
+            if observed.empty:
+                continue
             signed = choice in ("gap", SHARED) or quantity.startswith("shift")
-            if part[quantity][part.index.get_level_values("draw") == 0].notna().any():
-                rows.append(
-                    {"choice": choice, "quantity": quantity}
-                    | findings.estimate(part[quantity], -np.inf if signed else 0)
-                )
+            if choice == "gap":
+                row = findings.covering(part[quantity], with_luck[quantity])
+            else:
+                row = findings.estimate(part[quantity], -np.inf if signed else 0)
+            gap = gaps[quantity].reindex(observed.index).median()
+            rows.append({"choice": choice, "quantity": quantity, "gap": gap} | row)
     columns = ["choice", "quantity", "languages", "estimate", "low", "high", "over"]
-    return pd.DataFrame(rows, columns=columns + ["values"] * (not findings.is_first_release))
+    columns += ["values"] * (not findings.is_first_release) + ["gap"] * (not findings.has_old_rules)
+    return pd.DataFrame(rows, columns=columns)
 
 
 def specifications(findings: Findings) -> pd.DataFrame:
-    """The gap under the default and under every option, in the headline measure's units, in order."""
-    gap = findings.gap(findings.default).median()
-    rows = [{"choice": "default", "option": "default", "gap": gap}]
+    """The gap under the default and under every option, in the headline measure's units, in order.
+
+    An option `flips` it if its sign is not that of the `default` gap in the `languages` where it applies.
+    """
+    default = findings.gap(findings.default)
+    options = {("default", "default"): default}
     for (choice, option, measure), scores in findings.specifications.items():
-        rescaled = findings.gap(scores) * rescaling(findings, measure)
-        rows.append({"choice": choice, "option": option, "gap": rescaled.median()})
-    table = pd.DataFrame(rows).dropna().sort_values("gap", kind="stable", ignore_index=True)
-    return table.assign(flips=table["gap"] * np.sign(gap) * (abs(gap) > TIE) < -TIE)
+        options[choice, option] = findings.gap(scores, measure, choice) * rescaling(findings, measure)
+    rows = [
+        {"choice": choice, "option": option, "gap": gaps.dropna().median(), "languages": gaps.count()}
+        | {"default": default.where(gaps.notna() | findings.has_old_rules).dropna().median()}
+        for (choice, option), gaps in options.items()
+    ]
+    table = pd.DataFrame(rows).dropna(subset="gap").sort_values("gap", kind="stable", ignore_index=True)
+    table["flips"] = table["gap"] * np.sign(table["default"]) * (table["default"].abs() > TIE) < -TIE
+    return table.drop(columns=["languages", "default"] * findings.has_old_rules)
+
+
+def measure_gaps(findings: Findings) -> pd.DataFrame:
+    """The gap by each measure, in that measure's own units."""
+    rows = []
+    for name in findings.tables["measures"]["measure"].unique():
+        scores = findings.by_measure.loc[name]
+        with_luck = findings.difference(scores, findings.settings["gap"])
+        rows.append({"measure": name} | findings.covering(findings.gap(scores, name), with_luck))
+    return pd.DataFrame(rows)
 
 
 def by_size(findings: Findings) -> pd.DataFrame:

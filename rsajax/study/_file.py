@@ -103,6 +103,7 @@ class Study:
     measures: list[str] = field(default_factory=lambda: ["rsa", "cka", "procrustes"])
     gap: list[str] | None = None
     roles: dict[str, str] = field(default_factory=dict)
+    system_groups: dict[str, list[str]] = field(default_factory=dict)
     analyses: list[str] = field(default_factory=lambda: [name for name in OPTIONAL if name not in ASKED])
     probes: bool = False
     abx: bool = False

@@ -1,6 +1,6 @@
 """The analyses' tables and the settings, from which every derived table is computed, and later verified."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from scipy.stats import binom
 from rsajax.statistics._groups import FEWEST_GROUPS, bootstrap_groups
 from rsajax.statistics._intervals import Error
 from rsajax.study._analyses._layers import compared_column
-from rsajax.study._design import members
+from rsajax.study._design import sides_of
 
 CHOICES = (
     "merging",
@@ -43,24 +43,39 @@ class Findings:
     # A stored study is verified by the rules that made it.
     is_first_release: bool = False  # which had percentile intervals, and fewer tables and columns
     has_old_macros: bool = False  # such as \rsaGapDisplacement
+    # Up to format version 3, a language without subsets, or without an option, was pooled at its default
+    # scores; shares were averaged over the choices and taken at one size; and the gap kept its layers' luck.
+    has_old_rules: bool = False
 
     @classmethod
     def recorded(cls, tables: Mapping[str, pd.DataFrame], manifest: Mapping[str, Any]) -> "Findings":
         """Of a stored study. Both rsajax 0.1.0 and 0.2.0 wrote format version 1."""
         is_old = manifest["version"] == 1
         is_first = is_old and manifest["versions"]["rsajax"] == "0.1.0"
-        return cls(tables, manifest["settings"], is_first_release=is_first, has_old_macros=is_old)
+        settings, has_old_rules = manifest["settings"], manifest["version"] < 4
+        if has_old_rules:
+            settings = {"system_groups": {}, "judged_sizes": [settings["headline"]], "flagged": {}} | settings
+        return cls(tables, settings, is_first, is_old, has_old_rules)
 
     @property
     def roles(self) -> dict[str, str]:
         return self.settings["roles"]
 
+    @cached_property
+    def sides(self) -> dict[str, list[str]]:
+        return sides_of(self.roles, self.settings["system_groups"])
+
     def group(self, wide: pd.DataFrame, name: str) -> pd.Series:
-        scores = wide[members(name, self.roles)]
+        scores = wide[self.sides[name]]
         return pd.Series(np.median(scores.to_numpy(float), axis=1), wide.index)
 
-    def gap(self, wide: pd.DataFrame) -> pd.Series:
-        return self.group(wide, self.settings["gap"][0]) - self.group(wide, self.settings["gap"][1])
+    def difference(self, wide: pd.DataFrame, pair: Sequence[str]) -> pd.Series:
+        return self.group(wide, pair[0]) - self.group(wide, pair[1])
+
+    def gap(self, wide: pd.DataFrame, measure: str | None = None, choice: str = "") -> pd.Series:
+        """As it is reported, from scores by language."""
+        scores = wide if self.has_old_rules else self.less_optimism(wide, measure, choice)
+        return self.difference(scores, self.settings["gap"])
 
     def wide(self, name: str, *index: str) -> pd.DataFrame:
         table = self.tables[name]
@@ -73,12 +88,17 @@ class Findings:
         """A study that was stored without it has raw gaps, and made no allowance for the choice of layers."""
         return "above_chance" in self.tables["measures"]
 
-    def less_optimism(self, wide: pd.DataFrame) -> pd.DataFrame:
-        """Scores by language, less what choosing each system's layer adds."""
-        if not self.has_chance:
+    @cached_property
+    def optimism(self) -> pd.DataFrame:
+        """What choosing its layer adds to each system's score, by language."""
+        return self.tables["layer_scores"].groupby(["language", "system"])["optimism"].first().unstack()
+
+    def less_optimism(self, wide: pd.DataFrame, measure: str | None = None, choice: str = "") -> pd.DataFrame:
+        """It is known only for the measure that chose the layers. The options of "layers" choose no best."""
+        is_known = measure in (None, self.settings["measure"]) or self.has_old_rules
+        if not (self.has_chance and is_known) or choice == "layers":
             return wide
-        optimism = self.tables["layer_scores"].groupby(["language", "system"])["optimism"].first().unstack()
-        return wide - optimism.loc[wide.index.get_level_values("language"), wide.columns].to_numpy()
+        return wide - self.optimism.loc[wide.index.get_level_values("language"), wide.columns].to_numpy()
 
     @cached_property
     def by_measure(self) -> pd.DataFrame:
@@ -106,23 +126,21 @@ class Findings:
 
     @cached_property
     def specifications(self) -> dict[tuple[str, str, str], pd.DataFrame]:
-        """By choice, option and measure: the observed scores. Where it does not apply, the default's."""
+        """By choice, option and measure: the observed scores, in the languages where it applies."""
         observed = self.options[self.options.index.get_level_values("draw") == 0].droplevel("draw")
-        return {
-            key: scores.droplevel([0, 1, 2])
-            .reindex(self.default.index)
-            .where(
-                self.default.index.isin(scores.index.get_level_values("language"))[:, None].repeat(
-                    scores.shape[1], 1
-                ),
-                self.by_measure.loc[key[2]].xs(0, level="draw"),
-            )
-            for key, scores in observed.groupby(level=[0, 1, 2], sort=False)
+        found = {
+            key: part.droplevel([0, 1, 2]) for key, part in observed.groupby(level=[0, 1, 2], sort=False)
         }
+        return {key: self.filled(found[key], key[2]) for key in found} if self.has_old_rules else found
+
+    def filled(self, scores: pd.DataFrame, measure: str) -> pd.DataFrame:
+        """With the other languages at their default scores."""
+        others = self.by_measure.loc[measure].xs(0, level="draw").drop(scores.index)
+        return pd.concat([scores, others]).loc[self.default.index]
 
     @cached_property
     def sampled(self) -> pd.DataFrame | None:
-        """Scores by sample and language, with a random subset of each language that has subsets."""
+        """Scores by sample and language, on a random subset. A language that has none keeps its default."""
         if "samples" not in self.tables:
             return None
         wide = self.wide("samples", "language", "sample")
@@ -131,6 +149,16 @@ class Findings:
         index = pd.MultiIndex.from_product([fixed.index, numbers])
         rest = pd.DataFrame(fixed.to_numpy().repeat(len(numbers), axis=0), index, fixed.columns)
         return pd.concat([wide, rest] if len(rest) else [wide]).swaplevel().sort_index()
+
+    @cached_property
+    def orders(self) -> dict[tuple[str, str], pd.DataFrame]:
+        """By pair of systems, the shares of subsets in which each leads, at the sizes that verdicts use."""
+        if "orders" not in self.tables:
+            return {}
+        table = self.tables["orders"]
+        return dict(
+            list(table[table["size"].isin(self.settings["judged_sizes"])].groupby(["first", "second"]))
+        )
 
     @cached_property
     def intervals(self) -> pd.Series:
@@ -161,5 +189,16 @@ class Findings:
             (low, high), over = error.interval(medians[0]), "tokens"
         ends = {"low": np.maximum(low, least), "high": np.maximum(high, least)}
         row = {"languages": table.shape[1], "estimate": medians[0], **ends, "over": over}
-        few = sorted(table.loc[0]) * (1 < table.shape[1] < FEWEST_FOR_INTERVALS)
-        return row if self.is_first_release else row | {"values": ", ".join(f"{value:z.3f}" for value in few)}
+        few = table.loc[0] if 1 < table.shape[1] < FEWEST_FOR_INTERVALS else pd.Series()
+        text = "; ".join(f"{language}: {value:z.3f}" for language, value in few.items())
+        if self.has_old_rules:
+            text = ", ".join(f"{value:z.3f}" for value in sorted(few))
+        return row if self.is_first_release else row | {"values": text}
+
+    def covering(self, values: pd.Series, others: pd.Series) -> dict[str, Any]:
+        """An `estimate` whose interval covers that of `others` too, as a gap's does with and without luck."""
+        row, other = self.estimate(values), self.estimate(others)
+        return row | {
+            "low": np.minimum(row["low"], other["low"]),
+            "high": np.maximum(row["high"], other["high"]),
+        }

@@ -1,5 +1,6 @@
 """From a study's corpora, stores or files, to each language's systems and reference."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,6 +73,16 @@ class StudyData:
 
 def located(name: str, base: Path) -> Path:
     return (base / Path(name).expanduser()).resolve()
+
+
+def portable(path: Path, base: Path) -> str:
+    """The name that `located` reads. It is relative where the two could be sent together, and otherwise
+    starts from the home folder or the root. So it never spells out the home folder."""
+    home = Path.home().resolve()
+    shared = next((folder for folder in (base, *base.parents) if path.is_relative_to(folder)), None)
+    if shared and shared != shared.parent and shared not in home.parents:
+        return Path(os.path.relpath(path, base)).as_posix()
+    return ("~" / path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
 
 
 def grouping_from(steps: list[str], base: Path) -> Any:

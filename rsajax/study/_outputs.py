@@ -13,21 +13,24 @@ import jax
 import pandas as pd
 
 from rsajax import __version__
-from rsajax.inputs._sources import Reading, sources_of
-from rsajax.io._files import atomic, checksum, write_parquet
+from rsajax.engine._description import describe_sides
+from rsajax.inputs._foreign import numbered_repeat
+from rsajax.inputs._inputs import make_inputs
+from rsajax.io._files import checksum, write_parquet
 from rsajax.io._folder import Folder, Manifest
 from rsajax.io._tables import write_table
-from rsajax.report._methods import macros
+from rsajax.report._latex import macros
+from rsajax.report._page import write_text
 from rsajax.report._study_page import write_report
-from rsajax.report._study_words import listed
+from rsajax.report._words import listed
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._design import Design
 from rsajax.study._file import Study, read_study
 from rsajax.study._findings import Findings
-from rsajax.study._inputs import StudyData
+from rsajax.study._inputs import Language, StudyData, portable
 from rsajax.study._steps import described
 
-VERSION = 3
+VERSION = 4
 LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "pandas", "flax", "transformers", "praat-parselmouth"
 INPUTS, MACROS, REPORT, STUDY_FILE = "tables/inputs.parquet", "values.tex", "report.html", "study.toml"
 OUTPUT = re.compile(r"report\.html|values\.tex|methods\.(tex|bib)|(tables|figures)/\w+\.(csv|parquet|pdf)")
@@ -61,11 +64,6 @@ def write_tables(place: Path, tables: Mapping[str, pd.DataFrame]) -> None:
         write_parquet(place / f"tables/{name}.parquet", table)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as file:
-        file.write(text.encode())
-
-
 def checksums(place: Path) -> dict[str, str]:
     """Of the outputs there, by name."""
     names = sorted(path.relative_to(place).as_posix() for path in place.rglob("*"))
@@ -73,8 +71,8 @@ def checksums(place: Path) -> dict[str, str]:
 
 
 def input_table(files: Mapping[Path, str], out: Path) -> pd.DataFrame:
-    """Inputs and their checksums. Those inside the folder get relative paths, so that it can be moved."""
-    names = [(path.relative_to(out) if path.is_relative_to(out) else path).as_posix() for path in files]
+    """Inputs and their checksums, as seen from the folder, so that both can be moved together."""
+    names = [portable(path, out) for path in files]
     return pd.DataFrame({"path": names, "sha256": list(files.values())}).sort_values(
         "path", ignore_index=True
     )
@@ -113,6 +111,20 @@ def _corpus(study: Study, inputs: StudyData) -> dict[str, Any]:
     return facts
 
 
+def _sides(design: Design, language: Language) -> dict[str, Any]:
+    """What a methods section says of the two sides."""
+    matched = make_inputs(language.systems, language.reference, design.measures, protocol=design.protocol)
+    return {
+        "references": len(matched.references),
+        "repeated_over": matched.references[0].repeated_over or numbered_repeat(matched.reference_names),
+        "are_rdms": describe_sides(matched)["are_rdms"],
+        "have_tokens": [
+            any(source.has_tokens and matched.inventory.counts(source).max() > 1 for source in side)
+            for side in (matched.layers, matched.references)
+        ],
+    }
+
+
 def write_outputs(
     folder: Folder,
     study: Study,
@@ -133,10 +145,8 @@ def write_outputs(
         name: [label for language, label in suspects if language == name] for name, _ in suspects
     }
     settings["negated"] = [name for name, measure in design.measures.items() if not measure.higher_is_better]
-    settings["references"] = max(
-        len(sources_of(language.reference, "reference", Reading("propagate")))
-        for language in inputs.languages.values()
-    )
+    settings["judged_sizes"] = [design.headline] if study.headline else list(design.sizes)
+    settings |= _sides(design, next(iter(inputs.languages.values())))
     derived = derived_tables(findings := Findings(results, settings))
     tables = results | derived | {"inputs": input_table(inputs.files, folder.path.resolve())}
     values = reported_values(findings, derived)
@@ -148,6 +158,7 @@ def write_outputs(
         "settings": settings,
         "encoders": inputs.encoders,
         "trackers": inputs.trackers,
+        "other_trackers": study.trackers,
         "group": inputs.domain.group,
         "reference": _reference_words(study, inputs),
         "corpus": _corpus(study, inputs),

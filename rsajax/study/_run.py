@@ -18,6 +18,7 @@ from rsajax.io._cells import TABLE_SUFFIXES
 from rsajax.io._files import naming
 from rsajax.io._folder import Folder
 from rsajax.io._strata import strata_file
+from rsajax.report._page import write_text
 from rsajax.statistics._groups import FEWEST_GROUPS
 from rsajax.study._comparison import Comparison
 from rsajax.study._defaults import design_of, headline_for
@@ -33,6 +34,7 @@ from rsajax.study._inputs import (
     located,
     planned_domain,
     planned_models,
+    portable,
     role_of,
     strata_from,
 )
@@ -43,13 +45,13 @@ from rsajax.study._outputs import (
     check_inputs_survive,
     study_folder,
     write_outputs,
-    write_text,
 )
 from rsajax.study._saved import Studied
 from rsajax.study._steps import ASKED, REASON, STEPS, Cache
 from rsajax.study._trackers import other_trackers
 
-PATH_KEYS = "corpora", "stores", "reference", "file", "models", "group", "speaker_table", "ipa_table"
+PATH_KEYS = "corpora", "stores", "file", "speaker_table", "ipa_table"
+NAME_KEYS = "reference", "models", "group", "strata"  # which are paths only if there is such a file
 
 
 def run(
@@ -66,7 +68,8 @@ def run(
     """
     folder = study_folder(out)
     if isinstance(study, Mapping):
-        text, base, name = tomli_w.dumps(_anchored({**written_defaults(), **study})), Path.cwd(), ""
+        base, name = folder.path.resolve(), ""
+        text = tomli_w.dumps(_anchored({**written_defaults(), **study}, base))
     else:
         path = Path(study).expanduser().resolve()
         text, base, name = read_study(path), path.parent, str(path)
@@ -109,22 +112,22 @@ def run(
     )
 
 
-def _anchored(study: Any, key: Any = "") -> Any:
-    """Make its paths absolute, so that the saved file means the same from its own folder."""
+def _anchored(study: Any, out: Path, key: Any = "") -> Any:
+    """Make its paths start from `out`, as those of the saved file do."""
     if isinstance(study, Mapping):
-        inner = {"systems": "file", "groupings": "group", "strata": ""}
-        return {
-            name: _anchored(value, inner.get(key, name)) for name, value in study.items() if value is not None
-        }
+        inner = {"systems": "file", "groupings": "group"}
+        inner |= dict.fromkeys(("strata", "system_groups", "roles"), "")
+        keys = {name: inner.get(key, name) for name in study if study[name] is not None}
+        keys |= {"reference": "file"} if {"systems", "reference"} <= keys.keys() else {}
+        return {name: _anchored(study[name], out, its_key) for name, its_key in keys.items()}
     if isinstance(study, list | tuple):
-        return [_anchored(item, key) for item in study]
-    if isinstance(study, str | os.PathLike) and key == "strata":
-        file = strata_file(os.fspath(study))[0]
-        return _anchored(file, "file") + os.fspath(study).removeprefix(file)
-    if isinstance(study, str | os.PathLike) and key in PATH_KEYS:
-        path = located(os.fspath(study), Path.cwd())
-        return str(path) if path.exists() else os.fspath(study)
-    return study
+        return [_anchored(item, out, key) for item in study]
+    if not isinstance(study, str | os.PathLike) or key not in (*PATH_KEYS, *NAME_KEYS):
+        return study
+    file = strata_file(os.fspath(study))[0] if key == "strata" else os.fspath(study)
+    if not (path := located(file, Path.cwd())).exists() and key in NAME_KEYS:
+        return os.fspath(study)
+    return portable(path, out) + os.fspath(study).removeprefix(file)
 
 
 def _prepare_study_file(folder: Folder, text: str) -> None:

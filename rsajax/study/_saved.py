@@ -14,6 +14,7 @@ from rsajax.io._folder import Manifest
 from rsajax.results._view import GAP_COLUMNS, SystemsView, html_table
 from rsajax.statistics._choice import merit
 from rsajax.study._findings import Findings
+from rsajax.study._inputs import located
 from rsajax.study._outputs import (
     OUTPUT,
     REPORT,
@@ -24,7 +25,7 @@ from rsajax.study._outputs import (
     study_folder,
     write_tables,
 )
-from rsajax.study._verify import checksum_fault
+from rsajax.study._verify import checksum_fault, old_rules
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +55,11 @@ class Studied:
     @property
     def systems(self) -> list[str]:
         return list(self._manifest["settings"]["roles"])
+
+    @property
+    def notes(self) -> list[str]:
+        """Where its verdicts were made by rules that rsajax has since corrected."""
+        return old_rules(self.tables, self._manifest)
 
     def _findings(self) -> tuple[Findings, bool]:
         """And whether higher is better by their first measure. The tables negate a distance."""
@@ -88,13 +94,14 @@ class Studied:
         and `p_adjusted` are NaN. `raw` marks a study that was stored without chance levels.
         """
         findings, higher_is_better = self._findings()
-        scores = merit(findings.less_optimism(findings.headline_scores), higher_is_better)
+        raw = findings.headline_scores
+        scores, lucky = (merit(wide, higher_is_better) for wide in (findings.less_optimism(raw), raw))
         judged = {
             frozenset((row.leader, row.other)): row.verdict for row in self.tables["verdicts"].itertuples()
         }
         rows = [
             {"system": system, "baseline": other, "measure": findings.settings["measure"]}
-            | findings.estimate(scores[system] - scores[other])
+            | findings.covering(scores[system] - scores[other], lucky[system] - lucky[other])
             | {"verdict": judged.get(frozenset((system, other)))}
             for system, other in SystemsView._pairs(cast(SystemsView, self), baseline)
         ]
@@ -109,7 +116,9 @@ class Studied:
         They are read from the study's own folder. Its stores and its cache stay there.
         """
         source, target, manifest = self.report.parent, study_folder(folder), dict(self._manifest)
-        inputs = {source.resolve() / path: digest for path, digest in self.tables["inputs"].to_numpy()}
+        inputs = {
+            located(path, source.resolve()): digest for path, digest in self.tables["inputs"].to_numpy()
+        }
         names = list(filter(OUTPUT.fullmatch, manifest["files"]))
         check_inputs_survive(target, inputs)
         with (

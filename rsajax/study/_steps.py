@@ -13,6 +13,7 @@ from rsajax.io._files import cache_key, read_own_parquet, write_parquet
 from rsajax.measures._measure import Measure
 from rsajax.study._analyses._choices import admission, aggregation, conventions, level, precision, tracker
 from rsajax.study._analyses._composition import composition, count, coverage, distribution, drivers
+from rsajax.study._analyses._count import count_by_distance, count_by_rank
 from rsajax.study._analyses._geometry import geometry
 from rsajax.study._analyses._layers import best_layers, layer_scores, layers
 from rsajax.study._analyses._merging import merging, percentile, random_merging
@@ -26,7 +27,7 @@ from rsajax.study._design import Design
 SIZES = "sizes", "headline", "subsets"
 # The fields of a design that only some tables depend on. A change to any other redoes them all.
 NARROW = *SIZES, "groupings", "inventories", "durations", "depth", "scales"
-REVISION = 4  # raise it when an analysis gives other numbers, so that no earlier table is reused
+REVISION = 5  # raise it when an analysis gives other numbers, so that no earlier table is reused
 REASON = "unsupported"  # the one column of a table that could not be made
 
 
@@ -54,6 +55,8 @@ STEPS = {
     "orders": Step(orders, "composition", SIZES),
     "samples": Step(samples, "composition", SIZES),
     "count": Step(count, "count", SIZES, "rare size"),
+    "count_by_distance": Step(count_by_distance, "count_by_distance", SIZES),
+    "count_by_rank": Step(count_by_rank, "count_by_rank", SIZES),
     "merging": Step(merging, "merging", ("groupings",), "always"),
     "random_merging": Step(random_merging, "merging", ("groupings",)),
     "percentile": Step(percentile, "percentile", ("subsets", "groupings", "inventories")),

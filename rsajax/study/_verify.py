@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,10 +12,13 @@ import pandas as pd
 
 from rsajax.io._files import checksum
 from rsajax.io._tables import write_table
-from rsajax.report._methods import macros
+from rsajax.report._latex import macros
+from rsajax.report._words import share
 from rsajax.study._derived import derived_tables, reported_values
 from rsajax.study._findings import Findings
+from rsajax.study._inputs import located
 from rsajax.study._outputs import INPUTS, MACROS, REPORT, study_folder
+from rsajax.study._verdicts import verdicts
 
 TOLERANCE = 1e-9
 Check = tuple[str, str]  # what kind of thing was checked, and its fault if it has one
@@ -27,12 +30,13 @@ class Verified:
 
     checked: dict[str, int]  # how many of each kind
     faults: list[str]  # empty if all is well
+    notes: list[str] = field(default_factory=list)  # where it was made by rules that have since changed
 
 
 def verify(out: str | os.PathLike[str], *, inputs: bool = True) -> Verified:
     """Check a study's files and inputs against their checksums, and recompute its derived tables and values.
 
-    inputs: whether to check those too. They must then still be where they were.
+    inputs: whether to check those too. They must lie where they did, as seen from the study's folder.
 
     >>> files = {"reference": "reference.csv", "systems": {"deep": "layers.npy", "flat": "flat.csv"}}
     >>> done = rsajax.study.run(files | {"analyses": ["composition"]}, "study")
@@ -49,7 +53,34 @@ def verify(out: str | os.PathLike[str], *, inputs: bool = True) -> Verified:
             checks += stage(folder.path, manifest) if inputs or name != "inputs" else ()
         except Exception as error:  # a damaged table or manifest can fail in any way
             checks.append((name, f"the {name} could not be checked: {type(error).__name__}: {error}"))
-    return Verified(dict(Counter(kind for kind, _ in checks)), [fault for _, fault in checks if fault])
+    faults = [fault for _, fault in checks if fault]
+    notes = [] if faults else old_rules(_results(folder.path, manifest), manifest)
+    return Verified(dict(Counter(kind for kind, _ in checks)), faults, notes)
+
+
+def old_rules(tables: Mapping[str, pd.DataFrame], manifest: Mapping[str, Any]) -> list[str]:
+    """What a reader should know of a study that was stored before format version 4."""
+    if not (findings := Findings.recorded(tables, manifest)).has_old_rules:
+        return []
+    then, now = (verdicts(replace(findings, has_old_rules=is_old)).iloc[0] for is_old in (True, False))
+    notes = [
+        "its verdicts follow the old rules, which averaged over the choices and left the luck of the best "
+        f"layer in the gap. Its gap's verdict was {then['verdict']!r}, and would now be {now['verdict']!r}. "
+        "Run it again for a new report"
+    ]
+    if findings.sampled is not None and len(findings.default) > 1:
+        fixed = len(findings.default) - tables["samples"]["language"].nunique()
+        text = f"it used the old pooling rule, in which groups without subsets ({fixed} of its "
+        text += f"{len(findings.default)}) entered shares and agreements as constants"
+        if pd.notna([then["subsets"], now["subsets"]]).all():
+            text += f". Its gap holds in {share(now['subsets'])} of the subsets, "
+            text += f"where it says {share(then['subsets'])}"
+        notes.append(text)
+    return notes
+
+
+def _results(path: Path, manifest: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+    return {name: pd.read_parquet(path / f"tables/{name}.parquet") for name in manifest["results"]}
 
 
 def checksum_fault(path: Path, name: str, digest: str) -> str:
@@ -74,7 +105,7 @@ def _own_files(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
 
 def _inputs(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
     for name, digest in pd.read_parquet(path / INPUTS).itertuples(index=False):
-        yield "inputs", checksum_fault(path / name, f"the input {name}", digest)
+        yield "inputs", checksum_fault(located(name, path.resolve()), f"the input {name}", digest)
 
 
 def _same(stored: pd.DataFrame, table: pd.DataFrame) -> bool:
@@ -94,7 +125,7 @@ def _same(stored: pd.DataFrame, table: pd.DataFrame) -> bool:
 
 
 def _recomputed(path: Path, manifest: Mapping[str, Any]) -> Iterator[Check]:
-    results = {name: pd.read_parquet(path / f"tables/{name}.parquet") for name in manifest["results"]}
+    results = _results(path, manifest)
     derived = derived_tables(findings := Findings.recorded(results, manifest))
     stored = {name: pd.read_parquet(path / f"tables/{name}.parquet") for name in derived}
     for name, table in derived.items():

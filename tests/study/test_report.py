@@ -1,12 +1,6 @@
-"""What the report claims, and its explorer in a real browser. All data are synthetic."""
+"""What the report claims. All data are synthetic."""
 
-import json
-import os
 import re
-import shutil
-import subprocess
-from html import unescape
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -15,25 +9,18 @@ from scipy.stats import binom
 
 import rsajax
 from rsajax.report import _study_figures, _study_words
+from rsajax.report._figures import laid_out
+from rsajax.report._vowel_chart import vowel_charts
 from rsajax.study import _agreement, _derived, _effects, _verdicts
 from rsajax.study._findings import Findings, median_interval
 from tests.definitions import assert_close
 from tests.study.planted import World
-from tests.study.test_verdicts import DEFAULT, scores
+from tests.study.test_verdicts import DEFAULT, MORE, scores
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 SETTINGS = {"gap": ["a", "b"], "roles": dict.fromkeys(DEFAULT, "trained"), "measure": "rsa", "headline": 5}
 SETTINGS |= {"threshold": 0.95, "seed": 0, "group": "language", "flagged": {"y": ["i"]}}
-CLICKS = """<script>
-const boxes = document.querySelectorAll("#explorer-labels input");
-[1, 4, 6].forEach((k) => boxes[k].click());
-const rows = [...document.querySelectorAll("#explorer-scores tr")];
-document.title = JSON.stringify({
-  labels: [...boxes].map((box) => box.parentNode.textContent),
-  scores: rows.map((row) => [row.cells[1].textContent, +row.dataset.score]),
-  gap: document.getElementById("explorer-gap").textContent,
-});
-</script>"""
+SETTINGS |= MORE | {"categories": "vowels"}
 
 
 def findings(levels, **tables):
@@ -59,7 +46,7 @@ def test_three_groups_get_their_values_and_no_interval_or_correlation():
     admission = scores("50 ms", DEFAULT, levels=levels, moved=np.repeat([0.1, 0.2, 0.4], 3))
     found = findings(levels, admission=admission.assign(score=admission["score"] ** 2))
     row = found.estimate(found.by_measure.loc["rsa"]["a"])
-    assert (row["values"], row["over"]) == ("0.800, 0.900, 1.100", "")
+    assert (row["values"], row["over"]) == ("x: 0.800; y: 0.900; z: 1.100", "")
     assert np.isnan([row["low"], row["high"]]).all()
     assert _agreement.diagnostic(found)[["r", "p"]].isna().all(axis=None)
     six = findings(dict(zip("uvwxyz", np.arange(6) / 10, strict=True)))
@@ -73,10 +60,8 @@ def test_a_verdict_names_the_flagged_references_that_it_rests_on():
         ["z", "x", ""],
         ["z", "y", "y"],
     ]
-    tables = {"verdicts": _verdicts.verdicts(found)}
-    assert next(_study_words._gap(tables, SETTINGS, pd.Series({"languages": 3})))[1].endswith(
-        "mistracked, in y."
-    )
+    tables = found.tables | {"verdicts": _verdicts.verdicts(found).assign(optimism=0)}
+    assert _study_words._gap(tables, SETTINGS).grounds.endswith("mistracked, in y.")
 
 
 def test_the_headline_and_the_first_figure_read_the_same_numbers():
@@ -85,16 +70,48 @@ def test_the_headline_and_the_first_figure_read_the_same_numbers():
     found = findings(levels, precision=scores("float32", DEFAULT, levels=levels))
     found.tables["measures"].loc[[0, 3, 6], "score"] = [0.75, 0.8, 1.1]
     found.tables["precision"].loc[[0, 3, 6], "score"] = [0.76, 1.0, 1.4]
-    tables = {"effects": _effects.effects(found, _effects.displacements(found))}
+    tables = found.tables | {"displacements": _effects.displacements(found)}
+    tables["effects"] = _effects.effects(found, tables["displacements"])
     raw = tables["effects"].query("quantity == 'displacement'").set_index("choice")["estimate"]
     assert raw["precision"] > raw["gap"]
-    ((claim, grounds),) = _study_words._effects(tables, SETTINGS)
+    ((claim, grounds, _),) = _study_words._effects(tables, SETTINGS)
     axes = _study_figures.displacements(tables, SETTINGS).axes[0]
     dot, line = axes.collections[-1].get_offsets()[0, 0], axes.lines[0].get_xdata()[0]
     assert claim.startswith("No choice")
     assert dot < line
     assert f"gap is {line:.1f}%" in grounds
     assert f"by {dot:.1f}%" in grounds
+
+
+def test_a_move_in_one_language_is_set_against_the_gap_in_that_language():
+    levels = {"x": 0.0, "y": 0.0, "z": 0.0}
+    found = findings(levels, merging=scores("length", DEFAULT | {"a": 1.0}, levels={"y": 0.0}))
+    found.tables["anchors"]["interval"] = np.nan
+    found.tables["measures"].loc[3, "score"] = 1.2  # so that y's gap is 0.5, and the median 0.1
+    tables = found.tables | {"displacements": _effects.displacements(found)}
+    tables["effects"] = _effects.effects(found, tables["displacements"])
+    ((claim, grounds, _),) = _study_words._effects(tables, SETTINGS)
+    assert claim.startswith("No choice")
+    assert grounds.endswith("by 0.200 in y, where the gap's size is 0.500.")
+
+
+def test_vowel_labels_that_share_a_place_are_moved_apart(rng):
+    centres = np.array([[500, 1500]] * 12 + [[300, 2300], [800, 900]]) + rng.normal(size=(14, 2))
+    tokens = pd.DataFrame(centres, columns=["f1", "f2"]).assign(
+        label=[f"əʊ{k}" for k in range(14)], language="x"
+    )
+    (axes,) = vowel_charts(tokens, ()).axes
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 14
+
+
+def test_a_legend_of_long_names_fits_its_figure():
+    figure, grid = _study_figures._panels(1, 3, 3.1, 2.5)
+    for number in range(6):
+        grid[0].plot([0, 1], label=f"probe for the reference {number}")
+    _study_figures._one_legend(figure, grid)
+    (legend,) = laid_out(figure).legends
+    assert 0 <= legend.get_window_extent().x0 < legend.get_window_extent().x1 <= figure.bbox.width
 
 
 @pytest.mark.parametrize(
@@ -120,27 +137,19 @@ def studied(folder, **options):
     names = np.array(["</script>", "<!--", "ʌ", *"abcdef"])
     grid = np.indices((3, 3)).reshape(2, -1).T * [1, 3.0]  # whose distances tie
     pd.DataFrame(grid, names, ["p", "q"]).to_csv(folder / "reference.csv", index_label="label")
-    systems = {}
-    for number, (name, blur) in enumerate(
-        {"50% </script>": 0.1, "weak": 2, "x:untrained-0": 0.3, "y:untrained-0": 9}.items()
-    ):
-        np.save(folder / f"{number}.npy", values := grid + blur * world.rng.normal(size=(2, 9, 2)))
-        systems[name] = folder / f"{number}.npy", values
+    blurs = {"50% </script>": 0.1, "weak": 2, "x:untrained-0": 0.3, "y:untrained-0": 9}
+    systems = {name: grid + blur * world.rng.normal(size=(2, 9, 2)) for name, blur in blurs.items()}
+    files = {name: folder / f"{number}.npy" for number, name in enumerate(systems)}
+    for name, file in files.items():
+        np.save(file, systems[name])
     study = {
         "reference": folder / "reference.csv",
-        "systems": {name: file_and_values[0] for name, file_and_values in systems.items()},
-    }
-    study |= {
-        "roles": {name: "untrained" for name in systems if ":" in name},
+        "systems": files,
         "sizes": [5],
         "analyses": ["composition"],
     }
-    return (
-        rsajax.study.run(study | options, folder / "out"),
-        names,
-        grid,
-        {name: file_and_values[1] for name, file_and_values in systems.items()},
-    )
+    study["roles"] = {name: "untrained" for name in systems if ":" in name}
+    return rsajax.study.run(study | options, folder / "out"), names, grid, systems
 
 
 def test_the_opening_the_methods_the_floors_and_the_name_of_the_gap(tmp_path):
@@ -149,11 +158,11 @@ def test_the_opening_the_methods_the_floors_and_the_name_of_the_gap(tmp_path):
         done.report.with_name(name).read_text("utf-8")
         for name in ("report.html", "methods.tex", "methods.bib", "values.tex")
     )
-    assert done.summary.startswith("We asked how closely 4 systems arrange 9 categories")
+    assert done.summary.startswith("We asked how closely 4 systems arrange 9 conditions")
     assert len(re.findall(r"\.( [A-Z]|$)", done.summary)) == 3
     assert done.verdicts[-1].startswith("The untrained controls disagree")
     assert done.tables["floors"]["family"].tolist() == ["x", "y"]
-    assert "95% interval" not in page.partition("<h2>Scores")[0]
+    assert "95% interval" not in page.partition('<h2 id="scores"')[0]
     assert r"50\% \textless{}/script\textgreater{}" in tex
     assert (
         set(",".join(re.findall(r"\\cite{(.*?)}", tex)).split(","))
@@ -164,52 +173,3 @@ def test_the_opening_the_methods_the_floors_and_the_name_of_the_gap(tmp_path):
     assert rf"{{\rsaGap}}{{\ensuremath{{{gap:.3f}}}}}" in values
     assert "GapDisplacement" not in values
     assert rsajax.study.verify(done.report.parent).faults == []
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the path")
-@pytest.mark.parametrize(
-    ("text", "measure", "standardize"),
-    [
-        ("rsa", rsajax.RSA(), "subset"),
-        ("rsa:statistic=tau-a", rsajax.RSA(statistic="tau-a"), "none"),
-        ("rsa:statistic=pearson", rsajax.RSA(statistic="pearson"), "inventory"),
-        ("cka", rsajax.CKA(), "subset"),
-    ],
-)
-@pytest.mark.sampled(4)
-def test_the_explorer_gives_the_engines_scores_in_a_browser(tmp_path, text, measure, standardize):
-    done, names, grid, systems = studied(tmp_path, measures=[text], standardize=standardize)
-    (page := tmp_path / "clicked.html").write_text(done.report.read_text("utf-8") + CLICKS, "utf-8")
-    flags = "headless dump-dom disable-gpu disable-quic no-first-run disable-sync"
-    flags += " disable-background-networking disable-component-update"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [
-        "chromium",
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={tmp_path / 'browser'}",
-        page.as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    found = json.loads(unescape(re.search("<title>(.*?)</title>", dom)[1]))
-    assert found["labels"] == sorted(names)
-    subsets, layers = (
-        np.argsort(names)[list(combinations(range(9), 6))],
-        done.tables["scores"].set_index("system")["layer"],
-    )
-    place, over = (
-        list(combinations(range(9), 6)).index((0, 2, 3, 5, 7, 8)),
-        None if standardize == "none" else standardize,
-    )
-    every = {
-        name: rsajax.score_subsets(
-            stack[int(layers[name])], grid, subsets, measure, standardize_reference=over
-        )
-        for name, stack in systems.items()
-    }
-    assert_close(
-        [score for _, score in found["scores"]],
-        sorted((swept[place] for swept in every.values()), reverse=True),
-    )
-    assert_close([score for _, score in found["scores"]], [every[name][place] for name, _ in found["scores"]])
-    gaps = every["50% </script>"] - every["weak"]
-    assert f"in {100 * np.mean(gaps < gaps[place] - 1e-12):.0f}% of all 84 subsets" in found["gap"]

@@ -20,6 +20,7 @@ from rsajax.cli._main import main
 from rsajax.io._files import checksum
 from rsajax.results._view import GAP_COLUMNS
 from rsajax.study._file import parse
+from rsajax.study._inputs import located, portable
 from rsajax.study._outputs import study_folder
 from rsajax.study._run import _draws, _warning_once
 from tests.study.planted import World
@@ -64,12 +65,12 @@ def copy(made, tmp_path):
 
 def test_a_clear_lead_holds_and_text_stays_text(made):
     root, done = made
-    assert done.verdicts[0].startswith("The gap holds under these choices. By rsa, a_% leads =1+1 by")
+    assert done.verdicts[0].startswith("The gap holds under these choices. By RSA, a_% leads =1+1 by")
     page = (root / "out/report.html").read_text("utf-8")
     assert "<b>" not in page
     assert "&lt;b&gt;&nbsp;(12)" in page
     assert "its tokens have no durations" in page
-    assert not re.search('(src|href)="(?!data:)', page)
+    assert not re.search('src="(?!data:)|<link', page)  # it loads nothing
     assert "'=1+1" in (root / "out/tables/verdicts.csv").read_text("utf-8")
     assert r"\newcommand{\rsaGapLeader}{a\_\%}" in (root / "out/values.tex").read_text("utf-8")
     assert (root / "out/figures/displacements.pdf").read_bytes().startswith(b"%PDF")
@@ -79,7 +80,8 @@ def test_percentages_follow_from_the_scores(made):
     tables = made[1].tables
     scores = tables["measures"].query("draw == 0").set_index("system")["score"]
     effects = tables["effects"].set_index(["choice", "quantity"])
-    expected = 100 * (scores["a_%"] - scores["=1+1"]) / (1 - scores["control"])
+    luck = tables["layer_scores"].groupby("system")["optimism"].first()
+    expected = 100 * (scores["a_%"] - luck["a_%"] - scores["=1+1"]) / (1 - scores["control"])
     assert effects.loc[("gap", "percent"), "estimate"] == pytest.approx(expected)
     assert effects.loc[("gap", "percent"), "low"] < expected < effects.loc[("gap", "percent"), "high"]
 
@@ -156,6 +158,27 @@ def test_a_copy_finds_the_inputs_that_lie_in_the_first_folder(copy, quick_figure
     assert study.verify(copy / "saved", inputs=False).faults == []
 
 
+def test_a_folder_that_is_sent_with_its_inputs_verifies_and_names_no_place(copy, monkeypatch, quick_figures):
+    monkeypatch.chdir(copy)
+    study.run(tomllib.loads(TEXT) | {"analyses": [], "reference": copy / "reference.csv"}, "made/here")
+    monkeypatch.chdir(copy.parent)
+    sent = copy.rename(copy.with_name("sent")) / "made/here"
+    assert study.verify(sent).faults == []
+    assert [name for name, data in contents(sent).items() if str(copy.parent).encode() in data] == []
+    assert study.run(sent / "study.toml", sent).computed == 0
+
+
+def test_a_path_never_spells_out_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "homes/ann"))
+    cases = {
+        (home / "work/a.csv", home / "work/out"): "../a.csv",
+        (home / "a.csv", tmp_path / "scratch/out"): "~/a.csv",
+        (Path("/data/a.csv"), home / "out"): "/data/a.csv",
+    }
+    for (path, out), name in cases.items():
+        assert (portable(path, out), located(name, out)) == (name, path)
+
+
 def test_scores_and_gaps_are_those_of_the_tables(made):
     done = made[1]
     ranked = done.tables["rankings"].set_index("system").loc[done.systems]
@@ -164,9 +187,10 @@ def test_scores_and_gaps_are_those_of_the_tables(made):
     assert (list(gaps)[:8], len(gaps), gaps["verdict"][0]) == (GAP_COLUMNS, 3, "holds")
     assert gaps[["se", "p", "p_adjusted"]].isna().all(axis=None)
     assert verdict["optimism"] > 0
-    assert gaps.loc[0, ["gap", "low", "high"]].tolist() == pytest.approx(
-        [verdict["difference"] - verdict["optimism"], verdict["low"], verdict["high"] - verdict["optimism"]]
-    )
+    expected = pytest.approx(verdict[["difference", "low", "high"]].tolist())
+    assert gaps.loc[0, ["gap", "low", "high"]].tolist() == expected
+    values = {value["name"]: value["value"] for value in done._manifest["values"]}
+    assert [values[name] for name in ("gap", "gapLow", "gapHigh")] == expected
     behind = done.gaps("a_%")
     assert behind["system"].tolist() == ["=1+1", "control"]
     assert behind["high"][0] == pytest.approx(-verdict["low"])
@@ -259,6 +283,9 @@ def test_verify_checks_the_inputs_unless_told_not_to(made):
         ('["rsa"]', '["absent:score"]', "cannot import absent:score"),
         ("[5]", "5", "sizes must be a list in square brackets, each item a whole number"),
         ("draws = 4", 'gap = ["trained", "contrl"]', "did you mean 'control'"),
+        ("[roles]", '[system_groups]\nmine = ["contrl"]\n[roles]', "did you mean 'control'"),
+        ("[roles]", '[system_groups]\nbaseline = ["control"]\n[roles]', "rename the group"),
+        ("[roles]", "[system_groups]\nmine = []\n[roles]", "needs a list of systems"),
         ("draws = 4", "durations = [50]", "in seconds"),
         ("draws = 4", "threshold = 95", "such as 0.95"),
         ("draws = 4", "max_tokens = 5", "applies only to corpora"),

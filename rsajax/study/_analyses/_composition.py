@@ -6,6 +6,7 @@ from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
+from rsajax.backends._digest import TIE
 from rsajax.statistics._distribution import describe
 from rsajax.study._comparison import SPLITS, Comparison, Unsupported, standardized
 
@@ -24,7 +25,7 @@ def confirmed_difference(first: np.ndarray, other: np.ndarray) -> float:
 def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
     """For each size and draw, the gap over subsets: exact, subsets, mean, std, q025, q975 and wins.
 
-    wins: the share of subsets whose gap is above what the choice of layers adds to it.
+    wins: the share of subsets whose gap is above 0.
     displacement: the mean absolute difference between two subsets' gaps.
     shared: how much of such a difference, as one half of the tokens sees it, the other half confirms.
         Token noise adds nothing to it, on average.
@@ -43,10 +44,9 @@ def composition(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
             scores = prepared.over(subsets, pooled).above_chance if draw else prepared.subset_scores(size)
             gaps = pd.Series(prepared.gap(scores)).dropna()
             spread = describe(gaps.to_numpy())
-            luck = prepared.gap(full[0]) - prepared.gap(full[0] - prepared.optimism)
             rows.append(
                 {"size": size, "draw": draw, "exact": prepared.is_exact(size), "subsets": len(gaps)}
-                | {"mean": spread["mean"], "std": spread["std"], "wins": (gaps > luck).mean()}
+                | {"mean": spread["mean"], "std": spread["std"], "wins": (gaps > TIE).mean()}
                 | {"q025": spread["q025"], "q975": spread["q975"]}
                 | {"displacement": confirmed_difference(gaps.to_numpy(), gaps.to_numpy())}
                 | {"shared": np.nan if draw else shared}
@@ -95,7 +95,7 @@ def count(comparison: Comparison, *, draws: int = 0) -> pd.DataFrame:
                     else prepared.over(prepared.subsets(size), pooled, measure)
                 )
                 gap, score = (
-                    describe(prepared.gap(scores.above_chance))["mean"],
+                    describe(prepared.gap(scores.above_chance, measure))["mean"],
                     pd.Series(scores.score.ravel()).mean(),
                 )
                 row = {"measure": measure, "size": size, "draw": draw, "exact": prepared.is_exact(size)}

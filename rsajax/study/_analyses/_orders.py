@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from rsajax.backends._digest import TIE
 from rsajax.compare._model_pair import ModelPair
 from rsajax.study._comparison import Comparison, Unsupported
-from rsajax.study._design import CONTROLS, claims
+from rsajax.study._design import CONTROLS
 
 FEWEST_RANKED, SAMPLES = 3, 400
 SCOPES = {
@@ -61,7 +61,7 @@ def orders(comparison: Comparison) -> pd.DataFrame:
     {'first': 'deep', 'second': 'line', 'size': 5, 'exact': True, 'first_leads': 0.49, 'second_leads': 0.51}
     """
     prepared = comparison._prepared
-    rows, pairs = [], claims(prepared.roles, prepared.design.gap)
+    rows, pairs = [], prepared.claims
     for size in prepared.sizes():
         scores = {
             name: prepared.group(prepared.subset_scores(size) - prepared.optimism, name)
@@ -96,14 +96,14 @@ def reversals(comparison: Comparison) -> pd.DataFrame:
 
     Columns: first, second, difference, removed, labels, reversed (the difference then), exact, and at_least,
     a proven lower bound on the removals. Where `removed` is NaN, no subset that was tried reverses the order.
-    The search is that of `Evaluation.orders`.
+    The search is that of `Evaluation.orders`, on the scores as they are, with the luck of their layers.
 
     >>> reversals(comparison)["removed"].tolist()[0]
     1
     """
     prepared, rows = comparison._prepared, []
     models = prepared.subset_models
-    for names in claims(prepared.roles, prepared.design.gap):
+    for names in prepared.claims:
         pair = ModelPair(models, *map(prepared.places, names))
         found = pair.reversal(EFFORT)
         labels = [] if found.removed is None else prepared.labels[found.removed].tolist()

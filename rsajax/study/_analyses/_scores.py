@@ -112,7 +112,7 @@ def distances(comparison: Comparison) -> pd.DataFrame:
         title: matrix(Points(standardized(y.values[0])[None]) if prepared.standardize else y, "euclidean")
     }
     for name in prepared.design.gap:
-        members = [k for k, system in enumerate(prepared.systems) if name in (system, prepared.roles[system])]
+        members = prepared.places(name)
         best = members[best_of(scores[members])]
         matrices[prepared.systems[best]] = matrix(systems[best], distance)
     pairs = pd.MultiIndex.from_product([prepared.labels[shown]] * 2, names=["first", "second"])

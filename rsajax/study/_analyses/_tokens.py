@@ -31,9 +31,11 @@ def reliability(comparison: Comparison) -> pd.DataFrame:
     source = prepared.reference
     if not source.has_tokens or prepared.inventory.counts(source).min() < 2:
         raise Unsupported("it takes two tokens or more of every category of the reference")
-    rows = prepared.inventory.flat(source)
-    clusters = None if source.clusters is None else source.clusters[rows]
-    tokens = Tokens(source.read().values[rows], prepared.labels[prepared.inventory.codes(source)], clusters)
+    rows, codes = prepared.inventory.flat(source), prepared.inventory.codes(source)
+    clusters, points = None if source.clusters is None else source.clusters[rows], source.read().values[rows]
+    if (pd.DataFrame(points).groupby(codes).nunique() <= 1).all(axis=None):
+        raise Unsupported("its reference is a lookup table, which gives all tokens of a category one value")
+    tokens = Tokens(points, prepared.labels[codes], clusters)
     measure = prepared.measure()._with_controls(()) if prepared.measure()._controls else prepared.measure()
     has_clusters = clusters is not None and len(np.unique(clusters)) >= FEWEST_CLUSTERS
     units: tuple[Literal["clusters", "tokens"], ...] = ("clusters", "tokens") if has_clusters else ("tokens",)
@@ -118,7 +120,7 @@ def abx(comparison: Comparison, *, pairs: pd.DataFrame | None = None) -> pd.Data
         scores = of_kind.set_index(["system", "a", "b"])["score"].reindex(every).to_numpy().reshape(-1, n, n)
         tables = np.arange(n)[None], prepared.subsets(min(prepared.design.headline, n))
         both = (pair_means(scores, subsets).T for subsets in tables)
-        full, varied = (pd.DataFrame(np.column_stack([means, prepared.gap(means)])) for means in both)
+        full, varied = (pd.DataFrame(np.column_stack([means, prepared.gap(means, "ABX")])) for means in both)
         for number, system in enumerate([*prepared.systems, "(gap)"]):
             known, score = varied[number].dropna(), full[number][0]
             spread = describe(known.to_numpy())
