@@ -23,7 +23,7 @@ class Design:
     roles: "trained" (the default), "baseline", "untrained" or "noise", by system. The floor is untrained.
     measures, measure: the measures by name, and the one that picks layers and gives the headline.
         Where lower is better, scores are negated, so that a positive gap always favours its first side.
-    sizes, headline, subsets: the sizes of subsets; the one that is looked at closely; and the budget for each.
+    sizes, headline, subsets: the sizes of subsets; the one that is studied closely; and the budget for each.
         Within the budget, all subsets are scored.
     groupings, inventories: by name, functions that join labels, and lists of labels.
     durations: the least durations of a token to try, in seconds.

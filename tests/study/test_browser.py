@@ -66,7 +66,9 @@ def test_the_explorer_gives_the_engines_scores_above_chance(page, tmp_path, stan
     measures |= {
         f"rsa:statistic={name}": rsajax.RSA(statistic=name) for name in ("tau-a", "pearson", "cosine")
     }
-    measures |= {"procrustes": rsajax.Procrustes(), "procrustes:rank=1": rsajax.Procrustes(rank=1)}
+    measures["procrustes"] = rsajax.Procrustes()
+    if standardize == "none":  # a standardised grid has no first principal component
+        measures["procrustes:rank=1"] = rsajax.Procrustes(rank=1)
     done, names, grid, stacks = studied(tmp_path, measures=list(measures), standardize=standardize)
     layers = done.tables["scores"].set_index("system")["layer"].astype(int)
     systems = {name: stack[layers[name]][np.argsort(names)] for name, stack in stacks.items()}
@@ -106,7 +108,7 @@ def test_back_and_a_link_restore_all_that_was_chosen(page, done):
     first = state_of(page)
     for menu, option in {"group": "French", "measure": "CKA", "second": LONG}.items():
         page.select_option(f"#explorer-{menu}", option)
-    page.get_by_label("c2").uncheck()
+    page.get_by_role("checkbox", name="c2").uncheck()
     chosen, address = state_of(page), page.url
     assert chosen[:2] == (["French", "CKA", "a", LONG], [True, True, False, True, True, True, True])
     page.goto("about:blank")
@@ -136,6 +138,7 @@ def test_none_all_and_a_reversal(page, done):
 
 def test_a_link_opens_its_table_and_the_methods_are_copied(page, done):
     page.goto(done.report.as_uri())
+    page.click("#table-effects summary")  # which closes it
     assert not page.is_visible("#table-effects table")
     page.click("#claims a[href='#table-effects']")
     page.wait_for_selector("#table-effects table")
