@@ -1,6 +1,5 @@
 """The result of `evaluate`, and its tables."""
 
-import os
 from functools import cache, cached_property
 from itertools import combinations, pairwise
 from pathlib import Path
@@ -373,7 +372,7 @@ class Evaluation(SystemsView):
 
     def report(
         self,
-        folder: str | os.PathLike[str],
+        folder: str | Path,
         *,
         baseline: str | None = None,
         orders: pd.DataFrame | None = None,

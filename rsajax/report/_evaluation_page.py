@@ -35,6 +35,11 @@ def _named(names: pd.Series) -> str:
     return listed([*names[:MOST_NAMED], *[f"{len(names) - MOST_NAMED} more"] * (len(names) > MOST_NAMED)])
 
 
+def _significant(p: pd.Series, noun: str) -> str:
+    untested = f", of which {p.isna().sum()} cannot be tested" * bool(p.isna().any())
+    return f"{(p < LEVEL).sum()} of {counted(len(p), noun)}{untested}"
+
+
 class EvaluationReport:
     """`orders` is a table from `Evaluation.orders`. Strata give gaps to `baseline`, or to the best."""
 
@@ -71,30 +76,37 @@ class EvaluationReport:
         role = "best score" if self.evaluation._measure["is_centred"] else "score furthest above chance"
         text += f"The {role if others else 'score'} is that of {best['system']}, {number(best['score'])}"
         text += f" (95% interval: {number(best['low'])} to {number(best['high'])})" * pd.notna(best["low"])
-        if not others:
-            return f"{text}."
-        its = self.gaps[(self.gaps[["system", "baseline"]] == best["system"]).any(axis=1)]
+        its = self.gaps[(self.gaps[["system", "baseline"]] == best["system"]).any(axis=1)].dropna(subset="p")
+        if its.empty:
+            return f"{text}." + " No gap to another model can be tested." * bool(others)
         new = listed(f"new {factor}" for factor in self.evaluation._description["over"])
-        beaten = f"{(its['p_adjusted'] < LEVEL).sum()} of {counted(others, 'other')}"
+        beaten = f"{(its['p_adjusted'] < LEVEL).sum()} of {counted(len(its), 'other')}"
+        beaten += " that can be tested" * (len(its) < others)
         return f"{text}. That model differs significantly from {beaten}, by tests that generalise to {new}."
 
     def _tests(self) -> Iterator[Claim]:
-        scores, gaps, models = self.scores, self.gaps, counted(len(self.scores), "model")
+        scores, gaps = self.scores, self.gaps
         rule = f"That is by a one-sided p under {LEVEL}, without correction."
         above = scores["system"][scores["p"] < LEVEL]
         some = f"Those are {_named(above)}. " if 0 < len(above) < len(scores) else ""
-        yield Claim(f"Significantly above chance: {len(above)} of {models}.", some + rule, "scores")
+        yield Claim(
+            f"Significantly above chance: {_significant(scores['p'], 'model')}.", some + rule, "scores"
+        )
         if len(gaps):
-            differ, untested = (gaps["p_adjusted"] < LEVEL).sum(), gaps["p"].isna().sum()
             text = f"That is by a two-sided p under {LEVEL}, after Holm's correction."
-            text += " The test does not show that the others are equal." * bool(differ < len(gaps))
-            text += f" No test can be made of {counted(untested, 'pair')}." * bool(untested)
-            yield Claim(f"Significantly different: {differ} of {counted(len(gaps), 'pair')}.", text, "gaps")
+            text += " The test does not show that the others are equal." * bool(
+                gaps["p_adjusted"].max() >= LEVEL
+            )
+            for reason in gaps["withheld"].dropna().unique() if "withheld" in gaps else ():
+                text += f" A test is missing because {reason}."
+            yield Claim(f"Significantly different: {_significant(gaps['p_adjusted'], 'pair')}.", text, "gaps")
         if np.isfinite(ceiling := self.evaluation.ceiling).all():
-            near, short = scores["system"][scores["p_ceiling"] >= LEVEL], (scores["p_ceiling"] < LEVEL).sum()
+            near, short = scores["system"][scores["p_ceiling"] >= LEVEL], scores["p_ceiling"]
             text = f"{rule} The ceiling runs from {number(ceiling.lower)} to {number(ceiling.upper)}."
             text += f" No shortfall is shown for {_named(near)}." if len(near) else ""
-            yield Claim(f"Significantly short of the noise ceiling: {short} of {models}.", text, "scores")
+            yield Claim(
+                f"Significantly short of the noise ceiling: {_significant(short, 'model')}.", text, "scores"
+            )
         else:
             reason = self.evaluation.no_ceiling or "it is undefined for these data"
             yield Claim("There is no noise ceiling.", f"{reason[0].upper()}{reason[1:]}.", "scores")

@@ -29,7 +29,10 @@ def _figure(figure: Figure, alt: str) -> Markup:
     buffer = io.BytesIO()
     laid_out(figure).savefig(buffer, format="png", dpi=140)
     source, width = base64.b64encode(buffer.getvalue()).decode(), round(100 * figure.get_figwidth())
-    return Markup('<img src="data:image/png;base64,{}" alt="{}" width="{}">').format(source, alt, width)
+    return Markup(
+        '<label class="zoom"><input type="checkbox" autocomplete="off"><span class="screen">Enlarge</span>'
+        '<span class="frame"><img src="data:image/png;base64,{}" alt="{}" width="{}"></span></label>'
+    ).format(source, alt, width)
 
 
 def _text(value: Any) -> str:

@@ -88,8 +88,9 @@ def write_report(
 
     def shown(name: str, columns: str, where: str, headings: Mapping[str, str]) -> pd.DataFrame:
         table = tables[name].query(where) if where else tables[name]
-        if "flagged" in table:
-            doubts = ", but the reference looks mistracked in " + table["flagged"]
+        if "verdict" in table:
+            table = table.assign(difference=table["difference"].where(table["verdict"] != "tied"))
+            doubts = "; the reference looks mistracked in " + table["flagged"]
             table = table.assign(verdict=table["verdict"] + doubts.where(table["flagged"] != "", ""))
         wanted = [
             column for column in columns.split() or table if several or not column.startswith("language")

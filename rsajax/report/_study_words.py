@@ -248,6 +248,8 @@ def _orders(tables: Tables, settings: Settings) -> Iterator[Claim]:
             )
             text += "the options of each choice, and in that share of the subsets"
             text += f" of {listed(sizes, 'and of')} {settings['categories']}." if sizes else "."
+            if tied := table["verdict"].eq("tied").sum():
+                text += f" In {counted(tied, 'pair')}, neither leads."
             if untested := table["verdict"].str.startswith("untested").sum():
                 text += f" For {counted(untested, 'pair')}, the data allowed only some of those checks."
             if flagged := holding["flagged"].ne("").sum():

@@ -55,6 +55,14 @@ def test_the_sentences_and_the_latex_table_agree_with_the_results(case, tmp_path
     assert rsajax.load_result(tmp_path).methods() == evaluation.methods()
 
 
+def test_a_gap_that_has_no_test_is_not_reported_as_failing_one(tmp_path):
+    evaluation = rsajax.evaluate({"a": TRUTH, "b": PEOPLE[0]}, PEOPLE[1:4], rsajax.Procrustes(rank=2))
+    page = unescape(evaluation.report(tmp_path).read_text("utf-8"))
+    assert "No gap to another model can be tested." in page
+    assert "0 of 1 pair, of which 1 cannot be tested" in page
+    assert evaluation.gaps()["withheld"][0] in page
+
+
 def test_the_methods_follow_the_inputs_and_the_options():
     rdms = {name: rsajax.RDM(pdist(x, "correlation")) for name, x in {"a": TRUTH, "b": PEOPLE[0]}.items()}
     measure = rsajax.RSA(distance="cosine", statistic="tau-a")
