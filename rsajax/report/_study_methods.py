@@ -100,7 +100,11 @@ def _systems(tables: Tables, record: Record) -> Iterator[Sentence]:
             else name
             for name in names
         ]
-        yield Sentence(f"The {role} system{'s were' if len(names) > 1 else ' was'} {listed(revised)}")
+        is_known = role != "trained" or any(
+            encoders[name] for name in names
+        )  # a user's files may be anything
+        kind = f"{role if is_known else 'tested'} system{'s were' if len(names) > 1 else ' was'}"
+        yield Sentence(f"The {kind} {listed(revised)}")
     for name, systems in settings["system_groups"].items():
         yield Sentence(f"The group of {name} systems had {listed(systems)}")
     for level in dict.fromkeys(encoder.get("level") for encoder in encoders.values() if "middle" in encoder):

@@ -201,8 +201,8 @@ def _effects(tables: Tables, settings: Settings) -> Iterator[Claim]:
     )
     text += f"It moves most with {CHOICES[first].format(**settings)}: by {size(first)}."
     if "composition" in moved.index:
-        two = f" Two subsets of {settings['headline']} {settings['categories']}"
-        text += f"{two} give gaps that differ by that much, on average." * (first == "composition")
+        two = f" The gaps of two subsets of {settings['headline']} {settings['categories']}"
+        text += f"{two} differ by that much, on average." * (first == "composition")
         text += f"{two} differ on average by {size('composition')}." * (first != "composition")
         if SHARED in moved.index and moved.loc[SHARED, "estimate"] > 0:
             text += f" Two independent halves of the tokens agree on {size(SHARED)} of that."

@@ -16,9 +16,10 @@
   const sign = (gap) => Math.sign(gap) * (Math.abs(gap) > TIE);
 
   // As the report's: above chance, and less the luck of the layers by the measure that chose them.
-  function gapOf(rows) {
+  function gapOf(rows, known) {
     const { group, measure, first, second } = state, wanted = [...first.systems, ...second.systems];
-    const fair = scores(group, measure, rows, wanted).map(({ above }, k) => above - measure.choseLayers * group.luck[wanted[k]]);
+    const found = known ? wanted.map((k) => known[k]) : scores(group, measure, rows, wanted);
+    const fair = found.map(({ above }, k) => above - measure.choseLayers * group.luck[wanted[k]]);
     return median(fair.slice(0, first.systems.length)) - median(fair.slice(first.systems.length));
   }
 
@@ -67,8 +68,8 @@
     return sign(gap) ? `${leader.title} leads ${other.title} by ${lead(gap)}` : `${other.title} and ${leader.title} tie`;
   }
 
-  function describe() {
-    const { rows, measure } = state, n = state.group.labels.length, whole = gapOf(everyRow()), gap = gapOf(rows);
+  function describe(whole, gap) {
+    const { rows, measure } = state, n = state.group.labels.length;
     const onAll = `all ${n} ${data.noun}, ${order(whole)}.`;
     part("gap").dataset.gap = gap;
     const isLucky = measure.choseLayers && [...state.first.systems, ...state.second.systems].some((k) => state.group.luck[k]);
@@ -101,7 +102,7 @@
       part("scores").append(row);
     }
     part("body").classList.toggle("no-chance", !["cosine", "cka", "procrustes"].includes(measure.statistic));
-    part("gap").replaceChildren(...(state.first === state.second ? ["Choose two different systems."] : describe()));
+    part("gap").replaceChildren(...(state.first === state.second ? ["Choose two different systems."] : describe(gapOf(everyRow(), whole), gapOf(rows, subset))));
   }
 
   function read() {

@@ -3,7 +3,11 @@
 const scoring = (data) => {
   const sum = (values) => values.reduce((a, b) => a + b, 0);
   const mean = (values) => sum(values) / values.length;
-  const dot = (a, b) => a.reduce((total, value, k) => total + value * b[k], 0);
+  const dot = (a, b) => {
+    let total = 0;
+    for (let k = 0; k < a.length; k++) total += a[k] * b[k];
+    return total;
+  };
   const cosine = (a, b) => dot(a, b) / Math.sqrt(dot(a, a) * dot(b, b));
   const range = (count) => [...Array(count).keys()];
   const pairsOf = (rows) => rows.flatMap((i, k) => rows.slice(k + 1).map((j) => [i, j]));
@@ -66,7 +70,7 @@ const scoring = (data) => {
 
   function procrustes(x, y) {
     const [narrow, wide] = x.length < y.length ? [x, y] : [y, x];
-    return narrow.length ? sum(orthogonal(narrow.map((a) => wide.map((b) => dot(a, b)))).map((column) => Math.sqrt(dot(column, column)))) : NaN;
+    return narrow.length ? sum(orthogonal(narrow.map((a) => Float64Array.from(wide, (b) => dot(a, b)))).map((column) => Math.sqrt(dot(column, column)))) : NaN;
   }
 
   // How each statistic prepares a side and compares two; and how it allows for chance, if that is not 0.
