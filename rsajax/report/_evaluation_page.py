@@ -65,8 +65,9 @@ class EvaluationReport:
 
     @property
     def strata_table(self) -> pd.DataFrame:
-        """Of the gaps, or with one model of its scores."""
-        return list(self.strata.values())[-1]
+        """Of the gaps; or of the scores, if there is one model or the baseline has no score in any stratum."""
+        gaps = self.strata.get("strata-gaps")
+        return gaps if gaps is not None and gaps["gap"].notna().any() else self.strata["strata"]
 
     def opening(self) -> str:
         best, others = self.best, len(self.scores) - 1
@@ -125,7 +126,9 @@ class EvaluationReport:
             claim = "Some strata move" if len(parts) else "No stratum moves"
             text = f"It is unusual {_named(parts)}, from the largest change down. " if len(parts) else ""
             text += "The test allows for all the strata and models."
-            yield Claim(f"{claim} a {what} more than random subsets do.", text, list(self.strata)[-1])
+            yield Claim(
+                f"{claim} a {what} more than random subsets do.", text, "strata" + "-gaps" * ("gap" in table)
+            )
 
     def _score_table(self) -> pd.DataFrame:
         columns = ["system", "score", "low", "high", "chance", "above_chance", "p", "p_ceiling"]

@@ -94,6 +94,7 @@ def displacements(tables: Tables, settings: Settings) -> Figure | None:
     left.set_yticks(places, [name + note for name, note in zip(order, notes, strict=True)])
     unit = "% of the interval from floor to ceiling" if anchored else f"in {titled(settings['measure'])}"
     left.set(xlabel=f"displacement of the gap, {unit}", ylim=(len(order) - 0.5, -0.7))
+    right.locator_params(axis="x", nbins=4)
     right.set_xlabel("common shift" + ", %" * int(anchored))
     left.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, ncols=2)
     for axes in (left, right):

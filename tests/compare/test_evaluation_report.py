@@ -63,6 +63,14 @@ def test_a_gap_that_has_no_test_is_not_reported_as_failing_one(tmp_path):
     assert evaluation.gaps()["withheld"][0] in page
 
 
+def test_strata_show_the_scores_where_the_best_model_has_none_within_them(tmp_path):
+    kinds = np.arange(18)[:, None] % 2
+    evaluation = rsajax.evaluate({"kind": kinds, "other": TRUTH}, 4 * kinds + PEOPLE, strata=kinds[:, 0])
+    page = evaluation.report(tmp_path).read_text("utf-8")
+    assert "a score more than random subsets do" in page
+    assert "a gap to" not in page
+
+
 def test_the_methods_follow_the_inputs_and_the_options():
     rdms = {name: rsajax.RDM(pdist(x, "correlation")) for name, x in {"a": TRUTH, "b": PEOPLE[0]}.items()}
     measure = rsajax.RSA(distance="cosine", statistic="tau-a")

@@ -184,6 +184,13 @@ def test_groups_of_systems_have_a_gap_and_every_system_has_a_macro(tmp_path):
     assert "ABX discriminability" in (tmp_path / "methods.tex").read_text("utf-8")
 
 
+def test_abx_has_no_share_of_subsets_where_there_are_none():
+    world = World(5)
+    table = study.abx(world.compare({"a": world.system(), "b": world.system(noise=1)}))
+    assert table["score"].notna().all()
+    assert table[["q025", "q975", "holds"]].isna().all(axis=None)
+
+
 def test_a_lookup_table_has_no_reliability():
     world = World()
     systems, table = {"a": world.system(), "b": world.system()}, world.tokens(world.plane[world.codes])

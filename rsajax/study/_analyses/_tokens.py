@@ -121,6 +121,7 @@ def abx(comparison: Comparison, *, pairs: pd.DataFrame | None = None) -> pd.Data
         tables = np.arange(n)[None], prepared.subsets(min(prepared.design.headline, n))
         both = (pair_means(scores, subsets).T for subsets in tables)
         full, varied = (pd.DataFrame(np.column_stack([means, prepared.gap(means, "ABX")])) for means in both)
+        varied = varied if prepared.design.headline < n else varied[:0]  # all of them are no subset
         for number, system in enumerate([*prepared.systems, "(gap)"]):
             known, score = varied[number].dropna(), full[number][0]
             spread = describe(known.to_numpy())
