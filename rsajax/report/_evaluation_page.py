@@ -65,7 +65,7 @@ class EvaluationReport:
 
     @property
     def strata_table(self) -> pd.DataFrame:
-        """Of the gaps; or of the scores, if there is one model or the baseline has no score in any stratum."""
+        """Of the gaps; or of the scores, if there is one model or no stratum has a gap."""
         gaps = self.strata.get("strata-gaps")
         return gaps if gaps is not None and gaps["gap"].notna().any() else self.strata["strata"]
 
