@@ -69,7 +69,7 @@ def samples(seed):
 
 
 def trials(seed):
-    measures = {"near": lambda x, y: -abs(x[:, 0] - y[:, 0]).mean()}
+    measures = {"near": lambda x, y: -abs((x**2).sum(1) - (y**2).sum(1)).mean()}  # no rotation moves it
     networks = {"tiny": np.random.default_rng(0).normal(size=(3, 4, 2))}
     table = rsajax.benchmark_measures(measures, built_in=False, networks=networks, seed=seed, progress=False)
     return table.groupby("task", sort=False)["value"].sum()[:"validity"]  # the tasks of that release
@@ -109,8 +109,20 @@ RELEASED = {  # for each seed
     "study ceiling": ([0.9828977], [0.9559926]),
     "study samples": ([0.4648806, 0.2485733, 0.7354846], [0.3932581, 0.5001359, 0.4088014]),
     "benchmark trials": (
-        [11.4876651, 3.469, -6.816746, 2.91, 0, 1.36, 0.165, 0.9026667, -6.5125086, 5.8548424, 0],
-        [10.788074, 3.4453333, -6.7412133, 2.815, 0, 1.37, 0.18, 0.756, -6.5125086, 5.9553466, 0],
+        [1943.983497, 3.4993333, -94.8332509, 2.895, 0.0, 0.79, 0.095, 1.044, -528.1453091, 5.1650338, 0.0],
+        [
+            1802.6415385,
+            3.5246667,
+            -95.6314787,
+            2.87,
+            0.0,
+            0.77,
+            0.085,
+            1.0933333,
+            -528.1453091,
+            5.2508557,
+            0.0,
+        ],
     ),
 }
 
