@@ -92,6 +92,7 @@ def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
     monkeypatch.setattr("rsajax.cli._runtime._cache_compilations", lambda: None)
     monkeypatch.setattr("rsajax.study._run.parse", brief)
     monkeypatch.setattr("rsajax.benchmark._synthetic.SUBSETS", 50)
+    monkeypatch.setattr("rsajax.benchmark._classifiers.SEEDS", 3)
     names = {}
     for number, (language, text) in enumerate(BLOCK.findall(page.read_text("utf-8"))):
         assert language in ("python", "sh", "toml", "text", "bibtex")
@@ -147,4 +148,5 @@ def test_each_public_name_is_in_the_manual_and_its_example_runs(
     assert f"::: {name}\n" in (ROOT / "docs/api.md").read_text("utf-8")
     monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
     monkeypatch.setattr("rsajax.benchmark._synthetic.SUBSETS", 50)
+    monkeypatch.setattr("rsajax.benchmark._classifiers.SEEDS", 3)
     run_docstring(PUBLIC[name], comparison=comparison)

@@ -18,9 +18,11 @@ from rsajax.arrays._platform import worker_count
 from rsajax.benchmark import _synthetic
 from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
+from rsajax.benchmark._grounding import Grounding
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._trials import CONDITIONS, TRIALS, WIDTH, TaskScore, Trials, features
 from rsajax.inputs._sources import Layers
+from rsajax.inputs._tokens import Tokens
 from rsajax.io._folder import Folder
 from rsajax.io._progress import progress_bar
 from rsajax.io._tables import write_table
@@ -31,6 +33,7 @@ from rsajax.measures._side import Points
 from rsajax.sampling._random import Seed, seed_words
 
 TABLE, PAGE = "measures.csv", "measures.html"
+LAYERED = 4  # of the plainly trained networks, for the tasks on layers
 
 
 def sorted_distances(x: Array, y: Array) -> Array:
@@ -68,7 +71,7 @@ def benchmark_measures(
     built_in: whether to run rsajax's ten usual measures beside them, with one that is broken on purpose.
         "all" adds those of the wider literature.
     networks: by name, the layers of trained networks on the same inputs, as `pairwise` takes them.
-        By default four small ones are trained, on real vowels.
+        By default small ones are trained on real vowels. Only those have the tasks on behaviour and training.
     out: a folder for measures.csv and measures.html.
 
     Returns a row for each measure, task and case: its value, the interval from low to high, and any flag.
@@ -85,13 +88,22 @@ def benchmark_measures(
         if measure is not BUILT_IN.get(name):  # a fault shows now, rather than after all the others have run
             Trials(measure, words).scores(*features(np.random.default_rng(0), 2))
     with nullcontext() if folder is None else folder.writing():
-        accuracy = None
+        grounding, trained = None, {"accuracy": None}
         if networks is None:
-            networks, accuracy = train_classifiers(Trials(BUILT_IN["cka"], words).rng("training"))
-        table = _table(chosen, Networks(networks), words, progress)
+            networks, grounding, trained = _trained(Trials(BUILT_IN["cka"], words).rng("training"))
+        table = _table(chosen, Networks(networks), grounding, words, progress)
         if folder is not None:
-            _save(folder, table, chosen, words, {"networks": list(map(str, networks)), "accuracy": accuracy})
+            _save(folder, table, chosen, words, {"networks": list(map(str, networks))} | trained)
     return table
+
+
+def _trained(rng: np.random.Generator) -> tuple[dict[str, Tokens], Grounding, dict[str, Any]]:
+    """The networks for the tasks on layers, the tests on all of them, and what the page says of them."""
+    found = train_classifiers(rng)
+    networks = {f"seed {seed}": Tokens(found.layers[seed], found.vowels) for seed in range(LAYERED)}
+    groups = found.trainings.groupby(["kind", "level"], sort=False, as_index=False)["accuracy"]
+    trainings = groups.agg(networks="size", accuracy="mean").to_dict("records")
+    return networks, Grounding(found, rng), {"accuracy": trainings[0]["accuracy"], "trainings": trainings}
 
 
 def _chosen(measures: Any, built_in: bool | str) -> dict[str, Measure]:
@@ -115,7 +127,11 @@ def _chosen(measures: Any, built_in: bool | str) -> dict[str, Measure]:
 
 
 def _table(
-    measures: dict[str, Measure], networks: Networks, seed: np.ndarray, progress: bool
+    measures: dict[str, Measure],
+    networks: Networks,
+    grounding: Grounding | None,
+    seed: np.ndarray,
+    progress: bool,
 ) -> pd.DataFrame:
     tasks = (
         _synthetic.invariance,
@@ -127,23 +143,35 @@ def _table(
         partial(formants, speakers=read_speakers()),
         _synthetic.validity,
         networks,
+        *([grounding] if grounding else []),
     )
 
-    def run(trials: Trials) -> list[TaskScore]:
+    # The broken measure is not ranked, since it would make any two rankings look alike.
+    ranked = [name for name in measures if name != CONTROL]
+    ranking, by_half = grounding if len(ranked) > 1 else None, {}
+    every = {name: Trials(measure, seed) for name, measure in measures.items()}
+
+    def run(name: str) -> list[TaskScore]:
         rows: list[TaskScore] = []
         for task in tasks:
-            rows += task(trials)
+            rows += task(every[name])
             bar.update()
+        if ranking and name in ranked:
+            by_half[name] = ranking.by_half(every[name])
         return rows
 
-    every = [Trials(measure, seed) for measure in measures.values()]
     with progress_bar("benchmark", len(every) * (len(tasks) + 1), "tasks", progress) as bar:
         with one_blas_thread():  # each core has a measure of its own
-            results = list(in_threads(run, every, worker_count()))
-        for trials, rows in zip(every, results, strict=True):
-            rows += _synthetic.speed(trials)  # with nothing else running
+            results = dict(zip(every, in_threads(run, every, worker_count()), strict=True))
+        if ranking:
+            for name, rows in zip(
+                ranked, ranking.rankings(np.array([*map(by_half.get, ranked)])), strict=True
+            ):
+                results[name] += rows
+        for name, trials in every.items():
+            results[name] += _synthetic.speed(trials)  # with nothing else running
             bar.update()
-    table = [(name, *row) for name, rows in zip(measures, results, strict=True) for row in rows]
+    table = [(name, *row) for name, rows in results.items() for row in rows]
     return pd.DataFrame(table, columns=["measure", *TaskScore._fields])
 
 

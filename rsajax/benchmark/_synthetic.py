@@ -1,4 +1,7 @@
-"""Tasks on synthetic data, in which the answer is planted; and the speed of a measure."""
+"""Tasks on synthetic data, in which the answer is planted; and the speed of a measure.
+
+One side is rotated after the planting. Otherwise a measure could win by comparing column with column.
+"""
 
 from collections.abc import Iterator
 from itertools import product
@@ -21,7 +24,7 @@ from rsajax.compare._score_subsets import score_subsets
 from rsajax.sampling._subsets import sample_subsets
 
 LEVELS = np.arange(1, 7) / 6  # of a distortion
-PERMUTATIONS, ALPHA = 19, 0.05  # a score that beats all 19 has p = 0.05
+PERMUTATIONS = 19  # a score that beats all of them has p = 0.05
 LAYERS, INVENTORY, SIZE, SUBSETS = 4, 48, 12, 9000  # of `speed`: enough for the fast kernels to be chosen
 REPEATS = 3
 
@@ -76,7 +79,9 @@ def ordering(trials: Trials) -> Iterator[TaskScore]:
         "exchange": _rows(x, exchanged),
     }
     for case, copy in copies.items():
-        row = mean("ordering", case, _pair_orders(trials, trials.scores(copy, x)).mean(axis=0))
+        row = mean(
+            "ordering", case, _pair_orders(trials, trials.scores(copy, trials.rotated(x))).mean(axis=0)
+        )
         yield row.flagged_if(case == "noise" and row.low <= 0, "does not prefer the less noisy copy")
 
 
@@ -92,7 +97,7 @@ def resolution(trials: Trials) -> Iterator[TaskScore]:
     for n in (4, 7, 12):
         case = f"{n} conditions"
         x, *noise = features(trials.rng(case), 3, n=n)
-        order = trials.order(*trials.scores(x + _levels(np.array([0.3, 0.6])) * noise, x))
+        order = trials.order(*trials.scores(x + _levels(np.array([0.3, 0.6])) * noise, trials.rotated(x)))
         yield share("resolution", case, np.maximum(order, 0))
         yield share("ties", case, 1 - np.abs(order))
 
@@ -103,6 +108,7 @@ def detection(trials: Trials) -> Iterator[TaskScore]:
     (x, other), orders = features(rng, 2), _shuffles(rng, PERMUTATIONS)
 
     def rejects(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        a = trials.rotated(a)
         against = trials.order(trials.scores(a, b), trials.scores(a, _rows(b, orders)))
         return np.maximum(against, 0).min(axis=0)
 
@@ -111,7 +117,7 @@ def detection(trials: Trials) -> Iterator[TaskScore]:
 
     yield share("power", "10% shared", rejects(x, sharing(0.1)))
     row = share("power", "50% shared", rejects(x, sharing(0.5)))
-    yield row.flagged_if(row.low <= ALPHA, "misses a strong dependence")
+    yield row.flagged_if(row.high < 0.5, "misses a strong dependence")
     yield share("false positives", "independent", rejects(x, other))
     drifting = np.stack([x, other])
     for i in range(1, CONDITIONS):  # as a recording drifts, which makes its conditions not exchangeable
@@ -124,6 +130,7 @@ def stability(trials: Trials) -> Iterator[TaskScore]:
     rng = trials.rng("stability")
     x = features(rng, n=2 * CONDITIONS)
     systems = x + _levels(0.4 + 0.3 * LEVELS) * features(rng, len(LEVELS), n=2 * CONDITIONS)
+    x = trials.rotated(x)
     for size in (7, 12, CONDITIONS):
         first, second = (
             _pair_orders(trials, trials.scores(systems[:, :, subset], x[:, subset]))

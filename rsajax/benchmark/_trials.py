@@ -36,6 +36,10 @@ class Trials:
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([*self._seed, *name_words(purpose)])
 
+    def rotated(self, x: np.ndarray) -> np.ndarray:
+        """Each trial's features on random axes, since two networks share no units."""
+        return x @ stats.ortho_group.rvs(WIDTH, TRIALS, self.rng("axes"))
+
     def scores(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Scores of sides [..., n, d] that broadcast. All are NaN if the measure needs more conditions."""
         x, y = np.broadcast_arrays(x, y)

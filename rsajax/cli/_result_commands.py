@@ -216,7 +216,7 @@ def demo(out: Path, model: str) -> None:
     "--store", type=PATH, help="Test on the trained networks of this store, not on small ones trained here."
 )
 @option("--language", help="Which language of that store.")
-@option("--seed", type=int, default=0, show_default=True, help="Seed of the synthetic data.")
+@option("--seed", type=int, default=0, show_default=True, help="Seed of the data and the networks.")
 @out_option("The folder for the table and the page.")
 def benchmark(
     measures: tuple[str, ...],

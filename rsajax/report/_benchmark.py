@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,17 +37,21 @@ AXES = {
     "depth": ("Spearman's ρ with nearness in depth", None),
     "movement": ("spread over subsets / spread over layers", None),
     "match kept": ("share of subsets that keep the best match", None),
+    "behaviour": ("Spearman's ρ with likeness of behaviour", 0),
+    "training": ("share that its own group is the nearer", 0.5),
+    "rank": ("rank among the measures", None),
+    "order kept": ("share of orders that the other half keeps", 0.5),
     "speed": ("scores a second", None),
 }
 HEADLINES = {
-    "linear map": ("invariance", "linear map"),
-    "noise order": ("ordering", "noise"),
     "wide bias": ("bias", "24 conditions, 256 features"),
     "power": ("power", "10% shared"),
     "stability": ("stability", "12 conditions"),
     "vowels": ("formant pairing", "Peterson & Barney 1952: men and children"),
     "matching layer": ("matching layer", "networks"),
     "movement": ("movement", "half of the conditions"),
+    "predictions": ("behaviour", "predictions"),
+    "label noise": ("training", "label noise"),
 }
 
 
@@ -62,10 +66,25 @@ def _headlines(table: pd.DataFrame) -> pd.DataFrame:
     return columns.loc[table["measure"].unique()].reset_index()
 
 
+def _ranking(table: pd.DataFrame) -> str:
+    """Whether the ranking of the measures survives the choice of conditions."""
+    overall = table[table["case"] == "all tests"]
+    ranks, kept = (overall[overall["task"] == task] for task in ("rank", "order kept"))
+    if ranks.empty:
+        return ""
+    best = ranks.loc[ranks["value"].idxmin()]
+    return (
+        f"Over the tests of behaviour and training, {best['measure']} ranks first of {len(ranks)}. "
+        f"On halves of the vowels it ranks from {best['low']:g} to {best['high']:g}. "
+        f"Two halves that share no vowel put {kept['value'].mean():.0%} of the pairs of measures in the "
+        "same order, where chance is 50%."
+    )
+
+
 def benchmark_text(table: pd.DataFrame) -> str:
     flags = [f"Flagged: {name}: {flag}." for name, flag in _flags(table).items()]
     headlines = _headlines(table).to_string(index=False, float_format="{:z.3f}".format, na_rep="")
-    return "\n".join([headlines, "", *(flags or ["No measure is flagged."])])
+    return "\n".join([headlines, "", *wrap(_ranking(table), 110), *(flags or ["No measure is flagged."])])
 
 
 def _draw_task(axes: Axes, rows: pd.DataFrame, measures: list[str], task: str) -> None:
@@ -79,6 +98,8 @@ def _draw_task(axes: Axes, rows: pd.DataFrame, measures: list[str], task: str) -
         axes.axvline(line, color="#777777", linewidth=0.8, linestyle="--", zorder=1)
     if task == "speed" and rows["value"].notna().any():
         axes.set_xscale("log")
+    elif task == "rank":
+        axes.locator_params(axis="x", integer=True)
     elif rows["value"].max() > 2:  # an unbounded distance would squash all other measures
         axes.set_xscale("symlog", linthresh=1, linscale=2)
         axes.xaxis.set_major_formatter("{x:g}")
@@ -112,4 +133,5 @@ def _draw(table: pd.DataFrame, *tasks: str) -> Figure:
 
 def write_benchmark(path: Path, table: pd.DataFrame, settings: dict[str, Any], control: str) -> None:
     values = {"flags": _flags(table), "headlines": _headlines(table), "keys": HEADLINES, "rows": table}
+    values |= {"ranking": _ranking(table), "trainings": pd.DataFrame(settings.get("trainings"))}
     write_page(path, "benchmark", draw=partial(_draw, table), settings=settings, control=control, **values)

@@ -2,16 +2,22 @@
 
 import json
 import shutil
+from itertools import permutations
 from unittest.mock import Mock
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy.spatial.distance import jensenshannon
+from scipy.stats import kendalltau, spearmanr
 
 import rsajax
 from rsajax.benchmark import _run, _synthetic
+from rsajax.benchmark._classifiers import Classifiers
 from rsajax.benchmark._formants import read_speakers
+from rsajax.benchmark._grounding import Grounding
 from rsajax.benchmark._networks import Networks
 from rsajax.benchmark._trials import Trials
 from rsajax.cli._main import main
@@ -108,7 +114,7 @@ def test_a_faulty_function_is_refused_before_any_work(tmp_path, monkeypatch, bod
 def test_cka_finds_the_layers_of_trained_networks_and_the_broken_measure_does_worse(table, out):
     found = table.xs("networks", level="case")["value"]
     assert found["cka", "matching layer"] > 2 / 5  # twice chance
-    assert found["cka", "depth"] > 0.7 > found["'=<b>", "depth"]
+    assert found["cka", "depth"] > max(0.8, found["'=<b>", "depth"] + 0.1)
     assert json.loads((out / "benchmark.json").read_text("utf-8"))["accuracy"] > 0.8
 
 
@@ -127,6 +133,63 @@ def test_planted_networks_give_the_planted_answers(rng):
     assert values(a=uneven)["movement"] > 3 * values(a=layers)["movement"]
     with pytest.raises(ValueError, match="needs 3 layers"):
         values(a=layers[:2])
+
+
+def test_comparing_the_first_units_has_no_power_and_is_flagged():
+    def detection(measure):
+        return {row.case: row for row in _synthetic.detection(Trials(measure, np.zeros(2, int)))}
+
+    joke = detection(rsajax.make_measure(lambda x, y: jnp.corrcoef(x[:, 0], y[:, 0])[0, 1]))
+    sound = detection(rsajax.CKA())
+    assert joke["10% shared"].high < sound["10% shared"].low
+    assert (joke["50% shared"].flag, sound["50% shared"].flag) == ("misses a strong dependence", "")
+
+
+@pytest.fixture
+def planted(rng):
+    """Nine networks of three trainings, on 24 tokens of 6 vowels."""
+    layers = rng.normal(size=(3, 1, 24, 3)).repeat(3, axis=0) + 1.5 * rng.normal(size=(9, 1, 24, 3))
+    kinds = {"kind": np.repeat(["plain", "shortcut", "shortcut"], 3), "level": np.repeat([0, 0.5, 1], 3)}
+    trainings = pd.DataFrame(kinds).assign(accuracy=rng.random(9))
+    return Classifiers(trainings, rng.dirichlet(np.ones(6), (9, 5)), layers, np.arange(24) % 6)
+
+
+@pytest.mark.parametrize(("measure", "sign"), [(rsajax.LinearRegression(), 1), (rsajax.Bures(), -1)])
+def test_the_tests_of_behaviour_and_training_are_their_definitions(measure, sign, planted, rng):
+    x, said, accuracy = planted.layers[:, 0], planted.predictions, planted.trainings["accuracy"]
+    alike = {(i, j): round(sign * float(measure(x[i], x[j])), 9) for i, j in permutations(range(9), 2)}
+    apart = {
+        "accuracy": [abs(accuracy[i] - accuracy[j]) for i, j in alike],
+        "predictions": [np.mean(jensenshannon(said[i], said[j], axis=1) ** 2) for i, j in alike],
+    }
+    expected = {case: -spearmanr([*alike.values()], values).statistic for case, values in apart.items()}
+    expected["shortcut"] = np.mean(
+        [alike[i, j] > alike[i, k] for i, j, k in permutations(range(9), 3) if i // 3 == j // 3 != k // 3]
+    )
+    rows = list(Grounding(planted, rng)(Trials(measure, np.zeros(2, int))))
+    assert {row.case: row.value for row in rows} == pytest.approx(expected)
+    assert all(row.low < row.value < row.high for row in rows)
+
+
+def test_ranks_and_the_orders_that_halves_keep_are_their_definitions(planted, rng):
+    grounding, values = Grounding(planted, rng), rng.random((5, 3, 17))
+    assert all(not {*a % 6} & {*b % 6} for a, b in grounding._halves.reshape(8, 2, 12))
+    values[0] += 1
+    table = pd.DataFrame([row for rows in grounding.rankings(values) for row in rows])
+    table = table.set_index(["task", "case"]).sort_index(kind="stable").drop(columns="flag")
+    assert table.loc["rank", "all tests"].iloc[0].tolist() == [1, 1, 1]
+    assert table.loc["rank", "accuracy"]["value"].tolist() == [*(-values[:, 0, 0]).argsort().argsort() + 1]
+    tau = np.mean([kendalltau(*values[:, 0, half : half + 2].T).statistic for half in range(1, 17, 2)])
+    assert table.loc["order kept", "accuracy"]["value"].mean() == pytest.approx((1 + tau) / 2)
+
+
+@pytest.mark.full
+def test_each_training_leaves_its_mark_and_cka_follows_the_predictions(table, out):
+    trainings = pd.DataFrame(json.loads((out / "benchmark.json").read_text("utf-8"))["trainings"])
+    assert (trainings["accuracy"][2::2] < trainings["accuracy"][0] - 0.05).all()
+    assert table.loc[("cka", "behaviour", "predictions"), "low"] > 0
+    assert table.loc[("cka", "training", "augmentation"), "low"] > 0.5
+    assert "ranks first of 3" in (out / "measures.html").read_text("utf-8")
 
 
 def test_every_measure_is_in_the_whole_benchmark():
