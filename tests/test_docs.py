@@ -63,6 +63,11 @@ def files(tmp_path_factory):
             root / f"{name}.mat",
             {f"r{k}": cdist(x, x) for k, x in enumerate(rng.normal(size=(count, 24, 2)))},
         )
+    images = rng.integers(256, size=(24, 16, 16, 3), dtype="uint8")
+    stimuli = np.empty(24, [("image", "O"), ("category", "O"), ("animal", "O"), ("face", "O")])
+    stimuli[:] = [(image, "ab"[k // 12], k < 12, k < 6) for k, image in enumerate(images)]
+    savemat(root / "Kriegeskorte_Neuron2008_supplementalData.mat", {"stimuli_92objs": stimuli})
+    np.savez(root / "fmri_IT_RDMs.npz", [cdist(x, x) for x in rng.normal(size=(4, 24, 2))])
     return root
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pandas as pd
@@ -47,7 +48,7 @@ class Classifier(linen.Module):
 
 
 @jax.jit
-def _trained(seed: int, inputs: Array, labels: Array, tested: Array) -> tuple[Array, list[Array]]:
+def _trained(seed: int, inputs: Array, labels: Array, tested: Array) -> tuple[Array, Array]:
     """From a batch for each step, to the trained network's predictions and layers for `tested`."""
     network, optimiser = Classifier(), optax.adam(optax.cosine_decay_schedule(RATE, len(inputs)))
 
@@ -61,7 +62,7 @@ def _trained(seed: int, inputs: Array, labels: Array, tested: Array) -> tuple[Ar
     first = network.init(jax.random.key(seed), tested)
     (weights, _), _ = jax.lax.scan(step, (first, optimiser.init(first)), (inputs, labels))
     logits, layers = network.apply(weights, tested)
-    return jax.nn.softmax(logits), layers
+    return jax.nn.softmax(logits), jnp.array(layers)
 
 
 def _with_cue(x: np.ndarray, cues: np.ndarray) -> np.ndarray:

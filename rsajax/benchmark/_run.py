@@ -1,7 +1,7 @@
 """The benchmark: every task for every measure, as a table and a page."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, Literal
@@ -133,7 +133,7 @@ def _table(
     seed: np.ndarray,
     progress: bool,
 ) -> pd.DataFrame:
-    tasks = (
+    tasks: tuple[Callable[[Trials], Iterable[TaskScore]], ...] = (
         _synthetic.invariance,
         _synthetic.ordering,
         _synthetic.bias,
@@ -148,7 +148,8 @@ def _table(
 
     # The broken measure is not ranked, since it would make any two rankings look alike.
     ranked = [name for name in measures if name != CONTROL]
-    ranking, by_half = grounding if len(ranked) > 1 else None, {}
+    ranking = grounding if len(ranked) > 1 else None
+    by_half: dict[str, np.ndarray] = {}
     every = {name: Trials(measure, seed) for name, measure in measures.items()}
 
     def run(name: str) -> list[TaskScore]:
