@@ -4,8 +4,6 @@ The data are synthetic. In the null worlds the model is, on average, exactly as 
 rsatoolbox scores its draws one by one. Here they are scored at once, and a test shows that p is the same.
 """
 
-import argparse
-from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -19,7 +17,8 @@ from scipy.spatial.distance import pdist
 import rsajax
 from experiments.worlds import embedded, scatter
 
-DRAWS, WORSE = 1000, 1.3
+DRAWS, STUDIES, WORSE = 1000, 200, 1.3
+WORLDS = (4, 92, 0.3), (4, 40, 0), (12, 20, 0.3)
 
 
 def study(rng, subjects, n, spread, distortion):
@@ -88,18 +87,15 @@ def rates(studies, subjects, n, spread, distortion):
     return 100 * pd.DataFrame(found, columns=["rsajax", "rsatoolbox", "halved", "either side"]).mean()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
-    studies = parser.parse_args().studies
-    for (subjects, n), spread in product([(4, 40), (12, 20)], [0, 0.3]):
-        level = level_distortion(subjects, n, spread)
-        worlds = {"false positives": level, "power": WORSE * level}
-        table = {name: rates(studies, subjects, n, spread, size) for name, size in worlds.items()}
-        print(
-            f"{subjects} subjects, {n} conditions, spread {spread}", pd.DataFrame(table).T.round(1), sep="\n"
-        )
+def world(subjects, n, spread):
+    level = level_distortion(subjects, n, spread)
+    found = {
+        "false positives": rates(STUDIES, subjects, n, spread, level),
+        "power": rates(STUDIES // 2, subjects, n, spread, WORSE * level),
+    }
+    print(f"{subjects} subjects, {n} conditions, spread {spread}", pd.DataFrame(found).T.round(1), sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    for design in WORLDS:
+        world(*design)

@@ -105,6 +105,28 @@ def whole_pools(
     return _pooled(measure, reduced, np.arange(sides[0].n)[None], owners)
 
 
+def pool_effects(measure: Measure, pools: list[Side], owners: np.ndarray, n: int) -> np.ndarray:
+    """How much each subject raises the others' lower ceilings, by being in their pools.
+
+    Added to the subjects' own ceilings, these give the jackknife's pseudo-values. Each score of two references
+    is taken as a cosine, and a pool as their sum, so no pool is made again. That is exact for a cosine or r.
+    """
+    references = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), pools[1])
+    scores = pool_request(measure, [references, references]).scores(np.arange(n)[None])[0, :, :, 0]
+    cosines = scores if measure.higher_is_better else np.cos(scores)
+
+    def lower(kept: np.ndarray) -> np.ndarray:
+        members = (owners != owners[:, None]) & kept
+        inner = members @ cosines
+        found = np.diag(inner) / np.sqrt(np.sum(inner * members, axis=1))
+        return (found if measure.higher_is_better else np.arccos(found)) / np.bincount(owners)[owners]
+
+    with np.errstate(all="ignore"):
+        whole, others = lower(owners >= 0), owners != np.unique(owners)[:, None]
+        effects = np.array([np.sum((whole - lower(kept))[kept]) for kept in others])
+    return effects - effects.mean() if np.isfinite(effects).all() else np.zeros(len(effects))
+
+
 def ceiling_bounds(
     measure: Measure, sides: list[Side], rows: np.ndarray, standardize: str | None, owners: np.ndarray
 ) -> np.ndarray:

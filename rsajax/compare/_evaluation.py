@@ -12,7 +12,7 @@ from rsajax import plot
 from rsajax._threads import one_blas_thread
 from rsajax.arrays._checks import check_integer, check_option
 from rsajax.backends._digest import TIE
-from rsajax.compare._ceiling import NoiseCeiling, no_ceiling
+from rsajax.compare._ceiling import NoiseCeiling, no_ceiling, pool_effects
 from rsajax.compare._cross_validation import CrossValidation
 from rsajax.compare._found_strata import found_strata
 from rsajax.compare._model_pair import MOST_SEARCHED, ModelPair
@@ -89,6 +89,10 @@ class Evaluation(SystemsView):
         extras |= {"tests": splits.tests, "folds": splits.folds} | (
             {} if counts is None else {"counts": counts}
         )
+        if counts is not None and (form := validation.debiased or validation)._pools:
+            extras["pool-effects"] = pool_effects(
+                form.measure, form._pools, form.owners, splits.tests.shape[1]
+            )
         fits = validation.fits(*validation.once)
         for number, name in enumerate(fits):
             extras |= {
@@ -203,6 +207,9 @@ class Evaluation(SystemsView):
     def _p_ceiling(self, number: int) -> float:
         """The pool of the subjects is as wide as all of them, so the raw gap must agree."""
         compared, sign = self._compared(), self._scores.merit(1, 0)
+        if (effects := self._scores.extras.get("pool-effects")) is not None:
+            shift = np.outer(effects, np.arange(len(self.systems) + 2) == len(self.systems))
+            compared = compared._map(lambda table: table + shift)._replace(shuffled=compared.shuffled)
         first, second = (len(self.systems), number)[::sign]
         gaps = [compared.gap(first, second, self._measure)]
         if compared.shuffled is not None:

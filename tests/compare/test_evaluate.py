@@ -84,17 +84,27 @@ def test_over_subjects_alone_the_tests_are_t_tests(rng, each_backend):
     test = stats.ttest_rel(means[:, [0, 0, 1]], means[:, [1, 2, 2]])
     assert_close(gaps[["low", "high", "p"]], np.transpose([*test.confidence_interval(), test.pvalue]))
     assert_close(gaps["p_adjusted"], rsajax.adjust_p(test.pvalue))
-    ranks, owners = stats.rankdata(condensed(people), axis=1), np.array(list("ppqrrr"))
-    lower = np.array(
-        [
-            definitions.spearman(ranks[owners != owner].sum(axis=0), y)
-            for owner, y in zip(owners, ranks, strict=True)
+
+
+def test_the_test_against_the_ceiling_leaves_each_subject_out_of_the_pools_too(rng):
+    truth, owners = rng.normal(size=(12, 3)), np.array(list("ppqrrst"))
+    model, *people = (
+        stats.zscore(pdist(truth + sd * rng.normal(size=(12, 3)))) for sd in rng.random(8) + 0.5
+    )
+    people = np.array(people)
+
+    def gap(names):
+        pools = {name: people[np.isin(owners, names) & (owners != name)].sum(axis=0) for name in names}
+        by_session = [
+            [stats.pearsonr(pools[name], y)[0] - stats.pearsonr(model, y)[0] for y in people[owners == name]]
+            for name in names
         ]
-    )
-    lower = np.array([lower[owners == name].mean() for name in "pqr"])
-    assert_close(
-        scores["p_ceiling"], stats.ttest_1samp(lower[:, None] - means, 0, alternative="greater").pvalue
-    )
+        return np.mean([*map(np.mean, by_session)])
+
+    pseudo = [5 * gap([*"pqrst"]) - 4 * gap([*rest]) for rest in combinations("pqrst", 4)]
+    sides = rsajax.RDM(model + 9), rsajax.RDM(people + 9), rsajax.RSA(statistic="pearson")
+    found = rsajax.evaluate(*sides, owners, over="subjects").scores()["p_ceiling"]
+    assert_close(found, [stats.t.sf(gap([*"pqrst"]) / stats.sem(pseudo), 4)])
 
 
 @pytest.mark.parametrize("name", ["rsa", "cka"])
