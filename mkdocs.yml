@@ -54,6 +54,7 @@ nav:
       - method.md
   - The project:
       - findings.md
+      - audits.md
       - benchmarks.md
       - architecture.md
       - extending.md
