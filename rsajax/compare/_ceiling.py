@@ -109,8 +109,8 @@ def whole_pools(
 def pool_effects(measure: Measure, pools: list[Side], owners: np.ndarray, n: int) -> np.ndarray:
     """How much each subject raises the others' lower ceilings, by being in their pools.
 
-    Added to the subjects' own ceilings, these give the jackknife's pseudo-values. Each score of two references
-    is taken as a cosine, and a pool as their sum, so no pool is made again. That is exact for a cosine or r.
+    Added to the subjects' own ceilings, these give the jackknife's pseudo-values. A score of two references
+    is taken as a cosine, and a pool as a sum, so no pool is made again. That is exact for a cosine or r.
     """
     references = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), pools[1])
     scores = pool_request(measure, [references, references]).scores(np.arange(n)[None])[0, :, :, 0]
