@@ -63,6 +63,11 @@ def files(tmp_path_factory):
             root / f"{name}.mat",
             {f"r{k}": cdist(x, x) for k, x in enumerate(rng.normal(size=(count, 24, 2)))},
         )
+    images = rng.integers(256, size=(24, 16, 16, 3), dtype="uint8")
+    stimuli = np.empty(24, [("image", "O"), ("category", "O"), ("animal", "O"), ("face", "O")])
+    stimuli[:] = [(image, "ab"[k // 12], k < 12, k < 6) for k, image in enumerate(images)]
+    savemat(root / "Kriegeskorte_Neuron2008_supplementalData.mat", {"stimuli_92objs": stimuli})
+    np.savez(root / "fmri_IT_RDMs.npz", [cdist(x, x) for x in rng.normal(size=(4, 24, 2))])
     return root
 
 
@@ -92,6 +97,7 @@ def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch):
     monkeypatch.setattr("rsajax.cli._runtime._cache_compilations", lambda: None)
     monkeypatch.setattr("rsajax.study._run.parse", brief)
     monkeypatch.setattr("rsajax.benchmark._synthetic.SUBSETS", 50)
+    monkeypatch.setattr("rsajax.benchmark._classifiers.SEEDS", 3)
     names = {}
     for number, (language, text) in enumerate(BLOCK.findall(page.read_text("utf-8"))):
         assert language in ("python", "sh", "toml", "text", "bibtex")
@@ -156,4 +162,5 @@ def test_each_public_name_is_in_the_manual_and_its_example_runs(
     assert f"::: {name}\n" in (ROOT / "docs/api.md").read_text("utf-8")
     monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
     monkeypatch.setattr("rsajax.benchmark._synthetic.SUBSETS", 50)
+    monkeypatch.setattr("rsajax.benchmark._classifiers.SEEDS", 3)
     run_docstring(PUBLIC[name], comparison=comparison)
