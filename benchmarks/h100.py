@@ -9,6 +9,7 @@ No GPU is needed, and nothing is timed but the compiler. The data are synthetic.
 import argparse
 import logging
 import os
+import re
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ from rsajax.arrays._precision import computing
 from rsajax.backends.xla import _chunk, _plan, _sampling, _setup
 
 logging.getLogger("jax._src.xla_bridge").setLevel(logging.CRITICAL)  # the plugin finds no driver
-SUBSETS = 10**9
+SUBSETS, OTHER_ROWS = 10**9, 10**6
 
 
 class Workload(NamedTuple):
@@ -39,12 +40,18 @@ class Workload(NamedTuple):
     systems: int = 27
     columns: int = 2  # of the reference
     standardize: str | None = "subset"
+    rows: str = "subsets"  # or "draws" of the conditions, or "permutations"
 
 
 WORKLOADS = {
     "Spearman": Workload("rsa", 12, 3000),
     "Spearman, 46 of 92, 25 systems": Workload("rsa", 100, 300, 92, 46, 25, 40, None),
     "Spearman, 100 of 1,000, 8 systems": Workload("rsa", None, None, 1000, 100, 8, 40, None),
+    "Spearman, draws of 28": Workload("rsa", rows="draws"),
+    "Spearman, draws of 92, 25 systems": Workload("rsa", None, None, 92, 92, 25, 40, None, "draws"),
+    "Spearman, permutations of 92, 25 systems": Workload(
+        "rsa", None, None, 92, 92, 25, 40, None, "permutations"
+    ),
     "CKA": Workload("cka"),
     "Procrustes": Workload("procrustes"),
     "Pearson": Workload(rsajax.RSA(statistic="pearson"), 25, 2000),
@@ -116,19 +123,23 @@ def chunk_program(work, count=1, redoing=False):
 
 def work_of(workload):
     rng = np.random.default_rng(0)
+    rows = {
+        "subsets": {"sizes": [workload.size], "subsets": SUBSETS},
+        "draws": {"resample": rsajax.Bootstrap(OTHER_ROWS, over="conditions")},
+        "permutations": {"permutations": OTHER_ROWS},
+    }[workload.rows]
     return heavy_work(
         lambda: rsajax.sweep(
             {f"s{k}": rng.normal(size=(workload.n, 768)) for k in range(workload.systems)},
             rng.normal(size=(workload.n, workload.columns)),
             measures={"m": workload.measure},
-            sizes=[workload.size],
-            subsets=SUBSETS,
+            **rows,
             keep=False,
             baseline="s0",
             protocol=rsajax.Protocol(standardize_reference=workload.standardize),
             progress=False,
         ),
-        SUBSETS,
+        OTHER_ROWS,
     )
 
 
@@ -136,14 +147,11 @@ def figures(workload, with_registers=True):
     """Of a whole summarised chunk: its sampling, its scores and their folding. And its launches."""
     setup, lowered = chunk_program(work_of(workload))
     program, layout = compile_for_h100(lowered, with_registers), setup.layout
-    launches, subsets = Schedule(program.text).launches(), layout.stride
+    launches = sorted(Schedule(program.text).launches(), key=lambda launch: -launch.seconds)
+    subsets = layout.stride
     seconds = sum(launch.seconds for launch in launches)
-    hot = {
-        launch.name.replace(".", "_").replace("-", "_")
-        for launch in launches
-        if launch.seconds > seconds / 100
-    }
-    used = [counts for name, counts in program.registers.items() if name in hot]
+    usage = [program.registers.get(re.sub(r"[.-]", "_", launch.name), (0, 0)) for launch in launches]
+    used = [counts for launch, counts in zip(launches, usage, strict=True) if launch.seconds > seconds / 100]
     return {
         "kernel": layout.plans[0].kernel.name,
         "block": layout.block,
@@ -156,11 +164,13 @@ def figures(workload, with_registers=True):
         "memory, MB": program.memory / 1e6,
         "compile, s": program.seconds,
         "bound": workload.systems * subsets / seconds / 1e6,
-    }, [(launch, subsets) for launch in sorted(launches, key=lambda launch: -launch.seconds)]
+    }, [(launch, subsets, *counts) for launch, counts in zip(launches, usage, strict=True)]
 
 
 def misses(workload, row):
-    return workload.most_kb and (row["kB"] > workload.most_kb or row["bound"] < workload.least_bound)
+    return workload.most_kb and (
+        row["kB"] > workload.most_kb or row["bound"] < workload.least_bound or row["spilt"]
+    )
 
 
 def main():
@@ -183,11 +193,12 @@ def main():
             f"| {target}{', missed' * bool(misses(workload, row))} |",
             flush=True,
         )
-        for launch, subsets in launches[: options.launches]:
+        for launch, subsets, registers, spilt in launches[: options.launches]:
             each = launch.times / subsets
             print(
                 f"    {launch.seconds / subsets * 1e9:7.2f} ns {launch.written * each:8,.0f} B "
-                f"{launch.operations * each:9,.0f} operations  {launch.name} {launch.shapes[:100]}"
+                f"{launch.operations * each:9,.0f} operations {registers:4} registers {spilt:3} B spilt  "
+                f"{launch.name} {launch.shapes[:100]}"
             )
 
 
