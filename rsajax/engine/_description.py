@@ -89,6 +89,7 @@ def describe(
         "conditions": inventory.labels.tolist(),
         "fixed_layers": {},
         "shares_layers": True,
+        "bounds_luck": True,  # a stored result without it keeps the gaps that it was summarised with
         "baseline": None,
         "raw": False,
         "has_chance": True,

@@ -109,7 +109,8 @@ class Standings:
         if len(rows) == 1 or self.layers == EVERY_LAYER or LUCK not in sweep.extras:
             return np.zeros(sweep.shape[1])
         slope = 1 if self.is_debiased(FULL, m) else self.line(FULL, m).slope[rows, :, None]
-        return sweep.merit(optimism(self._merits(system, m), slope * sweep.extras[LUCK][rows, :, m]), m)
+        luck, bounded = slope * sweep.extras[LUCK][rows, :, m], sweep.description.get("bounds_luck", False)
+        return sweep.merit(optimism(self._merits(system, m), luck, bounded), m)
 
     def optimism(self, cell: Cell) -> float:
         """How much of that score above chance is owed to its layer's having been chosen."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rsajax.backends._digest import TIE
+from rsajax.statistics._intervals import known_mean
 
 
 def merit(scores: Any, higher_is_better: bool) -> Any:
@@ -17,7 +18,7 @@ def best_of(merits: Any, axis: int = -1) -> Any:
     return np.argmax(np.nan_to_num(merits, nan=-np.inf), axis=axis)
 
 
-def optimism(merits: np.ndarray, luck: np.ndarray) -> np.ndarray:
+def optimism(merits: np.ndarray, luck: np.ndarray, bounded: bool = True) -> np.ndarray:
     """For each reference, how much choosing the best layer flatters it, from merits [layers, references].
 
     This is cross-validation over conditions. A layer is chosen on one half, whose merits are off by
@@ -33,7 +34,10 @@ def optimism(merits: np.ndarray, luck: np.ndarray) -> np.ndarray:
     held_out = (merits[..., None] + np.roll(luck, luck.shape[-1] // 2, axis=-1))[
         picks, :, np.arange(len(picks))
     ].mean(axis=0)
-    return np.nan_to_num(merits[best] - held_out) * (picks != best).any()
+    # On average a chosen layer is no worse than one picked blindly. Halves of few conditions would say it is.
+    blind = known_mean(merits[best, known] - known_mean(merits[:, known], axis=0), axis=0)
+    most = np.fmax(blind, 0) if bounded else np.inf
+    return np.minimum(np.nan_to_num(merits[best] - held_out), most) * (picks != best).any()
 
 
 def shares_of_wins(merits: np.ndarray) -> np.ndarray:

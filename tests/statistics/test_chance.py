@@ -243,3 +243,12 @@ def test_a_measure_with_a_rank_gives_no_p_for_new_conditions(rng, measure):
     for_these_conditions = rsajax.evaluate(models, people, measure, over="subjects").gaps()
     assert for_these_conditions["p"].notna().all()
     assert "withheld" not in for_these_conditions
+
+
+@pytest.mark.parametrize("n", [4, 5, 7])
+def test_the_luck_of_a_layer_never_takes_it_below_the_mean_layer(rng, n):
+    """Three conditions have a Spearman's ρ of ±0.5 or ±1, so their scores stray more than all n could."""
+    y = rng.normal(size=(n, 2))
+    result = rsajax.sweep({"deep": embedded(rng, np.stack([y] * 13), 1, 8), "flat": y}, y, measures="rsa")
+    layers = result.summary().query("system == 'deep'")["mean"]
+    assert 0 < result.gaps()["optimism"][0] <= layers.max() - layers.mean() + 1e-12
