@@ -57,5 +57,4 @@ nav:
       - audits.md
       - benchmarks.md
       - architecture.md
-      - extending.md
       - development.md

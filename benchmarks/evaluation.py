@@ -20,7 +20,7 @@ import rsajax
 
 NAMES = (rsajax.evaluate,)  # rsajax imports on first use, and imports are kept off the clock
 # The statistic, whether a weighted model is added, and the target.
-CASES = [("spearman", False, 100), ("cosine", False, 20), ("cosine", True, 30)]
+CASES = [("spearman", False, 100), ("cosine", False, 50), ("cosine", True, 50)]
 
 
 def inputs(folder):
@@ -56,11 +56,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rdm92", type=Path, metavar="DIR")
     parser.add_argument("--draws", type=int, default=1000)
-    parser.add_argument("--fitted-draws", type=int, default=100, help="of rsatoolbox; its time is scaled up")
+    parser.add_argument("--peer-draws", type=int, default=100, help="of rsatoolbox; its time is scaled up")
     options, module, rows = parser.parse_args(), import_module("evaluation"), []
     for statistic, weighted, target in CASES:
         arguments, draws = (*inputs(options.rdm92), statistic, weighted), options.draws
-        fewer = min(draws, options.fitted_draws) if weighted else draws
+        fewer = min(draws, options.peer_draws)
         seconds, errors = fresh.call(fresh.clocked, module.ours, *arguments, draws)
         peer_seconds, peer_errors = fresh.call(fresh.clocked, module.theirs, *arguments, fewer)
         ratios, peer_seconds = (
