@@ -4,19 +4,23 @@ The tests are of the kinds in ReSi (Klabunde et al. 2025). Each compares the las
 of networks. Each is repeated on halves of the vowels, to see whether it still ranks the measures alike.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import rankdata
 
-from rsajax.benchmark._classifiers import Classifiers
 from rsajax.benchmark._trials import TaskScore, Trials
 from rsajax.compare._score_subsets import score_subsets
 from rsajax.statistics._choice import merit
 from rsajax.statistics._jackknife import Jackknife
+
+if TYPE_CHECKING:
+    from rsajax.benchmark._classifiers import Classifiers
 
 SPLITS, DIGITS = 8, 9
 OVERALL = "all tests"

@@ -16,7 +16,6 @@ from rsajax._threads import in_threads, one_blas_thread
 from rsajax.arrays._checks import check_option
 from rsajax.arrays._platform import worker_count
 from rsajax.benchmark import _synthetic
-from rsajax.benchmark._classifiers import train_classifiers
 from rsajax.benchmark._formants import formants, read_speakers
 from rsajax.benchmark._grounding import Grounding
 from rsajax.benchmark._networks import Networks
@@ -99,6 +98,8 @@ def benchmark_measures(
 
 def _trained(rng: np.random.Generator) -> tuple[dict[str, Tokens], Grounding, dict[str, Any]]:
     """The networks for the tasks on layers, the tests on all of them, and what the page says of them."""
+    from rsajax.benchmark._classifiers import train_classifiers  # Flax is slow to import
+
     found = train_classifiers(rng)
     networks = {f"seed {seed}": Tokens(found.layers[seed], found.vowels) for seed in range(LAYERED)}
     groups = found.trainings.groupby(["kind", "level"], sort=False, as_index=False)["accuracy"]

@@ -247,7 +247,7 @@ def _orders(tables: Tables, settings: Settings) -> Iterator[Claim]:
                 f"An order holds if the same one leads under at least {100 * settings['threshold']:g}% of "
             )
             text += "the options of each choice, and in that share of the subsets"
-            text += f" of {listed(sizes, 'and of')} {settings['categories']}." if sizes else "."
+            text += f" of {listed(sizes)} {settings['categories']}." if sizes else "."
             if tied := table["verdict"].eq("tied").sum():
                 text += f" In {counted(tied, 'pair')}, neither leads."
             if untested := table["verdict"].str.startswith("untested").sum():

@@ -65,7 +65,7 @@ def as_released(manifest):
     entries = json.loads(manifest.read_text("utf-8")) | {"version": 1}
     if "settings" in entries:
         entries["settings"]["versions"]["rsajax"] = "0.1.0"
-    later = "checksum", "checksums", "extras", "exports", "shares_layers", "raw", "has_chance"
+    later = "checksum", "checksums", "extras", "exports", "shares_layers", "bounds_luck", "raw", "has_chance"
     manifest.write_text(json.dumps({key: entries[key] for key in entries if key not in later}))
 
 

@@ -40,4 +40,4 @@ def test_intervals_cover_the_truth(world):
 @pytest.mark.parametrize("world", [world for world in EFFECTS if world not in strata_worlds.EFFECTS])
 def test_real_effects_are_found(world):
     is_plain = any(words in world for words in ("noise", "high scores"))
-    assert share(EFFECTS[world], MEASURES["CKA"], 20) >= (0.6 if is_plain else 0.25)
+    assert share(EFFECTS[world], MEASURES["CKA"], 40) >= (0.6 if is_plain else 0.25)
