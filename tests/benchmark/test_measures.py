@@ -84,7 +84,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(out, tmp_path, monkeypatch):
 
 @pytest.mark.full
 def test_a_second_writer_is_refused_before_any_training(out, monkeypatch):
-    monkeypatch.setattr(_run, "train_classifiers", None)
+    monkeypatch.setattr(_run, "_trained", None)
     with Folder(out, "benchmark", 1).writing(), pytest.raises(ValueError, match="another process"):
         rsajax.benchmark_measures(out=out)
 
