@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache, partial, update_wrapper, wraps
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -20,6 +21,7 @@ from rsajax.arrays import _batched
 from rsajax.arrays._platform import float_info, on_cpu
 
 MOST_PROGRAMS = 64  # each program uses memory maps, and LLVM aborts when they run out
+_NAMING = Lock()  # or two threads that ask for a new program at once would each compile it
 NUMPY_VALUES, ACCELERATOR_VALUES = 2**19, 2**24  # values in one batch of items
 
 _IN_NUMPY = ContextVar("in_numpy", default=False)
@@ -84,7 +86,10 @@ def compiled(function: Callable[..., Any], is_outermost: bool = False) -> Callab
         if in_numpy():
             return function(*arguments, **static)
         leaves, structure = jax.tree.flatten(arguments)
-        program = _program(function, tuple(static.items()), is_outermost, structure, *map(np.shape, leaves))
+        with _NAMING:
+            program = _program(
+                function, tuple(static.items()), is_outermost, structure, *map(np.shape, leaves)
+            )
         return program(*arguments)
 
     return call
