@@ -64,7 +64,8 @@ def new_conditions(rng, measure, kind, subjects=0, n=20, noise=1, width=20):
     """Two models, by `evaluate` against so many subjects or by `sweep` against one reference."""
     truth = scatter(rng, 1, n, 4)
     distortion = matching_distortion(measure, noise, width) if kind == "widths" else 0
-    if np.isnan(distortion) or (kind == "weighted" and not isinstance(measure, rsajax.RSA | rsajax.CKA)):
+    can_fit = kind != "weighted" or isinstance(measure, rsajax.RSA | rsajax.CKA)
+    if np.isnan(distortion) or not can_fit or n < measure.min_conditions:
         return None
     models = two_models(kind, rng, truth, distortion)
     references = embedded(rng, np.stack([truth] * max(subjects, 1)), noise, width)
