@@ -170,10 +170,8 @@ class Result(SystemsView):
         resample = self._description["settings"]["resample"]
         if interval == "skewed" and (resample is None or resample["over"] != "conditions"):
             raise ValueError('the "skewed" interval is for a sweep with Bootstrap(draws, over="conditions")')
-        pairs = self._pairs(self._description["baseline"] if baseline is None else baseline)
         standings = Standings(self._scores, layers, raw)
-        items = [item for system, other in pairs for item in self._chosen(standings, [system], other)]
-        cases = product(items, self._scores.tables)
+        cases = product(self._gap_items(standings, baseline), self._scores.tables)
         rows = [
             keys | gap_row(standings, table, cell, less, interval)
             for (keys, cell, less), table in cases
@@ -204,9 +202,7 @@ class Result(SystemsView):
         speakers: the numbers of clusters to try, if the sweep drew those.
         tokens: the numbers to try of each category, from each speaker if the sweep drew clusters.
         """
-        pairs = self._pairs(self._description["baseline"] if baseline is None else baseline)
-        standings = Standings(self._scores)
-        items = [item for system, other in pairs for item in self._chosen(standings, [system], other)]
+        items = self._gap_items(Standings(self._scores), baseline)
         return token_power_table(self._scores, items, speakers, tokens, gap, alpha)
 
     def by_stratum(self, baseline: str | None = None, *, adjust: Adjustment = "holm") -> pd.DataFrame:
@@ -324,6 +320,11 @@ class Result(SystemsView):
         ):
             if table.title == SUBSETS:
                 yield keys | {"n_conditions": table.size}, standings.distribution(key, cell, less)
+
+    def _gap_items(self, standings: Standings, baseline: str | None) -> list[Item]:
+        """Without a baseline it takes the sweep's, or else every pair of systems."""
+        pairs = self._pairs(self._description["baseline"] if baseline is None else baseline)
+        return [item for system, other in pairs for item in self._chosen(standings, [system], other)]
 
     def _tidy(self, standings: Standings, items: list[Item], column: str) -> pd.DataFrame:
         """Text is categorical, to save memory."""
